@@ -1,0 +1,26 @@
+"""JoSE, Spherical Text Embedding, as a drop-in replacement for gensim's Doc2Vec."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gensim_jose.corpus.encoded import EncodedCorpus
+    from gensim_jose.jose import JoSE
+
+__version__ = "0.1.0"
+__all__ = ["EncodedCorpus", "JoSE"]
+
+# Imported on first use: gensim takes a second, which the command line's help should not.
+_HOMES = {"EncodedCorpus": "gensim_jose.corpus.encoded", "JoSE": "gensim_jose.jose"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *__all__])

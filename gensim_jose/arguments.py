@@ -1,0 +1,179 @@
+"""Checks on arguments, and on the attributes that users may set in their place."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+import os
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gensim.models import KeyedVectors
+
+from gensim_jose.parallel import usable_cores
+
+MAX_SIZE = 1 << 20
+
+
+def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if type(value) is not int:
+        if not isinstance(value, numbers.Real) or isinstance(value, bool):
+            raise TypeError(f"{name} must be an integer, not {value!r}")
+        if not float(value).is_integer():
+            raise ValueError(f"{name} must be an integer, not {value!r}")
+    if not low <= value <= high:
+        bound = f"at least {low}" if value < low else f"at most {high:,}"
+        raise ValueError(f"{name} must be {bound}, not {value!r}")
+    return int(value)
+
+
+def real(name: str, value: Any, low: float = 0, high: float = 1e9, above: bool = False) -> float:
+    if type(value) is not float and (
+        not isinstance(value, numbers.Real) or isinstance(value, bool)
+    ):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not low <= value <= high or (above and value == low):
+        lower = f"above {low:g}" if above else f"at least {low:g}"
+        raise ValueError(f"{name} must be {lower} and at most {high:g}, not {value!r}")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def choice(name: str, value: Any, options: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, options))}, not {value!r}")
+    return value
+
+
+def _workers(name: str, value: Any) -> int:
+    if value is None or (isinstance(value, numbers.Integral) and value == -1):
+        return usable_cores()
+    try:
+        return integer(name, value, 1, 4096)
+    except ValueError as error:
+        raise ValueError(f"{error}; -1 means every usable core") from None
+
+
+def _folder(name: str, value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike) or not os.path.isdir(value):
+        raise ValueError(f"{name} must be a folder that exists, not {value!r}")
+    return value
+
+
+def _encoding(name: str, value: Any) -> Any:
+    try:
+        "a".encode(value)
+    except (LookupError, TypeError):
+        raise ValueError(
+            f"{name} must be a text encoding that Python knows, not {value!r}"
+        ) from None
+    return value
+
+
+def _instance(name: str, value: Any, kind: Any, described: str) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be {described}, not {type(value).__name__}")
+    return value
+
+
+def _count(name: str, value: Any) -> float:
+    """Counts are only compared, and callers pass fractions such as ``0.01 * documents``."""
+    number = real(name, value, high=1e18)
+    return int(number) if number.is_integer() else number
+
+
+def _optional(check: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
+    return lambda name, value: None if value is None else check(name, value)
+
+
+def _callbacks(name: str, value: Any) -> tuple[Any, ...]:
+    hooks = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
+    if not isinstance(value, Collection) or not all(
+        hasattr(callback, hook) for callback in value for hook in hooks
+    ):
+        raise TypeError(f"{name} must be a list of gensim CallbackAny2Vec objects, not {value!r}")
+    return tuple(value)
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "vector_size": partial(integer, low=1, high=MAX_SIZE),
+    "window": partial(integer, low=0, high=MAX_SIZE),
+    "negative": partial(integer, low=1, high=MAX_SIZE),
+    "epochs": partial(integer, low=1, high=2**31 - 1),
+    "seed": partial(integer, low=0, high=2**32 - 1),
+    "batch_words": partial(integer, low=1, high=2**31 - 1),
+    "queue_factor": partial(integer, low=1),
+    "total_examples": _optional(partial(integer, low=0)),
+    "total_words": _optional(partial(integer, low=0)),
+    "max_vocab_size": _optional(partial(integer, low=0)),
+    "max_final_vocab": _optional(partial(integer, low=1)),
+    "min_count": _count,
+    "workers": _workers,
+    "alpha": partial(real, high=1000, above=True),
+    "start_alpha": _optional(partial(real, high=1000, above=True)),
+    "min_alpha": partial(real, high=1000),
+    "end_alpha": _optional(partial(real, high=1000)),
+    "margin": partial(real, high=1000),
+    "sample": lambda name, value: real(name, value or 0),
+    "ns_exponent": partial(real, low=-100, high=100),
+    "report_delay": partial(real, high=math.inf),
+    "shrink_windows": flag,
+    "share_negatives": flag,
+    "refine": flag,
+    "shuffle": flag,
+    "progress": _optional(flag),
+    "negative_step": partial(choice, options=("plain", "cosine")),
+    "device": partial(choice, options=("cpu", "cuda")),
+    "encoding": _optional(_encoding),
+    "temp_dir": _optional(_folder),
+    "transport_params": _optional(partial(_instance, kind=Mapping, described="a dict")),
+    "trim_rule": _optional(partial(_instance, kind=Callable, described="a function")),
+    "callbacks": lambda name, value: _callbacks(name, () if value is None else value),
+}
+
+INFERENCE_SETTINGS = ("window", "negative", "margin", "seed", "negative_step", "device")
+TRAINING_SETTINGS = (
+    *INFERENCE_SETTINGS,
+    *("workers", "batch_words", "sample", "ns_exponent", "shuffle", "progress", "temp_dir"),
+    *("shrink_windows", "share_negatives", "refine"),
+)
+
+
+def checked(**arguments: Any) -> dict[str, Any]:
+    """Return the arguments in their plain types, or raise an error that names the bad one."""
+    return {name: _CHECKS[name](name, value) for name, value in arguments.items()}
+
+
+def checked_settings(model: Any, names: Collection[str]) -> dict[str, Any]:
+    return checked(**{name: getattr(model, name) for name in names})
+
+
+def check_vectors(name: str, vectors: Any, vector_size: int) -> None:
+    if vectors is None:
+        return
+    _instance(name, vectors, KeyedVectors, "KeyedVectors, such as a model's wv")
+    if vectors.vector_size != vector_size:
+        raise ValueError(
+            f"{name} has {vectors.vector_size} dimensions and vector_size is {vector_size}; "
+            f"pass vector_size={vectors.vector_size}"
+        )
+
+
+def refuse_unknown(function: str, given: Collection[str], known: Collection[str]) -> None:
+    """Raise Python's error for an unexpected keyword, with a suggestion."""
+    renamed = {"size": "vector_size", "iter": "epochs", "sentences": "documents"}
+    for name in given:
+        if name in known:
+            continue
+        near = [renamed[name]] if renamed.get(name) in known else []
+        near = near or difflib.get_close_matches(name, known, 1)
+        hint = f"; did you mean {near[0]!r}?" if near else ""
+        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{hint}")

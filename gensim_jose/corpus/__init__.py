@@ -1,0 +1,1 @@
+"""Reading documents and text files, and encoding them as token ids."""

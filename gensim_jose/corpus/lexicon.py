@@ -1,0 +1,70 @@
+"""Numbers for the words and tags that a reader meets."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gensim_jose.batch import Indices, Tokens
+
+MAX_WORDS = 2**31 - 1
+
+
+def look_up(index: Mapping[Any, int], words: Iterable[Hashable], count: int = -1) -> Tokens:
+    """Return each word's number in `index`, or -1."""
+    return np.fromiter(map(index.get, words, itertools.repeat(-1)), np.int32, count)
+
+
+class Lexicon:
+    """Numbers words in order of first appearance, and counts them.
+
+    Given `known`, it uses those numbers instead and counts nothing.
+    """
+
+    def __init__(self, known: Mapping[Any, int] | None = None) -> None:
+        self._known = known
+        self._index: dict[Hashable, int] = defaultdict(itertools.count().__next__)
+        self._counts = np.zeros(0, np.int64)
+        self.forget_tags()
+
+    def forget_tags(self) -> None:
+        self._tag_index: dict[Hashable, int] = defaultdict(itertools.count(-1, -1).__next__)
+
+    @property
+    def words(self) -> list[Any]:
+        return list(self._index)
+
+    @property
+    def counts(self) -> Indices:
+        return self._counts[: len(self._index)]
+
+    @property
+    def tag_names(self) -> list[Any]:
+        """The tags that were coded -1, -2 and so on."""
+        return list(self._tag_index)
+
+    def encode_words(self, words: Sequence[Hashable], counts: Indices | int = 1) -> Tokens:
+        if self._known is not None:
+            return look_up(self._known, words, len(words))
+        if len(self._index) + len(words) > MAX_WORDS:
+            raise ValueError(f"over {MAX_WORDS:,} distinct words; set max_vocab_size")
+        tokens = np.fromiter(map(self._index.__getitem__, words), np.int32, len(words))
+        if len(self._index) > len(self._counts):
+            self._counts = np.pad(self._counts, (0, len(self._index)))
+        np.add.at(self._counts, tokens, counts)
+        return tokens
+
+    def encode_tags(self, tags: Sequence[Hashable]) -> Indices:
+        """Code a non-negative int as itself, and any other tag as a negative number."""
+        names = self._tag_index
+        return np.array(
+            [
+                tag if isinstance(tag, (int, np.integer)) and 0 <= tag < 2**63 else names[tag]
+                for tag in tags
+            ],
+            np.int64,
+        )

@@ -1,0 +1,208 @@
+"""Readers turn tagged documents, or files of one document a line, into batches."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import re
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gensim_jose.batch import Batch, Indices, Tokens, offsets_of
+from gensim_jose.corpus import text
+from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.scanner import scan
+from gensim_jose.files import Location, TransportParams, display_name, local_path
+from gensim_jose.parallel import map_ahead
+
+logger = logging.getLogger(__name__)
+
+# Called with each document's words, in order.
+Observer = Callable[[Sequence[Any]], None]
+Batches = Generator[Batch, None, None]
+
+_BATCH_ITEMS = 1 << 15
+# Merging the chunks' words is serial, and keeps up with about this many scanners.
+_MAX_SCANNERS = 4
+
+
+def words_and_tags(document: Any, number: int) -> tuple[Sequence[Any], Sequence[Hashable]]:
+    """Return a tagged document's parts, or say what is wrong with it."""
+    try:
+        words, tags = document.words, document.tags
+    except AttributeError:
+        raise TypeError(
+            f"document {number} is a {type(document).__name__}, with no words and tags. "
+            "Wrap it: TaggedDocument(words, [tag])."
+        ) from None
+    if type(tags) is not list and (isinstance(tags, str | bytes) or not hasattr(tags, "__len__")):
+        raise TypeError(f"document {number} has tags={tags!r}; tags must be a list, like ['a1'].")
+    if not hasattr(words, "__len__"):
+        raise TypeError(f"document {number} has words={words!r}; words must be a list of strings.")
+    return words, tags
+
+
+@dataclass(frozen=True)
+class DocumentReader:
+    """Reads an iterable of ``TaggedDocument``."""
+
+    documents: Iterable[Any]
+
+    def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
+        words: list[Any] = []
+        tags: list[Hashable] = []
+        offsets, tag_offsets = [0], [0]
+
+        def encoded() -> Batch:
+            try:
+                tokens, codes = lexicon.encode_words(words), lexicon.encode_tags(tags)
+            except TypeError as error:
+                raise TypeError(
+                    f"each word and tag must be a string or an int, not a list of them ({error})"
+                ) from error
+            bounds = np.array([offsets, tag_offsets], np.int64)
+            return Batch(tokens, bounds[0], codes, bounds[1]).in_pieces()
+
+        warned = False
+        for number, document in enumerate(self.documents):
+            its_words, its_tags = words_and_tags(document, number)
+            if isinstance(its_words, str) and not warned:
+                warned = True
+                logger.warning(
+                    "Each 'words' should be a list of words (usually unicode strings). "
+                    "Document %i has one string, which is read as single characters.",
+                    number,
+                )
+            if observe:
+                observe(its_words)
+            words.extend(its_words)
+            tags.extend(its_tags)
+            offsets.append(len(words))
+            tag_offsets.append(len(tags))
+            if len(words) + len(offsets) >= _BATCH_ITEMS:
+                yield encoded()
+                words, tags, offsets, tag_offsets = [], [], [0], [0]
+        if len(offsets) > 1:
+            yield encoded()
+
+
+@dataclass(frozen=True)
+class _Scanned:
+    location: Location
+    chunk: bytes
+    words: bytes
+    counts: Indices
+    tokens: Tokens
+    line_ends: Indices
+
+    def checked_words(self, first_line: int) -> list[str]:
+        """Decode the distinct words, which between them hold every byte that is not space."""
+        name = display_name(self.location)
+        ends = np.flatnonzero(np.frombuffer(self.words, np.uint8) == ord("\n"))
+        too_long = np.flatnonzero(np.diff(ends, prepend=-1) > text.MAX_TOKEN_BYTES + 1)
+        if len(too_long):
+            raise text.token_too_long(name, first_line + self._line_of(int(too_long[0])))
+        try:
+            return self.words.decode().split("\n")[:-1]
+        except UnicodeDecodeError as error:
+            word = self.words.count(b"\n", 0, error.start)
+            raise text.undecodable(name, first_line + self._line_of(word), error) from None
+
+    def _line_of(self, word: int) -> int:
+        return int(np.searchsorted(self.line_ends, np.argmax(self.tokens == word), side="right"))
+
+
+class FileReader:
+    """Reads text files. Each line is a document, tagged with its number across all files."""
+
+    def __init__(
+        self,
+        corpus_file: Any,
+        encoding: str | None = None,
+        transport_params: TransportParams = None,
+        temp_dir: Location | None = None,
+        workers: int = 1,
+        may_be_empty: bool = False,
+    ) -> None:
+        self.locations = (
+            list(corpus_file) if isinstance(corpus_file, list | tuple) else [corpus_file]
+        )
+        if not self.locations:
+            raise ValueError("corpus_file is an empty list; name at least one file")
+        for location in self.locations:
+            if not isinstance(location, str | os.PathLike):
+                raise TypeError(
+                    "corpus_file must be a path, a URL or a list of them, "
+                    f"not {type(location).__name__}"
+                )
+            if path := local_path(location):
+                path.stat()  # a missing last shard should not cost the reading of the others
+        self._options = (encoding, transport_params, temp_dir)
+        self._scanners = min(workers, _MAX_SCANNERS)
+        self._may_be_empty = may_be_empty
+
+    def _chunks(self) -> Iterator[tuple[int, bytes]]:
+        for number, location in enumerate(self.locations):
+            chunk = b""
+            for chunk in text.line_chunks(location, *self._options):
+                yield number, chunk
+            if not chunk and len(self.locations) > 1:
+                logger.warning("%s is empty", display_name(location))
+
+    def _scan(self, item: tuple[int, bytes]) -> tuple[int, _Scanned]:
+        number, chunk = item
+        return number, _Scanned(self.locations[number], chunk, *scan(chunk))
+
+    def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
+        unfinished = np.empty(0, np.int32)  # the tail of a line that goes on in the next chunk
+        line = total = 0
+        first_lines: dict[int, int] = {}
+        with contextlib.closing(map_ahead(self._scan, self._chunks(), self._scanners)) as scans:
+            for number, scanned in scans:
+                words = scanned.checked_words(line - first_lines.setdefault(number, line) + 1)
+                if observe:
+                    for match in re.finditer(rb"[^\n]+", scanned.chunk):
+                        observe(match[0].decode().split())
+                tokens = lexicon.encode_words(words, scanned.counts).take(scanned.tokens)
+                ends = scanned.line_ends + len(unfinished)
+                if len(unfinished):
+                    tokens = np.concatenate([unfinished, tokens])
+                numbers = np.arange(len(ends) + 2)
+                lengths = np.diff(ends, prepend=0, append=len(tokens))
+                batch = Batch(tokens, offsets_of(lengths), line + numbers[:-1], numbers).in_pieces()
+                yield batch.slice(0, len(batch) - 1)
+                unfinished = batch.tokens[batch.offsets[-2] :]
+                line += len(ends)
+                total += len(scanned.tokens)
+        if not total and not self._may_be_empty:
+            names = ", ".join(map(display_name, self.locations[:3]))
+            raise ValueError(f"{names} is empty: it holds no words. Write one document a line.")
+
+
+Reader = DocumentReader | FileReader
+
+
+def reader_for(
+    documents: Any,
+    corpus_file: Any,
+    encoding: str | None,
+    transport_params: TransportParams,
+    temp_dir: Location | None,
+    workers: int,
+) -> Reader:
+    """Return the reader for whichever of the two was given."""
+    if (documents is None) == (corpus_file is None):
+        raise TypeError("give either the documents or a corpus_file, not both or neither")
+    if corpus_file is not None:
+        return FileReader(corpus_file, encoding, transport_params, temp_dir, workers)
+    if isinstance(documents, str | bytes | os.PathLike):
+        raise TypeError("the documents must be TaggedDocuments; pass a path as corpus_file=")
+    if not isinstance(documents, Iterable):
+        raise TypeError(
+            f"the documents must be an iterable of TaggedDocument, not {type(documents).__name__}"
+        )
+    return DocumentReader(documents)

@@ -1,0 +1,3 @@
+from gensim_jose.batch import Indices, Tokens
+
+def scan(text: bytes) -> tuple[bytes, Indices, Tokens, Indices]: ...

@@ -1,0 +1,163 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+"""Split UTF-8 text into lines and words as ``str.split`` does, without the GIL."""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcmp, memcpy
+
+import os
+
+import numpy as np
+
+cdef enum:
+    LETTER, SPACE, MAYBE_SPACE
+
+cdef uint8_t KIND[256]
+for _byte in range(256):
+    KIND[_byte] = SPACE if _byte < 128 and chr(_byte).isspace() else LETTER
+for _byte in (0xC2, 0xE1, 0xE2, 0xE3):
+    KIND[_byte] = MAYBE_SPACE
+
+# Text cannot be crafted to collide under a key that it does not know. Ids do not depend on it.
+cdef uint64_t HASH_KEY = int.from_bytes(os.urandom(8), "little")
+cdef uint64_t ODD = 0x9E3779B97F4A7C15ULL
+
+
+cdef struct Slot:
+    uint64_t head  # the word's first 8 bytes: most words are told apart without a memcmp
+    uint32_t length  # 0 in an empty slot
+    int32_t word
+
+
+cdef struct Table:
+    Slot *slots
+    int bits
+    int32_t size
+    int64_t *starts  # where each word first stands in the text
+
+
+cdef inline int space_length(const uint8_t *at, const uint8_t *end) noexcept nogil:
+    """Return the bytes of the white space character at `at`, or 0."""
+    cdef uint32_t code
+    if KIND[at[0]] != MAYBE_SPACE:
+        return KIND[at[0]]
+    if at[0] == 0xC2:
+        return 2 if end - at >= 2 and (at[1] == 0x85 or at[1] == 0xA0) else 0
+    if end - at < 3:
+        return 0
+    code = at[0] << 16 | at[1] << 8 | at[2]
+    if 0xE28080 <= code <= 0xE2808A:
+        return 3
+    return 3 if code in (0xE19A80, 0xE280A8, 0xE280A9, 0xE280AF, 0xE2819F, 0xE38080) else 0
+
+
+cdef inline uint64_t slot_of(
+    const uint8_t *word, uint32_t length, uint64_t head, int bits
+) noexcept nogil:
+    cdef uint64_t state = (head ^ HASH_KEY) * ODD, part
+    cdef uint32_t done = 8
+    while done < length:
+        memcpy(&part, word + min(done, length - 8), 8)
+        state = (state ^ state >> 32 ^ part) * ODD
+        done += 8
+    return (state ^ state >> 32 ^ length) * ODD >> (64 - bits)
+
+
+cdef bint grow(Table *table, const uint8_t *text) noexcept nogil:
+    cdef int bits = table.bits + 1
+    cdef uint64_t old, new, mask = (1ULL << bits) - 1
+    cdef Slot slot
+    cdef Slot *slots = <Slot *>calloc(mask + 1, sizeof(Slot))
+    if slots == NULL:
+        return False
+    if table.slots != NULL:
+        for old in range(1ULL << table.bits):
+            slot = table.slots[old]
+            if slot.length:
+                new = slot_of(text + table.starts[slot.word], slot.length, slot.head, bits)
+                while slots[new].length:
+                    new = (new + 1) & mask
+                slots[new] = slot
+    free(table.slots)
+    table.slots, table.bits = slots, bits
+    return True
+
+
+cdef inline int32_t word_id(
+    Table *table, const uint8_t *text, const uint8_t *word, uint32_t length, uint64_t head
+) noexcept nogil:
+    """Find a word, or give it the next id. Returns -1 when memory runs out."""
+    cdef uint64_t at = slot_of(word, length, head, table.bits), mask = (1ULL << table.bits) - 1
+    cdef Slot *slot = &table.slots[at]
+    while slot.length:
+        if slot.head == head and slot.length == length and (
+            length <= 8 or memcmp(text + table.starts[slot.word], word, length) == 0
+        ):
+            return slot.word
+        at = (at + 1) & mask
+        slot = &table.slots[at]
+    slot[0] = Slot(head, length, table.size)
+    table.starts[table.size] = word - text
+    table.size += 1
+    if 2ULL * table.size > mask and not grow(table, text):
+        return -1
+    return table.size - 1
+
+
+def scan(bytes text not None):
+    """Number the words of a text in order of first appearance.
+
+    Returns the distinct words, each followed by LF and not yet validated as UTF-8; their
+    counts; the text as word ids; and the number of tokens before each LF.
+    """
+    if len(text) >= 2**31:
+        raise ValueError("scan takes at most 2 GiB at a time")
+    cdef const uint8_t *start = text
+    cdef const uint8_t *end = start + len(text)
+    cdef const uint8_t *at = start
+    cdef const uint8_t *word
+    # Sized for the worst case; pages that are never written cost nothing.
+    cdef Py_ssize_t most = len(text) // 2 + 1, n_tokens = 0, n_lines = 0, n_letters = 0
+    all_tokens, all_counts = np.empty(most, np.int32), np.empty(most, np.int64)
+    all_line_ends = np.empty(len(text) + 1, np.int64)
+    cdef int32_t[::1] tokens = all_tokens
+    cdef int64_t[::1] counts = all_counts, line_ends = all_line_ends
+    cdef int64_t[::1] starts = np.empty(most, np.int64)
+    cdef uint8_t[::1] letters = np.empty(len(text) + 1, np.uint8)
+    cdef Table table = Table(NULL, 9, 0, &starts[0])
+    cdef int32_t token = 0, known = 0
+    cdef uint64_t head
+    cdef int skip
+
+    with nogil:
+        if not grow(&table, start):
+            token = -1
+        while at < end and token >= 0:
+            skip = space_length(at, end)
+            if skip:
+                line_ends[n_lines] = n_tokens
+                n_lines += at[0] == 10
+                at += skip
+                continue
+            word, head = at, 0
+            while at < end and (KIND[at[0]] == LETTER or not space_length(at, end)):
+                if at - word < 8:
+                    head = head << 8 | at[0]
+                at += 1
+            token = word_id(&table, start, word, <uint32_t>(at - word), head)
+            if token == known:
+                known += 1
+                counts[token] = 0
+                memcpy(&letters[n_letters], word, at - word)
+                n_letters += at - word + 1
+                letters[n_letters - 1] = 10
+            if token >= 0:
+                counts[token] += 1
+                tokens[n_tokens] = token
+                n_tokens += 1
+        free(table.slots)
+    if token < 0:
+        raise MemoryError("no memory left for the table of words")
+    words = PyBytes_FromStringAndSize(<char *>&letters[0], n_letters)
+    return words, all_counts[:known].copy(), all_tokens[:n_tokens], all_line_ends[:n_lines].copy()

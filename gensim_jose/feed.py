@@ -1,0 +1,101 @@
+"""A corpus in a model's terms, in the order of one epoch."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gensim_jose.batch import Batch, Indices, offsets_of, regroup
+from gensim_jose.corpus.encoded import EncodedCorpus
+from gensim_jose.corpus.lexicon import Lexicon, look_up
+from gensim_jose.corpus.readers import DocumentReader
+from gensim_jose.corpus.store import BLOCK_TOKENS
+from gensim_jose.parallel import map_ahead
+from gensim_jose.vocabulary import rows_of_names, tag_rows
+
+logger = logging.getLogger(__name__)
+
+# A batch, and the order in which to take its pieces.
+Group = tuple[Batch, Indices]
+Groups = Generator[Group, None, None]
+
+# Documents are shuffled within a group of blocks drawn from all over the corpus.
+GROUP_BLOCKS = 96
+
+
+def _without_unknown_tags(batch: Batch, rows: Indices) -> Batch:
+    known = rows >= 0
+    if known.all():
+        return replace(batch, tags=rows)
+    return replace(batch, tags=rows[known], tag_offsets=offsets_of(known)[batch.tag_offsets])
+
+
+class Feed:
+    """Serves an encoded corpus, shuffled or not, or streams documents as they come."""
+
+    def __init__(self, model: Any, source: EncodedCorpus | DocumentReader) -> None:
+        self._model, self._source = model, source
+        self._whole: Batch | None = None
+        self._skipped: list[int] = []
+        self._passes = 0
+        if isinstance(source, EncodedCorpus):
+            self._named_rows = rows_of_names(model.dv, source._tag_names)
+            self._word_rows = None
+            if not source._has_model_ids:
+                self._word_rows = look_up(model.wv.key_to_index, source._words)
+
+    def _in_model_terms(self, batch: Batch, named_rows: Indices) -> Batch:
+        rows = tag_rows(self._model.dv, batch.tags, named_rows)
+        if not self._passes:
+            ends = np.repeat(batch.is_last, batch.tag_counts)
+            self._skipped.append(int(np.count_nonzero(ends & (rows < 0))))
+        return _without_unknown_tags(batch, rows)
+
+    def _read(self, corpus: EncodedCorpus, blocks: Iterable[int]) -> Batch:
+        batches = map(corpus._store.read, blocks)
+        if self._word_rows is not None:
+            batches = (replace(b, tokens=self._word_rows.take(b.tokens)) for b in batches)
+        return self._in_model_terms(Batch.join(list(batches)), self._named_rows)
+
+    def _encoded(
+        self, corpus: EncodedCorpus, random: np.random.Generator | None, size: int, threads: int
+    ) -> Iterator[Batch]:
+        count = len(corpus._store.blocks)
+        if 0 < count <= size:
+            self._whole = self._whole or self._read(corpus, range(count))
+            yield self._whole
+        elif count:
+            blocks = random.permutation(count) if random else np.arange(count)
+            parts = np.array_split(blocks, -(-count // size))
+            yield from map_ahead(lambda part: self._read(corpus, np.sort(part)), parts, threads)
+
+    def _streamed(self, reader: DocumentReader) -> Iterator[Batch]:
+        lexicon = Lexicon(self._model.wv.key_to_index)
+        for batch in reader.read(lexicon):
+            yield self._in_model_terms(batch, rows_of_names(self._model.dv, lexicon.tag_names))
+            lexicon.forget_tags()
+
+    def groups(
+        self, random: np.random.Generator | None, blocks: int = GROUP_BLOCKS, threads: int = 1
+    ) -> Groups:
+        """Yield every piece once: shuffled by `random`, or in order without it."""
+        if isinstance(self._source, EncodedCorpus):
+            batches: Any = self._encoded(self._source, random, blocks, threads)
+        else:
+            batches = regroup(self._streamed(self._source), BLOCK_TOKENS)
+        with contextlib.closing(batches):
+            for batch in batches:
+                order = random.permutation(len(batch)) if random else np.arange(len(batch))
+                yield batch, order.astype(np.int64, copy=False)
+        if not self._passes and sum(self._skipped):
+            logger.warning(
+                "skipped %i tags that the model does not have; their documents train only words. "
+                "build_vocab(documents, update=True) adds them.",
+                sum(self._skipped),
+            )
+        self._passes += 1

@@ -1,0 +1,620 @@
+"""The JoSE class: its parameters, and thin overrides of Doc2Vec."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import logging
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import IO, Any, Literal, TypeVar
+
+import numpy as np
+from gensim.models import KeyedVectors
+from gensim.models.doc2vec import Doc2Vec
+from gensim.utils import PICKLE_PROTOCOL
+
+from gensim_jose import (
+    arguments,
+    inference,
+    persistence,
+    stages,
+    vocabulary,
+    weights,
+    word2vec_format,
+)
+from gensim_jose.batch import Floats
+from gensim_jose.corpus.encoded import EncodedCorpus
+from gensim_jose.files import Location, TransportParams
+from gensim_jose.jose_inner import instruction_set
+from gensim_jose.keyed_vectors import Vectors
+from gensim_jose.training import Schedule
+from gensim_jose.vocabulary import TrimRule
+
+logger = logging.getLogger(__name__)
+
+Model = TypeVar("Model", bound="JoSE")
+Documents = Iterable[Any] | EncodedCorpus | None
+CorpusFile = Location | Sequence[Location] | EncodedCorpus | None
+
+_NEGATIVE = 3
+_PAPER = {
+    "window": 10,
+    "margin": 0.15,
+    "negative": 2,
+    "alpha": 0.04,
+    "sample": 1e-3,
+    "ns_exponent": 0.75,
+    "share_negatives": False,
+    "negative_step": "cosine",
+    "refine": False,
+}
+# Never stored: derived, or belonging to this process and machine. Loading sets these values.
+_TRANSIENT = {
+    "device": "cpu",
+    "transport_params": None,
+    "temp_dir": None,
+    "stop_training": False,
+    "cum_table": None,
+    "random": None,
+    "_tables": None,
+    "_trim_rule": None,
+}
+
+
+class JoSE(Doc2Vec):  # type: ignore[misc]
+    """Word and document vectors on the unit sphere (Meng et al., NeurIPS 2019).
+
+    Takes every argument of :class:`gensim.models.doc2vec.Doc2Vec`, in the same order.
+    Given a corpus, it builds the vocabulary and trains.
+
+    Parameters
+    ----------
+    documents : iterable of TaggedDocument, or EncodedCorpus, optional
+        The corpus. It must be possible to iterate over it again.
+    corpus_file : str, os.PathLike or a list of them, optional
+        In place of `documents`: paths or smart_open URLs, compressed or not. Each line is
+        a document, split as by ``str.split`` and tagged with its number from 0.
+    vector_size : int
+        The number of dimensions.
+    window : int
+        The greatest distance between a word and its context. With 0, words are trained
+        against documents alone.
+    epochs : int
+        Passes over the corpus.
+    alpha, min_alpha : float
+        The learning rate falls linearly from one to the other.
+    negative : int
+        Negative words for each positive one. When shared, a window draws twice as many,
+        each of half the weight.
+    workers : int, optional
+        Threads; by default, or with -1, every usable core. With 1, a seed repeats exactly.
+    min_count, max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, sample, \
+ns_exponent, shrink_windows, seed, batch_words, callbacks, comment, dv
+        As in Doc2Vec.
+    dm, dm_mean, dm_concat, dm_tag_count, dbow_words, hs, cbow_mean, hashfxn, dv_mapfile, \
+compute_loss
+        Accepted, with no effect. The loss is always computed.
+    margin : float
+        By how much a true word must outscore a negative one.
+    share_negatives : bool
+        Whether the words of a window share their negatives, which is much faster.
+    negative_step : {"plain", "cosine"}
+        The multiplier of a negative word's step: 1, or the paper's cosine.
+    refine : bool
+        Whether to go beyond the paper in the start, the step sizes and the last pass, which
+        blends each document with its pooled words.
+    shuffle : bool
+        Whether to encode the corpus once and reorder it each epoch. If not, it is taken in
+        order, and `documents` are read again each epoch.
+    pretrained : KeyedVectors, str or os.PathLike, optional
+        Word vectors, or a word2vec-format file, to start the first vocabulary from.
+    progress : bool, optional
+        Whether to show a progress bar; by default, on a terminal or in a notebook.
+    device : {"cpu", "cuda"}
+        Where to train and to run ``infer_vectors``. A loaded model has "cpu".
+    encoding : str, optional
+        Of `corpus_file`; by default UTF-8, or what a byte-order mark says.
+    transport_params : dict, optional
+        Passed to smart_open. Never saved with the model.
+    temp_dir : str or os.PathLike, optional
+        Where a large corpus is kept, encoded, during training.
+
+    Attributes
+    ----------
+    wv, dv : KeyedVectors
+        Words and documents, of length 1 and in one space.
+    syn1neg : numpy.ndarray
+        The context vectors.
+    epoch_losses : list of float
+        The mean hinge loss of every epoch trained so far.
+    stop_training : bool
+        A callback sets this to end training after the current epoch.
+    """
+
+    def __init__(
+        self,
+        documents: Documents = None,
+        corpus_file: CorpusFile = None,
+        vector_size: int = 100,
+        dm_mean: int | None = None,
+        dm: int = 1,
+        dbow_words: int = 0,
+        dm_concat: int = 0,
+        dm_tag_count: int = 1,
+        dv: KeyedVectors | None = None,
+        dv_mapfile: str | None = None,
+        comment: str | None = None,
+        trim_rule: TrimRule = None,
+        callbacks: Sequence[Any] = (),
+        window: int = 4,
+        epochs: int = 10,
+        shrink_windows: bool = True,
+        *,
+        alpha: float = 0.04,
+        min_alpha: float = 0.0001,
+        min_count: int = 5,
+        max_vocab_size: int | None = None,
+        max_final_vocab: int | None = None,
+        sample: float = 1e-4,
+        seed: int = 1,
+        workers: int | None = None,
+        hs: int = 0,
+        negative: int = _NEGATIVE,
+        ns_exponent: float = 0.65,
+        cbow_mean: int = 1,
+        hashfxn: Callable[[Any], int] = hash,
+        sorted_vocab: int = 1,
+        batch_words: int = 10_000,
+        compute_loss: bool = False,
+        margin: float = 0.3,
+        share_negatives: bool = True,
+        negative_step: Literal["plain", "cosine"] = "plain",
+        refine: bool = True,
+        shuffle: bool = True,
+        pretrained: KeyedVectors | Location | None = None,
+        progress: bool | None = None,
+        device: Literal["cpu", "cuda"] = "cpu",
+        encoding: str | None = None,
+        transport_params: TransportParams = None,
+        temp_dir: Location | None = None,
+        **unknown: Any,
+    ) -> None:
+        arguments.refuse_unknown("JoSE", unknown, inspect.signature(JoSE).parameters)
+        inherited = arguments.checked(
+            vector_size=vector_size, window=window, epochs=epochs, shrink_windows=shrink_windows,
+            alpha=alpha, min_alpha=min_alpha, min_count=min_count, max_vocab_size=max_vocab_size,
+            max_final_vocab=max_final_vocab, sample=sample, seed=seed, workers=workers,
+            negative=_NEGATIVE if hs and negative == 0 else negative, ns_exponent=ns_exponent,
+            batch_words=batch_words,
+        )  # fmt: skip
+        own = arguments.checked(
+            margin=margin, share_negatives=share_negatives, negative_step=negative_step,
+            refine=refine, shuffle=shuffle, progress=progress, device=device, encoding=encoding,
+            transport_params=transport_params, temp_dir=temp_dir,
+        )  # fmt: skip
+        arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
+        instruction_set()
+        if isinstance(pretrained, str | os.PathLike):
+            pretrained = word2vec_format.read(pretrained)
+        for name, vectors in (("dv", dv), ("pretrained", pretrained)):
+            arguments.check_vectors(name, vectors, inherited["vector_size"])
+        if hs or dm != 1 or dm_mean is not None or dm_concat or dm_tag_count != 1 or dbow_words:
+            logger.info(
+                "hs, dm, dm_mean, dm_concat, dm_tag_count and dbow_words have no effect: "
+                "JoSE has one architecture, which trains words and documents together"
+            )
+
+        vars(self).update(_TRANSIENT, **own)
+        self.epoch_losses: list[float] = []
+        self._trim_rule = trim_rule
+        self._pretrained = pretrained
+        self._centre = np.zeros(inherited["vector_size"], np.float32)
+        self._scanned_tags: dict[str, Any] | None = None
+        self._unfinished: dict[str, Any] | None = None
+        has_corpus = documents is not None or corpus_file is not None
+        # Given a corpus, Doc2Vec would train before this constructor has finished.
+        super().__init__(
+            dm=dm, dbow_words=dbow_words, dm_tag_count=dm_tag_count, dv_mapfile=dv_mapfile,
+            comment=comment, callbacks=() if has_corpus else callbacks, hashfxn=hashfxn,
+            cbow_mean=cbow_mean if dm_mean is None else dm_mean, sorted_vocab=sorted_vocab,
+            compute_loss=compute_loss, **inherited,
+        )  # fmt: skip
+        self.dm_concat = int(dm_concat)
+        self.wv: Vectors = Vectors.adopt(self.wv)
+        self.dv: Vectors = Vectors.adopt(self.dv if dv is None else dv)
+        vars(self.dv).setdefault("vectors_lockf", np.ones(1, np.float32))
+        if has_corpus:
+            stages.build_and_train(self, documents, corpus_file, callbacks)
+
+    @classmethod
+    def paper(
+        cls: type[Model], documents: Documents = None, corpus_file: CorpusFile = None, **kwargs: Any
+    ) -> Model:
+        """Make a model with exactly the paper's update and settings.
+
+        Parameters
+        ----------
+        documents, corpus_file : optional
+            The corpus, as for :class:`JoSE`.
+        **kwargs
+            Any other argument of :class:`JoSE`. These override the paper's settings.
+
+        Returns
+        -------
+        JoSE
+        """
+        return cls(documents, corpus_file, **{**_PAPER, **kwargs})
+
+    def __str__(self) -> str:
+        parts = [f'"{self.comment}"'] if self.comment else []
+        parts += [f"d{self.vector_size}", f"n{self.negative}", f"w{self.window}"]
+        parts += [
+            f"m{self.margin:g}",
+            f"mc{self.min_count}",
+            f"s{self.sample:g}",
+            f"t{self.workers}",
+        ]
+        # Tutorials key their models by this text, so the idle arguments must show too.
+        parts += ["dbow"] * (not self.dm) + ["+w"] * bool(self.dbow_words)
+        parts += ["concat"] * bool(vars(self).get("dm_concat")) + ["sum"] * (not self.cbow_mean)
+        parts += ["unshared"] * (not self.share_negatives) + ["unrefined"] * (not self.refine)
+        parts += ["cosine"] * (self.negative_step == "cosine")
+        return f"{type(self).__name__}<{','.join(parts)}>"
+
+    # Vocabulary
+
+    def build_vocab(
+        self,
+        corpus_iterable: Documents = None,
+        corpus_file: CorpusFile = None,
+        update: bool = False,
+        progress_per: int = 10_000,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule = None,
+        *,
+        encoding: str | None = None,
+        transport_params: TransportParams = None,
+        **kwargs: Any,
+    ) -> None:
+        """Count a corpus, and give its words and tags their starting vectors.
+
+        If it fails, the model is as it was.
+
+        Parameters
+        ----------
+        corpus_iterable, corpus_file : optional
+            The corpus, as for :class:`JoSE`.
+        update : bool
+            Whether to append new words and tags, and keep all that is trained.
+        progress_per, keep_raw_vocab, trim_rule
+            As in Doc2Vec.
+        encoding, transport_params : optional
+            For this `corpus_file`, in place of the model's.
+        **kwargs
+            ``min_count``, ``sample`` or ``dry_run``, for ``prepare_vocab``.
+        """
+        arguments.refuse_unknown("build_vocab", kwargs, ("min_count", "sample", "dry_run"))
+        tags_before = len(self.dv)
+        with vocabulary.all_or_nothing(self, update):
+            self.corpus_total_words, self.corpus_count = self.scan_vocab(
+                corpus_iterable, corpus_file, progress_per, trim_rule,
+                encoding=encoding, transport_params=transport_params,
+            )  # fmt: skip
+            self.prepare_vocab(update, keep_raw_vocab, trim_rule, **kwargs)
+            if not kwargs.get("dry_run"):
+                self.prepare_weights(update)
+        if update and corpus_file is not None and tags_before:
+            logger.warning(
+                "a corpus_file's lines are tagged from 0, so its first lines stand for the "
+                "documents that the model has. To append, list the earlier files first."
+            )
+
+    def build_vocab_from_freq(
+        self,
+        word_freq: Mapping[str, int],
+        keep_raw_vocab: bool = False,
+        corpus_count: int | None = None,
+        trim_rule: TrimRule = None,
+        update: bool = False,
+    ) -> None:
+        """Build the vocabulary from word counts, as in Doc2Vec. ``train`` then adds the tags."""
+        with vocabulary.all_or_nothing(self, update):
+            super().build_vocab_from_freq(
+                word_freq, keep_raw_vocab, corpus_count, trim_rule, update
+            )
+
+    def scan_vocab(
+        self,
+        corpus_iterable: Documents = None,
+        corpus_file: CorpusFile = None,
+        progress_per: int = 100_000,
+        trim_rule: TrimRule = None,
+        *,
+        encoding: str | None = None,
+        transport_params: TransportParams = None,
+    ) -> tuple[int, int]:
+        """Count words into ``raw_vocab``. Returns the numbers of tokens and of documents."""
+        source = stages.source_of(self, corpus_iterable, corpus_file, encoding, transport_params)
+        census = vocabulary.take_census(source, self.max_vocab_size, trim_rule or self._trim_rule)
+        self.raw_vocab, self._scanned_tags = census.raw_vocab(), vars(census.tags)
+        logger.info(
+            "collected %i word types and %i unique tags from a corpus of %i examples and %i words",
+            len(census.words), len(census.tags), census.documents, census.tokens,
+        )  # fmt: skip
+        return census.tokens, census.documents
+
+    def prepare_vocab(
+        self,
+        update: bool = False,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule = None,
+        min_count: int | None = None,
+        sample: float | None = None,
+        dry_run: bool = False,
+    ) -> dict[str, int]:
+        """Choose the words to keep, as in Doc2Vec, and report on the choice."""
+        chosen = arguments.checked(
+            min_count=self.min_count if min_count is None else min_count,
+            sample=self.sample if sample is None else sample,
+            trim_rule=trim_rule or self._trim_rule,
+        )
+        if not dry_run:
+            vocabulary.make_room(self, update)
+            if not update:  # gensim would take a 0 for "not given"
+                self.min_count, self.sample = chosen["min_count"], chosen["sample"]
+        report: dict[str, int] = super().prepare_vocab(
+            update, keep_raw_vocab, dry_run=dry_run, **chosen
+        )
+        if not report["num_retained_words"] and report["drop_unique"] and not update:
+            logger.warning("min_count=%s leaves no words; lower it", self.effective_min_count)
+        return report
+
+    def make_cum_table(self, domain: int = 2**31 - 1) -> None:
+        """Derive the sampling tables from the words' total counts."""
+        if len(self.wv):
+            self._tables = weights.make_tables(self)
+            self.wv.expandos["sample_int"] = self._tables.keep.copy()
+            mass = np.cumsum(weights.negative_weights(self))
+            self.cum_table = np.round(mass / mass[-1] * domain).astype(np.uint32)
+
+    def init_weights(self) -> None:
+        """Give every word and tag that has no vector a random one of length 1."""
+        if self._scanned_tags:
+            vocabulary.register_tags(self.dv, vocabulary.Tags(**self._scanned_tags))
+        vocabulary.add_missing_rows(self)
+        self._scanned_tags = None
+        if len(self.wv):
+            self._pretrained = None
+
+    update_weights = init_weights
+
+    def reset_from(self, other_model: Doc2Vec) -> None:
+        """Take a copy of another model's words and tags, and start every vector afresh."""
+        with vocabulary.all_or_nothing(self, update=True):
+            vocabulary.copy_from(self, other_model)
+            self.make_cum_table()
+            self.init_weights()
+
+    # Training
+
+    def train(
+        self,
+        corpus_iterable: Documents = None,
+        corpus_file: CorpusFile = None,
+        total_examples: int | None = None,
+        total_words: int | None = None,
+        epochs: int | None = None,
+        start_alpha: float | None = None,
+        end_alpha: float | None = None,
+        word_count: int = 0,
+        queue_factor: int = 2,
+        report_delay: float = 1.0,
+        callbacks: Sequence[Any] = (),
+        *,
+        compute_loss: bool = False,
+        encoding: str | None = None,
+        transport_params: TransportParams = None,
+    ) -> tuple[int, int]:
+        """Train on a corpus, or go on with a run that was interrupted.
+
+        A model from a checkpoint, from Ctrl-C or from an early stop continues its schedule
+        if the corpus has the same size and `epochs` is either ``model.epochs`` or no more
+        than remain. Pass `start_alpha` to start a new run instead.
+
+        Parameters
+        ----------
+        corpus_iterable, corpus_file : optional
+            The corpus, as for :class:`JoSE`.
+        total_examples, total_words : int, optional
+            Its size. An iterable needs one of them, usually ``model.corpus_count``.
+        epochs : int
+            Passes over the corpus, usually ``model.epochs``.
+        start_alpha, end_alpha : float, optional
+            In place of the model's ``alpha`` and ``min_alpha``.
+        word_count, queue_factor, report_delay, callbacks, compute_loss
+            As in Doc2Vec.
+        encoding, transport_params : optional
+            For this `corpus_file`, in place of the model's.
+
+        Returns
+        -------
+        tuple of int
+            The tokens trained on after subsampling, and the tokens read.
+        """
+        passes = epochs if isinstance(epochs, int) else 1
+        source = stages.source_of(
+            self, corpus_iterable, corpus_file, encoding, transport_params, passes
+        )
+        if epochs is None:
+            raise ValueError("You must specify an explicit epochs count, usually model.epochs.")
+        sized = corpus_file is not None or isinstance(source, EncodedCorpus)
+        if total_examples is None and total_words is None and not sized:
+            raise ValueError(
+                "You must specify total_examples or total_words, usually "
+                "total_examples=model.corpus_count."
+            )
+        arguments.checked(start_alpha=start_alpha, end_alpha=end_alpha)
+        wanted = arguments.checked(
+            alpha=self.alpha if start_alpha is None else start_alpha,
+            min_alpha=self.min_alpha if end_alpha is None else end_alpha,
+            epochs=epochs, total_examples=total_examples, total_words=total_words,
+        )  # fmt: skip
+        options = arguments.checked(
+            queue_factor=queue_factor, report_delay=report_delay, callbacks=callbacks
+        )
+        return stages.train(self, source, Schedule(**wanted), start_alpha is not None, **options)
+
+    def _do_train_job(self, job: Any, alpha: float, inits: Any) -> tuple[int, int]:
+        return job.run()  # type: ignore[no-any-return]
+
+    def _get_thread_working_mem(self) -> None:
+        """The kernel has its own."""
+
+    # Inference
+
+    def infer_vector(
+        self,
+        doc_words: Iterable[str],
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+        epochs: int | None = None,
+    ) -> Floats:
+        """Infer the vector of a new document.
+
+        The result depends only on the model, the words and the arguments. The model is
+        not written to, so threads may share it.
+
+        Parameters
+        ----------
+        doc_words : iterable of str
+            The document's tokens. Unknown ones are ignored.
+        alpha, min_alpha, epochs : optional
+            The schedule. The defaults are inference's own, not those of training.
+
+        Returns
+        -------
+        numpy.ndarray
+            A vector of length 1, or zeros if no word is known.
+        """
+        return inference.Inferrer(self, alpha, min_alpha, epochs).one(doc_words)
+
+    def infer_vectors(
+        self,
+        documents: Iterable[Any],
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+        epochs: int | None = None,
+    ) -> Floats:
+        """Infer many documents, on all workers.
+
+        Parameters
+        ----------
+        documents : iterable of list of str, or of TaggedDocument
+            Read once, so a generator will do.
+        alpha, min_alpha, epochs : optional
+            As for :meth:`infer_vector`.
+
+        Returns
+        -------
+        numpy.ndarray
+            One row a document, each equal to what :meth:`infer_vector` gives.
+        """
+        return inference.Inferrer(self, alpha, min_alpha, epochs).many(documents)
+
+    def add_documents(self, documents: Iterable[Any]) -> None:
+        """Infer new documents and append them to ``dv``. No existing vector changes.
+
+        Parameters
+        ----------
+        documents : iterable of TaggedDocument
+            Each needs a tag that the model does not have, or nothing is added. A new tag
+            on several documents gets their mean direction, weighted by length.
+        """
+        inference.add_documents(self, documents, inference.Inferrer(self, None, None, None))
+
+    # Storage
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        state = {name: value for name, value in vars(self).items() if name not in _TRANSIENT}
+        return persistence.new_model, (type(self), persistence.FORMAT_VERSION), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_TRANSIENT, **state)
+        self.random = np.random.RandomState(self.seed)
+        self.wv, self.dv = Vectors.adopt(self.wv), Vectors.adopt(self.dv)
+        # A model that its owner has damaged must still open; using it names the damage.
+        with contextlib.suppress(ValueError, TypeError):
+            self.make_cum_table()
+
+    def _load_specials(self, fname: str, mmap: Any, *args: Any) -> None:
+        super()._load_specials(fname, mmap, *args)
+        persistence.attach_side_files(self, fname, mmap)
+
+    def save(
+        self,
+        fname_or_handle: Location | IO[bytes],
+        separately: Collection[str] | None = None,
+        sep_limit: int = 10 * 1024**2,
+        ignore: Collection[str] = frozenset(),
+        pickle_protocol: int = PICKLE_PROTOCOL,
+        *,
+        transport_params: TransportParams = None,
+    ) -> None:
+        """Save the model. An existing one is replaced whole or not at all.
+
+        Parameters
+        ----------
+        fname_or_handle : str, os.PathLike or binary file
+            A path or a smart_open URL. A suffix such as ``.gz`` compresses.
+        separately, sep_limit, ignore, pickle_protocol
+            As in Doc2Vec. Only an uncompressed local path gets side files.
+        transport_params : dict, optional
+            Passed to smart_open.
+        """
+        persistence.save(
+            self, fname_or_handle, separately, sep_limit, ignore, pickle_protocol, transport_params
+        )
+
+    @classmethod
+    def load(
+        cls: type[Model],
+        fname: Location,
+        mmap: Literal["r", "r+", "c"] | None = None,
+        *,
+        transport_params: TransportParams = None,
+    ) -> Model:
+        """Load a saved model. It is a pickle, which can run code: trust its source.
+
+        Parameters
+        ----------
+        fname : str or os.PathLike
+            A path or a smart_open URL.
+        mmap : {"r", "r+", "c"}, optional
+            Map local side files instead of reading them. Training copies read-only ones.
+        transport_params : dict, optional
+            Passed to smart_open.
+
+        Returns
+        -------
+        JoSE
+        """
+        return persistence.load(JoSE, fname, mmap, transport_params)  # type: ignore[no-any-return]
+
+    def save_word2vec_format(
+        self,
+        fname: Location,
+        doctag_vec: bool = False,
+        word_vec: bool = True,
+        prefix: str = "*dt_",
+        fvocab: Location | None = None,
+        binary: bool = False,
+    ) -> None:
+        """Export words, documents or both, as in Doc2Vec. A key with a space is refused."""
+        parts = [word2vec_format.Part(self.wv, "", "count")] * bool(word_vec)
+        parts += [word2vec_format.Part(self.dv, prefix, "doc_count")] * bool(doctag_vec)
+        if not parts:
+            raise ValueError("nothing to write: set word_vec or doctag_vec")
+        word2vec_format.write(
+            fname, parts, sum(len(part.vectors) for part in parts), binary, fvocab
+        )

@@ -1,0 +1,42 @@
+"""What a back end needs to know: the rule's numbers, and the arrays that it acts on."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gensim_jose.batch import Floats
+
+
+class Rule(NamedTuple):
+    """The numbers in the equations of docs/algorithm.md."""
+
+    window: int
+    shrink_windows: bool
+    share_negatives: bool
+    negatives: int  # for each window when shared, else for each positive
+    pair_weight: float
+    margin: float
+    cosine_negatives: bool
+    negative_rate: float  # a negative's learning rate, relative to a positive's
+    document_weight: float  # in the anchor
+    pooled_weight: float  # against 1 for the trained vector, in a finished document
+    repeat_power: float  # a word that stands n times in a document is pooled n^power times
+
+
+class Weights(NamedTuple):
+    """C-ordered arrays. A rate scales the learning rate of one row; 0 freezes it."""
+
+    words: Floats
+    contexts: Floats
+    documents: Floats
+    word_rates: Floats
+    context_rates: Floats
+    document_rates: Floats
+    document_shares: Floats  # 1 / the number of tokens that carry the tag
+    keep: NDArray[np.uint32]  # a token is kept if 32 random bits are at most this
+    alias: NDArray[np.uint32]
+    pool_weights: Floats
+    centre: Floats  # the mean word vector, which pooling subtracts

@@ -1,0 +1,53 @@
+/* The step on AVX-512F. */
+#include "step.h"
+#ifdef JOSE_X86_64
+#include <immintrin.h>
+
+#include "compiler.h"
+
+#define LANES 16
+typedef __m512 vec;
+
+#define splat _mm512_set1_ps
+#define load _mm512_loadu_ps
+#define store _mm512_storeu_ps
+#define add _mm512_add_ps
+#define sub _mm512_sub_ps
+#define mul _mm512_mul_ps
+#define muladd _mm512_fmadd_ps
+#define minimum _mm512_min_ps
+#define maximum _mm512_max_ps
+#define sum _mm512_reduce_add_ps
+
+INLINE vec lane_numbers(void) { return _mm512_set_ps(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0); }
+INLINE vec inverse_root(vec x) { return _mm512_div_ps(splat(1), _mm512_sqrt_ps(x)); }
+INLINE __mmask16 positive_mask(vec x) { return _mm512_cmp_ps_mask(x, splat(0), _CMP_GT_OQ); }
+INLINE vec is_positive(vec x) { return _mm512_maskz_mov_ps(positive_mask(x), splat(1)); }
+INLINE int count_positive(vec x) { return _mm_popcnt_u32(positive_mask(x)); }
+
+/* Four lanes go unmasked, so that a load can be forwarded from the store before it. */
+INLINE vec load_part(const float *from, int n)
+{
+    if (n == 4) return _mm512_insertf32x4(splat(0), _mm_loadu_ps(from), 0);
+    return _mm512_maskz_loadu_ps((__mmask16)((1u << n) - 1), from);
+}
+
+INLINE void store_part(float *to, vec x, int n)
+{
+    if (n == 4) _mm_storeu_ps(to, _mm512_castps512_ps128(x));
+    else _mm512_mask_storeu_ps(to, (__mmask16)((1u << n) - 1), x);
+}
+
+INLINE void store_sums(float *to, vec a, vec b, vec c, vec d)
+{
+    const vec ab = add(_mm512_unpacklo_ps(a, b), _mm512_unpackhi_ps(a, b));
+    const vec cd = add(_mm512_unpacklo_ps(c, d), _mm512_unpackhi_ps(c, d));
+    vec all = add(_mm512_shuffle_ps(ab, cd, 0x44), _mm512_shuffle_ps(ab, cd, 0xEE));
+    all = add(all, _mm512_shuffle_f32x4(all, all, 0x4E));
+    _mm_storeu_ps(to, _mm_add_ps(_mm512_castps512_ps128(all), _mm512_extractf32x4_ps(all, 1)));
+}
+
+#include "step_body.h"
+
+const JoseBuild jose_avx512 = {"avx512", step, add_row};
+#endif

@@ -1,0 +1,244 @@
+/* The step's arithmetic, written once. Each build_*.c defines the vector type and
+ * its operations, then includes this file.
+ *
+ * A row x with descent direction g moves to y / |y|, where
+ *     y = x + t (g - (x.g) x) = (1 - t x.g) x + t g
+ * and t is the learning rate times the multiplier. |y| follows from x.x, x.g and g.g.
+ * x.x is measured on every step: assuming that it is 1 lets the errors of racing
+ * threads grow without bound. */
+#include <math.h>
+
+/* Rows per pass: they share the loads of the anchor, and one reduction. */
+#define GROUP 4
+/* At this t a row has all but turned to its gradient; the cap keeps |y| from overflowing. */
+#define LONGEST 64.0f
+#define TINY 1e-12f
+
+/* Run the body at each offset i of a row, with n lanes in use. */
+#define ACROSS(dim, ...)                                                    \
+    do {                                                                    \
+        int i = 0;                                                          \
+        UNROLL for (; i + LANES <= (dim); i += LANES) {                     \
+            const int n = LANES;                                            \
+            __VA_ARGS__                                                     \
+        }                                                                   \
+        if (i < (dim)) {                                                    \
+            const int n = (dim) - i;                                        \
+            __VA_ARGS__                                                     \
+        }                                                                   \
+    } while (0)
+
+INLINE vec get(const float *from, int n) { return n == LANES ? load(from) : load_part(from, n); }
+
+INLINE void put(float *to, vec x, int n)
+{
+    if (n == LANES) store(to, x);
+    else store_part(to, x, n);
+}
+
+INLINE float at_least(float x, float low) { return x > low ? x : low; }
+
+/* x = own * x + other * g */
+INLINE void combine(float *x, float own, const float *g, float other, int dim)
+{
+    const vec a = splat(own), b = splat(other);
+    ACROSS(dim, put(x + i, muladd(a, get(x + i, n), mul(b, load(g + i))), n););
+}
+
+/* Move the context or the document along the pull g, with multiplier 1 - cos(x, g). */
+INLINE void follow(float *x, float rate, float xx, const float *g, float xg, float gg, int dim)
+{
+    float t = rate * (1 - xg / sqrtf(at_least(xx * gg, TINY)));
+    t = t < LONGEST ? t : LONGEST;
+    const float own = 1 - t * xg;
+    const float scale = 1 / sqrtf(at_least(own * (own * xx + 2 * t * xg) + t * t * gg, TINY));
+    combine(x, own * scale, g, t * scale, dim);
+}
+
+/* scores[j] = anchor . rows[j] */
+INLINE void score_rows(JoseStep *s, int count, int dim, int group)
+{
+    const float *anchor = s->anchor;
+    for (int j = 0; j < group - 1; j++) s->rows[count + j] = s->zero;
+    for (int first = 0; first < count; first += group) {
+        const float *x[GROUP];
+        vec dot[GROUP] = {splat(0), splat(0), splat(0), splat(0)};
+        for (int j = 0; j < group; j++) x[j] = s->rows[first + j];
+        ACROSS(dim,
+            const vec a = load(anchor + i);
+            for (int j = 0; j < group; j++) dot[j] = muladd(a, get(x[j] + i, n), dot[j]);
+        );
+        store_sums(s->scores + first, dot[0], dot[1], dot[2], dot[3]);
+    }
+}
+
+/* Count each row's active pairs into weights, negated for negatives. Returns the loss. */
+INLINE float weigh_rows(JoseStep *s, int positives, int negatives)
+{
+    const float *scores = s->scores;
+    float *weights = s->weights;
+    if (positives == 1 && negatives == 1) {
+        weights[0] = 1;
+        weights[1] = -1;
+        return at_least(s->margin - scores[0] + scores[1], 0);
+    }
+    vec loss = splat(0);
+    float *against = s->lengths;
+    for (int k = 0; k < negatives; k++) against[k] = 0;
+    for (int j = 0; j < positives; j += LANES) {
+        /* Lanes past the last positive score too high to be active. */
+        const vec beyond = is_positive(sub(lane_numbers(), splat((float)(positives - j) - 0.5f)));
+        const vec slack = sub(splat(s->margin), muladd(beyond, splat(1e30f), load(scores + j)));
+        vec pairs = splat(0);
+        for (int k = 0; k < negatives; k++) {
+            const vec hinge = add(slack, splat(scores[positives + k]));
+            pairs = add(pairs, is_positive(hinge));
+            against[k] -= (float)count_positive(hinge);
+            loss = add(loss, maximum(hinge, splat(0)));
+        }
+        store(weights + j, pairs);
+    }
+    for (int k = 0; k < negatives; k++) weights[positives + k] = against[k];
+    return sum(loss);
+}
+
+/* List the rows that have an active pair, with their weight and their t along the anchor.
+ * A word that stands twice is listed once, with both sums. Returns the list's length. */
+INLINE int list_moved(JoseStep *s, int positives, int count, float anchor_squared)
+{
+    int *active = s->active, actives = 0, moved = 0;
+    for (int j = 0; j < count; j++) {
+        active[actives] = j;
+        actives += s->weights[j] != 0;
+    }
+    /* multiplier = constant + slope * score, for a positive and for a negative */
+    const float to_cosine = 1 / sqrtf(at_least(anchor_squared, TINY));
+    const float constant[2] = {1, s->cosine_negatives ? 0.0f : 1.0f};
+    const float slope[2] = {-to_cosine, s->cosine_negatives ? to_cosine : 0.0f};
+    const float pair_weight = s->pair_weight;
+    const uint32_t tick = ++s->tick;
+    for (int index = 0; index < actives; index++) {
+        const int j = active[index], side = j >= positives;
+        float *row = s->rows[j];
+        const float score = s->scores[j], weight = s->weights[j] * pair_weight;
+        const float length = s->rates[j] * weight * (constant[side] + slope[side] * score);
+        /* A stamp from this step means that the row may be listed already. */
+        uint32_t *stamp = &s->stamps[(uint32_t)((uintptr_t)row * 0x9E3779B1u) / (UINT32_MAX / JOSE_STAMPS + 1)];
+        if (*stamp == tick) {
+            int twin = 0;
+            while (twin < moved && s->moved[twin] != row) twin++;
+            if (twin < moved) {
+                s->moved_weights[twin] += weight;
+                s->moved_lengths[twin] += length;
+                continue;
+            }
+        }
+        *stamp = tick;
+        s->moved[moved] = row;
+        s->moved_scores[moved] = score;
+        s->moved_weights[moved] = weight;
+        s->moved_lengths[moved++] = length;
+    }
+    return moved;
+}
+
+/* pull = sum of weight * row, and each row's squared norm in the same pass. */
+INLINE void sum_pull(JoseStep *s, int moved, int dim, int group)
+{
+    float *pull = s->pull;
+    const float *so_far = s->zero;
+    for (int j = 0; j < group - 1; j++) s->moved[moved + j] = s->zero;
+    for (int first = 0; first < moved; first += group, so_far = pull) {
+        const float *x[GROUP];
+        vec weight[GROUP], norm[GROUP] = {splat(0), splat(0), splat(0), splat(0)};
+        for (int j = 0; j < group; j++) {
+            x[j] = s->moved[first + j];
+            weight[j] = splat(s->moved_weights[first + j]);
+        }
+        ACROSS(dim,
+            vec g = load(so_far + i);
+            for (int j = 0; j < group; j++) {
+                const vec part = get(x[j] + i, n);
+                g = muladd(weight[j], part, g);
+                norm[j] = muladd(part, part, norm[j]);
+            }
+            store(pull + i, g);
+        );
+        store_sums(s->moved_norms + first, norm[0], norm[1], norm[2], norm[3]);
+    }
+}
+
+/* Move every listed row along the anchor. */
+INLINE void move_rows(JoseStep *s, int moved, float anchor_squared, int dim)
+{
+    float *owns = s->weights, *others = s->lengths;
+    for (int j = 0; j < moved; j += LANES) {
+        const vec t = minimum(maximum(load(s->moved_lengths + j), splat(-LONGEST)), splat(LONGEST));
+        const vec along = mul(t, load(s->moved_scores + j)), own = sub(splat(1), along);
+        const vec squared = muladd(own, muladd(own, load(s->moved_norms + j), add(along, along)),
+                                   mul(mul(t, t), splat(anchor_squared)));
+        const vec scale = inverse_root(maximum(squared, splat(TINY)));
+        store(owns + j, mul(own, scale));
+        store(others + j, mul(t, scale));
+    }
+    for (int j = 0; j < moved; j++)
+        if (others[j] != 0) combine(s->moved[j], owns[j], s->anchor, others[j], dim);
+}
+
+INLINE float take_step(JoseStep *s, int positives, int negatives, int move_words, float *v,
+                       float context_rate, float *d, float document_rate, int dim, int group)
+{
+    float *anchor = s->anchor, *pull = s->pull, before[4], after[4];
+    const vec document_weight = splat(s->document_weight);
+    vec aa = splat(0), vv = aa, dd = aa, gg = aa, vg = aa, dg = aa;
+    ACROSS(dim,
+        const vec context = get(v + i, n), document = get(d + i, n);
+        const vec a = muladd(document_weight, document, context);
+        store(anchor + i, a);
+        aa = muladd(a, a, aa);
+        vv = muladd(context, context, vv);
+        dd = muladd(document, document, dd);
+    );
+    score_rows(s, positives + negatives, dim, group);
+    const float loss = weigh_rows(s, positives, negatives);
+    if (!(loss > 0)) return 0;
+
+    store_sums(before, aa, vv, dd, splat(0));
+    const int moved = list_moved(s, positives, positives + negatives, before[0]);
+    sum_pull(s, moved, dim, group);
+    ACROSS(dim,
+        const vec g = load(pull + i);
+        gg = muladd(g, g, gg);
+        vg = muladd(get(v + i, n), g, vg);
+        dg = muladd(get(d + i, n), g, dg);
+    );
+    store_sums(after, gg, vg, dg, splat(0));
+    if (move_words) move_rows(s, moved, before[0], dim);
+    if (document_rate != 0) follow(d, document_rate, before[2], pull, after[2], after[0], dim);
+    if (context_rate != 0) follow(v, context_rate, before[1], pull, after[1], after[0], dim);
+    return loss;
+}
+
+/* Constant sizes let the compiler unroll every pass over a row. */
+#define STEP_OF_SIZE(dim)                                                                         \
+    (positives + negatives == 2                                                                   \
+         ? take_step(s, 1, 1, move_words, v, context_rate, d, document_rate, dim, 2)              \
+         : take_step(s, positives, negatives, move_words, v, context_rate, d, document_rate, dim, \
+                     GROUP))
+
+static float step(JoseStep *s, int positives, int negatives, int move_words,
+                  float *v, float context_rate, float *d, float document_rate)
+{
+    switch (s->dim) {
+    case 50: return STEP_OF_SIZE(50);
+    case 100: return STEP_OF_SIZE(100);
+    case 300: return STEP_OF_SIZE(300);
+    default: return STEP_OF_SIZE(s->dim);
+    }
+}
+
+static void add_row(float *total, const float *row, float weight, int dim)
+{
+    const vec w = splat(weight);
+    ACROSS(dim, put(total + i, muladd(w, get(row + i, n), get(total + i, n)), n););
+}

@@ -1,0 +1,60 @@
+"""Matrices whose rows lie on the unit sphere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gensim_jose.batch import Floats
+
+# Squared lengths within this of 1 are left alone, so that a frozen row keeps its bits.
+_TOLERANCE = 2e-5
+_CHUNK_NUMBERS = 1 << 18
+
+
+def _chunks(matrix: Floats) -> Iterator[tuple[int, Floats]]:
+    rows = max(_CHUNK_NUMBERS // matrix.shape[1], 1)
+    for start in range(0, len(matrix), rows):
+        yield start, matrix[start : start + rows]
+
+
+def squared_lengths(matrix: Floats) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.einsum("ij,ij->i", matrix, matrix)  # type: ignore[no-any-return]
+
+
+def first_bad_row(matrix: Floats) -> int | None:
+    """Find a row with NaN, or whose length overflows."""
+    for start, chunk in _chunks(matrix):
+        finite = np.isfinite(squared_lengths(chunk))
+        if not finite.all():
+            return start + int(finite.argmin())
+    return None
+
+
+def normalise(matrix: Floats) -> None:
+    """Bring rows to length 1 in place. A row with no direction goes to the pole."""
+    for _, chunk in _chunks(matrix):
+        squared = squared_lengths(chunk)
+        rows = np.flatnonzero(~(np.abs(squared - 1) <= _TOLERANCE))
+        if not len(rows):
+            continue
+        lost = rows[~((squared[rows] > 1e-30) & np.isfinite(squared[rows]))]
+        chunk[lost] = 0
+        chunk[lost, 0] = squared[lost] = 1
+        if len(rows) == len(chunk):
+            chunk /= np.sqrt(squared)[:, None]
+        else:
+            chunk[rows] /= np.sqrt(squared[rows])[:, None]
+
+
+def fill_random(matrix: Floats, seed: list[int], near_pole: bool) -> None:
+    """Give each row a random direction: anywhere, or about 45 degrees from the first axis."""
+    random = np.random.default_rng(seed)
+    for _, chunk in _chunks(matrix):
+        random.random(dtype=np.float32, out=chunk)
+        chunk -= 0.5
+        if near_pole:
+            chunk[:, 0] += np.sqrt(matrix.shape[1] / 12)  # the expected length of a row
+        normalise(chunk)
