@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,16 +12,12 @@ import numpy as np
 from gensim_jose.batch import Batch, Indices, offsets_of, regroup
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.lexicon import Lexicon, look_up
-from gensim_jose.corpus.readers import DocumentReader
+from gensim_jose.corpus.readers import Batches, DocumentReader
 from gensim_jose.corpus.store import BLOCK_TOKENS
 from gensim_jose.parallel import map_ahead
 from gensim_jose.vocabulary import rows_of_names, tag_rows
 
 logger = logging.getLogger(__name__)
-
-# A batch, and the order in which to take its pieces.
-Group = tuple[Batch, Indices]
-Groups = Generator[Group, None, None]
 
 # Documents are shuffled within a group of blocks drawn from all over the corpus.
 GROUP_BLOCKS = 96
@@ -43,6 +38,7 @@ class Feed:
         self._whole: Batch | None = None
         self._skipped: list[int] = []
         self._passes = 0
+        self.is_encoded = isinstance(source, EncodedCorpus)
         if isinstance(source, EncodedCorpus):
             self._named_rows = rows_of_names(model.dv, source._tag_names)
             self._word_rows = None
@@ -63,15 +59,15 @@ class Feed:
         return self._in_model_terms(Batch.join(list(batches)), self._named_rows)
 
     def _encoded(
-        self, corpus: EncodedCorpus, random: np.random.Generator | None, size: int, threads: int
+        self, corpus: EncodedCorpus, random: np.random.Generator | None, threads: int
     ) -> Iterator[Batch]:
         count = len(corpus._store.blocks)
-        if 0 < count <= size:
+        if 0 < count <= GROUP_BLOCKS:
             self._whole = self._whole or self._read(corpus, range(count))
             yield self._whole
         elif count:
             blocks = random.permutation(count) if random else np.arange(count)
-            parts = np.array_split(blocks, -(-count // size))
+            parts = np.array_split(blocks, -(-count // GROUP_BLOCKS))
             yield from map_ahead(lambda part: self._read(corpus, np.sort(part)), parts, threads)
 
     def _streamed(self, reader: DocumentReader) -> Iterator[Batch]:
@@ -80,18 +76,12 @@ class Feed:
             yield self._in_model_terms(batch, rows_of_names(self._model.dv, lexicon.tag_names))
             lexicon.forget_tags()
 
-    def groups(
-        self, random: np.random.Generator | None, blocks: int = GROUP_BLOCKS, threads: int = 1
-    ) -> Groups:
-        """Yield every piece once: shuffled by `random`, or in order without it."""
+    def batches(self, random: np.random.Generator | None, threads: int = 1) -> Batches:
+        """Yield the corpus once, in groups of blocks drawn by `random`, or in order without it."""
         if isinstance(self._source, EncodedCorpus):
-            batches: Any = self._encoded(self._source, random, blocks, threads)
+            yield from self._encoded(self._source, random, threads)
         else:
-            batches = regroup(self._streamed(self._source), BLOCK_TOKENS)
-        with contextlib.closing(batches):
-            for batch in batches:
-                order = random.permutation(len(batch)) if random else np.arange(len(batch))
-                yield batch, order.astype(np.int64, copy=False)
+            yield from regroup(self._streamed(self._source), BLOCK_TOKENS)
         if not self._passes and sum(self._skipped):
             logger.warning(
                 "skipped %i tags that the model does not have; their documents train only words. "

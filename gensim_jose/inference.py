@@ -22,6 +22,8 @@ ALPHA = 0.04
 MIN_ALPHA = 0.0001
 
 _BATCH_ITEMS = 1 << 14
+_GPU_BATCH_ITEMS = 1 << 17
+_GPU_BATCHES_AT_ONCE = 4
 
 
 def _batches(model: Any, documents: Iterable[Any], size: int) -> Iterator[Batch]:
@@ -82,9 +84,16 @@ class Inferrer:
 
     def many(self, documents: Iterable[Any]) -> Floats:
         workers = arguments.checked(workers=self._model.workers)["workers"]
-        batches = _batches(self._model, documents, _BATCH_ITEMS)
+        infer: Callable[..., Floats] = self._kernel.infer
+        size = _BATCH_ITEMS
+        if self._model.device == "cuda":
+            from gensim_jose.cuda.inference import CudaInference
+
+            infer, size = CudaInference(self._kernel, self._rule, self._weights), _GPU_BATCH_ITEMS
+            workers = min(workers, _GPU_BATCHES_AT_ONCE)
+        batches = _batches(self._model, documents, size)
         results = map_ahead(
-            lambda batch: self._checked(self._kernel.infer, batch),
+            lambda batch: self._checked(infer, batch),
             batches,
             workers,
             on_exit=self._kernel.stop,

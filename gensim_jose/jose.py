@@ -224,6 +224,7 @@ compute_loss
         self.wv: Vectors = Vectors.adopt(self.wv)
         self.dv: Vectors = Vectors.adopt(self.dv if dv is None else dv)
         vars(self.dv).setdefault("vectors_lockf", np.ones(1, np.float32))
+        stages.require_device(self)
         if has_corpus:
             stages.build_and_train(self, documents, corpus_file, callbacks)
 

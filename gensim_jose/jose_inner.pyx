@@ -42,9 +42,12 @@ cdef enum:
 
 cdef struct Worker:
     JoseStep step
-    uint64_t random
+    # Three streams, so that a GPU's lanes can compute their draws without taking turns.
+    uint64_t token_random, window_random, negative_random
     int32_t negatives[RING]
     uint32_t next_negative
+    int32_t *shared  # the window's negatives
+    int oldest_shared
     int32_t *kept  # a piece after subsampling; or its distinct words, while pooling
     int32_t *repeats  # how often each distinct word stands in the piece
     int32_t *slots  # a hash table of 1 + the index in `kept`
@@ -202,7 +205,7 @@ cdef class Kernel:
     cdef const float[::1] pool_weights, centre
     cdef const uint32_t[::1] keep
     cdef const uint32_t[:, ::1] alias
-    cdef int dim, window, negatives
+    cdef int dim, window, negatives, fresh_negatives
     cdef bint shrink_windows, share_negatives, cosine_negatives, trainable
     cdef float margin, pair_weight, document_weight, negative_rate, pooled_weight, repeat_power
     cdef readonly bint stopped
@@ -234,6 +237,7 @@ cdef class Kernel:
             raise ValueError("the model's arrays are read-only")
         self.dim, self.trainable = dim, trainable
         self.window, self.negatives = rule.window, rule.negatives
+        self.fresh_negatives = rule.fresh_negatives
         if not (0 <= self.window <= MAX_SIZE and 0 < self.negatives <= MAX_SIZE):
             raise ValueError("window or negative is out of range")
         self.shrink_windows, self.share_negatives = rule.shrink_windows, rule.share_negatives
@@ -328,12 +332,13 @@ cdef class Kernel:
         cdef int64_t distinct = min(longest, self.words.shape[0]) + 1
         memset(worker, 0, sizeof(Worker))
         worker.kept = <int32_t *>calloc(longest + 1, sizeof(int32_t))
+        worker.shared = <int32_t *>calloc(self.negatives, sizeof(int32_t))
         worker.repeats = <int32_t *>calloc(distinct, sizeof(int32_t))
         worker.slots = <int32_t *>calloc(4 * distinct, sizeof(int32_t))
         worker.pooled = <float *>calloc(self.dim, sizeof(float))
         if not (
             jose_step_open(&worker.step, self.dim, 2 * self.window + 1 + self.negatives)
-            and worker.kept and worker.repeats and worker.slots and worker.pooled
+            and worker.kept and worker.shared and worker.repeats and worker.slots and worker.pooled
         ):
             self.close(worker)
             raise MemoryError("no memory left for a worker")
@@ -345,6 +350,7 @@ cdef class Kernel:
     cdef void close(self, Worker *worker) noexcept nogil:
         jose_step_close(&worker.step)
         free(worker.kept)
+        free(worker.shared)
         free(worker.repeats)
         free(worker.slots)
         free(worker.pooled)
@@ -359,12 +365,16 @@ cdef class Kernel:
         JOSE_PREFETCH(&self.word_rates[word])
 
     cdef inline void reseed(self, Worker *worker, uint64_t seed) noexcept nogil:
-        worker.random, worker.next_negative = seed, 0
+        worker.token_random = next_random(&seed)
+        worker.window_random = next_random(&seed)
+        worker.negative_random = next_random(&seed)
+        worker.next_negative = worker.oldest_shared = 0
         self.draw_negatives(worker, 0)
         self.draw_negatives(worker, RING // 2)
+        self.renew_shared(worker, self.negatives)
 
     cdef void draw_negatives(self, Worker *worker, uint32_t first) noexcept nogil:
-        cdef uint64_t bits, random = worker.random, words = self.words.shape[0]
+        cdef uint64_t bits, random = worker.negative_random, words = self.words.shape[0]
         cdef const uint32_t *table = &self.alias[0, 0]
         cdef uint64_t i, row, other, take_other
         for i in range(first, first + RING // 2):
@@ -374,34 +384,40 @@ cdef class Kernel:
             # Without a branch, so that the table's cache misses overlap.
             take_other = (<uint32_t>bits >= table[2 * row]) & (other < words)
             worker.negatives[i] = <int32_t>(row ^ ((row ^ other) & -take_other))
-        worker.random = random
+        worker.negative_random = random
 
-    cdef inline void put_negative(self, Worker *worker, int slot, float alpha) noexcept nogil:
+    cdef inline int32_t next_negative(self, Worker *worker) noexcept nogil:
         cdef uint32_t at = worker.next_negative
         cdef int32_t word = worker.negatives[at]
-        worker.step.rows[slot] = <float *>&self.words[word, 0]
-        worker.step.rates[slot] = alpha * self.negative_rate * self.word_rates[word]
         self.prefetch_word(worker.negatives[(at + AHEAD) % RING])
         worker.next_negative = (at + 1) % RING
         if (at + 1) % (RING // 2) == 0:
             self.draw_negatives(worker, at + 1 - RING // 2)
+        return word
 
-    cdef inline void put_positive(
-        self, Worker *worker, int slot, int32_t word, float alpha
-    ) noexcept nogil:
+    cdef inline void renew_shared(self, Worker *worker, int count) noexcept nogil:
+        cdef int _
+        for _ in range(count):
+            worker.shared[worker.oldest_shared] = self.next_negative(worker)
+            worker.oldest_shared += 1
+            if worker.oldest_shared == self.negatives:
+                worker.oldest_shared = 0
+
+    cdef inline void put(self, Worker *worker, int slot, int32_t word, float alpha) noexcept nogil:
         worker.step.rows[slot] = <float *>&self.words[word, 0]
         worker.step.rates[slot] = alpha * self.word_rates[word]
 
     cdef inline int64_t subsample(self, Worker *worker, Piece piece) noexcept nogil:
-        cdef uint64_t random = worker.random
+        cdef uint64_t bits, random = worker.token_random
         cdef const uint32_t *keep = &self.keep[0]
         cdef int32_t *kept = worker.kept
         cdef int64_t i, count = 0
         for i in range(piece.length):
+            bits = next_random(&random)
             if piece.tokens[i] >= 0:
                 kept[count] = piece.tokens[i]
-                count += <uint32_t>next_random(&random) <= keep[piece.tokens[i]]
-        worker.random = random
+                count += <uint32_t>bits <= keep[piece.tokens[i]]
+        worker.token_random = random
         return count
 
     cdef void walk(
@@ -428,7 +444,7 @@ cdef class Kernel:
                     JOSE_PREFETCH(&self.context_rates[kept[i + 1]])
                 reach = self.window
                 if self.shrink_windows:
-                    reach = 1 + below(next_random(&worker.random), self.window)
+                    reach = 1 + below(next_random(&worker.window_random), self.window)
                 first, last = max(i - reach, 0), min(i + reach, count - 1)
                 context = <float *>&self.contexts[kept[i], 0]
                 context_rate = 0 if inferred else rate * self.context_rates[kept[i]]
@@ -439,18 +455,19 @@ cdef class Kernel:
                     continue
                 for k in range(positives):
                     j = first + k + (first + k >= i and self.window != 0)
-                    self.put_positive(worker, k, kept[j], rate)
-                for k in range(positives, positives + self.negatives):
-                    self.put_negative(worker, k, rate)
+                    self.put(worker, k, kept[j], rate)
+                self.renew_shared(worker, self.fresh_negatives)
+                for k in range(self.negatives):
+                    self.put(worker, positives + k, worker.shared[k], rate * self.negative_rate)
                 self.step(
                     worker, positives, self.negatives, context, context_rate, piece, inferred, rate
                 )
                 continue
             for j in range(first, last + 1):
                 if j != i or self.window == 0:
-                    self.put_positive(worker, 0, kept[j], rate)
+                    self.put(worker, 0, kept[j], rate)
                     for k in range(self.negatives):
-                        self.put_negative(worker, 1, rate)
+                        self.put(worker, 1, self.next_negative(worker), rate * self.negative_rate)
                         self.step(worker, 1, 1, context, context_rate, piece, inferred, rate)
 
     cdef inline void step(
@@ -463,7 +480,7 @@ cdef class Kernel:
         cdef float *document
         cdef float document_rate
         if piece.tag_count > 1:
-            leader = below(next_random(&worker.random), piece.tag_count)
+            leader = below(next_random(&worker.window_random), piece.tag_count)
         for t in range(max(piece.tag_count, 1)):
             row, leads = piece.tags[t] if piece.tag_count else -1, t == leader and not inferred
             if inferred:

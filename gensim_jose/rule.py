@@ -17,6 +17,7 @@ class Rule(NamedTuple):
     shrink_windows: bool
     share_negatives: bool
     negatives: int  # for each window when shared, else for each positive
+    fresh_negatives: int  # how many of the shared ones each step replaces
     pair_weight: float
     margin: float
     cosine_negatives: bool

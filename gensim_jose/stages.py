@@ -50,6 +50,17 @@ def _is_streamed(model: Any, source: Source) -> bool:
     return not isinstance(source.documents, Iterator)
 
 
+def require_device(model: Any) -> type[CpuTrainer]:
+    """Return the model's back end, or say why it cannot run."""
+    if model.device == "cpu":
+        return CpuTrainer
+    from gensim_jose.cuda import device, trainer
+
+    device.require_gpu(model.vector_size, weights.rule_of(model))
+    device.require_room(len(model.wv), len(model.dv), model.vector_size)
+    return trainer.CudaTrainer
+
+
 def require_words(model: Any) -> None:
     if len(model.wv):
         return
@@ -95,6 +106,7 @@ def train(
     settings = arguments.checked_settings(model, arguments.TRAINING_SETTINGS)
     require_words(model)
     vars(model).update(settings)
+    back_end = require_device(model)
     weights.prepare_for_training(model)
     with contextlib.ExitStack() as stack:
         corpus: Any = source
@@ -110,5 +122,5 @@ def train(
                 with vocabulary.all_or_nothing(model, update=True):
                     vocabulary.register_tags(model.dv, census.tags)
                     vocabulary.add_missing_rows(model)
-        trainer = CpuTrainer(model, Feed(model, corpus), queue_factor, report_delay)
+        trainer = back_end(model, Feed(model, corpus), queue_factor, report_delay)
         return training.run(model, trainer, *training.plan(model, wanted, afresh), callbacks)

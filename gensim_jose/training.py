@@ -22,9 +22,10 @@ _FEW_UPDATES = 10
 
 
 class Trainer(Protocol):
-    """A back end. After either call, the model's own arrays are current."""
+    """A back end. It may hold the weights elsewhere until ``bring_home``."""
 
     def train(self, epoch: Epoch) -> None: ...
+    def bring_home(self) -> None: ...
     def finish(self) -> None: ...
 
 
@@ -122,7 +123,8 @@ def run(
     finished = True
     started = time.perf_counter()
     _notify(model, callbacks, "on_train_begin")
-    with _progress_bar(model, schedule, stop) as on_progress:
+    with _progress_bar(model, schedule, stop) as on_progress, contextlib.ExitStack() as stack:
+        stack.callback(trainer.bring_home)
         while schedule.done < stop and not model.stop_training:
             model._unfinished = asdict(schedule)
             _notify(model, callbacks, "on_epoch_begin")
@@ -142,6 +144,8 @@ def run(
             trainer.train(epoch)
             # Before the last callback, so that a checkpoint of the last epoch is complete.
             finished = schedule.done + 1 == stop
+            if finished or callbacks:
+                trainer.bring_home()
             if finished and model.refine:
                 trainer.finish()
             epoch_kept, loss, pairs = epoch.totals()

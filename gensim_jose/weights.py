@@ -16,6 +16,7 @@ from gensim_jose.jose_inner import alias_table
 from gensim_jose.rule import Rule, Weights
 
 NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
+FRESH = 0
 NEGATIVE_RATE = 0.85
 DOCUMENT_WEIGHT = 0.75
 POOLED_WEIGHT = 3.0
@@ -94,6 +95,7 @@ def rule_of(model: Any) -> Rule:
         shrink_windows=model.shrink_windows,
         share_negatives=model.share_negatives,
         negatives=model.negative * shared,
+        fresh_negatives=FRESH or model.negative,
         pair_weight=1 / shared,
         margin=model.margin,
         cosine_negatives=model.negative_step == "cosine",

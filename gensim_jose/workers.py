@@ -14,7 +14,7 @@ import numpy as np
 
 from gensim_jose import weights
 from gensim_jose.batch import PIECE_TOKENS, Batch, Indices, cut_points
-from gensim_jose.feed import Feed, Groups
+from gensim_jose.feed import Feed
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.parallel import map_ahead
 
@@ -65,8 +65,13 @@ class _Slice(NamedTuple):
     tokens: int
 
 
-def _slices(groups: Groups, size: int) -> Iterator[_Slice]:
-    for batch, order in groups:
+def _slices(
+    batches: Iterable[Batch], size: int, random: np.random.Generator | None = None
+) -> Iterator[_Slice]:
+    for batch in batches:
+        order = np.arange(len(batch), dtype=np.int64)
+        if random:
+            random.shuffle(order)
         lengths = batch.lengths[order]
         starts = np.union1d([0], cut_points(lengths[:-1], size))
         tokens = np.add.reduceat(lengths, starts).tolist()
@@ -115,13 +120,12 @@ class CpuTrainer:
     def train(self, epoch: Epoch) -> None:
         model, kernel = self._model, self._kernel()
         errors: list[BaseException] = []
+        random = epoch.random if model.shuffle else None
         try:
-            with contextlib.closing(
-                self._feed.groups(epoch.random if model.shuffle else None)
-            ) as groups:
+            with contextlib.closing(self._feed.batches(random)) as batches:
                 jobs = (
                     Job(kernel, work, epoch.advance(work.documents, work.tokens), epoch, errors)
-                    for work in _slices(groups, model.batch_words)
+                    for work in _slices(batches, model.batch_words, random)
                 )
                 self._run(jobs, kernel, epoch)
         finally:
@@ -168,12 +172,16 @@ class CpuTrainer:
                 reporter.join(0.001)
             raise
 
+    def bring_home(self) -> None:
+        """Make the model's own arrays current. On the CPU they always are."""
+
     def finish(self) -> None:
         """Blend every document with the pooled vector of its words."""
+        self.bring_home()
         kernel = self._kernel()
         try:
-            with contextlib.closing(self._feed.groups(None)) as groups:
-                slices = _slices(groups, _FINISH_TOKENS)
+            with contextlib.closing(self._feed.batches(None)) as batches:
+                slices = _slices(batches, _FINISH_TOKENS)
                 for _ in map_ahead(
                     lambda work: kernel.finish(work.batch, work.order), slices, self._model.workers
                 ):

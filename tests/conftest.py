@@ -1,0 +1,42 @@
+import threading
+
+import pytest
+from gensim.models.doc2vec import TaggedDocument
+from gensim.test.utils import datapath
+from gensim.utils import simple_preprocess
+from helpers import small_model, topical_documents
+from hypothesis import settings
+
+from gensim_jose import JoSE
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def lee():
+    with open(datapath("lee_background.cor"), encoding="utf-8") as lines:
+        return [TaggedDocument(simple_preprocess(line), [n]) for n, line in enumerate(lines)]
+
+
+@pytest.fixture(scope="session")
+def lee_model(lee):
+    """Shared between tests: do not change it."""
+    return JoSE(lee, workers=1)
+
+
+@pytest.fixture
+def documents():
+    return topical_documents()
+
+
+@pytest.fixture
+def model(documents):
+    return small_model(documents)
+
+
+@pytest.fixture
+def no_thread_left():
+    before = set(threading.enumerate())
+    yield
+    assert set(threading.enumerate()) <= before

@@ -1,0 +1,77 @@
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from gensim.models.callbacks import CallbackAny2Vec
+from gensim.models.doc2vec import TaggedDocument
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gensim_jose import JoSE
+
+SMALL = {"vector_size": 16, "min_count": 1, "sample": 0, "epochs": 4, "workers": 1}
+TOPICS = 4
+
+
+def topical_documents(count=60, length=30, tag=lambda number: number, prefix="w", seed=0):
+    """Document n draws its words from topic n % TOPICS, which has 12 words of its own."""
+    random = np.random.default_rng(seed)
+    return [
+        TaggedDocument([f"{prefix}{n % TOPICS}_{w}" for w in random.integers(12, size=length)], [tag(n)])
+        for n in range(count)
+    ]
+
+
+def small_model(documents=None, **settings):
+    return JoSE(documents, **{**SMALL, **settings})
+
+
+def train(model, documents, **options):
+    return model.train(documents, **{"total_examples": len(documents), "epochs": model.epochs, **options})
+
+
+def matrices(model):
+    return model.wv.vectors, model.syn1neg, model.dv.vectors
+
+
+def assert_on_sphere(model):
+    for matrix in matrices(model):
+        assert_allclose(np.linalg.norm(matrix, axis=1), 1, atol=1e-4)
+
+
+def assert_same_model(first, second):
+    assert first.wv.index_to_key == second.wv.index_to_key
+    assert first.dv.index_to_key == second.dv.index_to_key
+    assert_array_equal(first.wv.expandos["count"], second.wv.expandos["count"])
+    for ours, theirs in zip(matrices(first), matrices(second), strict=True):
+        assert_array_equal(ours, theirs)
+
+
+def topic_purity(vectors):
+    """The share of rows whose nearest other row has the same topic."""
+    similarities = vectors @ vectors.T
+    np.fill_diagonal(similarities, -2)
+    return np.mean(similarities.argmax(axis=1) % TOPICS == np.arange(len(vectors)) % TOPICS)
+
+
+class EachEpoch(CallbackAny2Vec):
+    def __init__(self, function):
+        self.on_epoch_end = function
+
+
+def write_lines(path, documents):
+    path.write_bytes("".join(" ".join(words) + "\n" for words, _ in documents).encode())
+    return path
+
+
+def python_command(code, *arguments):
+    """Run code in a new process that can import these helpers."""
+    prelude = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\nfrom helpers import *\n"
+    return [sys.executable, "-c", prelude + textwrap.dedent(code), *map(str, arguments)]
+
+
+def run_python(code, *arguments, **options):
+    result = subprocess.run(python_command(code, *arguments), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
