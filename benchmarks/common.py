@@ -148,3 +148,9 @@ def seconds(function: Callable[..., object], *args: Any, **kwargs: Any) -> float
     start = time.perf_counter()
     function(*args, **kwargs)
     return time.perf_counter() - start
+
+
+def plain_wikipedia(data: Path, folder: Path) -> Path:
+    with smart_open.open(data / WIKIPEDIA, "rb") as source:
+        (folder / "wiki.txt").write_bytes(source.read())
+    return folder / "wiki.txt"

@@ -48,26 +48,30 @@ def _open_stored_bytes(location: Location, mode: str, transport_params: Transpor
 
 
 @contextlib.contextmanager
-def naming_failures(location: Location, action: str = "read") -> Iterator[None]:
+def naming_failures(location: Location) -> Iterator[None]:
     """Turn whatever a transport or a decompressor raises into an error that names the file."""
     name = display_name(location)
     try:
         yield
-    except (FileNotFoundError, PermissionError, MemoryError):
+    except MemoryError:
         raise
+    except (FileNotFoundError, PermissionError) as error:
+        if error.filename:
+            raise
+        raise type(error)(f"cannot read {name}: {error}") from error
     except IsADirectoryError:
         raise IsADirectoryError(
             errno.EISDIR, "expected a file but found a folder; name the files in it", name
         ) from None
     except ImportError as error:
         raise ImportError(
-            f"cannot {action} {name}: {error}. smart_open needs an extra for it, "
+            f"cannot read {name}: {error}. smart_open needs an extra for it, "
             "such as: pip install 'smart_open[s3,http,zst]'"
         ) from error
     except Exception as error:
         cause = str(error).replace(os.fspath(location), name)
         raise OSError(
-            f"cannot {action} {name} to its end ({type(error).__name__}: {cause}). "
+            f"cannot read {name} to its end ({type(error).__name__}: {cause}). "
             "Check that it is reachable and complete."
         ) from error
 

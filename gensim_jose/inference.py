@@ -141,7 +141,7 @@ def add_documents(model: Any, documents: Iterable[Any], inferrer: Inferrer) -> N
     empty = ~vectors.any(axis=1)
     if empty.any():
         starts = np.empty_like(vectors[empty])
-        sphere.fill_random(starts, [model.seed, 2, before], model.refine)
+        sphere.fill_random(starts, [model.seed, 2, before], 0)
         vectors[empty] = starts
     sphere.normalise(vectors)
 

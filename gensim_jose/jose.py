@@ -147,11 +147,11 @@ compute_loss
         comment: str | None = None,
         trim_rule: TrimRule = None,
         callbacks: Sequence[Any] = (),
-        window: int = 4,
+        window: int = 5,
         epochs: int = 10,
         shrink_windows: bool = True,
         *,
-        alpha: float = 0.04,
+        alpha: float = 0.035,
         min_alpha: float = 0.0001,
         min_count: int = 5,
         max_vocab_size: int | None = None,
@@ -161,13 +161,13 @@ compute_loss
         workers: int | None = None,
         hs: int = 0,
         negative: int = _NEGATIVE,
-        ns_exponent: float = 0.65,
+        ns_exponent: float = 0.6,
         cbow_mean: int = 1,
         hashfxn: Callable[[Any], int] = hash,
         sorted_vocab: int = 1,
         batch_words: int = 10_000,
         compute_loss: bool = False,
-        margin: float = 0.3,
+        margin: float = 0.35,
         share_negatives: bool = True,
         negative_step: Literal["plain", "cosine"] = "plain",
         refine: bool = True,
@@ -216,11 +216,11 @@ compute_loss
         # Given a corpus, Doc2Vec would train before this constructor has finished.
         super().__init__(
             dm=dm, dbow_words=dbow_words, dm_tag_count=dm_tag_count, dv_mapfile=dv_mapfile,
-            comment=comment, callbacks=() if has_corpus else callbacks, hashfxn=hashfxn,
+            callbacks=() if has_corpus else callbacks, hashfxn=hashfxn,
             cbow_mean=cbow_mean if dm_mean is None else dm_mean, sorted_vocab=sorted_vocab,
             compute_loss=compute_loss, **inherited,
         )  # fmt: skip
-        self.dm_concat = int(dm_concat)
+        self.comment, self.dm_concat = comment, int(dm_concat)
         self.wv: Vectors = Vectors.adopt(self.wv)
         self.dv: Vectors = Vectors.adopt(self.dv if dv is None else dv)
         vars(self.dv).setdefault("vectors_lockf", np.ones(1, np.float32))

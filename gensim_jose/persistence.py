@@ -1,6 +1,6 @@
 """Saving and loading: gensim's pickle with side files for large arrays, made atomic.
 
-Side files are named ``MODEL.TOKEN.ARRAY.npy``, with a fresh token for each save. They are
+Side files are named ``MODEL.TOKEN-ARRAY.npy``, with a fresh token for each save. They are
 complete before the pickle that names them replaces the old one, and the old side files go
 last. Whenever the process dies, the pickle on disk names a whole set.
 """
@@ -87,8 +87,8 @@ def _save_with_side_files(
     stored: Any, arrays: dict[str, np.ndarray], path: Path, protocol: int
 ) -> None:
     token = secrets.token_hex(4)
-    stored._side_files = {name: f".{token}.{name}.npy" for name in arrays}
-    ours = re.compile(re.escape(path.name) + r"\.[0-9a-f]{8}\.([\w.]+\.npy|partial)")
+    stored._side_files = {name: f".{token}-{name}.npy" for name in arrays}
+    ours = re.compile(re.escape(path.name) + r"\.[0-9a-f]{8}(-[\w.]+\.npy|\.partial)")
     with _one_saver_at_a_time(path.parent):
         written = None
         try:
@@ -108,7 +108,7 @@ def _save_with_side_files(
             replaced = written and path.exists() and os.path.samestat(written, path.stat())
             with contextlib.suppress(OSError):
                 for file in list(path.parent.iterdir()):
-                    is_new = file.name.startswith(f"{path.name}.{token}.")
+                    is_new = file.name.startswith(f"{path.name}.{token}-")
                     if ours.fullmatch(file.name) and is_new != bool(replaced):
                         file.unlink()
 

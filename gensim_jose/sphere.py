@@ -49,12 +49,11 @@ def normalise(matrix: Floats) -> None:
             chunk[rows] /= np.sqrt(squared[rows])[:, None]
 
 
-def fill_random(matrix: Floats, seed: list[int], near_pole: bool) -> None:
-    """Give each row a random direction: anywhere, or about 45 degrees from the first axis."""
+def fill_random(matrix: Floats, seed: list[int], pole: float) -> None:
+    """Give each row a random direction, plus `pole` times the first axis."""
     random = np.random.default_rng(seed)
     for _, chunk in _chunks(matrix):
         random.random(dtype=np.float32, out=chunk)
         chunk -= 0.5
-        if near_pole:
-            chunk[:, 0] += np.sqrt(matrix.shape[1] / 12)  # the expected length of a row
+        chunk[:, 0] += pole * np.sqrt(matrix.shape[1] / 12)  # the root is a row's expected length
         normalise(chunk)

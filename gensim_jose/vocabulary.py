@@ -205,7 +205,7 @@ def _grown(model: Any, old: Any, rows: int, stream: int) -> Floats:
     matrix = np.empty((rows, model.vector_size), np.float32)
     if len(old):
         matrix[: len(old)] = old
-    sphere.fill_random(matrix[len(old) :], [model.seed, stream, len(old)], model.refine)
+    sphere.fill_random(matrix[len(old) :], [model.seed, stream, len(old)], weights.POLE * model.refine)
     return matrix
 
 

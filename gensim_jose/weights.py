@@ -16,12 +16,12 @@ from gensim_jose.jose_inner import alias_table
 from gensim_jose.rule import Rule, Weights
 
 NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
-FRESH = 0
+POLE = 3.0  # rows start at a random direction plus this times the first axis
 NEGATIVE_RATE = 0.85
-DOCUMENT_WEIGHT = 0.75
+DOCUMENT_WEIGHT = 0.9
 POOLED_WEIGHT = 3.0
 REPEAT_POWER = 0.7
-POOLING_SPAN = 100  # a word weighs log(1 + 1 / its expected count in this many tokens)
+POOLING_SPAN = 150  # a word weighs log(1 + 1 / its expected count in this many tokens)
 
 
 class Scale(NamedTuple):
@@ -36,7 +36,7 @@ class Scale(NamedTuple):
 
 
 WORD_SCALE = Scale(100, 0.4)
-DOCUMENT_SCALE = Scale(400, 0.5)
+DOCUMENT_SCALE = Scale(100, 0.5)
 
 
 class Tables(NamedTuple):
@@ -95,7 +95,7 @@ def rule_of(model: Any) -> Rule:
         shrink_windows=model.shrink_windows,
         share_negatives=model.share_negatives,
         negatives=model.negative * shared,
-        fresh_negatives=FRESH or model.negative,
+        fresh_negatives=model.negative,
         pair_weight=1 / shared,
         margin=model.margin,
         cosine_negatives=model.negative_step == "cosine",

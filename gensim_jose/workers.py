@@ -19,6 +19,8 @@ from gensim_jose.jose_inner import Kernel
 from gensim_jose.parallel import map_ahead
 
 _FINISH_TOKENS = 1 << 17
+# On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
+_WAIT_SECONDS = 0.1
 
 
 @dataclass
@@ -107,6 +109,12 @@ class Job:
         return result[0], self.work.tokens
 
 
+def _put(job_queue: queue.Queue[Any], item: Any) -> None:
+    while True:
+        with contextlib.suppress(queue.Full):
+            return job_queue.put(item, timeout=_WAIT_SECONDS)
+
+
 class CpuTrainer:
     """Trains epochs with ``model.workers`` threads."""
 
@@ -154,12 +162,12 @@ class CpuTrainer:
             for job in jobs:
                 if kernel.stopped:
                     break
-                job_queue.put((job, job.schedule[0]))
+                _put(job_queue, (job, job.schedule[0]))
             for _ in workers:
-                job_queue.put(None)
+                _put(job_queue, None)
             for thread in (*workers, reporter):
                 while thread.is_alive():
-                    thread.join(0.1)  # Windows cannot interrupt a wait without a timeout
+                    thread.join(_WAIT_SECONDS)
         except BaseException:
             kernel.stop()
             for thread in workers:

@@ -1,0 +1,122 @@
+"""Corpora and models over S3 and HTTP, against real servers on loopback."""
+
+import gzip
+import pickle
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import boto3
+import pytest
+import urllib3
+from helpers import assert_same_model, small_model, write_lines
+from moto.server import ThreadedMotoServer
+
+from gensim_jose import JoSE
+
+
+@pytest.fixture(scope="module")
+def s3():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    client = boto3.client(
+        "s3",
+        endpoint_url=f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        aws_access_key_id="dummy",
+        aws_secret_access_key="dummy",
+        region_name="us-east-1",
+    )
+    client.create_bucket(Bucket="bucket")
+    yield client
+    server.stop()
+
+
+@pytest.fixture
+def http(tmp_path):
+    """Serves tmp_path. A path under /cut/ promises the whole file and sends half."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            file = tmp_path / self.path.partition("?")[0].rpartition("/")[2]
+            if not file.exists():
+                self.send_error(404)
+                return
+            data = file.read_bytes()
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data[: len(data) // 2] if "/cut/" in self.path else data)
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", requests
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def corpus(documents, tmp_path):
+    data = write_lines(tmp_path / "corpus.txt", documents).read_bytes()
+    (tmp_path / "corpus.txt.gz").write_bytes(gzip.compress(data))
+    return data
+
+
+def test_shards_on_s3(s3, corpus, model):
+    lines = corpus.splitlines(keepends=True)
+    s3.put_object(Bucket="bucket", Key="a.txt.gz", Body=gzip.compress(b"".join(lines[:9])))
+    s3.put_object(Bucket="bucket", Key="b.txt", Body=b"".join(lines[9:]))
+    shards = ["s3://bucket/a.txt.gz", "s3://bucket/b.txt"]
+    assert_same_model(small_model(corpus_file=shards, transport_params={"client": s3}), model)
+
+
+@pytest.mark.parametrize("key", ["absent.txt", "cut.txt.gz"])
+def test_a_bad_object_on_s3_is_named(s3, corpus, key):
+    s3.put_object(Bucket="bucket", Key="cut.txt.gz", Body=gzip.compress(corpus)[:-20])
+    with pytest.raises(OSError, match=f"cannot read s3://bucket/{key}"):
+        small_model(corpus_file=f"s3://bucket/{key}", transport_params={"client": s3})
+
+
+@pytest.mark.parametrize("name", ["model", "model.gz"])
+def test_a_model_on_s3_is_one_object_that_a_failed_save_leaves_alone(s3, model, documents, name):
+    url, params = f"s3://bucket/{name}/{name}", {"client": s3}
+    model.save(url, sep_limit=0, transport_params=params)
+    assert s3.list_objects_v2(Bucket="bucket", Prefix=f"{name}/")["KeyCount"] == 1
+    other = small_model(documents, vector_size=2000)
+    other.note = lambda: "cannot be pickled"
+    with pytest.raises((pickle.PicklingError, AttributeError)):
+        other.save(url, transport_params=params)
+    assert_same_model(JoSE.load(url, transport_params=params), model)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reads"), [({}, 1), ({"shuffle": False}, 1), ({"max_vocab_size": 99}, 2)], ids=str
+)
+def test_a_remote_corpus_is_read_at_most_twice(http, corpus, documents, settings, reads):
+    found = small_model(corpus_file=f"{http.url}/corpus.txt.gz?signature=1", **settings)
+    assert_same_model(found, small_model(documents, **settings))
+    assert len(http.requests) == reads
+
+
+@pytest.mark.parametrize("enforced", [True, False], ids=["urllib3 2", "as urllib3 1"])
+@pytest.mark.parametrize("name", ["cut/corpus.txt", "cut/corpus.txt.gz", "absent.txt"])
+def test_a_cut_connection_is_an_error_that_names_the_source(http, corpus, name, enforced, monkeypatch):
+    monkeypatch.setattr(
+        urllib3.HTTPResponse, "enforce_content_length", property(lambda _: enforced, lambda *_: None), raising=False
+    )
+    with pytest.raises(OSError, match=f"cannot read {http.url}/{name}") as caught:
+        small_model(corpus_file=f"{http.url}/{name}?signature=secret")
+    assert "secret" not in str(caught.value)
+
+
+def test_a_model_and_its_side_files_load_over_http(http, model, tmp_path):
+    model.save(tmp_path / "model", sep_limit=0)
+    assert_same_model(JoSE.load(f"{http.url}/model"), model)
+    with pytest.raises(ValueError, match="cut/model is truncated"):
+        JoSE.load(f"{http.url}/cut/model")
+    next(tmp_path.glob("*syn1neg.npy")).unlink()
+    with pytest.raises(OSError, match=r"syn1neg\.npy"):
+        JoSE.load(f"{http.url}/model")
