@@ -39,8 +39,12 @@ def main() -> None:
         with mock.patch.dict(vars(weights), {key: change[key] for key in change.keys() - settings}):
             for corpus_name in CORPORA:
                 corpus = common.load(options.data, corpus_name)
-                model = JoSE(corpus.documents, epochs=corpus.epochs, workers=options.workers, **settings)
-                cells.append(common.slashed(common.scores(options.data, corpus_name, model).values()))
+                model = JoSE(
+                    corpus.documents, epochs=corpus.epochs, workers=options.workers, **settings
+                )
+                cells.append(
+                    common.slashed(common.scores(options.data, corpus_name, model).values())
+                )
         common.print_row(name, *cells)
 
 

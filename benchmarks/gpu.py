@@ -18,11 +18,22 @@ def speed(data: Path, folder: Path) -> None:
     JoSE(corpus_file=plain, device="cuda", epochs=1)  # compiles the kernel
     # min_count=50 gives ten copies the vocabulary that one has by default.
     common.print_header("Device", "Epochs", "M tokens/s in the epochs", "Whole call, seconds")
-    for device, workers, epochs, repeats in [("cuda", 16, 10, 3), ("cpu", 16, 10, 1), ("cpu", 4, 1, 1), ("cpu", 1, 1, 1)]:
+    for device, workers, epochs, repeats in [
+        ("cuda", 16, 10, 3),
+        ("cpu", 16, 10, 1),
+        ("cpu", 4, 1, 1),
+        ("cpu", 1, 1, 1),
+    ]:
         speeds, calls = [], []
         for _ in range(repeats):
             start = time.perf_counter()
-            model = JoSE(corpus_file=[plain] * 10, min_count=50, device=device, workers=workers, epochs=epochs)
+            model = JoSE(
+                corpus_file=[plain] * 10,
+                min_count=50,
+                device=device,
+                workers=workers,
+                epochs=epochs,
+            )
             calls.append(time.perf_counter() - start)
             speeds.append(model.corpus_total_words * epochs / model.total_train_time / 1e6)
         cells = (common.median_and_range(values, 1) for values in (speeds, calls))
@@ -40,7 +51,11 @@ def quality(data: Path, folder: Path) -> None:
         encoded = EncodedCorpus.build(folder / name, corpus.documents)
         runs = [
             [
-                common.scores(data, name, JoSE(encoded, device=device, workers=4, epochs=corpus.epochs, seed=seed))
+                common.scores(
+                    data,
+                    name,
+                    JoSE(encoded, device=device, workers=4, epochs=corpus.epochs, seed=seed),
+                )
                 for seed in (1, 2, 3)
             ]
             for device in ("cpu", "cuda")

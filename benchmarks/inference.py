@@ -14,7 +14,10 @@ from gensim_jose import JoSE, evaluation
 def main() -> None:
     news = common.load(common.parser(__doc__).parse_args().data, "20news")
     common.print_machine()
-    train, test = news.take(np.flatnonzero(news.is_train)), news.take(np.flatnonzero(~news.is_train))
+    train, test = (
+        news.take(np.flatnonzero(news.is_train)),
+        news.take(np.flatnonzero(~news.is_train)),
+    )
     labels = np.concatenate([train.labels, test.labels])
     is_train = np.arange(len(labels)) < len(train.texts)
     with open(datapath("lee_background.cor"), encoding="utf-8") as lines:
@@ -26,9 +29,13 @@ def main() -> None:
         model = JoSE(lee, seed=seed)
         nearest = (model.infer_vectors(lee) @ model.dv.vectors.T).argmax(axis=1)
         return {
-            "F1 of the inferred test split": evaluation.classification(vectors, labels, is_train)["macro_f1"],
+            "F1 of the inferred test split": evaluation.classification(vectors, labels, is_train)[
+                "macro_f1"
+            ],
             "Lee documents that find themselves": np.mean(nearest == np.arange(len(lee))),
-            "or an identical text": np.mean([lee[n].words == doc.words for n, doc in zip(nearest, lee, strict=True)]),
+            "or an identical text": np.mean(
+                [lee[n].words == doc.words for n, doc in zip(nearest, lee, strict=True)]
+            ),
         }
 
     runs = [scores(seed) for seed in (1, 2, 3)]

@@ -9,7 +9,10 @@ from gensim_jose import JoSE, evaluation
 
 # task: (the paper's JoSE, its best baseline)
 PUBLISHED = {
-    "20news, k-means: MI / NMI / ARI / purity": ("1.975 / 0.663 / 0.556 / 0.711", "1.856 / 0.626 / 0.469 / 0.640"),
+    "20news, k-means: MI / NMI / ARI / purity": (
+        "1.975 / 0.663 / 0.556 / 0.711",
+        "1.856 / 0.626 / 0.469 / 0.640",
+    ),
     "20news, spherical k-means": ("1.982 / 0.664 / 0.568 / 0.721", "1.876 / 0.630 / 0.494 / 0.648"),
     "20news, 3-NN: macro / micro F1": ("0.703 / 0.707", "0.648 / 0.645"),
     "Movie reviews, 3-NN: macro / micro F1": ("0.764 / 0.765", "0.712 / 0.713"),

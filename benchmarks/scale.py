@@ -46,7 +46,10 @@ def train_and_watch(files: list[Path], settings: dict[str, int]) -> list[str]:
     threading.Thread(target=watch).start()
     model = JoSE(corpus_file=files, epochs=1, workers=2, callbacks=[Clock()], **settings)
     done.set()
-    wall, busy = (end - start for start, end in zip(clock["on_epoch_begin"], clock["on_epoch_end"], strict=True))
+    wall, busy = (
+        end - start
+        for start, end in zip(clock["on_epoch_begin"], clock["on_epoch_end"], strict=True)
+    )
     size = model_megabytes(model)
     return [
         f"{len(model.dv):,}",
@@ -61,13 +64,17 @@ def train_and_watch(files: list[Path], settings: dict[str, int]) -> list[str]:
 def reading(plain: Path, folder: Path) -> None:
     ratios, encoding = [], []
     for _ in range(5):
-        theirs, ours = (common.seconds(make().build_vocab, corpus_file=str(plain)) for make in (Doc2Vec, JoSE))
+        theirs, ours = (
+            common.seconds(make().build_vocab, corpus_file=str(plain)) for make in (Doc2Vec, JoSE)
+        )
         ratios.append(theirs / ours)
         encoding.append(common.seconds(EncodedCorpus.build, folder / "ids", corpus_file=plain))
     whole = common.seconds(JoSE, corpus_file=plain)
     print(f"build_vocab: {common.median_and_range(ratios)} times as fast as Doc2Vec's")
     shares = [100 * each / whole for each in encoding]
-    print(f"reading and encoding: {common.median_and_range(shares, 1)}% of a {whole:.0f} s default run")
+    print(
+        f"reading and encoding: {common.median_and_range(shares, 1)}% of a {whole:.0f} s default run"
+    )
 
 
 def main() -> None:
@@ -90,7 +97,15 @@ def main() -> None:
             "5 M documents of ten words": ([short] * 5, {"min_count": 25}),
             f"one line of {line.stat().st_size / 1e6:.0f} MB": ([line], {"min_count": 10}),
         }
-        common.print_header("Corpus", "Documents", "Words", "ns a token", "Cores busy", "Model MB", "Peak MB beyond it")
+        common.print_header(
+            "Corpus",
+            "Documents",
+            "Words",
+            "ns a token",
+            "Cores busy",
+            "Model MB",
+            "Peak MB beyond it",
+        )
         for label, corpus in corpora.items():
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
                 common.print_row(label, *fresh_process.submit(train_and_watch, *corpus).result())

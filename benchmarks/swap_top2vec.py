@@ -16,21 +16,34 @@ from gensim_jose import JoSE
 
 def main() -> None:
     rows = common.records(common.parser(__doc__).parse_args().data, "20news")
-    texts, labels = zip(*((row["text"], row["label"]) for row in rows if row["split"] == "test"), strict=True)
+    texts, labels = zip(
+        *((row["text"], row["label"]) for row in rows if row["split"] == "test"), strict=True
+    )
     top2vec = importlib.import_module("top2vec.top2vec")
     common.print_machine()
     for kind in (JoSE, Doc2Vec):
         with mock.patch.object(top2vec, "Doc2Vec", kind):
             start = time.process_time()
-            model = top2vec.Top2Vec(list(texts), embedding_model="doc2vec", workers=1, verbose=False)
-        print(f"\n{kind.__name__}: {model.get_num_topics()} topics in {time.process_time() - start:.0f} s")
+            model = top2vec.Top2Vec(
+                list(texts), embedding_model="doc2vec", workers=1, verbose=False
+            )
+        print(
+            f"\n{kind.__name__}: {model.get_num_topics()} topics in {time.process_time() - start:.0f} s"
+        )
         model.hierarchical_topic_reduction(20)
         for name, topics in (("all", model.doc_top), ("20", model.doc_top_reduced)):
             print(f"NMI of {name} topics: {normalized_mutual_info_score(labels, topics):.3f}")
         for number, words in enumerate(model.topic_words_reduced):
-            groups, sizes = np.unique(np.array(labels)[model.doc_top_reduced == number], return_counts=True)
-            print(f"  {sizes.max() / sizes.sum():4.0%} {groups[sizes.argmax()]}: {' '.join(words[:7])}")
-        print("  a query finds:", labels[model.query_documents("nasa shuttle launch to orbit", 1)[2][0]])
+            groups, sizes = np.unique(
+                np.array(labels)[model.doc_top_reduced == number], return_counts=True
+            )
+            print(
+                f"  {sizes.max() / sizes.sum():4.0%} {groups[sizes.argmax()]}: {' '.join(words[:7])}"
+            )
+        print(
+            "  a query finds:",
+            labels[model.query_documents("nasa shuttle launch to orbit", 1)[2][0]],
+        )
 
 
 if __name__ == "__main__":

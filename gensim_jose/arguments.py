@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from gensim.models import KeyedVectors
 
+from gensim_jose.corpus.tokenizers import TOKENIZERS
 from gensim_jose.parallel import usable_cores
 
 MAX_SIZE = 1 << 20
@@ -131,6 +132,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "shuffle": flag,
     "progress": _optional(flag),
     "negative_step": partial(choice, options=("plain", "cosine")),
+    "tokenizer": partial(choice, options=tuple(TOKENIZERS)),
     "device": partial(choice, options=("cpu", "cuda")),
     "encoding": _optional(_encoding),
     "temp_dir": _optional(_folder),

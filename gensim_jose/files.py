@@ -12,7 +12,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import smart_open
+from numpy.typing import NDArray
 from smart_open.compression import compression_wrapper, get_supported_extensions
 
 Location = str | os.PathLike[str]
@@ -166,3 +168,10 @@ def writing(location: Location, transport_params: TransportParams = None) -> Ite
                 yield stream
         else:
             yield stored
+
+
+def write_array(stream: IO[bytes], array: NDArray[Any]) -> None:
+    """Write the .npy format. ``np.save`` would write past a compressor, to the file beneath."""
+    array = np.ascontiguousarray(array)
+    np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
+    stream.write(array.reshape(-1).view(np.uint8).data)

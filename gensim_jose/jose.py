@@ -25,6 +25,7 @@ from gensim_jose import (
 )
 from gensim_jose.batch import Floats
 from gensim_jose.corpus.encoded import EncodedCorpus
+from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.files import Location, TransportParams
 from gensim_jose.jose_inner import instruction_set
 from gensim_jose.keyed_vectors import Vectors
@@ -74,7 +75,7 @@ class JoSE(Doc2Vec):  # type: ignore[misc]
         The corpus. It must be possible to iterate over it again.
     corpus_file : str, os.PathLike or a list of them, optional
         In place of `documents`: paths or smart_open URLs, compressed or not. Each line is
-        a document, split as by ``str.split`` and tagged with its number from 0.
+        a document, tagged with its number from 0.
     vector_size : int
         The number of dimensions.
     window : int
@@ -113,6 +114,9 @@ compute_loss
         Whether to show a progress bar; by default, on a terminal or in a notebook.
     device : {"cpu", "cuda"}
         Where to train and to run ``infer_vectors``. A loaded model has "cpu".
+    tokenizer : {"spaces", "words"}
+        How `corpus_file` and :meth:`tokenize` split text: as ``str.split`` does, or raw text
+        into lower-case words in any script.
     encoding : str, optional
         Of `corpus_file`; by default UTF-8, or what a byte-order mark says.
     transport_params : dict, optional
@@ -175,6 +179,7 @@ compute_loss
         pretrained: KeyedVectors | Location | None = None,
         progress: bool | None = None,
         device: Literal["cpu", "cuda"] = "cpu",
+        tokenizer: Literal["spaces", "words"] = "spaces",
         encoding: str | None = None,
         transport_params: TransportParams = None,
         temp_dir: Location | None = None,
@@ -191,7 +196,7 @@ compute_loss
         own = arguments.checked(
             margin=margin, share_negatives=share_negatives, negative_step=negative_step,
             refine=refine, shuffle=shuffle, progress=progress, device=device, encoding=encoding,
-            transport_params=transport_params, temp_dir=temp_dir,
+            transport_params=transport_params, temp_dir=temp_dir, tokenizer=tokenizer,
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
         instruction_set()
@@ -210,6 +215,7 @@ compute_loss
         self._trim_rule = trim_rule
         self._pretrained = pretrained
         self._centre = np.zeros(inherited["vector_size"], np.float32)
+        self._previews: dict[Any, str] = {}  # the command line keeps each document's start
         self._scanned_tags: dict[str, Any] | None = None
         self._unfinished: dict[str, Any] | None = None
         has_corpus = documents is not None or corpus_file is not None
@@ -473,6 +479,10 @@ compute_loss
         """The kernel has its own."""
 
     # Inference
+
+    def tokenize(self, text: str) -> list[str]:
+        """Split a text with the model's ``tokenizer``, as its training files were split."""
+        return tokenizer_named(self.tokenizer)(text)
 
     def infer_vector(
         self,

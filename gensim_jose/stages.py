@@ -33,6 +33,7 @@ def source_of(
         transport_params=model.transport_params if transport_params is None else transport_params,
         temp_dir=model.temp_dir,
         workers=model.workers,
+        tokenizer=model.tokenizer,
     )
     reader = reader_for(documents, corpus_file, **options)
     if passes > 1 and isinstance(documents, Iterator):

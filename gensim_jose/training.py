@@ -67,14 +67,15 @@ def plan(model: Any, wanted: Schedule, afresh: bool) -> tuple[Schedule, int]:
     return earlier, min(earlier.done + wanted.epochs, earlier.epochs)
 
 
+def shows_progress(model: Any) -> bool:
+    if model.progress is not None:
+        return bool(model.progress)
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
 @contextlib.contextmanager
-def _progress_bar(
-    model: Any, schedule: Schedule, stop: int
-) -> Iterator[Callable[[int, int], None]]:
-    shown = model.progress
-    if shown is None:
-        shown = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    if not shown:
+def progress_bar(model: Any, schedule: Schedule, stop: int) -> Iterator[Callable[[int, int], None]]:
+    if not shows_progress(model):
         yield lambda documents, tokens: None
         return
     from tqdm.auto import tqdm
@@ -123,7 +124,7 @@ def run(
     finished = True
     started = time.perf_counter()
     _notify(model, callbacks, "on_train_begin")
-    with _progress_bar(model, schedule, stop) as on_progress, contextlib.ExitStack() as stack:
+    with progress_bar(model, schedule, stop) as on_progress, contextlib.ExitStack() as stack:
         stack.callback(trainer.bring_home)
         while schedule.done < stop and not model.stop_training:
             model._unfinished = asdict(schedule)

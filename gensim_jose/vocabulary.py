@@ -159,7 +159,7 @@ def _start_over(model: Any) -> None:
             vectors.vectors_lockf = np.ones(1, np.float32)
     model.syn1neg = np.empty((0, model.vector_size), np.float32)
     model.epoch_losses, model.train_count, model.min_alpha_yet_reached = [], 0, model.alpha
-    model._tables = None
+    model._tables, model._previews = None, {}
 
 
 def make_room(model: Any, update: bool) -> None:
@@ -184,17 +184,17 @@ def copy_from(model: Any, other: Any) -> None:
     model._unfinished = model._scanned_tags = None
 
 
-def _refuse_what_cannot_fit(model: Any) -> None:
-    needed = 4 * model.vector_size * (2 * len(model.wv) + len(model.dv))
+def refuse_what_cannot_fit(model: Any, tags: int, remedy: str) -> None:
+    needed = 4 * model.vector_size * (2 * len(model.wv) + tags)
     try:
         available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     except (AttributeError, ValueError):  # Windows does not overcommit: allocating will fail
         return
     if needed > available:
         raise MemoryError(
-            f"{len(model.wv):,} words and {len(model.dv):,} tags at vector_size="
+            f"{len(model.wv):,} words and {tags:,} tags at vector_size="
             f"{model.vector_size} need {needed / 1e9:,.1f} GB, and this machine has "
-            f"{available / 1e9:,.1f} GB. Lower vector_size, raise min_count, or use fewer tags."
+            f"{available / 1e9:,.1f} GB. {remedy}"
         )
 
 
@@ -205,7 +205,9 @@ def _grown(model: Any, old: Any, rows: int, stream: int) -> Floats:
     matrix = np.empty((rows, model.vector_size), np.float32)
     if len(old):
         matrix[: len(old)] = old
-    sphere.fill_random(matrix[len(old) :], [model.seed, stream, len(old)], weights.POLE * model.refine)
+    sphere.fill_random(
+        matrix[len(old) :], [model.seed, stream, len(old)], weights.POLE * model.refine
+    )
     return matrix
 
 
@@ -236,7 +238,7 @@ def _start_from(pretrained: Any, model: Any, first: int) -> None:
 
 def add_missing_rows(model: Any) -> None:
     """Give every key that has no vector yet a starting one."""
-    _refuse_what_cannot_fit(model)
+    refuse_what_cannot_fit(model, len(model.dv), "Lower vector_size, or raise min_count.")
     wv, dv = model.wv, model.dv
     old_words = len(wv.vectors)
     model.syn1neg = _grown(model, getattr(model, "syn1neg", ()), len(wv), 1)

@@ -60,16 +60,16 @@ class Epoch:
         return sum(kept), math.fsum(losses), sum(pairs)
 
 
-class _Slice(NamedTuple):
+class Slice(NamedTuple):
     batch: Batch
     order: Indices
     documents: int
     tokens: int
 
 
-def _slices(
+def slices(
     batches: Iterable[Batch], size: int, random: np.random.Generator | None = None
-) -> Iterator[_Slice]:
+) -> Iterator[Slice]:
     for batch in batches:
         order = np.arange(len(batch), dtype=np.int64)
         if random:
@@ -79,7 +79,7 @@ def _slices(
         tokens = np.add.reduceat(lengths, starts).tolist()
         documents = np.add.reduceat(lengths < PIECE_TOKENS, starts, dtype=np.int64).tolist()
         for index, part in enumerate(np.split(order, starts[1:])):
-            yield _Slice(batch, part, documents[index], tokens[index])
+            yield Slice(batch, part, documents[index], tokens[index])
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Job:
     """What gensim's worker loop hands to ``_do_train_job``."""
 
     kernel: Kernel
-    work: _Slice
+    work: Slice
     schedule: tuple[float, float, int]
     epoch: Epoch
     errors: list[BaseException]
@@ -118,7 +118,9 @@ def _put(job_queue: queue.Queue[Any], item: Any) -> None:
 class CpuTrainer:
     """Trains epochs with ``model.workers`` threads."""
 
-    def __init__(self, model: Any, feed: Feed, queue_factor: int, report_delay: float) -> None:
+    def __init__(
+        self, model: Any, feed: Feed, queue_factor: int = 2, report_delay: float = 1
+    ) -> None:
         self._model, self._feed = model, feed
         self._queue_factor, self._report_delay = queue_factor, report_delay
 
@@ -133,7 +135,7 @@ class CpuTrainer:
             with contextlib.closing(self._feed.batches(random)) as batches:
                 jobs = (
                     Job(kernel, work, epoch.advance(work.documents, work.tokens), epoch, errors)
-                    for work in _slices(batches, model.batch_words, random)
+                    for work in slices(batches, model.batch_words, random)
                 )
                 self._run(jobs, kernel, epoch)
         finally:
@@ -189,9 +191,9 @@ class CpuTrainer:
         kernel = self._kernel()
         try:
             with contextlib.closing(self._feed.batches(None)) as batches:
-                slices = _slices(batches, _FINISH_TOKENS)
+                parts = slices(batches, _FINISH_TOKENS)
                 for _ in map_ahead(
-                    lambda work: kernel.finish(work.batch, work.order), slices, self._model.workers
+                    lambda work: kernel.finish(work.batch, work.order), parts, self._model.workers
                 ):
                     pass
         finally:

@@ -84,6 +84,8 @@ class CudaSourceOnHost:
     def infer(self, batch, rates, alpha, min_alpha, epochs, seed):
         pooled = Kernel(self.rule, self.weights).infer(batch, rates, alpha, min_alpha, 0, seed)
         vectors, order = pooled.copy(), np.arange(len(batch))
-        self.run(1, batch, order, alpha, min_alpha, seed, epochs, documents=vectors, document_rates=rates)
+        self.run(
+            1, batch, order, alpha, min_alpha, seed, epochs, documents=vectors, document_rates=rates
+        )
         vectors += self.rule.pooled_weight * pooled
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

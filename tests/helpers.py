@@ -14,11 +14,13 @@ SMALL = {"vector_size": 16, "min_count": 1, "sample": 0, "epochs": 4, "workers":
 TOPICS = 4
 
 
-def topical_documents(count=60, length=30, tag=lambda number: number, prefix="w", seed=0):
-    """Document n draws its words from topic n % TOPICS, which has 12 words of its own."""
+def topical_documents(count=60, length=30, tag=lambda number: number, prefix="w", seed=0, words=12):
+    """Document n draws its words from topic n % TOPICS, which has words of its own."""
     random = np.random.default_rng(seed)
     return [
-        TaggedDocument([f"{prefix}{n % TOPICS}_{w}" for w in random.integers(12, size=length)], [tag(n)])
+        TaggedDocument(
+            [f"{prefix}{n % TOPICS}_{w}" for w in random.integers(words, size=length)], [tag(n)]
+        )
         for n in range(count)
     ]
 
@@ -28,7 +30,9 @@ def small_model(documents=None, **settings):
 
 
 def train(model, documents, **options):
-    return model.train(documents, **{"total_examples": len(documents), "epochs": model.epochs, **options})
+    return model.train(
+        documents, **{"total_examples": len(documents), "epochs": model.epochs, **options}
+    )
 
 
 def matrices(model):
@@ -67,11 +71,15 @@ def write_lines(path, documents):
 
 def python_command(code, *arguments):
     """Run code in a new process that can import these helpers."""
-    prelude = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\nfrom helpers import *\n"
+    prelude = (
+        f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\nfrom helpers import *\n"
+    )
     return [sys.executable, "-c", prelude + textwrap.dedent(code), *map(str, arguments)]
 
 
 def run_python(code, *arguments, **options):
-    result = subprocess.run(python_command(code, *arguments), capture_output=True, text=True, **options)
+    result = subprocess.run(
+        python_command(code, *arguments), capture_output=True, text=True, **options
+    )
     assert result.returncode == 0, result.stderr
     return result.stdout

@@ -64,7 +64,9 @@ class Oracle:
 
     def __init__(self, rule, weights, seed):
         self.rule = rule
-        self.w = type(weights)(*(a.astype(float if a.dtype.kind == "f" else np.int64) for a in weights))
+        self.w = type(weights)(
+            *(a.astype(float if a.dtype.kind == "f" else np.int64) for a in weights)
+        )
         self.token_bits, self.window_bits, bits = map(splitmix, itertools.islice(splitmix(seed), 3))
         self.draws = map(self.negative, bits)
         self.shared = [next(self.draws) for _ in range(rule.negatives)]

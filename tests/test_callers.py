@@ -11,7 +11,15 @@ from helpers import topic_purity, topical_documents
 
 from gensim_jose import JoSE
 
-TOP2VEC = {"vector_size": 300, "min_count": 50, "window": 15, "sample": 1e-5, "dm": 0, "dbow_words": 1, "hs": 1}
+TOP2VEC = {
+    "vector_size": 300,
+    "min_count": 50,
+    "window": 15,
+    "sample": 1e-5,
+    "dm": 0,
+    "dbow_words": 1,
+    "hs": 1,
+}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +78,9 @@ def test_gensims_tutorials(documents):
 
 def test_annoy_indexer(lee_model):
     exact = lee_model.dv.most_similar([lee_model.dv[8]], topn=3)
-    found = lee_model.dv.most_similar([lee_model.dv[8]], topn=3, indexer=AnnoyIndexer(lee_model, 200))
+    found = lee_model.dv.most_similar(
+        [lee_model.dv[8]], topn=3, indexer=AnnoyIndexer(lee_model, 200)
+    )
     assert dict(found) == pytest.approx(dict(exact), abs=1e-4)
 
 

@@ -23,7 +23,10 @@ from gensim_jose import batch, workers
 from gensim_jose.corpus import text
 
 SPACES = [chr(code) for code in range(sys.maxunicode + 1) if chr(code).isspace()]
-CLEAN = "".join(" ".join(words) + " café\n" * (1 + (n == 5)) + "\n" * (n == 9) for words, (n,) in topical_documents(20))
+CLEAN = "".join(
+    " ".join(words) + " café\n" * (1 + (n == 5)) + "\n" * (n == 9)
+    for words, (n,) in topical_documents(20)
+)
 
 
 @pytest.fixture(params=[text.CHUNK_BYTES, 61], ids=["one chunk", "many chunks"])
@@ -45,7 +48,9 @@ def clean_model(file_of):
     return small_model(TaggedLineDocument(str(file_of(CLEAN, "clean.txt"))))
 
 
-letters = st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from([*SPACES, *"ab\n ‐¢ᚁ、"])
+letters = st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from(
+    [*SPACES, *"ab\n ‐¢ᚁ、"]
+)
 
 
 @settings(max_examples=300)
@@ -139,7 +144,10 @@ def test_blank_lines_keep_their_rows(file_of):
 @pytest.mark.parametrize("length", [20_000, 25_001])
 def test_a_long_line_is_shared_out_and_trained_in_full(tmp_path, monkeypatch, length):
     monkeypatch.setattr(text, "CHUNK_BYTES", 7001)
-    documents = [TaggedDocument(topical_documents(1, length)[0].words, [0]), *topical_documents(4)[1:]]
+    documents = [
+        TaggedDocument(topical_documents(1, length)[0].words, [0]),
+        *topical_documents(4)[1:],
+    ]
     path = write_lines(tmp_path / "long.txt", documents)
     model = small_model(corpus_file=path, epochs=1)
     assert_same_model(model, small_model(documents, epochs=1))
@@ -174,7 +182,9 @@ BAD = {
 
 
 @pytest.mark.parametrize(("data", "options", "message"), BAD.values(), ids=BAD)
-def test_a_bad_file_is_named_with_the_remedy(file_of, data, options, message, any_chunks, no_thread_left):
+def test_a_bad_file_is_named_with_the_remedy(
+    file_of, data, options, message, any_chunks, no_thread_left
+):
     with pytest.raises(ValueError, match=f"corpus.txt.*{message}"):
         small_model(corpus_file=file_of(data), workers=2, **options)
 
@@ -204,6 +214,8 @@ def test_other_mistakes(file_of, tmp_path):
 
 def test_an_update_from_a_file_warns_that_its_lines_start_at_0(file_of, clean_model, caplog):
     before = clean_model.dv.vectors.copy()
-    clean_model.build_vocab(corpus_file=[file_of(CLEAN), file_of("new words", "new.txt")], update=True)
+    clean_model.build_vocab(
+        corpus_file=[file_of(CLEAN), file_of("new words", "new.txt")], update=True
+    )
     assert "tagged from 0" in caplog.text
     assert np.array_equal(clean_model.dv.vectors[:-1], before)

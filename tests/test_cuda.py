@@ -64,9 +64,15 @@ def test_without_cupy_or_a_gpu_the_error_comes_before_any_work():
 
 @needs_gpu
 @pytest.mark.parametrize("make", [JoSE, JoSE.paper])
-@pytest.mark.parametrize("settings", [{}, {"window": 0}, {"shuffle": False}, {"vector_size": 301}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"window": 0}, {"shuffle": False}, {"shrink_windows": False}], ids=str
+)
 def test_it_learns_topics_on_the_sphere(make, settings):
-    model = make(topical_documents(length=120), device="cuda", **{**SMALL, **settings})
+    model = make(
+        topical_documents(60, 100, words=50),
+        device="cuda",
+        **{**SMALL, "vector_size": 32, **settings},
+    )
     assert_on_sphere(model)
     assert topic_purity(model.dv.vectors) > 0.95
     assert 0 < model.epoch_losses[-1] < model.epoch_losses[0]
@@ -102,7 +108,9 @@ def test_every_token_is_trained_whether_or_not_the_corpus_stays_on_the_card(monk
     if not fits:
         monkeypatch.setattr(device, "free_bytes", lambda: device.WORKING_BYTES + 50_000)
     copied, upload = [], device.upload
-    monkeypatch.setattr(device, "upload", lambda batch: copied.append(len(batch.tokens)) or upload(batch))
+    monkeypatch.setattr(
+        device, "upload", lambda batch: copied.append(len(batch.tokens)) or upload(batch)
+    )
     assert train(model, documents) == (4 * 31_000, 4 * 31_000)
     assert sum(copied) == 31_000 * (1 if fits else 4)
     assert topic_purity(model.dv.vectors[:200]) == 1

@@ -39,7 +39,9 @@ def test_it_trains_as_its_documents_do(tmp_path, tag, settings):
 
 
 def test_it_is_remapped_to_another_vocabulary(documents, tmp_path):
-    corpus = EncodedCorpus.build(tmp_path / "ids", corpus_file=write_lines(tmp_path / "txt", documents))
+    corpus = EncodedCorpus.build(
+        tmp_path / "ids", corpus_file=write_lines(tmp_path / "txt", documents)
+    )
     other = topical_documents(30, seed=5)[::-1] + topical_documents(5, prefix="other")
     direct, remapped = (small_model(other, min_count=18) for _ in range(2))
     train(direct, documents)
@@ -50,7 +52,11 @@ def test_it_is_remapped_to_another_vocabulary(documents, tmp_path):
 def test_the_first_release_s_corpus_opens_whole():
     """Never regenerate this file: it stands for what users have stored."""
     corpus = EncodedCorpus(os.path.join(os.path.dirname(__file__), "data", "format-1.ids"))
-    documents = [TaggedDocument(["é", "b", "é"], [0, "x"]), TaggedDocument([], [1]), TaggedDocument(["b", "c"], [2])]
+    documents = [
+        TaggedDocument(["é", "b", "é"], [0, "x"]),
+        TaggedDocument([], [1]),
+        TaggedDocument(["b", "c"], [2]),
+    ]
     assert_same_model(small_model(corpus), small_model(documents))
 
 
@@ -94,7 +100,9 @@ def test_groups_of_blocks_mix_a_sorted_corpus_and_lose_nothing(small_blocks, tmp
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds nameless files through /proc")
 @pytest.mark.parametrize("ending", [None, ZeroDivisionError, KeyboardInterrupt])
-def test_a_large_corpus_moves_to_temp_dir_and_is_removed(documents, tmp_path, monkeypatch, small_blocks, ending):
+def test_a_large_corpus_moves_to_temp_dir_and_is_removed(
+    documents, tmp_path, monkeypatch, small_blocks, ending
+):
     def files_there():
         links = (f"/proc/self/fd/{number}" for number in os.listdir("/proc/self/fd"))
         return sum(os.path.realpath(link).startswith(str(tmp_path)) for link in links)
@@ -110,7 +118,9 @@ def test_a_large_corpus_moves_to_temp_dir_and_is_removed(documents, tmp_path, mo
         with pytest.raises(ending) as _caught:  # keeps the frames, and what they hold, alive
             small_model(documents, temp_dir=tmp_path, callbacks=[EachEpoch(check)])
     else:
-        assert_same_model(small_model(documents, temp_dir=tmp_path, callbacks=[EachEpoch(check)]), in_memory)
+        assert_same_model(
+            small_model(documents, temp_dir=tmp_path, callbacks=[EachEpoch(check)]), in_memory
+        )
     assert (files_there(), os.listdir(tmp_path)) == (0, [])
 
 

@@ -35,7 +35,9 @@ def test_there_is_one_row_for_each_tag_and_no_other(tag):
     tags = [tag(n) for n in range(60)]
     assert model.dv.index_to_key == tags
     assert [model.dv.get_index(each) for each in tags] == list(range(60))
-    assert {found for found, _ in model.dv.most_similar([model.dv.vectors[0]], topn=99)} == set(tags)
+    assert {found for found, _ in model.dv.most_similar([model.dv.vectors[0]], topn=99)} == set(
+        tags
+    )
     assert topic_purity(model.dv.vectors) == 1
 
 
@@ -73,7 +75,10 @@ def test_an_update_appends_words_and_tags(old, new):
     assert_array_equal(model.dv.vectors[:60], before[2])
     assert model.dv.index_to_key == [*map(old, range(60)), *map(new, range(60, 100))]
     assert topic_purity(model.dv.vectors[60:]) == 1
-    assert model.wv.most_similar("new1_0")[0][0].startswith("new1_")
+    new_words = model.wv[[f"new{topic}_{word}" for topic in range(4) for word in range(12)]]
+    assert_array_equal(
+        (new_words @ model.dv.vectors[60:].T).argmax(axis=1) % 4, np.arange(48) // 12
+    )
 
 
 def test_an_update_subsamples_by_total_counts(documents):
@@ -84,7 +89,9 @@ def test_an_update_subsamples_by_total_counts(documents):
     together.build_vocab(documents + more)
     for word in together.wv.index_to_key:
         for name in ("count", "sample_int"):
-            assert abs(int(grown.wv.get_vecattr(word, name)) - int(together.wv.get_vecattr(word, name))) <= (name != "count")
+            assert abs(
+                int(grown.wv.get_vecattr(word, name)) - int(together.wv.get_vecattr(word, name))
+            ) <= (name != "count")
 
 
 @pytest.mark.parametrize("update", [True, False])
@@ -118,9 +125,14 @@ def test_the_steps_of_build_vocab_can_be_called_one_by_one(model, documents):
     assert_same_model(stepwise, model)
 
 
-@pytest.mark.parametrize("settings", [{"max_vocab_size": 150}, {"max_final_vocab": 99}, {}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{"max_vocab_size": 150}, {"max_final_vocab": 99}, {}], ids=str
+)
 def test_the_vocabulary_is_doc2vecs(lee, settings):
-    ours, theirs = JoSE(lee, epochs=1, **settings), Doc2Vec(**settings, ns_exponent=JoSE().ns_exponent)
+    ours, theirs = (
+        JoSE(lee, epochs=1, **settings),
+        Doc2Vec(**settings, ns_exponent=JoSE().ns_exponent),
+    )
     theirs.build_vocab(lee)
     assert ours.wv.index_to_key == theirs.wv.index_to_key
     assert (ours.corpus_count, ours.corpus_total_words) == (300, theirs.corpus_total_words)
@@ -147,7 +159,11 @@ def test_reset_from_gives_a_fresh_independent_model(model, documents, kind):
     train(model, documents)
     assert topic_purity(model.dv.vectors) == 1
     model.build_vocab(topical_documents(tag=str, prefix="new"), update=True)
-    assert (len(other.wv.key_to_index), len(other.dv), len(other.wv.expandos["count"])) == (48, 60, 48)
+    assert (len(other.wv.key_to_index), len(other.dv), len(other.wv.expandos["count"])) == (
+        48,
+        60,
+        48,
+    )
 
 
 @pytest.mark.filterwarnings("ignore:Adding single vectors")
@@ -199,7 +215,9 @@ def test_adding_an_existing_tag_adds_nothing(model):
 
 def test_added_documents_may_be_empty_or_share_a_tag(model):
     parts = [["w0_0"] * 3, ["w1_0"]]
-    model.add_documents([TaggedDocument(["?"], ["empty"]), *(TaggedDocument(p, ["both"]) for p in parts)])
+    model.add_documents(
+        [TaggedDocument(["?"], ["empty"]), *(TaggedDocument(p, ["both"]) for p in parts)]
+    )
     assert_on_sphere(model)
     mean = [3, 1] @ model.infer_vectors(parts)
     assert_allclose(model.dv["both"], mean / np.linalg.norm(mean), atol=1e-6)
@@ -214,10 +232,14 @@ def pretrained():
 
 
 @pytest.mark.parametrize("form", ["object", "text", "binary", "glove", "text.gz"])
-def test_words_start_from_pretrained_vectors_and_can_be_frozen(documents, pretrained, tmp_path, form):
+def test_words_start_from_pretrained_vectors_and_can_be_frozen(
+    documents, pretrained, tmp_path, form
+):
     given = pretrained if form == "object" else tmp_path / form
     if form != "object":
-        pretrained.save_word2vec_format(str(given), binary=form == "binary", write_header=form != "glove")
+        pretrained.save_word2vec_format(
+            str(given), binary=form == "binary", write_header=form != "glove"
+        )
     model = small_model(pretrained=given)
     model.build_vocab(documents)
     assert_on_sphere(model)

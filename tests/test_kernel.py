@@ -87,7 +87,9 @@ def assume_no_close_call(reference):
 
 def check_training(back_end, case, seed):
     reference, batch = case.oracle, case.batch
-    documents = [(reference.w.documents[tag], reference.w.document_rates[tag]) for tag in batch.tags]
+    documents = [
+        (reference.w.documents[tag], reference.w.document_rates[tag]) for tag in batch.tags
+    ]
     reference.walk(batch.tokens, documents, 0.04, 0.01)
     assume_no_close_call(reference)
     kept, loss, pairs = back_end(case.rule, case.arrays).train(batch, ONLY, 0.04, 0.01, seed)
@@ -148,7 +150,9 @@ def test_the_finish_matches_the_oracle(seed):
 def test_the_oracle_descends_the_loss(seed):
     case = random_case(seed, 7, True)
     rule, positives, negatives = case.rule, [0, 1, 2], [3, 4]
-    rows = np.vstack([case.oracle.w.words[:5], case.oracle.w.contexts[0], case.oracle.w.documents[0]])
+    rows = np.vstack(
+        [case.oracle.w.words[:5], case.oracle.w.contexts[0], case.oracle.w.documents[0]]
+    )
 
     def slacks(at):
         return oracle.slacks(rule, at, positives, negatives, at[5], at[6])

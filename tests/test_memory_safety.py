@@ -106,10 +106,14 @@ class Calls(RuleBasedStateMachine):
         size=st.sampled_from([1, 3, 17]),
         window=st.integers(0, 3),
         workers=st.integers(1, 3),
-        flags=st.fixed_dictionaries(dict.fromkeys(["shuffle", "share_negatives", "refine"], st.booleans())),
+        flags=st.fixed_dictionaries(
+            dict.fromkeys(["shuffle", "share_negatives", "refine"], st.booleans())
+        ),
     )
     def create(self, size, window, workers, flags):
-        self.model = small_model(vector_size=size, window=window, workers=workers, epochs=1, **flags)
+        self.model = small_model(
+            vector_size=size, window=window, workers=workers, epochs=1, **flags
+        )
         self.build([])
 
     @rule(corpus=corpora)
@@ -134,7 +138,11 @@ class Calls(RuleBasedStateMachine):
 
     @rule(words=texts, tag=tags)
     def add(self, words, tag):
-        with pytest.raises(ValueError, match="no new tag") if tag in self.tags else contextlib.nullcontext():
+        with (
+            pytest.raises(ValueError, match="no new tag")
+            if tag in self.tags
+            else contextlib.nullcontext()
+        ):
             self.model.add_documents([TaggedDocument(words, [tag])])
         self.tags.add(tag)
 

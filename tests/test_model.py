@@ -28,13 +28,17 @@ from gensim_jose.parallel import usable_cores
 @pytest.mark.parametrize("make", [JoSE, JoSE.paper])
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"window": 0}, {"shuffle": False}, {"workers": 8, "batch_words": 50}, {"vector_size": 301}],
+    [
+        {},
+        {"window": 0},
+        {"shuffle": False},
+        {"workers": 8, "batch_words": 50},
+        {"shrink_windows": False},
+    ],
     ids=str,
 )
 def test_it_learns_topics_on_the_sphere(make, settings):
-    # The paper's single learning rate needs more than 30 words to move a document.
-    documents = topical_documents(length=30 if make is JoSE else 120)
-    model = make(documents, **{**SMALL, **settings})
+    model = make(topical_documents(60, 100, words=50), **{**SMALL, "vector_size": 32, **settings})
     assert_on_sphere(model)
     assert topic_purity(model.dv.vectors) > 0.95
     assert model.wv.most_similar("w2_0")[0][0].startswith("w2_")
@@ -43,7 +47,9 @@ def test_it_learns_topics_on_the_sphere(make, settings):
     assert 0 < model.epoch_losses[-1] < model.epoch_losses[0]
 
 
-@pytest.mark.parametrize("settings", [{"vector_size": 1}, {"vector_size": 2}, {"alpha": 500}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{"vector_size": 1}, {"vector_size": 2}, {"alpha": 500}], ids=str
+)
 def test_rows_stay_on_the_sphere_while_threads_fight_over_three_words(settings):
     documents = [TaggedDocument(list("abca") * 500, [n % 2]) for n in range(20)]
     assert_on_sphere(small_model(documents, workers=8, batch_words=100, **settings))

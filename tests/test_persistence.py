@@ -53,7 +53,9 @@ def through_a_handle(model):
     return pickle.loads(stream.getvalue())
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, through_a_handle, lambda m: pickle.loads(pickle.dumps(m))])
+@pytest.mark.parametrize(
+    "clone", [copy.deepcopy, through_a_handle, lambda m: pickle.loads(pickle.dumps(m))]
+)
 def test_copies_are_whole_and_independent(documents, clone):
     model = small_model(documents, trim_rule=lambda *_: 0)
     assert_interchangeable(clone(model), model, documents)
@@ -272,7 +274,9 @@ def test_word2vec_format_reads_back(tmp_path, tag, binary):
     model = small_model(topical_documents(tag=tag))
     model.save_word2vec_format(tmp_path / "all", True, fvocab=tmp_path / "counts", binary=binary)
     model.dv.save_word2vec_format(tmp_path / "dv", binary=binary)
-    both = KeyedVectors.load_word2vec_format(str(tmp_path / "all"), str(tmp_path / "counts"), binary)
+    both = KeyedVectors.load_word2vec_format(
+        str(tmp_path / "all"), str(tmp_path / "counts"), binary
+    )
     assert both.index_to_key == model.wv.index_to_key + [f"*dt_{t}" for t in model.dv.index_to_key]
     assert_array_equal(both.vectors, np.vstack([model.wv.vectors, model.dv.vectors]))
     alone = KeyedVectors.load_word2vec_format(str(tmp_path / "dv"), binary=binary)

@@ -103,9 +103,14 @@ def test_a_remote_corpus_is_read_at_most_twice(http, corpus, documents, settings
 
 @pytest.mark.parametrize("enforced", [True, False], ids=["urllib3 2", "as urllib3 1"])
 @pytest.mark.parametrize("name", ["cut/corpus.txt", "cut/corpus.txt.gz", "absent.txt"])
-def test_a_cut_connection_is_an_error_that_names_the_source(http, corpus, name, enforced, monkeypatch):
+def test_a_cut_connection_is_an_error_that_names_the_source(
+    http, corpus, name, enforced, monkeypatch
+):
     monkeypatch.setattr(
-        urllib3.HTTPResponse, "enforce_content_length", property(lambda _: enforced, lambda *_: None), raising=False
+        urllib3.HTTPResponse,
+        "enforce_content_length",
+        property(lambda _: enforced, lambda *_: None),
+        raising=False,
     )
     with pytest.raises(OSError, match=f"cannot read {http.url}/{name}") as caught:
         small_model(corpus_file=f"{http.url}/{name}?signature=secret")

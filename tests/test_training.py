@@ -60,7 +60,9 @@ def test_an_error_of_the_corpus_reaches_the_caller(model, shuffle, no_thread_lef
         (["w0_0", "w0_1"], "Wrap it"),
     ],
 )
-def test_a_malformed_document_is_named(model, documents, shuffle, document, message, no_thread_left):
+def test_a_malformed_document_is_named(
+    model, documents, shuffle, document, message, no_thread_left
+):
     model.shuffle = shuffle
     with pytest.raises(TypeError, match=message):
         train(model, [*documents, document])
@@ -80,7 +82,9 @@ def test_an_error_in_a_worker_reaches_the_caller(model, documents, monkeypatch, 
 
 
 @pytest.mark.parametrize("batch_words", [100, 10**9], ids=["feeding", "waiting"])
-def test_ctrl_c_stops_the_workers_and_leaves_a_model_that_resumes(batch_words, jobs, no_thread_left):
+def test_ctrl_c_stops_the_workers_and_leaves_a_model_that_resumes(
+    batch_words, jobs, no_thread_left
+):
     # One such job would run for many minutes, far past the timeout of a test.
     documents = topical_documents(8, 9000)
     model = small_model(workers=2, batch_words=batch_words, window=5000, negative=30_000)
@@ -190,8 +194,12 @@ def test_rows_past_2_to_the_32_numbers_are_reached(documents, tmp_path):
         pytest.skip(f"cannot map 16 GiB here: {error}")
     matrix[[1, -1]] = model.dv.vectors[0]
     ones = np.ones(rows, np.float32)
-    arrays = training_weights(model)._replace(documents=matrix, document_rates=ones, document_shares=ones)
-    batch = Batch(np.arange(40, dtype=np.int32), np.int64([0, 40]), np.int64([rows - 1]), np.int64([0, 1]))
+    arrays = training_weights(model)._replace(
+        documents=matrix, document_rates=ones, document_shares=ones
+    )
+    batch = Batch(
+        np.arange(40, dtype=np.int32), np.int64([0, 40]), np.int64([rows - 1]), np.int64([0, 1])
+    )
     Kernel(rule_of(model), arrays, True).train(batch, np.int64([0]), 0.1, 0.1, 1)
     assert not np.allclose(matrix[-1], model.dv.vectors[0])
     assert_array_equal(matrix[1], model.dv.vectors[0])

@@ -16,9 +16,9 @@ from typing import IO, Any
 import numpy as np
 
 from gensim_jose import arguments, files
-from gensim_jose.batch import Indices
+from gensim_jose.batch import Batch, Indices
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.readers import Reader, reader_for
+from gensim_jose.corpus.readers import DocumentReader, Reader, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
 from gensim_jose.files import Location, TransportParams
 from gensim_jose.parallel import usable_cores
@@ -152,15 +152,23 @@ class EncodedCorpus:
         Given the `known` words of a model, the ids are that model's and no words are kept.
         """
         corpus = cls.__new__(cls)
-        corpus._path = None
         with contextlib.ExitStack() as on_error:
-            folder = None if temp_dir is None else os.fspath(temp_dir)
-            stream = tempfile.SpooledTemporaryFile(MEMORY_BYTES, dir=folder)  # noqa: SIM115
+            stream = _spooled(temp_dir)
             on_error.callback(_discard, stream)
             corpus._attach(stream, _encode(reader, Lexicon(known), stream), "the temporary corpus")
             on_error.pop_all()
-        corpus._has_model_ids = known is not None
+        corpus._path, corpus._has_model_ids = None, known is not None
         return corpus
+
+    @classmethod
+    def _appendable(cls, temp_dir: Location | None) -> EncodedCorpus:
+        """Start a temporary corpus of batches that are in a model's terms already."""
+        return cls._temporary(DocumentReader([]), temp_dir, known={})
+
+    def _append(self, batch: Batch) -> None:
+        self._store.append(batch)
+        self._documents += batch.document_count
+        self.total_words += len(batch.tokens)
 
     @staticmethod
     def _local(path: Location) -> Path:
@@ -199,3 +207,7 @@ class EncodedCorpus:
 def _discard(stream: IO[bytes]) -> None:
     with contextlib.suppress(OSError):  # on a full disk, closing fails again as it flushes
         stream.close()
+
+
+def _spooled(temp_dir: Location | None) -> IO[bytes]:
+    return tempfile.SpooledTemporaryFile(MEMORY_BYTES, dir=temp_dir and os.fspath(temp_dir))  # type: ignore[type-var]

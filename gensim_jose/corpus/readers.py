@@ -16,6 +16,7 @@ from gensim_jose.batch import Batch, Indices, Tokens, offsets_of
 from gensim_jose.corpus import text
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanner import scan
+from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.files import Location, TransportParams, display_name, local_path
 from gensim_jose.parallel import map_ahead
 
@@ -126,6 +127,7 @@ class FileReader:
         transport_params: TransportParams = None,
         temp_dir: Location | None = None,
         workers: int = 1,
+        tokenizer: str = "spaces",
         may_be_empty: bool = False,
     ) -> None:
         self.locations = (
@@ -143,6 +145,7 @@ class FileReader:
                 path.stat()  # a missing last shard should not cost the reading of the others
         self._options = (encoding, transport_params, temp_dir)
         self._scanners = min(workers, _MAX_SCANNERS)
+        self._split = tokenizer_named(tokenizer)
         self._may_be_empty = may_be_empty
 
     def _chunks(self) -> Iterator[tuple[int, bytes]]:
@@ -155,6 +158,10 @@ class FileReader:
 
     def _scan(self, item: tuple[int, bytes]) -> tuple[int, _Scanned]:
         number, chunk = item
+        if self._split is not str.split:
+            with contextlib.suppress(UnicodeDecodeError):  # reported later, with its line
+                lines = chunk.decode().split("\n")
+                chunk = "\n".join(" ".join(self._split(line)) for line in lines).encode()
         return number, _Scanned(self.locations[number], chunk, *scan(chunk))
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
@@ -193,12 +200,13 @@ def reader_for(
     transport_params: TransportParams,
     temp_dir: Location | None,
     workers: int,
+    tokenizer: str = "spaces",
 ) -> Reader:
     """Return the reader for whichever of the two was given."""
     if (documents is None) == (corpus_file is None):
         raise TypeError("give either the documents or a corpus_file, not both or neither")
     if corpus_file is not None:
-        return FileReader(corpus_file, encoding, transport_params, temp_dir, workers)
+        return FileReader(corpus_file, encoding, transport_params, temp_dir, workers, tokenizer)
     if isinstance(documents, str | bytes | os.PathLike):
         raise TypeError("the documents must be TaggedDocuments; pass a path as corpus_file=")
     if not isinstance(documents, Iterable):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import zlib
 from collections.abc import Iterable, Iterator
@@ -58,6 +59,11 @@ class BlockStore:
         self._name = name
         self._lock = threading.Lock()
         self._verified: set[int] = set()
+
+    def append(self, batch: Batch) -> None:
+        with self._lock:
+            self._stream.seek(0, os.SEEK_END)
+            self.blocks.extend(block for block, _ in write_blocks([batch], self._stream))
 
     def read(self, number: int) -> Batch:
         block = self.blocks[number]

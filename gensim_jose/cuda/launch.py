@@ -35,7 +35,11 @@ _WORK = np.dtype(
 
 def source(vector_size: int, rule: Rule) -> str:
     """Return the kernel with its sizes fixed, so that rows stay in registers."""
-    sizes = {"DIM": vector_size, "NEGATIVES": rule.negatives, "SHARE_NEGATIVES": rule.share_negatives}
+    sizes = {
+        "DIM": vector_size,
+        "NEGATIVES": rule.negatives,
+        "SHARE_NEGATIVES": rule.share_negatives,
+    }
     text = resources.files(__package__).joinpath("kernel.cu").read_text("utf-8")
     return "".join(f"#define {name} {int(value)}\n" for name, value in sizes.items()) + text
 

@@ -66,7 +66,10 @@ class CudaTrainer(CpuTrainer):
         room = (device.free_bytes() - device.WORKING_BYTES) // 2 if self._feed.is_encoded else -1
         held: list[_Uploaded] = []
         batches = self._feed.batches(random, min(self._model.workers, _READERS))
-        with contextlib.closing(batches), contextlib.closing(map_ahead(self._upload, batches, 2)) as uploads:
+        with (
+            contextlib.closing(batches),
+            contextlib.closing(map_ahead(self._upload, batches, 2)) as uploads,
+        ):
             for uploaded in uploads:
                 room -= sum(array.nbytes for array in uploaded.arrays.values())
                 held = [*held, uploaded] if room >= 0 else []
@@ -80,10 +83,16 @@ class CudaTrainer(CpuTrainer):
             with contextlib.closing(self._batches(epoch)) as batches:
                 for arrays, lengths, documents in batches:
                     count = len(lengths)
-                    order = epoch.random.permutation(count) if self._model.shuffle else np.arange(count)
-                    warps = max(min(len(self._model.wv) // WORDS_A_WARP, count // SEGMENTS_A_WARP), 1)
+                    order = (
+                        epoch.random.permutation(count) if self._model.shuffle else np.arange(count)
+                    )
+                    warps = max(
+                        min(len(self._model.wv) // WORDS_A_WARP, count // SEGMENTS_A_WARP), 1
+                    )
                     parts = np.array_split(order, -(-count // (warps * LAUNCH_SEGMENTS_A_WARP)))
-                    for part, share in zip(parts, np.array_split(range(documents), len(parts)), strict=True):
+                    for part, share in zip(
+                        parts, np.array_split(range(documents), len(parts)), strict=True
+                    ):
                         schedule = epoch.advance(len(share), int(lengths[part].sum()))
                         used = card.launch("train", arrays, part, warps, *schedule)
                         tally += used["tally"]
@@ -113,7 +122,11 @@ class CudaTrainer(CpuTrainer):
         if self._card is None:
             return
         model = self._model
-        matrices = {"words": model.wv.vectors, "contexts": model.syn1neg, "documents": model.dv.vectors}
+        matrices = {
+            "words": model.wv.vectors,
+            "contexts": model.syn1neg,
+            "documents": model.dv.vectors,
+        }
         for name, matrix in matrices.items():
             if matrix.size:
                 self._card.arrays[name].get(out=matrix)

@@ -1,0 +1,1 @@
+"""The ``gensim-jose`` command. Its modules are not public API."""

@@ -1,0 +1,64 @@
+"""``gensim-jose evaluate``"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from gensim_jose import evaluation, files
+from gensim_jose.cli import inputs, models, output
+from gensim_jose.cli.tables import Column
+from gensim_jose.jose import JoSE
+
+
+def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
+    """Return the vectors of the documents that have a label, the labels, and the split."""
+    columns = [Column(options.label_column, "--label-column")]
+    if options.split_column:
+        columns.append(Column(options.split_column, "--split-column"))
+    records = list(inputs.records([options.labels], columns, options))
+    by_position = isinstance(records[0].id, int)
+    if by_position and len(records) != len(model.dv):
+        raise ValueError(
+            f"{files.display_name(options.labels)} has {len(records):,} labels without ids, "
+            f"and the model {len(model.dv):,} documents; give one for each, or add an id column"
+        )
+    records = [record for record in records if record.cells[0].strip()]
+    rows = [
+        tag if by_position else model.dv.row_of(models.tag_named(model, tag)) for tag, _ in records
+    ]
+    if len(rows) < 5:
+        raise ValueError(f"only {len(rows)} documents have a label; at least 5 are needed")
+    is_train = None
+    if options.split_column:
+        splits = [record.cells[1].strip().lower() for record in records]
+        if set(splits) != {"train", "test"}:
+            raise ValueError(
+                f"the split column must hold train and test, not {sorted(set(splits))[:5]}"
+            )
+        is_train = np.array(splits) == "train"
+    return model.dv.vectors[rows], [record.cells[0].strip() for record in records], is_train
+
+
+def run(options: Namespace) -> None:
+    if not options.labels and not options.word_pairs:
+        raise ValueError("give --labels, --word-pairs or both")
+    model = models.load(options)
+    words = {
+        files.display_name(file): evaluation.word_similarity(
+            model.wv, evaluation.read_word_pairs(file, options.encoding)
+        )
+        for file in options.word_pairs
+    }
+    documents = {}
+    if options.labels:
+        vectors, labels, is_train = _labelled(model, options)
+        documents["clustering"] = evaluation.clustering(vectors, labels)
+        documents["classification"] = evaluation.classification(vectors, labels, is_train)
+    lines = (
+        f"{task}: " + ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+        for task, scores in (*documents.items(), *words.items())
+    )
+    output.show(options, {**documents, **({"word_similarity": words} if words else {})}, lines)

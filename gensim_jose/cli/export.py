@@ -1,0 +1,74 @@
+"""``gensim-jose export``"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from argparse import Namespace
+from pathlib import PurePosixPath
+from typing import Any
+
+from gensim_jose import files
+from gensim_jose.batch import Floats
+from gensim_jose.cli import models, output
+
+_BY_SUFFIX = {".npy": "npy", ".bin": "word2vec-binary"}
+_PROJECTOR_FILES = ("projector_config.pbtxt", "vectors.tsv", "metadata.tsv")
+_PROJECTOR_CONFIG = (
+    b'embeddings {\n  tensor_path: "vectors.tsv"\n  metadata_path: "metadata.tsv"\n}\n'
+)
+
+
+def keys_file(target: str) -> str:
+    return re.sub(r"\.npy$", "", target) + ".keys.json"
+
+
+def write_npy(target: str, keys: list[Any], vectors: Floats) -> None:
+    with files.writing(keys_file(target)) as names, files.writing(target) as matrix:
+        names.write(output.to_json(keys).encode())
+        names.flush()
+        files.write_array(matrix, vectors)
+
+
+def _write_projector(folder: str, keys: list[Any], vectors: Floats, previews: list[str]) -> None:
+    if path := files.local_path(folder):
+        path.mkdir(exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        config, tensor, metadata = (
+            stack.enter_context(files.writing(f"{folder.rstrip('/')}/{name}"))
+            for name in _PROJECTOR_FILES
+        )
+        # The projector takes a header only over two columns or more, and skips blank lines.
+        rows = [[output.cell(key).strip() or "_"] for key in keys]
+        if any(previews):
+            rows = [
+                ["id", "preview"],
+                *([*row, output.cell(text)] for row, text in zip(rows, previews, strict=True)),
+            ]
+        metadata.writelines(("\t".join(row) + "\n").encode() for row in rows)
+        models.write_table(tensor, vectors, "\t")
+        config.write(_PROJECTOR_CONFIG)
+        tensor.flush()
+
+
+def run(options: Namespace) -> None:
+    target = options.output
+    suffixes = PurePosixPath(files.display_name(target)).suffixes
+    kind = options.format or next(
+        (_BY_SUFFIX[s] for s in suffixes[-2:] if s in _BY_SUFFIX), "word2vec"
+    )
+    if kind != "projector":
+        models.check_output(target, options.model)
+    model = models.load(options)
+    vectors = model.wv if options.vectors == "words" else model.dv
+    keys = vectors.index_to_key
+    if kind == "npy":
+        write_npy(target, keys, vectors.vectors)
+    elif kind == "projector":
+        previews = [models.preview(model, tag) for tag in keys] if vectors is model.dv else []
+        _write_projector(target, keys, vectors.vectors, previews)
+    else:
+        vectors.save_word2vec_format(target, binary=kind == "word2vec-binary")
+    name = files.display_name(target)
+    result = {"output": name, "format": kind, "vectors": len(keys)}
+    output.show(options, result, [f"wrote {len(keys):,} {options.vectors} to {name} as {kind}"])

@@ -1,0 +1,59 @@
+"""The entry point: runs a command, and turns a mistake into one line."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import logging
+import os
+import re
+import sys
+
+from gensim_jose.cli.output import plain
+from gensim_jose.cli.parser import MODEL_OPTIONS, parse
+
+_MISTAKES = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)
+_NAMES = "|".join(name for name in (*MODEL_OPTIONS, "checkpoint_dir") if "_" in name)
+_ASSIGNED = "|".join((*MODEL_OPTIONS, "encoding", "device", "checkpoint_dir"))
+
+
+def _in_command_terms(message: str) -> str:
+    """Spell the library's arguments as flags."""
+
+    def flag(match: re.Match[str]) -> str:
+        value = match.groupdict().get("value")
+        return f"--{match['name'].replace('_', '-')}" + (f" {value}" if value else "")
+
+    message = re.sub(rf"(?<!\S)(?P<name>{_ASSIGNED})='?(?P<value>[\w.-]*\w|)'?", flag, message)
+    return plain(re.sub(rf"(?<!\S)(?P<name>{_NAMES})(?![\w/]|\.\w)", flag, message))
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"gensim-jose: warning: {_in_command_terms(record.getMessage())}", file=sys.stderr)
+
+
+def main(argv: list[str] | None = None) -> int:
+    options = parse(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logger, handler = logging.getLogger("gensim_jose"), _Warnings(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        importlib.import_module(f"gensim_jose.cli.{options.command}").run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("gensim-jose: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as under `head`; Python would fail again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except _MISTAKES as error:
+        message = str(error) or type(error).__name__
+        if isinstance(error, OSError) and error.strerror:
+            message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        print(f"gensim-jose: error: {_in_command_terms(message)}", file=sys.stderr)
+        return 1
+    finally:
+        logger.removeHandler(handler)
+    return 0

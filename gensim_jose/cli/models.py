@@ -1,0 +1,67 @@
+"""What the commands need of a model and of their output files."""
+
+from __future__ import annotations
+
+import csv
+import difflib
+import io
+import os
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from typing import IO, Any
+
+from gensim_jose import files
+from gensim_jose.jose import JoSE
+
+
+def load(options: Namespace) -> JoSE:
+    model = JoSE.load(options.model, mmap="r")
+    model.tokenizer = getattr(options, "tokenizer", None) or model.tokenizer
+    return model
+
+
+def preview(model: JoSE, tag: Any) -> str:
+    return model._previews.get(tag, "")
+
+
+def suggestion(wanted: str, known: Iterable[Any]) -> str:
+    near = difflib.get_close_matches(wanted, (key for key in known if isinstance(key, str)), 3, 0.7)
+    return f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
+
+
+def tag_named(model: JoSE, name: str | int) -> Any:
+    """Return the tag that an id from the command line or a table stands for."""
+    for tag in (name, str(name), *([int(name)] if str(name).removeprefix("-").isdecimal() else [])):
+        if model.dv.row_of(tag) >= 0:
+            return tag
+    hint = suggestion(str(name), model.dv.key_to_index)
+    examples = ", ".join(map(repr, model.dv.index_to_key[:3]))
+    raise ValueError(f"no document has the id {name!r}{hint or f'; the first ids are {examples}'}")
+
+
+def check_output(target: str | None, *sources: str | None) -> None:
+    """Refuse, before the work, a file that could not be written or that is an input."""
+    if target is None:
+        return
+    if target.startswith(("http://", "https://")):
+        raise ValueError(f"cannot write to {files.display_name(target)}: HTTP is read-only")
+    if path := files.local_path(target):
+        folder = path.resolve().parent
+        if path.is_dir():
+            raise ValueError(f"{target} is a folder; name a file to write")
+        if not folder.is_dir():
+            raise ValueError(f"cannot write {target}: create the folder {folder} first")
+        if not os.access(folder, os.W_OK) and (path.is_file() or not path.exists()):
+            raise ValueError(f"cannot write {target}: no permission to write in {folder}")
+    for source in filter(None, sources):
+        files.refuse_overwriting(source, target)
+
+
+def write_table(stream: IO[bytes], rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:
+    line = io.StringIO()
+    writer = csv.writer(line, delimiter=delimiter, lineterminator="\n")
+    for row in rows:
+        writer.writerow(row)
+        stream.write(line.getvalue().encode())
+        line.seek(0)
+        line.truncate()

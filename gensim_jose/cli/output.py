@@ -1,0 +1,39 @@
+"""Showing users' text as text: in a terminal, and in a table."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+def plain(value: object) -> str:
+    """Return one line, without the characters that command a terminal."""
+    return _SURROGATES.sub("\ufffd", _CONTROLS.sub(" ", str(value)))
+
+
+def cell(value: object) -> str:
+    """Return text that a spreadsheet will not run as a formula."""
+    text = plain(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(
+        value, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
+    )
+
+
+def progress(options: Namespace, message: str) -> None:
+    if not options.quiet:
+        print(plain(message), file=sys.stderr)
+
+
+def show(options: Namespace, result: Any, lines: Iterable[str]) -> None:
+    print(to_json(result) if options.json else "\n".join(map(plain, lines)))

@@ -1,0 +1,171 @@
+"""The command's arguments. This imports nothing heavy, so that ``--help`` answers at once."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any, NoReturn
+
+from gensim_jose import __version__
+
+# Arguments of JoSE that `train` passes on.
+MODEL_OPTIONS: dict[str, tuple[type, str]] = {
+    "vector_size": (int, "dimensions"),
+    "window": (int, "greatest distance between a word and its context"),
+    "epochs": (int, "passes over the corpus"),
+    "min_count": (int, "leave out words that are rarer than this"),
+    "max_final_vocab": (int, "keep only this many words"),
+    "sample": (float, "subsampling threshold; 0 keeps every token"),
+    "alpha": (float, "starting learning rate"),
+    "margin": (float, "by how much a true word must outscore a negative one"),
+    "negative": (int, "negative words for each positive one"),
+    "seed": (int, "with --workers 1, a seed repeats exactly"),
+    "pretrained": (str, "word2vec-format file to start words from"),
+    "temp_dir": (str, "where to keep a large corpus during training"),
+}
+_INPUT_HELP = (
+    "text (one document a line), CSV, TSV, JSON Lines or a folder of text files; a path, a URL or -"
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"gensim-jose: error: {message} (see {self.prog} --help)\n")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, not {text!r}")
+    return int(text)
+
+
+def _add_reading(parser: argparse.ArgumentParser, text: bool = True) -> None:
+    add = parser.add_argument_group("reading").add_argument
+    add("--format", choices=["lines", "csv", "tsv", "jsonl"], help="by default, from the suffix")
+    if text:
+        add("--text-column", metavar="NAME", default="text", help="default: text")
+    add("--id-column", metavar="NAME", help="default: id if there is one, else numbers from 0")
+    add("--encoding", metavar="NAME", help="default: UTF-8, or what a byte-order mark says")
+    add("--no-quoting", action="store_true", help="quotation marks in a table are ordinary text")
+
+
+def _add_tokenizer(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--tokenizer",
+        choices=["words", "spaces"],
+        help=f"lower-case words in any script, or split at white space (default: {default})",
+    )
+
+
+def _add_hardware(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workers", type=int, metavar="N", help="threads (default: every core)")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+
+
+def _train(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
+    add("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
+    _add_tokenizer(parser, "words")
+    add("--no-previews", action="store_true", help="do not keep the start of each document")
+    _add_hardware(parser)
+    _add_reading(parser)
+    add = parser.add_argument_group("model (the defaults are JoSE's)").add_argument
+    add("--paper", action="store_true", help="use the paper's update and settings")
+    for name, (kind, text) in MODEL_OPTIONS.items():
+        metavar = {int: "N", float: "X", str: "PATH"}[kind]
+        add(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)
+    add = parser.add_argument_group("across machines (text lines only)").add_argument
+    add("--num-workers", type=_positive, metavar="N", help="train on this many Ray actors")
+    add("--ray-address", metavar="ADDRESS", help="default: a local cluster")
+    add("--checkpoint-dir", metavar="PATH", help="a folder or URL from which a run can resume")
+
+
+def _infer(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="*", metavar="INPUT", help=_INPUT_HELP)
+    add("--text", action="append", help="a document, in place of INPUT; may be repeated")
+    add("-o", "--output", metavar="FILE", help=".npy, .csv, .tsv or .jsonl (default: print TSV)")
+    _add_tokenizer(parser, "the model's")
+    _add_hardware(parser)
+    _add_reading(parser)
+
+
+def _similar(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("words", nargs="*", metavar="WORD", help="find words near these")
+    add("--text", help="find documents near this text")
+    add("--document", metavar="ID", help="find documents near this one")
+    add("--find", choices=["words", "documents"], help="look among these instead")
+    add("-n", "--count", type=_positive, default=10, metavar="N", help="default: 10")
+    _add_tokenizer(parser, "the model's")
+
+
+def _topics(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-k", "--topics", type=_positive, default=10, metavar="N", help="default: 10")
+    add("--words", type=_positive, default=10, metavar="N", help="for each topic (default: 10)")
+    add("--documents", type=_positive, default=3, metavar="N", help="for each topic (default: 3)")
+    add("--seed", type=int, default=0, metavar="N")
+    add("--html", metavar="FILE", help="write a page with a map of the documents")
+    add("--csv", metavar="FILE", help="write each document's topic")
+
+
+def _evaluate(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--word-pairs", nargs="+", default=[], metavar="FILE", help="such as WordSim353")
+    add("--labels", metavar="FILE", help="a table of the documents' labels, or one label a line")
+    add("--label-column", default="label", metavar="NAME", help="default: label")
+    add("--split-column", metavar="NAME", help="holds train or test (default: random splits)")
+    _add_reading(parser, text=False)
+
+
+def _export(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="PATH", help="a file; for projector, a folder")
+    add(
+        "--format",
+        choices=["word2vec", "word2vec-binary", "npy", "projector"],
+        help="default: npy for .npy, word2vec-binary for .bin, else word2vec",
+    )
+    add("--vectors", choices=["words", "documents"], default="words", help="default: words")
+
+
+_COMMANDS = {
+    "train": (_train, "train a model on raw text"),
+    "infer": (_infer, "give new documents their vectors"),
+    "similar": (_similar, "find the nearest words or documents"),
+    "topics": (_topics, "cluster the documents and describe each cluster"),
+    "evaluate": (_evaluate, "score a model against labels or word pairs"),
+    "export": (_export, "write the vectors for other programs"),
+}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="gensim-jose", description="Word and document vectors on the sphere.")
+    parser.add_argument("--version", action="version", version=f"gensim-jose {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (add_arguments, text) in _COMMANDS.items():
+        command = commands.add_parser(name, help=text, description=f"{text.capitalize()}.")
+        if name != "train":
+            command.add_argument("model", metavar="MODEL", help="a saved model that you trust")
+        add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    return parser
+
+
+def parse(argv: list[str] | None) -> argparse.Namespace:
+    """Parse, letting inputs and words follow a flag, which argparse's subcommands do not."""
+    parser = make_parser()
+    options, rest = parser.parse_known_args(argv)
+    free = getattr(options, "words" if options.command == "similar" else "inputs", None)
+    if rest and (free is None or any(item.startswith("-") and item != "-" for item in rest)):
+        parser.prog += f" {options.command}"
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if free is not None:
+        free.extend(rest)
+    return options

@@ -1,0 +1,63 @@
+"""``gensim-jose similar``"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from gensim_jose.cli import models, output
+from gensim_jose.jose import JoSE
+
+
+def _known_words(model: JoSE, given: list[str]) -> list[str]:
+    words = [word for text in given for word in model.tokenize(text) or [text]]
+    for word in words:
+        if word not in model.wv:
+            hint = models.suggestion(word.lower(), model.wv.index_to_key)
+            raise ValueError(f"the model does not know the word {word!r}{hint}")
+    return words
+
+
+def _query(model: JoSE, options: Namespace) -> tuple[Any, list[Any]]:
+    """Return what to search around, and the keys that it is made of."""
+    if options.words:
+        words = _known_words(model, options.words)
+        return np.mean(model.wv[words], axis=0), words
+    if options.document is not None:
+        tag = models.tag_named(model, options.document)
+        return model.dv[tag], [tag]
+    words = model.tokenize(options.text)
+    vector = model.infer_vector(words)
+    if not vector.any():
+        hint = models.suggestion(words[0].lower(), model.wv.index_to_key) if words else ""
+        raise ValueError(f"the model knows no word of that text{hint}")
+    return vector, []
+
+
+def run(options: Namespace) -> None:
+    if bool(options.words) + (options.text is not None) + (options.document is not None) != 1:
+        raise ValueError("give one query: words, --text or --document")
+    model = models.load(options)
+    vector, own_keys = _query(model, options)
+    among_words = options.find == "words" if options.find else bool(options.words)
+    if among_words != bool(options.words):
+        own_keys = []
+    nearest = (model.wv if among_words else model.dv).most_similar(
+        [vector], topn=options.count + len(own_keys)
+    )
+    found = [(key, similarity) for key, similarity in nearest if key not in own_keys][
+        : options.count
+    ]
+    if among_words:
+        result = [{"word": word, "similarity": similarity} for word, similarity in found]
+    else:
+        result = [
+            {"id": tag, "similarity": s, "preview": models.preview(model, tag)} for tag, s in found
+        ]
+    lines = (
+        f"{similarity:6.3f}  {key}  {item.get('preview', '')[:100]}".rstrip()
+        for (key, similarity), item in zip(found, result, strict=True)
+    )
+    output.show(options, result, lines)

@@ -1,0 +1,100 @@
+"""``gensim-jose train``"""
+
+from __future__ import annotations
+
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+
+from gensim.models.callbacks import CallbackAny2Vec
+from gensim.models.doc2vec import TaggedDocument
+
+from gensim_jose import files, stages
+from gensim_jose.cli import inputs, models, output
+from gensim_jose.cli.parser import MODEL_OPTIONS
+from gensim_jose.corpus.encoded import EncodedCorpus
+from gensim_jose.corpus.readers import DocumentReader
+from gensim_jose.jose import JoSE
+from gensim_jose.training import shows_progress
+
+_PREVIEW_CHARACTERS = 160
+
+
+class _EpochLines(CallbackAny2Vec):  # type: ignore[misc]
+    """Progress for a log file, where a bar would be noise."""
+
+    def __init__(self, options: Namespace) -> None:
+        self.options = options
+
+    def on_epoch_end(self, model: JoSE) -> None:
+        losses = model.epoch_losses
+        output.progress(
+            self.options, f"epoch {len(losses)} of {model.epochs}: loss {losses[-1]:.4f}"
+        )
+
+
+def _train_here(model: JoSE, options: Namespace) -> None:
+    def documents() -> Iterator[TaggedDocument]:
+        for tag, (text,) in inputs.texts(options):
+            if not options.no_previews:
+                start = " ".join(text[: 4 * _PREVIEW_CHARACTERS].split())
+                model._previews[tag] = start[:_PREVIEW_CHARACTERS]
+            yield TaggedDocument(model.tokenize(text), [tag])
+
+    with EncodedCorpus._temporary(DocumentReader(documents()), model.temp_dir) as corpus:
+        output.progress(options, f"read {len(corpus):,} documents, {corpus.total_words:,} tokens")
+        if not corpus.total_words:
+            raise ValueError(f"{files.display_name(options.inputs[0])} holds no words")
+        # Callbacks would have a GPU copy its vectors back after every epoch.
+        silent = options.quiet or shows_progress(model) or model.device != "cpu"
+        stages.build_and_train(model, corpus, None, [] if silent else [_EpochLines(options)])
+
+
+def _train_on_ray(model: JoSE, options: Namespace) -> None:
+    from gensim_jose import distributed
+
+    shards = []
+    for location in options.inputs:
+        listing = inputs.folder_listing(location)
+        if listing and not options.format:
+            raise ValueError("on Ray, a folder's files are shards of lines; pass --format lines")
+        shards += listing.values() if listing else [location]
+    if any(shard == "-" or inputs.format_of(shard, options) != "lines" for shard in shards):
+        raise ValueError("training on Ray reads only files of one document a line")
+    distributed.train(
+        model,
+        shards,
+        num_workers=options.num_workers,
+        threads_per_worker=options.workers,
+        address=options.ray_address,
+        checkpoint_dir=options.checkpoint_dir,
+    )
+
+
+def run(options: Namespace) -> None:
+    started = time.perf_counter()
+    models.check_output(options.output, options.pretrained, *options.inputs)
+    settings = {name: getattr(options, name) for name in (*MODEL_OPTIONS, "workers", "encoding")}
+    model = (JoSE.paper if options.paper else JoSE)(
+        **{name: value for name, value in settings.items() if value is not None},
+        tokenizer=options.tokenizer or "words",
+        device=options.device,
+        progress=False if options.quiet else None,
+    )
+    if options.num_workers or options.ray_address:
+        _train_on_ray(model, options)
+    elif options.checkpoint_dir:
+        raise ValueError("--checkpoint-dir is for training on Ray; pass --num-workers too")
+    else:
+        _train_here(model, options)
+    model.save(options.output)
+    result = {
+        "model": files.display_name(options.output),
+        "documents": len(model.dv),
+        "words": len(model.wv),
+        "tokens": model.corpus_total_words,
+        "epoch_losses": model.epoch_losses,
+        "seconds": round(time.perf_counter() - started, 1),
+    }
+    summary = "saved {model}: {documents:,} documents and {words:,} words, in {seconds} s"
+    output.show(options, result, [summary.format(**result)])

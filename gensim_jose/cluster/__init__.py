@@ -1,0 +1,9 @@
+"""scikit-learn estimators that cluster by direction."""
+
+from gensim_jose import extras
+
+with extras.needs("sklearn"):
+    from gensim_jose.cluster.kmeans import SphericalKMeans
+    from gensim_jose.cluster.mixture import VonMisesFisherMixture
+
+__all__ = ["SphericalKMeans", "VonMisesFisherMixture"]

@@ -1,0 +1,9 @@
+"""Training and inference across machines, on Ray."""
+
+from gensim_jose import extras
+
+with extras.needs("ray"):
+    from gensim_jose.distributed.driver import train
+    from gensim_jose.distributed.inference import infer
+
+__all__ = ["infer", "train"]

@@ -1,0 +1,103 @@
+"""Where a distributed run stands after its last whole epoch.
+
+In a folder, each worker's state alternates between two files, and ``checkpoint.json`` is
+replaced last. So it always names a whole set, even on a store where nothing can be renamed.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gensim_jose import files
+from gensim_jose.batch import Floats
+from gensim_jose.files import Location, TransportParams
+
+FORMAT_VERSION = 1
+
+
+class State(NamedTuple):
+    """What only one worker has: the word rows that it merges, and its documents."""
+
+    rows: Floats
+    documents: Floats
+
+
+def write_state(location: str, state: State, transport_params: TransportParams) -> None:
+    with files.writing(location, transport_params) as stream:
+        for array in state:
+            files.write_array(stream, array)
+
+
+def read_state(location: str, transport_params: TransportParams) -> State:
+    with files.naming_failures(location), files.reading(location, transport_params) as stream:
+        return State(np.lib.format.read_array(stream), np.lib.format.read_array(stream))
+
+
+def as_folder(location: Location) -> str:
+    """Create a local folder, and name it so that workers elsewhere find the same one."""
+    if path := files.local_path(location):
+        path.mkdir(parents=True, exist_ok=True)
+        return str(path.resolve())
+    return os.fspath(location).rstrip("/")
+
+
+def _is_absent(error: BaseException | None) -> bool:
+    """Older versions of smart_open report a missing S3 key as any other OSError."""
+    while error is not None:
+        if isinstance(error, FileNotFoundError) or "NoSuchKey" in str(error):
+            return True
+        error = error.__cause__
+    return False
+
+
+class Checkpoint:
+    """Holds references into Ray's object store or, given a folder, the names of files."""
+
+    def __init__(self, folder: str | None, job: str, workers: int, params: TransportParams) -> None:
+        self._folder, self._job, self._workers, self._params = folder, job, workers, params
+        self.forget()
+        if folder is None:
+            return
+        index = f"{folder}/checkpoint.json"
+        try:
+            stored = json.loads(b"".join(files.read_chunks(index, 1 << 20, params)))
+        except OSError as error:
+            if not _is_absent(error):
+                raise
+            self.commit([], self.states)  # finds out now whether the folder can be written
+            return
+        name = files.display_name(folder)
+        if stored["version"] > FORMAT_VERSION:
+            raise ValueError(
+                f"the checkpoint in {name} is from a later release; upgrade gensim-jose"
+            )
+        if stored["job"] != job and stored["epoch_losses"]:
+            raise ValueError(
+                f"checkpoint_dir={name} belongs to a run with another corpus, other settings or "
+                "another num_workers. Repeat that call, or choose an empty folder."
+            )
+        self.epoch_losses = stored["epoch_losses"]
+        if self.epoch_losses:
+            self.states = self.locations(len(self.epoch_losses))
+
+    def forget(self) -> None:
+        self.epoch_losses: list[float] = []
+        self.states: list[Any] = [None] * self._workers
+
+    def locations(self, epochs_done: int) -> list[str | None]:
+        names = (
+            f"worker-{number:05}-{'ab'[epochs_done % 2]}.state" for number in range(self._workers)
+        )
+        return [self._folder and f"{self._folder}/{name}" for name in names]
+
+    def commit(self, epoch_losses: list[float], states: list[Any]) -> None:
+        if self._folder:
+            index = {"version": FORMAT_VERSION, "job": self._job, "epoch_losses": epoch_losses}
+            with files.writing(f"{self._folder}/checkpoint.json", self._params) as stream:
+                stream.write(json.dumps(index).encode())
+            states = self.locations(len(epoch_losses)) if epoch_losses else states
+        self.epoch_losses, self.states = epoch_losses, states

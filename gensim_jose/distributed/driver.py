@@ -1,0 +1,305 @@
+"""The driver of a distributed run. It passes references between actors, never rows."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import os
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import ray
+from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayTaskError
+from ray.util import ActorPool
+
+from gensim_jose import arguments, files, stages, training, vocabulary, weights
+from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.distributed import cluster
+from gensim_jose.distributed.checkpoints import Checkpoint, as_folder
+from gensim_jose.distributed.worker import Shard
+from gensim_jose.files import Location
+from gensim_jose.jose import JoSE
+
+logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+MERGES_AN_EPOCH = 4
+# On a large corpus there are more merges, so that workers do not drift further apart.
+TOKENS_BETWEEN_MERGES = 50_000_000
+_LOSSES = (RayActorError, ObjectLostError, OutOfMemoryError)
+
+
+class _Job:
+    def __init__(self, model: JoSE, actors: list[Any]) -> None:
+        self.model, self.actors = model, actors
+        self.shards: list[Shard] = []
+        self.failures = 0
+        # For each merge: the seconds beyond training, and the bytes between workers.
+        self.merges: list[tuple[float, int]] = []
+
+    def call(self, method: str, *arguments: Any) -> list[Any]:
+        return [getattr(actor, method).remote(*arguments) for actor in self.actors]
+
+    def exchange(self, send: str, receive: str, *arguments: Any) -> tuple[list[Any], list[Any]]:
+        """Give each actor what every actor's `send` returned for it, after a report."""
+        returns = len(self.actors) + 1
+        sent = [
+            getattr(a, send).options(num_returns=returns).remote(*arguments) for a in self.actors
+        ]
+        reports, *inboxes = zip(*sent, strict=True)
+        pairs = zip(self.actors, inboxes, strict=True)
+        received = [getattr(actor, receive).remote(*inbox) for actor, inbox in pairs]
+        return ray.get(list(reports)), received
+
+    def despite_failures(self, work: Callable[[], Result]) -> Result:
+        """Run `work` again when an actor is lost, once Ray has restarted it."""
+        while True:
+            try:
+                ray.get(
+                    [actor.ready.options(max_task_retries=-1).remote() for actor in self.actors]
+                )
+                return work()
+            except _LOSSES as error:
+                self.failures += 1
+                if self.failures > cluster.MAX_RESTARTS:
+                    raise RuntimeError(
+                        f"gave up after losing {self.failures} workers: {error}"
+                    ) from error
+                logger.warning(
+                    "lost a worker (%s); going back to the last checkpoint", type(error).__name__
+                )
+            except RayTaskError as error:
+                raise error.cause from error
+
+    def count(self, locations: list[str]) -> dict[str, int]:
+        """Count every shard. Merged in the files' order, the counts are one machine's."""
+        limit, lexicon, line = self.model.max_vocab_size, Lexicon(), 0
+        found = ActorPool(self.actors).map(
+            lambda actor, file: actor.census.remote(file, limit), locations
+        )
+        self.shards = []
+        for location, (words, counts, lines, tokens) in zip(locations, found, strict=True):
+            lexicon.encode_words(words, counts)
+            self.shards.append(Shard(location, line, lines, tokens))
+            line += lines
+        return dict(zip(lexicon.words, lexicon.counts.tolist(), strict=True))
+
+    def fingerprint(self) -> str:
+        """Identify the run. Stored checkpoints hold this, so its recipe must not change."""
+        model = self.model
+        names = ("vector_size", "window", "negative", "margin", "sample", "ns_exponent", "seed")
+        names += ("alpha", "min_alpha", "epochs", "share_negatives", "negative_step", "refine")  # type: ignore[assignment]
+        sizes = [(shard.lines, shard.tokens) for shard in self.shards]
+        facts = (
+            [getattr(model, name) for name in names],
+            sizes,
+            len(self.actors),
+            model.wv.index_to_key,
+        )
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def deal(self) -> None:
+        """Have the actors read the shards again, and hand each line to the one that trains it."""
+        readers: list[list[Shard]] = [[] for _ in self.actors]
+        for shard in sorted(self.shards, key=lambda shard: -shard.tokens):
+            min(readers, key=lambda mine: sum(each.tokens for each in mine)).append(shard)
+        model, lines = ray.put(self.model), self.model.corpus_count
+        pairs = zip(self.actors, readers, strict=True)
+        ray.get([actor.set_up.remote(model, shards, lines) for actor, shards in pairs])
+        more = [True]
+        while any(more):
+            more, received = self.exchange("deal", "receive")
+            ray.get(received)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        pairs = zip(self.actors, checkpoint.states, strict=True)
+        try:
+            ray.get([actor.restore.remote(state) for actor, state in pairs])
+        except ObjectLostError:
+            logger.warning("the checkpoint was lost with its node; checkpoint_dir would keep it")
+            checkpoint.forget()
+            raise
+        ray.get(self.call("apply", *self.call("owned_rows")))
+
+    def epoch(self, schedule: training.Schedule, on_progress: Callable[[int, int], None]) -> float:
+        number, tokens = schedule.done, self.model.corpus_total_words
+        ray.get(
+            self.call(
+                "begin_epoch",
+                number,
+                schedule.alpha_after(number),
+                schedule.alpha_after(number + 1),
+            )
+        )
+        rounds = max(MERGES_AN_EPOCH, -(-tokens // (len(self.actors) * TOKENS_BETWEEN_MERGES)))
+        if len(self.actors) == 1:
+            rounds = 1
+        loss = pairs = 0.0
+        for done in range(1, rounds + 1):
+            started = time.perf_counter()
+            reports, merged = self.exchange("train", "merge", done / rounds)
+            received = ray.get(self.call("apply", *merged))
+            losses, counts, seconds, sent = zip(*reports, strict=True)
+            loss, pairs = loss + sum(losses), pairs + sum(counts)
+            self.merges.append(
+                (time.perf_counter() - started - max(seconds), sum(sent) + sum(received))
+            )
+            on_progress(0, tokens // rounds)
+        return float(loss / max(pairs, 1))
+
+    def train(self, checkpoint: Checkpoint) -> float:
+        """Train from the checkpoint to the end. Returns the seconds in epochs."""
+        model = self.model
+        self.deal()
+        self.restore(checkpoint)
+        started = time.perf_counter()
+        schedule = training.Schedule(
+            model.alpha,
+            model.min_alpha,
+            model.epochs,
+            None,
+            model.corpus_total_words,
+            len(checkpoint.epoch_losses),
+        )
+        with training.progress_bar(model, schedule, model.epochs) as on_progress:
+            for schedule.done in range(schedule.done, model.epochs):  # noqa: B020
+                loss = self.epoch(schedule, on_progress)
+                pairs = zip(self.actors, checkpoint.locations(schedule.done + 1), strict=True)
+                states = [actor.checkpoint.options(num_returns=2).remote(at) for actor, at in pairs]
+                ray.get([saved for _, saved in states])  # the states themselves stay where they are
+                checkpoint.commit([*checkpoint.epoch_losses, loss], [state for state, _ in states])
+                logger.info("EPOCH %i: loss %.4f, checkpoint taken", schedule.done, loss)
+        ray.get(self.call("finish"))
+        return time.perf_counter() - started
+
+    def collect(self, documents_url: str | None) -> tuple[Any, Any, Any]:
+        """Return the stacked word rows, the documents' vectors, and their lengths."""
+        lines = 0 if documents_url else self.model.corpus_count
+        vectors = np.empty((lines, self.model.vector_size), np.float32)
+        lengths = np.empty(lines, np.int64)
+        if documents_url:
+            stems = (
+                f"{documents_url}/documents-{n:05}-of-{len(self.actors):05}"
+                for n in range(len(self.actors))
+            )
+            ray.get(
+                [a.write_documents.remote(stem) for a, stem in zip(self.actors, stems, strict=True)]
+            )
+        for actor in self.actors if lines else ():
+            rows, vectors[rows], lengths[rows] = ray.get(actor.documents.remote())
+        return ray.get(self.actors[0].word_rows.remote()), vectors, lengths
+
+
+def _run(
+    job: _Job, locations: list[str], checkpoint_dir: str | None, documents_url: str | None
+) -> None:
+    model = job.model
+    counts = job.despite_failures(lambda: job.count(locations))
+    lines = sum(shard.lines for shard in job.shards)
+    model.build_vocab_from_freq(counts, corpus_count=lines)
+    model.corpus_total_words = sum(shard.tokens for shard in job.shards)
+    stages.require_words(model)
+    weights.prepare_for_training(model)
+    if not documents_url:
+        remedy = "Pass documents_url= to have the workers write the document vectors as shards."
+        vocabulary.refuse_what_cannot_fit(model, lines, remedy)
+    checkpoint = Checkpoint(
+        checkpoint_dir, job.fingerprint(), len(job.actors), model.transport_params
+    )
+    seconds, (rows, vectors, lengths) = job.despite_failures(
+        lambda: (job.train(checkpoint), job.collect(documents_url))
+    )
+    model.wv.vectors, model.syn1neg = (half.copy() for half in np.split(rows, 2))
+    model.dv.append_tags(range(len(vectors)))
+    model.dv.vectors = vectors
+    model.dv.expandos.update(word_count=lengths, doc_count=np.ones_like(lengths))
+    weights.settle(model)
+    model.epoch_losses, model.min_alpha_yet_reached = checkpoint.epoch_losses, model.min_alpha
+    model.train_count, model.total_train_time = 1, seconds
+    merge_seconds, merge_bytes = np.mean(job.merges or [(0, 0)], axis=0).tolist()
+    model.add_lifecycle_event(
+        "train", workers=len(job.actors), merges=len(job.merges), restarts=job.failures,
+        seconds_a_merge=merge_seconds, bytes_a_merge=merge_bytes,
+    )  # fmt: skip
+
+
+def train(
+    model: JoSE,
+    corpus_files: Location | Sequence[Location],
+    *,
+    num_workers: int | None = None,
+    threads_per_worker: int | None = None,
+    address: str | None = None,
+    checkpoint_dir: Location | None = None,
+    documents_url: Location | None = None,
+) -> JoSE:
+    """Build a new model's vocabulary and train it, on Ray actors.
+
+    Parameters
+    ----------
+    model : JoSE
+        Made without a corpus. It gives the settings, including ``tokenizer``, ``encoding``
+        and ``transport_params``, which must be picklable. If the job fails, it is unchanged.
+    corpus_files : str, os.PathLike or a list of them
+        Files of one document a line, which every node can reach. Documents are tagged with
+        their line numbers across the files, as for ``corpus_file``.
+    num_workers : int, optional
+        The number of actors; by default, one for each node.
+    threads_per_worker : int, optional
+        By default, as many as fit.
+    address : str, optional
+        Passed to ``ray.init`` unless Ray is connected. By default a local cluster starts.
+    checkpoint_dir : str or os.PathLike, optional
+        A folder or URL that every node can reach. The same call then resumes from its last
+        whole epoch. Without it, checkpoints are in Ray's object store and end with the job.
+    documents_url : str or os.PathLike, optional
+        A folder or URL for the document vectors, in place of ``model.dv``. Each worker writes
+        ``documents-K-of-N.vectors.npy``, and their line numbers as ``.lines.npy``.
+
+    Returns
+    -------
+    JoSE
+        `model`, trained.
+    """
+    if not isinstance(model, JoSE) or len(model.wv) or len(model.dv):
+        raise ValueError("model must be a new JoSE, made without a corpus or a vocabulary")
+    if model.device != "cpu":
+        raise ValueError("distributed training runs on CPUs; pass device='cpu'")
+    for name, value in (("num_workers", num_workers), ("threads_per_worker", threads_per_worker)):
+        if value is not None:
+            arguments.integer(name, value, 1)
+    arguments.checked_settings(
+        model, (*arguments.TRAINING_SETTINGS, "alpha", "min_alpha", "epochs")
+    )
+    given = [corpus_files] if isinstance(corpus_files, str | os.PathLike) else list(corpus_files)
+    if not given:
+        raise ValueError("corpus_files is empty; name at least one file")
+    # Actors have a working directory of their own.
+    locations = [
+        str(path.absolute()) if (path := files.local_path(each)) else os.fspath(each)
+        for each in given
+    ]
+    reading = {
+        name: getattr(model, name)
+        for name in ("encoding", "transport_params", "temp_dir", "tokenizer")
+    }
+    try:
+        ray.cloudpickle.dumps(reading)
+    except Exception as error:
+        raise TypeError(
+            "transport_params cannot be sent to the workers; for S3, give client_kwargs, not a client"
+        ) from error
+    folders = [
+        None if each is None else as_folder(each) for each in (checkpoint_dir, documents_url)
+    ]
+    with (
+        cluster.connected(address),
+        cluster.actors(num_workers, threads_per_worker, reading) as actors,
+        vocabulary.all_or_nothing(model, update=False),
+    ):
+        _run(_Job(model, actors), locations, *folders)
+    return model

@@ -1,0 +1,137 @@
+"""JoSE as a scikit-learn transformer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from gensim.models.doc2vec import TaggedDocument
+
+from gensim_jose import extras
+from gensim_jose.batch import Floats
+from gensim_jose.corpus.tokenizers import Tokenizer, tokenizer_named
+from gensim_jose.jose import JoSE
+
+with extras.needs("sklearn"):
+    from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+    from sklearn.utils import check_random_state
+    from sklearn.utils.validation import check_is_fitted
+
+__all__ = ["JoSEVectorizer"]
+
+_PASSED_ON = (
+    "vector_size",
+    "window",
+    "epochs",
+    "min_count",
+    "alpha",
+    "sample",
+    "negative",
+    "margin",
+)
+
+
+class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Turn raw strings, or lists of tokens, into JoSE vectors of length 1.
+
+    ``fit_transform`` infers its vectors as ``transform`` does, so a classifier can mix
+    them. A document with no known word gives zeros.
+
+    Parameters
+    ----------
+    vector_size, window, epochs, min_count, alpha, sample, negative, margin : optional
+        As for :class:`~gensim_jose.JoSE`, whose defaults stand in for None.
+    tokenizer : {"words", "spaces"} or callable
+        How to split a string: into lower-case words in any script, at white space, or by
+        your function. Lists of tokens are used as they are.
+    n_jobs : int, optional
+        Threads; -1 means every usable core. By default 1, with which a seed repeats exactly.
+    random_state : int, RandomState or None
+    jose_params : dict, optional
+        Any other arguments of :class:`~gensim_jose.JoSE`.
+
+    Attributes
+    ----------
+    model_ : JoSE
+        The trained model. Its documents are tagged with their positions.
+    """
+
+    def __init__(
+        self,
+        vector_size: int = 100,
+        *,
+        window: int | None = None,
+        epochs: int | None = None,
+        min_count: int | None = None,
+        alpha: float | None = None,
+        sample: float | None = None,
+        negative: int | None = None,
+        margin: float | None = None,
+        tokenizer: str | Tokenizer = "words",
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        jose_params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.vector_size = vector_size
+        self.window = window
+        self.epochs = epochs
+        self.min_count = min_count
+        self.alpha = alpha
+        self.sample = sample
+        self.negative = negative
+        self.margin = margin
+        self.tokenizer = tokenizer
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.jose_params = jose_params
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def _tokens(self, X: Iterable[Any]) -> Iterator[list[str]]:
+        if isinstance(X, str | bytes) or getattr(X, "ndim", 1) != 1:
+            raise ValueError(
+                "X must be a sequence of documents, not one string or a table; "
+                "pass a list, or one column such as frame['text']"
+            )
+        split = self.tokenizer if callable(self.tokenizer) else tokenizer_named(self.tokenizer)
+        for number, document in enumerate(X):
+            if isinstance(document, str):
+                yield split(document)
+            elif isinstance(document, Iterable) and not isinstance(document, bytes):
+                yield list(getattr(document, "words", document))
+            else:
+                raise ValueError(
+                    f"document {number} is a {type(document).__name__}, not a string or a list "
+                    "of tokens; decode bytes, and fill missing texts with ''"
+                )
+
+    def _fit(self, texts: list[list[str]]) -> None:
+        settings = {
+            name: getattr(self, name) for name in _PASSED_ON if getattr(self, name) is not None
+        }
+        settings["workers"] = 1 if self.n_jobs is None else self.n_jobs
+        settings["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
+        documents = [TaggedDocument(words, [number]) for number, words in enumerate(texts)]
+        self.model_ = JoSE(documents, **{"progress": False, **settings, **(self.jose_params or {})})
+        self._n_features_out = self.model_.vector_size
+
+    def fit(self, X: Iterable[Any], y: Any = None) -> JoSEVectorizer:
+        """Train on the documents. `y` is ignored."""
+        self._fit(list(self._tokens(X)))
+        return self
+
+    def fit_transform(self, X: Iterable[Any], y: Any = None) -> Floats:
+        """Train on the documents, and return their vectors. `X` is read once."""
+        texts = list(self._tokens(X))
+        self._fit(texts)
+        return self.model_.infer_vectors(texts)
+
+    def transform(self, X: Iterable[Any]) -> Floats:
+        """Return a float32 row for each document."""
+        check_is_fitted(self)
+        return self.model_.infer_vectors(self._tokens(X))

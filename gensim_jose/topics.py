@@ -1,0 +1,117 @@
+"""Topics: clusters of documents, described by the words that share their direction."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gensim_jose import arguments, weights
+from gensim_jose.cluster import SphericalKMeans
+
+__all__ = ["Topic", "find_topics"]
+
+# A word's cosine is scaled by count / (count + the count at this quantile of the vocabulary):
+# a rare word sits close to the few documents that hold it, without describing their topic.
+_COMMON_ENOUGH = 0.7
+_STARTS = 10
+_ROWS_FOR_ALL_STARTS = 100_000
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A cluster of documents.
+
+    Attributes
+    ----------
+    size : int
+        Its number of documents.
+    tightness : float
+        Their mean cosine to the centre.
+    words : list of (str, float)
+        The most telling words, best first, each with its cosine to the centre.
+    documents : list of (tag, float)
+        The most typical documents, best first, each with its cosine to the centre.
+    center : numpy.ndarray
+        The topic's direction.
+    rows : numpy.ndarray
+        The rows of ``model.dv`` that belong to it.
+    """
+
+    size: int
+    tightness: float
+    words: list[tuple[str, float]]
+    documents: list[tuple[Any, float]]
+    center: NDArray[np.float32] = field(repr=False, compare=False)
+    rows: NDArray[np.intp] = field(repr=False, compare=False)
+
+
+def _best(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
+    return np.argsort(-scores, kind="stable")[:count]
+
+
+def find_topics(
+    model: Any,
+    n_topics: int,
+    *,
+    n_words: int = 10,
+    n_documents: int = 5,
+    random_state: int | None = 0,
+) -> list[Topic]:
+    """Cluster a model's documents, and describe each cluster.
+
+    Parameters
+    ----------
+    model : JoSE
+    n_topics : int
+    n_words, n_documents : int
+        How many of each to list for a topic.
+    random_state : int or None
+        The seed of spherical k-means.
+
+    Returns
+    -------
+    list of Topic
+        The largest first. Documents that were empty belong to none.
+    """
+    n_topics = arguments.integer("n_topics", n_topics, 1)
+    n_words = arguments.integer("n_words", n_words, 0)
+    n_documents = arguments.integer("n_documents", n_documents, 0)
+    is_empty = np.zeros(len(model.dv), bool)
+    counted = model.dv.expandos.get("doc_count", ())[: len(model.dv)]
+    is_empty[: len(counted)] = np.asarray(counted, bool) & (
+        weights.tag_lengths(model)[: len(counted)] == 0
+    )
+    if n_topics > (usable := int((~is_empty).sum())):
+        raise ValueError(f"cannot find {n_topics} topics in {usable} documents; ask for fewer")
+    vectors = model.dv.vectors
+    starts = max(_STARTS * _ROWS_FOR_ALL_STARTS // max(usable, _ROWS_FOR_ALL_STARTS), 1)
+    clusters = SphericalKMeans(n_topics, n_init=starts, random_state=random_state)
+    labels = clusters.fit(vectors, sample_weight=~is_empty).labels_
+    centres = clusters.cluster_centers_
+
+    model.wv.fill_norms()
+    model.dv.fill_norms()
+    counts = weights.word_counts(model)
+    trust = counts / (counts + np.quantile(counts, _COMMON_ENOUGH))
+    # What all topics have in common tells nothing about one of them.
+    common = centres.mean(axis=0) if n_topics > 1 else 0
+    topics = []
+    for number, centre in enumerate(centres):
+        rows = np.flatnonzero((labels == number) & ~is_empty)
+        if not len(rows):
+            continue
+        fits = vectors[rows] @ centre / model.dv.norms[rows]
+        cosines, telling = (
+            model.wv.vectors @ x / model.wv.norms for x in (centre, centre - common)
+        )
+        words = [
+            (model.wv.index_to_key[i], float(cosines[i])) for i in _best(telling * trust, n_words)
+        ]
+        documents = [
+            (model.dv.index_to_key[rows[i]], float(fits[i])) for i in _best(fits, n_documents)
+        ]
+        topics.append(Topic(len(rows), float(fits.mean()), words, documents, centre, rows))
+    return sorted(topics, key=lambda topic: -topic.size)
