@@ -12,7 +12,7 @@ SIMD = Path("gensim_jose/simd")
 
 # No -march=native, which ties a wheel to one processor, and no -ffast-math, which changes
 # the whole process's floating-point mode.
-COMMON_FLAGS = {"unix": ["-O3", "-fno-math-errno"], "msvc": ["/O2", "/std:c11"]}
+COMMON_FLAGS = {"unix": ["-O3", "-g0", "-fno-math-errno"], "msvc": ["/O2", "/std:c11"]}
 
 # Only these files may use these instructions; step.c checks the processor before calling them.
 X86_FLAGS = {

@@ -25,6 +25,7 @@ def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
             raise TypeError(f"{name} must be an integer, not {value!r}")
         if not float(value).is_integer():
             raise ValueError(f"{name} must be an integer, not {value!r}")
+    value = int(value)
     if not low <= value <= high:
         bound = f"at least {low}" if value < low else f"at most {high:,}"
         raise ValueError(f"{name} must be {bound}, not {value!r}")
@@ -141,10 +142,18 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "callbacks": lambda name, value: _callbacks(name, () if value is None else value),
 }
 
-INFERENCE_SETTINGS = ("window", "negative", "margin", "seed", "negative_step", "device")
+INFERENCE_SETTINGS: tuple[str, ...] = (
+    "window",
+    "negative",
+    "margin",
+    "seed",
+    "negative_step",
+    "device",
+)
+INFERENCE_SETTINGS += ("sample", "ns_exponent")
 TRAINING_SETTINGS = (
     *INFERENCE_SETTINGS,
-    *("workers", "batch_words", "sample", "ns_exponent", "shuffle", "progress", "temp_dir"),
+    *("workers", "batch_words", "shuffle", "progress", "temp_dir"),
     *("shrink_windows", "share_negatives", "refine"),
 )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ Indices = NDArray[np.int64]
 PIECE_TOKENS = 10_000
 
 
-def offsets_of(lengths: Sequence[int] | Indices) -> Indices:
+def offsets_of(lengths: Sequence[int] | NDArray[Any]) -> Indices:
     """Return where each of these consecutive runs starts, and where the last ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])

@@ -53,7 +53,7 @@ class Feed:
         return _without_unknown_tags(batch, rows)
 
     def _read(self, corpus: EncodedCorpus, blocks: Iterable[int]) -> Batch:
-        batches = map(corpus._store.read, blocks)
+        batches: Iterable[Batch] = map(corpus._store.read, blocks)
         if self._word_rows is not None:
             batches = (replace(b, tokens=self._word_rows.take(b.tokens)) for b in batches)
         return self._in_model_terms(Batch.join(list(batches)), self._named_rows)
@@ -82,7 +82,7 @@ class Feed:
             yield from self._encoded(self._source, random, threads)
         else:
             yield from regroup(self._streamed(self._source), BLOCK_TOKENS)
-        if not self._passes and sum(self._skipped):
+        if not self._passes and any(self._skipped):
             logger.warning(
                 "skipped %i tags that the model does not have; their documents train only words. "
                 "build_vocab(documents, update=True) adds them.",

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import io
 import os
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +18,8 @@ import numpy as np
 import smart_open
 from numpy.typing import NDArray
 from smart_open.compression import compression_wrapper, get_supported_extensions
+
+from gensim_jose import archives
 
 Location = str | os.PathLike[str]
 TransportParams = Mapping[str, Any] | None
@@ -37,8 +41,18 @@ def display_name(location: Location) -> str:
     return re.sub(r"://[^/]*:[^/]*@", "://", text).partition("?")[0]
 
 
+def suffix_of(location: Location) -> str:
+    return Path(display_name(location)).suffix.lower()
+
+
 def is_compressed(location: Location) -> bool:
-    return Path(display_name(location)).suffix.lower() in get_supported_extensions()
+    return suffix_of(location) in get_supported_extensions()
+
+
+def format_suffix(location: Location) -> str:
+    """Return the suffix beneath any compression: ``.csv`` for ``posts.csv.gz``."""
+    name = Path(display_name(location))
+    return suffix_of(name.with_suffix("") if is_compressed(location) else name)
 
 
 def _open_stored_bytes(location: Location, mode: str, transport_params: TransportParams) -> Any:
@@ -91,7 +105,10 @@ def read_chunks(
 def reading(location: Location, transport_params: TransportParams = None) -> Iterator[IO[bytes]]:
     """Open a file that is to be read to its end, decompressing by its suffix."""
     with _open_stored_bytes(location, "rb", transport_params) as stored:
-        stream = compression_wrapper(stored, "rb", filename=display_name(location))
+        if suffix_of(location) in archives.DECOMPRESSORS:
+            stream = io.BufferedReader(archives.AllStreams(stored, suffix_of(location)))
+        else:
+            stream = compression_wrapper(stored, "rb", filename=display_name(location))
         yield stream
         # smart_open resumes a broken S3 read but not an HTTP one, and under urllib3 1.x
         # a response that ends early looks like the end of the file.
@@ -175,3 +192,10 @@ def write_array(stream: IO[bytes], array: NDArray[Any]) -> None:
     array = np.ascontiguousarray(array)
     np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
     stream.write(array.reshape(-1).view(np.uint8).data)
+
+
+def scratch_file(memory_bytes: int, folder: Location | None) -> IO[bytes]:
+    """Open a buffer that moves, past a size, to a file with no name to leave behind."""
+    return tempfile.SpooledTemporaryFile(
+        memory_bytes, dir=None if folder is None else os.fspath(folder)
+    )

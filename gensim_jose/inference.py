@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose import arguments, sphere, vocabulary, weights
-from gensim_jose.batch import Batch, Floats
+from gensim_jose import arguments, extras, sphere, vocabulary, weights
+from gensim_jose.batch import Batch, Floats, offsets_of
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.readers import words_and_tags
 from gensim_jose.jose_inner import Kernel
@@ -37,7 +37,10 @@ def _batches(model: Any, documents: Iterable[Any], size: int) -> Iterator[Batch]
             raise TypeError(
                 f"a document must be a flat list of words ({error}); for many, use infer_vectors"
             ) from None
-        return Batch.untagged(tokens, np.array(offsets, np.int64))
+        is_known = tokens >= 0
+        if (known := weights.known_words(model)) < len(model.wv):
+            is_known &= tokens < known
+        return Batch.untagged(tokens[is_known], offsets_of(is_known)[offsets])
 
     for document in documents:
         its_words = getattr(document, "words", document)
@@ -87,7 +90,8 @@ class Inferrer:
         infer: Callable[..., Floats] = self._kernel.infer
         size = _BATCH_ITEMS
         if self._model.device == "cuda":
-            from gensim_jose.cuda.inference import CudaInference
+            with extras.needs("cuda12"):
+                from gensim_jose.cuda.inference import CudaInference
 
             infer, size = CudaInference(self._kernel, self._rule, self._weights), _GPU_BATCH_ITEMS
             workers = min(workers, _GPU_BATCHES_AT_ONCE)

@@ -63,7 +63,7 @@ _TRANSIENT = {
 }
 
 
-class JoSE(Doc2Vec):  # type: ignore[misc]
+class JoSE(Doc2Vec):
     """Word and document vectors on the unit sphere (Meng et al., NeurIPS 2019).
 
     Takes every argument of :class:`gensim.models.doc2vec.Doc2Vec`, in the same order.
@@ -136,6 +136,9 @@ compute_loss
         A callback sets this to end training after the current epoch.
     """
 
+    min_count: float
+    sample: float
+
     def __init__(
         self,
         documents: Documents = None,
@@ -151,11 +154,11 @@ compute_loss
         comment: str | None = None,
         trim_rule: TrimRule = None,
         callbacks: Sequence[Any] = (),
-        window: int = 5,
+        window: int = 4,
         epochs: int = 10,
         shrink_windows: bool = True,
         *,
-        alpha: float = 0.035,
+        alpha: float = 0.04,
         min_alpha: float = 0.0001,
         min_count: int = 5,
         max_vocab_size: int | None = None,
@@ -210,7 +213,7 @@ compute_loss
                 "JoSE has one architecture, which trains words and documents together"
             )
 
-        vars(self).update(_TRANSIENT, **own)
+        self.__dict__.update(_TRANSIENT, **own)
         self.epoch_losses: list[float] = []
         self._trim_rule = trim_rule
         self._pretrained = pretrained
@@ -229,7 +232,7 @@ compute_loss
         self.comment, self.dm_concat = comment, int(dm_concat)
         self.wv: Vectors = Vectors.adopt(self.wv)
         self.dv: Vectors = Vectors.adopt(self.dv if dv is None else dv)
-        vars(self.dv).setdefault("vectors_lockf", np.ones(1, np.float32))
+        self.dv.__dict__.setdefault("vectors_lockf", np.ones(1, np.float32))
         stages.require_device(self)
         if has_corpus:
             stages.build_and_train(self, documents, corpus_file, callbacks)
@@ -303,7 +306,7 @@ compute_loss
         """
         arguments.refuse_unknown("build_vocab", kwargs, ("min_count", "sample", "dry_run"))
         tags_before = len(self.dv)
-        with vocabulary.all_or_nothing(self, update):
+        with vocabulary.all_or_nothing(self, update, kwargs.get("dry_run", False)):
             self.corpus_total_words, self.corpus_count = self.scan_vocab(
                 corpus_iterable, corpus_file, progress_per, trim_rule,
                 encoding=encoding, transport_params=transport_params,
@@ -366,14 +369,18 @@ compute_loss
             sample=self.sample if sample is None else sample,
             trim_rule=trim_rule or self._trim_rule,
         )
-        if not dry_run:
-            vocabulary.make_room(self, update)
+        with contextlib.ExitStack() as stack:
+            if dry_run:  # gensim would still sort the words, away from their context rows
+                stack.enter_context(vocabulary.all_or_nothing(self, update, dry_run))
+                self.sorted_vocab = 0
+            else:
+                vocabulary.make_room(self, update)
             if not update:  # gensim would take a 0 for "not given"
                 self.min_count, self.sample = chosen["min_count"], chosen["sample"]
-        report: dict[str, int] = super().prepare_vocab(
-            update, keep_raw_vocab, dry_run=dry_run, **chosen
-        )
-        if not report["num_retained_words"] and report["drop_unique"] and not update:
+            report: dict[str, int] = super().prepare_vocab(
+                update, keep_raw_vocab, dry_run=dry_run, **chosen
+            )
+        if not report["num_retained_words"] and report["drop_unique"] and not (update or dry_run):
             logger.warning("min_count=%s leaves no words; lower it", self.effective_min_count)
         return report
 
@@ -551,7 +558,7 @@ compute_loss
         return persistence.new_model, (type(self), persistence.FORMAT_VERSION), state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_TRANSIENT, **state)
+        self.__dict__.update(_TRANSIENT, **state)
         self.random = np.random.RandomState(self.seed)
         self.wv, self.dv = Vectors.adopt(self.wv), Vectors.adopt(self.dv)
         # A model that its owner has damaged must still open; using it names the damage.

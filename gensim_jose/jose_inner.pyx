@@ -271,7 +271,10 @@ cdef class Kernel:
         return worker.trained, worker.loss, worker.pairs
 
     def finish(self, batch, order):
-        """Blend each document of ``batch[order]`` with the pooled vector of its words."""
+        """Add each piece's pooled words to its tags' rows. The caller then normalises them.
+
+        Normalising after each piece would let a tag's last pieces outweigh its first.
+        """
         cdef _Pieces pieces = self.pieces_to_train(batch, order)
         cdef int64_t n, t, row
         cdef Piece piece
@@ -287,7 +290,7 @@ cdef class Kernel:
                     row = piece.tags[t]
                     if row >= 0 and self.document_rates[row] != 0:
                         share = min(self.document_shares[row] * piece.length, 1)
-                        self.blend(&worker, <float *>&self.documents[row, 0], share)
+                        self.add_pooled(&worker, <float *>&self.documents[row, 0], share)
             self.close(&worker)
 
     def infer(self, batch, rates, float alpha, float min_alpha, int epochs, uint64_t seed):
@@ -298,7 +301,7 @@ cdef class Kernel:
         )
         result = np.zeros((its_rates.shape[0], self.dim), np.float32)
         cdef float[:, ::1] vectors = result
-        cdef float change = (min_alpha - alpha) / max(epochs, 1), rate
+        cdef float change = (min_alpha - alpha) / max(epochs, 1), rate, start
         cdef int64_t n
         cdef int epoch
         cdef Piece piece
@@ -315,10 +318,10 @@ cdef class Kernel:
                 for epoch in range(epochs):
                     if self.stopped:
                         break
-                    self.walk(
-                        &worker, piece, &vectors[n, 0], rate * (alpha + change * epoch), rate * change
-                    )
-                self.blend(&worker, &vectors[n, 0], 1)
+                    start = alpha + change * epoch
+                    self.walk(&worker, piece, &vectors[n, 0], rate * start, rate * change)
+                self.add_pooled(&worker, &vectors[n, 0], 1)
+                normalise(&vectors[n, 0], self.dim)
             self.close(&worker)
         return result
 
@@ -377,7 +380,7 @@ cdef class Kernel:
         cdef uint64_t bits, random = worker.negative_random, words = self.words.shape[0]
         cdef const uint32_t *table = &self.alias[0, 0]
         cdef uint64_t i, row, other, take_other
-        for i in range(first, first + RING // 2):
+        for i in range(first, first + <uint64_t>RING // 2):
             bits = next_random(&random)
             row = below(bits, words)
             other = table[2 * row + 1]
@@ -428,7 +431,7 @@ cdef class Kernel:
         cdef const int32_t *kept = worker.kept
         cdef float *context = worker.step.zero
         cdef float context_rate = 0, slope = change / max(count, 1), rate
-        cdef int positives, k
+        cdef int positives, k, _
         worker.trained += count
         for i in range(min(count, self.window + 2)):
             self.prefetch_word(kept[i])
@@ -466,7 +469,7 @@ cdef class Kernel:
             for j in range(first, last + 1):
                 if j != i or self.window == 0:
                     self.put(worker, 0, kept[j], rate)
-                    for k in range(self.negatives):
+                    for _ in range(self.negatives):
                         self.put(worker, 1, self.next_negative(worker), rate * self.negative_rate)
                         self.step(worker, 1, 1, context, context_rate, piece, inferred, rate)
 
@@ -533,7 +536,5 @@ cdef class Kernel:
             memcpy(worker.pooled, &self.words[worker.kept[0], 0], self.dim * sizeof(float))
         return True
 
-    cdef inline void blend(self, Worker *worker, float *document, float share) noexcept nogil:
+    cdef inline void add_pooled(self, Worker *worker, float *document, float share) noexcept nogil:
         self.build.add(document, worker.pooled, self.pooled_weight * share, self.dim)
-        if not normalise(document, self.dim):
-            memcpy(document, worker.pooled, self.dim * sizeof(float))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from gensim_jose.batch import Indices
 from gensim_jose.files import Location
 
 
-class Vectors(KeyedVectors):  # type: ignore[misc]
+class Vectors(KeyedVectors):
     """The class of ``model.wv`` and ``model.dv``. It is stored as plain ``KeyedVectors``.
 
     As in Doc2Vec, an int tag that equals its row is left out of ``key_to_index``. Any other
@@ -23,6 +24,7 @@ class Vectors(KeyedVectors):  # type: ignore[misc]
 
     # Whether some int key differs from its row: an int then means a key, never a position.
     has_moved_ints = False
+    norms: NDArray[Any] | None
 
     @classmethod
     def adopt(cls, vectors: KeyedVectors) -> Vectors:
@@ -38,7 +40,7 @@ class Vectors(KeyedVectors):  # type: ignore[misc]
     def copy_keys(self) -> Vectors:
         """Return a copy with its own keys and attributes, which shares the vectors."""
         twin = Vectors(self.vector_size)
-        vars(twin).update(
+        twin.__dict__.update(
             vars(self),
             index_to_key=list(self.index_to_key),
             key_to_index=dict(self.key_to_index),
@@ -84,14 +86,13 @@ class Vectors(KeyedVectors):  # type: ignore[misc]
 
     def add_vectors(self, keys: Any, weights: Any, *args: Any, **kwargs: Any) -> None:
         before = len(self.index_to_key)
-        if kwargs.get("replace") or args[1:2] == (True,):
-            self._list_ints(keys if isinstance(keys, list | tuple | np.ndarray) else [keys])
+        self._list_ints(keys if isinstance(keys, list | tuple | np.ndarray) else [keys])
         super().add_vectors(keys, weights, *args, **kwargs)
         self.norms = None
         self._note_moved_ints(before)
 
     def _list_ints(self, keys: Any) -> None:
-        """List unlisted int tags, which gensim would append again instead of replacing."""
+        """List unlisted int tags, which gensim would append a second time."""
         for key in keys:
             if (row := self.row_of(key)) >= 0:
                 self.key_to_index[key] = row
@@ -100,6 +101,10 @@ class Vectors(KeyedVectors):  # type: ignore[misc]
         new = enumerate(self.index_to_key[start:], start)
         if any(isinstance(key, int | np.integer) and key != row for row, key in new):
             self.has_moved_ints = True
+
+    def save(self, fname_or_handle: Any, *args: Any, **kwargs: Any) -> None:
+        is_path = isinstance(fname_or_handle, os.PathLike)
+        super().save(os.fspath(fname_or_handle) if is_path else fname_or_handle, *args, **kwargs)
 
     def save_word2vec_format(
         self,
@@ -130,7 +135,7 @@ class Vectors(KeyedVectors):  # type: ignore[misc]
 
     def extended(self, name: str, array: NDArray[Any], size: int, fill: int = 0) -> NDArray[Any]:
         """Return `array` with `size` rows, in amortised constant time for each new one."""
-        rooms = vars(self).setdefault("_room", {})
+        rooms = self.__dict__.setdefault("_room", {})
         room, given = rooms.get(name, (None, None))
         if given is not array or len(room) < size:
             room = np.empty((size + size // 4 + 8, *array.shape[1:]), array.dtype)

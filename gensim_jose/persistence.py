@@ -70,8 +70,8 @@ def _set_aside(
 
 
 @contextlib.contextmanager
-def _one_saver_at_a_time(folder: Path) -> Iterator[None]:
-    """Keep a save from clearing away the side files of another that is under way."""
+def _lock(folder: Path, shared: bool = False) -> Iterator[None]:
+    """Keep a save from clearing away side files that another save, or a load, is using."""
     with contextlib.ExitStack() as stack:
         if sys.platform != "win32":
             import fcntl
@@ -79,7 +79,7 @@ def _one_saver_at_a_time(folder: Path) -> Iterator[None]:
             with contextlib.suppress(OSError):  # some network file systems have no locks
                 descriptor = os.open(folder, os.O_RDONLY)
                 stack.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
         yield
 
 
@@ -89,7 +89,7 @@ def _save_with_side_files(
     token = secrets.token_hex(4)
     stored._side_files = {name: f".{token}-{name}.npy" for name in arrays}
     ours = re.compile(re.escape(path.name) + r"\.[0-9a-f]{8}(-[\w.]+\.npy|\.partial)")
-    with _one_saver_at_a_time(path.parent):
+    with _lock(path.parent):
         written = None
         try:
             with files.replacing(path) as stream:
@@ -123,6 +123,8 @@ def save(
     transport_params: TransportParams,
 ) -> None:
     """Store a model. The live one is not touched, whatever fails."""
+    if 0 <= protocol < 2:
+        raise ValueError(f"pickle_protocol must be 2 or higher, not {protocol}")
     stored = _twin(model)
     vars(stored).update(dict.fromkeys(vars(stored).keys() & set(ignore)))
     if not isinstance(target, str | os.PathLike):
@@ -169,11 +171,8 @@ def attach_side_files(
         setattr(getattr(model, owner) if owner else model, attribute, array)
 
 
-def load(kind: type, location: Location, mmap: Any, transport_params: TransportParams) -> Any:
-    """Read a stored model of the given kind."""
+def _unpickle(location: Location, transport_params: TransportParams) -> Any:
     name = files.display_name(location)
-    if mmap not in (None, "r", "r+", "c"):
-        raise ValueError(f"mmap must be None, 'r', 'r+' or 'c', not {mmap!r}")
     with contextlib.ExitStack() as stack:
         with files.naming_failures(location):
             stream = stack.enter_context(files.reading(location, transport_params))
@@ -192,10 +191,21 @@ def load(kind: type, location: Location, mmap: Any, transport_params: TransportP
                 f"{name} is truncated, damaged or not a JoSE model "
                 f"({type(error).__name__}: {error}); check the path, or copy the file again"
             ) from error
-    if not isinstance(model, kind):
-        raise TypeError(
-            f"{name} holds a {type(model).__name__}, not a {kind.__name__} model. Load it with "
-            "its own class; JoSE(documents, pretrained=old.wv) can start from its word vectors."
-        )
-    attach_side_files(model, location, mmap, transport_params)
+    return model
+
+
+def load(kind: type, location: Location, mmap: Any, transport_params: TransportParams) -> Any:
+    """Read a stored model of the given kind."""
+    if mmap not in (None, "r", "r+", "c"):
+        raise ValueError(f"mmap must be None, 'r', 'r+' or 'c', not {mmap!r}")
+    path = files.local_path(location)
+    with _lock(path.resolve().parent, shared=True) if path else contextlib.nullcontext():
+        model = _unpickle(location, transport_params)
+        if not isinstance(model, kind):
+            raise TypeError(
+                f"{files.display_name(location)} holds a {type(model).__name__}, not a "
+                f"{kind.__name__} model. Load it with its own class; "
+                "JoSE(documents, pretrained=old.wv) can start from its word vectors."
+            )
+        attach_side_files(model, location, mmap, transport_params)
     return model

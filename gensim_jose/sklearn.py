@@ -32,7 +32,7 @@ _PASSED_ON = (
 )
 
 
-class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Turn raw strings, or lists of tokens, into JoSE vectors of length 1.
 
     ``fit_transform`` infers its vectors as ``transform`` does, so a classifier can mix

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from typing import Any
 
-from gensim_jose import arguments, training, vocabulary, weights
+from gensim_jose import arguments, extras, training, vocabulary, weights
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.readers import DocumentReader, Reader, reader_for
 from gensim_jose.feed import Feed
 from gensim_jose.files import TransportParams
 from gensim_jose.workers import CpuTrainer
+
+logger = logging.getLogger(__name__)
 
 Source = Reader | EncodedCorpus
 
@@ -27,6 +30,11 @@ def source_of(
     """Check a corpus argument, without reading it."""
     for given, other in ((documents, corpus_file), (corpus_file, documents)):
         if isinstance(given, EncodedCorpus) and other is None:
+            if given._tokenizer not in (None, model.tokenizer):
+                raise ValueError(
+                    f"this corpus was encoded with tokenizer={given._tokenizer!r}; give the model "
+                    "the same, so that it splits new text alike"
+                )
             return given
     options = arguments.checked(
         encoding=encoding or model.encoding,
@@ -55,7 +63,8 @@ def require_device(model: Any) -> type[CpuTrainer]:
     """Return the model's back end, or say why it cannot run."""
     if model.device == "cpu":
         return CpuTrainer
-    from gensim_jose.cuda import device, trainer
+    with extras.needs("cuda12"):
+        from gensim_jose.cuda import device, trainer
 
     device.require_gpu(model.vector_size, weights.rule_of(model))
     device.require_room(len(model.wv), len(model.dv), model.vector_size)
@@ -95,6 +104,18 @@ def build_and_train(model: Any, documents: Any, corpus_file: Any, callbacks: Any
         )
 
 
+def _compare_sizes(wanted: training.Schedule, corpus: EncodedCorpus) -> None:
+    for unit, expected, found in (
+        ("documents", wanted.total_examples, len(corpus)),
+        ("tokens", wanted.total_words, corpus.total_words),
+    ):
+        if expected and expected != found:
+            hint = "" if found else "; it may be an iterator that has been used up"
+            logger.warning(
+                "the corpus has %i %s, not the %i expected%s", found, unit, expected, hint
+            )
+
+
 def train(
     model: Any,
     source: Source,
@@ -115,6 +136,7 @@ def train(
             encoded = EncodedCorpus._temporary(source, model.temp_dir, model.wv.key_to_index)
             corpus = stack.enter_context(encoded)
         if isinstance(corpus, EncodedCorpus):
+            _compare_sizes(wanted, corpus)
             wanted.total_examples, wanted.total_words = len(corpus), corpus.total_words
         if not len(model.dv) or not (wanted.total_examples or wanted.total_words):
             census = vocabulary.take_census(corpus)

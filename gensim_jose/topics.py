@@ -95,7 +95,8 @@ def find_topics(
     model.wv.fill_norms()
     model.dv.fill_norms()
     counts = weights.word_counts(model)
-    trust = counts / (counts + np.quantile(counts, _COMMON_ENOUGH))
+    trust = np.zeros(len(model.wv))
+    trust[: len(counts)] = counts / (counts + np.quantile(counts, _COMMON_ENOUGH))
     # What all topics have in common tells nothing about one of them.
     common = centres.mean(axis=0) if n_topics > 1 else 0
     topics = []

@@ -80,7 +80,7 @@ def progress_bar(model: Any, schedule: Schedule, stop: int) -> Iterator[Callable
         return
     from tqdm.auto import tqdm
 
-    class Bar(tqdm):  # type: ignore[misc]
+    class Bar(tqdm):
         monitor_interval = 0  # tqdm's monitor thread would outlive the run
 
     by_words = bool(schedule.total_words)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -137,19 +138,21 @@ def register_tags(dv: Vectors, tags: Tags) -> None:
 
 
 @contextlib.contextmanager
-def all_or_nothing(model: Any, update: bool) -> Iterator[None]:
-    """Put a model's vocabulary back as it was if building the new one fails."""
-    keep_keys = update or not len(model.wv)
+def all_or_nothing(model: Any, update: bool, dry_run: bool = False) -> Iterator[None]:
+    """Put a model's vocabulary back as it was if building the new one fails, or is a trial."""
+    keep_keys = update or dry_run or not len(model.wv)
     saved = [(model, dict(vars(model)))] + [
         (vectors, vars(vectors.copy_keys()) if keep_keys else dict(vars(vectors)))
         for vectors in (model.wv, model.dv)
     ]
+    succeeded = False
     try:
         yield
-    except BaseException:
-        for owner, state in saved:
-            owner.__dict__ = state
-        raise
+        succeeded = True
+    finally:
+        if dry_run or not succeeded:
+            for owner, state in saved:
+                owner.__dict__ = state
 
 
 def _start_over(model: Any) -> None:
@@ -170,6 +173,9 @@ def make_room(model: Any, update: bool) -> None:
         if model.train_count:
             logger.warning("building a new vocabulary discards all training; update=True keeps it")
         _start_over(model)
+    if update:  # words that were appended to wv by hand have no count
+        model.wv.allocate_vecattrs(["count"], [int])
+        np.maximum(model.wv.expandos["count"], 1, out=model.wv.expandos["count"])
     model._unfinished = None
 
 
@@ -180,16 +186,25 @@ def copy_from(model: Any, other: Any) -> None:
     for ours, theirs in zip((model.wv, model.dv), keys, strict=True):
         for name in ("index_to_key", "key_to_index", "expandos", "has_moved_ints"):
             setattr(ours, name, getattr(theirs, name))
+    if (
+        not isinstance(other.dv, Vectors)
+        and len(other.dv) - len(other.dv.key_to_index) > other.corpus_count
+    ):
+        logger.warning("the Doc2Vec has rows for int tags that never existed; build_vocab has none")
     model.corpus_count, model.corpus_total_words = other.corpus_count, other.corpus_total_words
     model._unfinished = model._scanned_tags = None
 
 
+def _memory_bytes() -> float:
+    try:
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    except (AttributeError, ValueError):  # Windows does not overcommit: allocating will fail
+        return math.inf
+
+
 def refuse_what_cannot_fit(model: Any, tags: int, remedy: str) -> None:
     needed = 4 * model.vector_size * (2 * len(model.wv) + tags)
-    try:
-        available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, ValueError):  # Windows does not overcommit: allocating will fail
-        return
+    available = _memory_bytes()
     if needed > available:
         raise MemoryError(
             f"{len(model.wv):,} words and {tags:,} tags at vector_size="

@@ -18,10 +18,10 @@ from gensim_jose.rule import Rule, Weights
 NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
 POLE = 3.0  # rows start at a random direction plus this times the first axis
 NEGATIVE_RATE = 0.85
-DOCUMENT_WEIGHT = 0.9
+DOCUMENT_WEIGHT = 0.75
 POOLED_WEIGHT = 3.0
-REPEAT_POWER = 0.7
-POOLING_SPAN = 150  # a word weighs log(1 + 1 / its expected count in this many tokens)
+REPEAT_POWER = 0.5
+POOLING_SPAN = 300  # a word weighs log(1 + 1 / its expected count in this many tokens)
 
 
 class Scale(NamedTuple):
@@ -36,7 +36,7 @@ class Scale(NamedTuple):
 
 
 WORD_SCALE = Scale(100, 0.4)
-DOCUMENT_SCALE = Scale(100, 0.5)
+DOCUMENT_SCALE = Scale(200, 0.5)
 
 
 class Tables(NamedTuple):
@@ -48,20 +48,29 @@ class Tables(NamedTuple):
     pool_weights: Floats
     centre_weights: Floats
     kept_fraction: float
+    settings: tuple[Any, ...]
+
+
+def known_words(model: Any) -> int:
+    """Count the words of the vocabulary, without any that were appended to ``wv`` by hand."""
+    counts = np.asarray(model.wv.expandos.get("count", ()))[: len(model.wv)]
+    return len(counts) if not len(counts) or counts[-1] else len(np.trim_zeros(counts, "b"))
 
 
 def word_counts(model: Any) -> NDArray[np.float64]:
-    counts = np.asarray(model.wv.expandos.get("count", ()), np.float64)
-    if counts.shape != (len(model.wv),) or not np.isfinite(counts).all():
-        raise ValueError(
-            "wv has words without a count. Add words with build_vocab(..., update=True)."
-        )
+    counts = np.asarray(model.wv.expandos.get("count", ())[: known_words(model)], np.float64)
+    if counts.ndim != 1 or not len(counts) or not np.isfinite(counts).all():
+        raise ValueError("the counts of wv's words are missing or damaged; call build_vocab")
     return np.maximum(counts, 1)
 
 
 def negative_weights(model: Any) -> NDArray[np.float64]:
     logs = model.ns_exponent * np.log(word_counts(model))
     return np.exp(logs - logs.max())  # type: ignore[no-any-return]
+
+
+def _table_settings(model: Any) -> tuple[Any, ...]:
+    return model.sample, model.ns_exponent, model.refine
 
 
 def make_tables(model: Any) -> Tables:
@@ -78,7 +87,14 @@ def make_tables(model: Any) -> Tables:
         pool_weights.astype(np.float32),
         (counts * pool_weights / (counts * pool_weights).sum()).astype(np.float32),
         float((counts * keep).sum() / total),
+        _table_settings(model),
     )
+
+
+def _current_tables(model: Any) -> Tables:
+    """Inference must not write to the model, so it cannot keep tables that it had to remake."""
+    tables: Tables | None = model._tables
+    return tables if tables and tables.settings == _table_settings(model) else make_tables(model)
 
 
 def centre_of(model: Any) -> Floats:
@@ -109,7 +125,7 @@ def rule_of(model: Any) -> Rule:
 def document_rates(model: Any, lengths: NDArray[Any]) -> Floats:
     if not model.refine:
         return np.ones(len(lengths), np.float32)
-    kept = lengths.astype(np.float32) * model._tables.kept_fraction
+    kept = lengths.astype(np.float32) * _current_tables(model).kept_fraction
     kept[kept == 0] = DOCUMENT_SCALE.neutral  # a tag whose length was never counted
     return DOCUMENT_SCALE.rates(kept)
 
@@ -126,17 +142,13 @@ def _matrix(name: str, value: Any, shape: tuple[int, int], writeable: bool) -> F
         return np.require(array, np.float32, ["C", "A", "W"] if writeable else ["C", "A"])
 
 
-def _matrices(model: Any, names: tuple[str, ...], writeable: bool) -> list[Floats]:
+def _word_matrices(model: Any, contexts: int, writeable: bool) -> list[Floats]:
     if not len(model.wv):
         raise RuntimeError("the model has no vocabulary; call build_vocab first")
-    found = {
-        "wv.vectors": (model.wv.vectors, len(model.wv)),
-        "syn1neg": (getattr(model, "syn1neg", None), len(model.wv)),
-        "dv.vectors": (model.dv.vectors, len(model.dv)),
-    }
+    size = model.vector_size
     return [
-        _matrix(name, found[name][0], (found[name][1], model.vector_size), writeable)
-        for name in names
+        _matrix("wv.vectors", model.wv.vectors, (len(model.wv), size), writeable),
+        _matrix("syn1neg", getattr(model, "syn1neg", None), (contexts, size), writeable),
     ]
 
 
@@ -154,7 +166,8 @@ def _locks(name: str, vectors: Any) -> Floats:
 def prepare_for_training(model: Any) -> None:
     """Check a model's arrays, then make them writeable float32 with rows of length 1."""
     names = ("wv.vectors", "syn1neg", "dv.vectors")
-    matrices = _matrices(model, names, writeable=True)
+    matrices = _word_matrices(model, len(model.wv), writeable=True)
+    matrices.append(_matrix(names[2], model.dv.vectors, (len(model.dv), model.vector_size), True))
     for name, matrix in zip(names, matrices, strict=True):
         if (row := sphere.first_bad_row(matrix)) is not None:
             raise ValueError(f"row {row} of {name} holds NaN or a huge number; replace it")
@@ -187,15 +200,15 @@ def training_weights(model: Any) -> Weights:
         documents=model.dv.vectors,
         word_rates=model._tables.rates * _locks("wv", model.wv),
         document_rates=document_rates(model, lengths) * _locks("dv", model.dv),
-        document_shares=1 / np.maximum(lengths.astype(np.float32), 1),
+        document_shares=np.reciprocal(np.maximum(lengths, 1), dtype=np.float32),
     )
 
 
 def inference_weights(model: Any) -> Weights:
-    words, contexts = _matrices(model, ("wv.vectors", "syn1neg"), writeable=False)
-    tables, none = model._tables or make_tables(model), np.empty(0, np.float32)
+    words, contexts = _word_matrices(model, known_words(model), writeable=False)
+    tables, none = _current_tables(model), np.empty(0, np.float32)
     return Weights(
-        words=words,
+        words=words[: len(contexts)],
         contexts=contexts,
         documents=np.empty((0, model.vector_size), np.float32),
         word_rates=tables.rates,

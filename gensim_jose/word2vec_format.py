@@ -48,12 +48,15 @@ def write(
     """Write vectors, and if asked their counts, as gensim's ``load_word2vec_format`` reads them."""
     names = _names(parts)
     with contextlib.ExitStack() as stack:
-        stream, counts_stream = (
-            target
-            and stack.enter_context(
+
+        def opened(target: Location) -> Any:
+            return stack.enter_context(
                 smart_open.open(target, "ab") if append else files.writing(target)
             )
-            for target in (location, counts_location)
+
+        stream, counts_stream = (
+            opened(location),
+            opened(counts_location) if counts_location else None,
         )
         if header_rows is not None:
             stream.write(f"{header_rows} {parts[0].vectors.vector_size}\n".encode())

@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 from gensim.models.callbacks import CallbackAny2Vec
 from gensim.models.doc2vec import TaggedDocument
 from numpy.testing import assert_allclose, assert_array_equal
@@ -57,6 +58,20 @@ def topic_purity(vectors):
     similarities = vectors @ vectors.T
     np.fill_diagonal(similarities, -2)
     return np.mean(similarities.argmax(axis=1) % TOPICS == np.arange(len(vectors)) % TOPICS)
+
+
+# Chance is 0.25. With its small margin, the paper's rule is content long before topics are tight.
+learns_topics = pytest.mark.parametrize(("make", "purity"), [(JoSE, 0.95), (JoSE.paper, 0.7)])
+
+
+def assert_learns_topics(make, purity, **settings):
+    model = make(topical_documents(60, 100, words=50), **{**SMALL, "vector_size": 32, **settings})
+    assert_on_sphere(model)
+    assert topic_purity(model.dv.vectors) > purity
+    assert topic_purity(model.wv[[f"w{n % 4}_{n // 4}" for n in range(200)]]) > 0.8
+    assert model.wv.most_similar([model.dv[3]])[0][0].startswith("w3_")
+    assert len(model.epoch_losses) == 4
+    assert 0 < min(model.epoch_losses) <= max(model.epoch_losses) < model.margin
 
 
 class EachEpoch(CallbackAny2Vec):

@@ -19,7 +19,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from read_back import read_back
 
-from gensim_jose import batch, workers
+from gensim_jose import EncodedCorpus, batch, workers
 from gensim_jose.corpus import text
 
 SPACES = [chr(code) for code in range(sys.maxunicode + 1) if chr(code).isspace()]
@@ -219,3 +219,29 @@ def test_an_update_from_a_file_warns_that_its_lines_start_at_0(file_of, clean_mo
     )
     assert "tagged from 0" in caplog.text
     assert np.array_equal(clean_model.dv.vectors[:-1], before)
+
+
+@pytest.mark.parametrize(("module", "suffix"), [(gzip, ".gz"), (bz2, ".bz2"), (lzma, ".xz")])
+def test_every_stream_of_an_archive_is_read_or_named(file_of, module, suffix):
+    stream = module.compress(CLEAN.encode())
+    assert read_back(file_of(stream + bytes(4) + stream, f"a{suffix}")) == 2 * read_back(
+        file_of(CLEAN)
+    )
+    damaged = stream[:30] + bytes([stream[30] ^ 255]) + stream[31:]
+    with pytest.raises(OSError, match="cannot read"):
+        read_back(file_of(stream + damaged, f"a{suffix}"))
+
+
+def test_cr_line_ends_beside_an_lf_get_a_warning(file_of, caplog):
+    assert len(read_back(file_of(CLEAN.replace("\n", "\r") + "\n"))) == 1
+    assert "one kind of line end" in caplog.text
+
+
+def test_raw_text_is_split_by_the_model_s_tokenizer(file_of, tmp_path, any_chunks):
+    path = file_of("Hello, WORLD!\n\n(world)\n" * 9)
+    model = small_model(corpus_file=path, tokenizer="words")
+    assert (model.wv.index_to_key, len(model.dv)) == (["world", "hello"], 27)
+    corpus = EncodedCorpus.build(tmp_path / "ids", corpus_file=path, tokenizer="words")
+    assert_same_model(small_model(corpus, tokenizer="words"), model)
+    with pytest.raises(ValueError, match="encoded with tokenizer='words'"):
+        small_model(corpus)

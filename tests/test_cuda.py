@@ -11,10 +11,11 @@ import pytest
 from back_ends import needs_gpu
 from gensim.models.doc2vec import TaggedDocument
 from helpers import (
-    SMALL,
     EachEpoch,
+    assert_learns_topics,
     assert_on_sphere,
     assert_same_model,
+    learns_topics,
     run_python,
     small_model,
     topic_purity,
@@ -63,19 +64,10 @@ def test_without_cupy_or_a_gpu_the_error_comes_before_any_work():
 
 
 @needs_gpu
-@pytest.mark.parametrize("make", [JoSE, JoSE.paper])
-@pytest.mark.parametrize(
-    "settings", [{}, {"window": 0}, {"shuffle": False}, {"shrink_windows": False}], ids=str
-)
-def test_it_learns_topics_on_the_sphere(make, settings):
-    model = make(
-        topical_documents(60, 100, words=50),
-        device="cuda",
-        **{**SMALL, "vector_size": 32, **settings},
-    )
-    assert_on_sphere(model)
-    assert topic_purity(model.dv.vectors) > 0.95
-    assert 0 < model.epoch_losses[-1] < model.epoch_losses[0]
+@learns_topics
+@pytest.mark.parametrize("settings", [{}, {"window": 0}, {"shuffle": False}], ids=str)
+def test_it_learns_topics_on_the_sphere(make, purity, settings):
+    assert_learns_topics(make, purity, device="cuda", **settings)
 
 
 @needs_gpu

@@ -1,5 +1,7 @@
 """Tags, vocabulary updates, added documents and pretrained words."""
 
+import copy
+
 import numpy as np
 import pytest
 from gensim.models import Doc2Vec, KeyedVectors
@@ -260,3 +262,30 @@ def test_unusable_pretrained_vectors_are_refused(documents, pretrained, tmp_path
     pretrained.vectors[1, 0] = np.nan
     with pytest.raises(ValueError, match="'w1_1' is not finite"):
         small_model(documents, pretrained=pretrained)
+
+
+@pytest.mark.parametrize("update", [True, False])
+def test_a_dry_run_changes_nothing(lee, update):
+    model, untouched = (small_model(lee[:20]) for _ in range(2))
+    model.build_vocab(topical_documents(3, tag=str), update=update, dry_run=True, min_count=2)
+    model.scan_vocab(lee[:20])
+    model.prepare_vocab(update, min_count=3, dry_run=True)
+    assert_same_model(model, untouched)
+    assert (model.corpus_count, model.min_count) == (20, 1)
+
+
+def test_a_word_appended_by_hand_is_unknown_until_an_update(model, documents):
+    expected = model.infer_vector(["w0_0", "w1_1"])
+    model.wv["<pad>"] = np.ones(16)
+    for each in (model, copy.deepcopy(model)):
+        assert_array_equal(each.infer_vector(["w0_0", "w1_1", "<pad>"]), expected)
+    with pytest.raises(ValueError, match="update=True"):
+        train(model, documents)
+    model.build_vocab([], update=True)
+    train(model, documents)
+    assert model.infer_vector(["<pad>"]).any()
+
+
+def test_adding_a_vector_under_an_existing_int_tag_keeps_the_old_one(model, documents):
+    model.dv.add_vectors([3], [np.ones(16)])
+    assert_same_model(model, small_model(documents))

@@ -64,3 +64,10 @@ def test_mistakes_are_named(lee_model, no_thread_left):
         lee_model.infer_vector(["fire"], epochs=-1)
     with pytest.raises(RuntimeError, match="no vocabulary"):
         JoSE().infer_vector(["fire"])
+
+
+def test_a_changed_setting_counts_as_it_does_in_a_copy(model, documents):
+    model.sample = 1e-3
+    assert_array_equal(
+        model.infer_vectors(documents), pickle.loads(pickle.dumps(model)).infer_vectors(documents)
+    )

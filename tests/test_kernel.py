@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gensim_jose import JoSE, weights
+from gensim_jose import JoSE, sphere, weights
 from gensim_jose.batch import Batch
 from gensim_jose.jose_inner import Kernel, alias_table, instruction_set, instruction_sets
 from gensim_jose.rule import Rule, Weights
@@ -142,6 +142,7 @@ def test_the_finish_matches_the_oracle(seed):
             share = min(case.arrays.document_shares[tag] * len(tokens), 1)
             expected[tag] = case.oracle.blend(expected[tag], tokens, share)
     Kernel(case.rule, case.arrays, True).finish(case.batch, ONLY)
+    sphere.normalise(case.arrays.documents)
     assert_allclose(case.arrays.documents, expected, atol=1e-5)
 
 

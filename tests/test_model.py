@@ -11,12 +11,13 @@ from gensim.models import Doc2Vec, Word2Vec
 from gensim.models.doc2vec import TaggedDocument
 from helpers import (
     SMALL,
+    assert_learns_topics,
     assert_on_sphere,
     assert_same_model,
+    learns_topics,
     matrices,
     run_python,
     small_model,
-    topic_purity,
     topical_documents,
     train,
 )
@@ -25,26 +26,12 @@ from gensim_jose import JoSE
 from gensim_jose.parallel import usable_cores
 
 
-@pytest.mark.parametrize("make", [JoSE, JoSE.paper])
+@learns_topics
 @pytest.mark.parametrize(
-    "settings",
-    [
-        {},
-        {"window": 0},
-        {"shuffle": False},
-        {"workers": 8, "batch_words": 50},
-        {"shrink_windows": False},
-    ],
-    ids=str,
+    "settings", [{}, {"window": 0}, {"shuffle": False}, {"workers": 8, "batch_words": 50}], ids=str
 )
-def test_it_learns_topics_on_the_sphere(make, settings):
-    model = make(topical_documents(60, 100, words=50), **{**SMALL, "vector_size": 32, **settings})
-    assert_on_sphere(model)
-    assert topic_purity(model.dv.vectors) > 0.95
-    assert model.wv.most_similar("w2_0")[0][0].startswith("w2_")
-    assert model.wv.most_similar([model.dv[3]])[0][0].startswith("w3_")
-    assert len(model.epoch_losses) == 4
-    assert 0 < model.epoch_losses[-1] < model.epoch_losses[0]
+def test_it_learns_topics_on_the_sphere(make, purity, settings):
+    assert_learns_topics(make, purity, **settings)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import os
 import pickle
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
@@ -83,7 +84,7 @@ def test_gensims_own_ways_of_loading_work(model, documents, tmp_path):
 
 def test_saved_keyed_vectors_do_not_need_this_package(model, tmp_path):
     model.add_documents([TaggedDocument(["w0_0"], [99])])
-    model.dv.save(str(tmp_path / "dv"))
+    model.dv.save(tmp_path / "dv")
     assert b"gensim_jose" not in (tmp_path / "dv").read_bytes()
     assert_array_equal(KeyedVectors.load(str(tmp_path / "dv"))[99], model.dv[99])
 
@@ -289,3 +290,19 @@ def test_keys_that_word2vec_format_cannot_hold_are_refused(tmp_path, tags):
     with pytest.raises(ValueError, match="key"):
         small_model([TaggedDocument(["a", "b"], tags)]).save_word2vec_format(path, True)
     assert path.read_text() == "old"
+
+
+@posix_only
+def test_loading_during_saves_always_finds_a_whole_model(model, tmp_path):
+    def save_and_load(_):
+        model.save(tmp_path / "model", sep_limit=0)
+        for _ in range(5):
+            assert_same_model(JoSE.load(tmp_path / "model"), model)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(save_and_load, range(30)))
+
+
+def test_a_protocol_that_could_not_be_loaded_is_refused(model, tmp_path):
+    with pytest.raises(ValueError, match="pickle_protocol"):
+        model.save(tmp_path / "model", pickle_protocol=0)

@@ -12,6 +12,7 @@ from helpers import assert_same_model, small_model, write_lines
 from moto.server import ThreadedMotoServer
 
 from gensim_jose import JoSE
+from gensim_jose.cli.main import main
 
 
 @pytest.fixture(scope="module")
@@ -125,3 +126,21 @@ def test_a_model_and_its_side_files_load_over_http(http, model, tmp_path):
     next(tmp_path.glob("*syn1neg.npy")).unlink()
     with pytest.raises(OSError, match=r"syn1neg\.npy"):
         JoSE.load(f"{http.url}/model")
+
+
+def test_the_command_line_reads_a_folder_and_writes_a_model_on_s3(s3, corpus, monkeypatch):
+    for name, value in {
+        "AWS_ENDPOINT_URL": s3.meta.endpoint_url,
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
+    s3.put_object(Bucket="bucket", Key="posts/a.txt", Body=corpus)
+    s3.put_object(Bucket="bucket", Key="posts/b.txt.gz", Body=gzip.compress(corpus))
+    assert (
+        main(["train", "s3://bucket/posts/", "-o", "s3://bucket/cli.model", "--epochs", "1"]) == 0
+    )
+    assert JoSE.load("s3://bucket/cli.model").dv.index_to_key == ["a.txt", "b.txt.gz"]

@@ -277,3 +277,19 @@ def test_empty_documents_train_and_search_without_nan(documents):
     assert_on_sphere(model)
     assert np.isfinite(model.dv.most_similar(60, topn=None)).all()
     assert train(model, [], total_examples=1) == (0, 0)
+
+
+def test_a_shared_tag_does_not_depend_on_the_order_of_its_documents():
+    documents = topical_documents(80, 60, tag=str, words=50)
+    first, second = documents[0::4], documents[1::4]
+    for tag, group in (("forwards", first + second), ("backwards", second + first)):
+        documents += [TaggedDocument(words, [tag]) for words, _ in group]
+    dv = small_model(documents, vector_size=32).dv
+    assert dv.similarity("forwards", "backwards") > 0.9
+
+
+@both_orders
+def test_a_corpus_that_has_run_dry_gets_a_warning(model, shuffle, caplog):
+    model.shuffle = shuffle
+    model.train([], total_examples=60, epochs=1)
+    assert "expected" in caplog.text

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import re
 from argparse import Namespace
-from pathlib import PurePosixPath
 from typing import Any
 
 from gensim_jose import files
@@ -53,10 +52,7 @@ def _write_projector(folder: str, keys: list[Any], vectors: Floats, previews: li
 
 def run(options: Namespace) -> None:
     target = options.output
-    suffixes = PurePosixPath(files.display_name(target)).suffixes
-    kind = options.format or next(
-        (_BY_SUFFIX[s] for s in suffixes[-2:] if s in _BY_SUFFIX), "word2vec"
-    )
+    kind = options.format or _BY_SUFFIX.get(files.format_suffix(target), "word2vec")
     if kind != "projector":
         models.check_output(target, options.model)
     model = models.load(options)

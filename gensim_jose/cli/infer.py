@@ -6,7 +6,6 @@ import logging
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from typing import Any
 
 from gensim_jose import files
@@ -16,8 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def _kind(target: str) -> str:
-    suffixes = PurePosixPath(files.display_name(target).lower()).suffixes
-    kind = "".join(suffixes[-2:-1] if files.is_compressed(target) else suffixes[-1:])
+    kind = files.format_suffix(target)
     if kind not in (".npy", ".csv", ".tsv", ".jsonl"):
         raise ValueError("the output's name must end in .npy, .csv, .tsv or .jsonl")
     return kind

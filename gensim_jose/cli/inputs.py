@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from gensim_jose import arguments, files
@@ -31,8 +31,7 @@ class Record(NamedTuple):
 
 
 def format_of(location: str, options: Namespace) -> str:
-    path = PurePosixPath(files.display_name(location).lower())
-    suffix = (path.with_suffix("") if files.is_compressed(location) else path).suffix
+    suffix = files.format_suffix(location)
     if suffix in _NOT_TEXT and not options.format:
         raise ValueError(
             f"{files.display_name(location)} is not text; unpack it, or save it as CSV"

@@ -73,9 +73,12 @@ def _map(
     parts = np.split(places, np.cumsum([len(sample) for sample in samples])[:-1])
     for number, (topic, points, colour) in enumerate(zip(topics, parts, colours, strict=True), 1):
         size = 9 if len(places) > 500 else 30
-        axes.scatter(*points.T, s=size, color=colour, linewidths=0, gid=f"points-{number}")
+        axes.scatter(
+            points[:, 0], points[:, 1], s=size, color=colour, linewidths=0, gid=f"points-{number}"
+        )
+        x, y = np.median(points, axis=0)
         axes.text(
-            *np.median(points, axis=0), f"{number} {plain(topic.words[0][0])[:20]}",
+            x, y, f"{number} {plain(topic.words[0][0])[:20]}",
             url=f"#topic-{number}", parse_math=False, size=9, ha="center", va="center",
             bbox={"boxstyle": "round", "facecolor": "white", "edgecolor": colour, "alpha": 0.88},
         )  # fmt: skip

@@ -20,7 +20,7 @@ from gensim_jose.training import shows_progress
 _PREVIEW_CHARACTERS = 160
 
 
-class _EpochLines(CallbackAny2Vec):  # type: ignore[misc]
+class _EpochLines(CallbackAny2Vec):
     """Progress for a log file, where a bar would be noise."""
 
     def __init__(self, options: Namespace) -> None:
@@ -53,7 +53,7 @@ def _train_here(model: JoSE, options: Namespace) -> None:
 def _train_on_ray(model: JoSE, options: Namespace) -> None:
     from gensim_jose import distributed
 
-    shards = []
+    shards: list[str] = []
     for location in options.inputs:
         listing = inputs.folder_listing(location)
         if listing and not options.format:

@@ -100,7 +100,7 @@ def lloyd(data: Directions, centres: Array, max_iter: int, tol: float) -> tuple[
 
 class SphericalKMeans(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
-):  # type: ignore[misc]
+):
     """k-means by cosine: rows count by their direction, and centres have length 1.
 
     Parameters

@@ -48,7 +48,7 @@ def _maximise(masses: Array, sums: Array, old_means: Array) -> _Mixture:
     return _Mixture(masses / masses.sum(), unit_rows(sums, old_means), concentrations)
 
 
-class VonMisesFisherMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
+class VonMisesFisherMixture(DensityMixin, BaseEstimator):
     """Soft clusters of directions, each with its own mean and concentration.
 
     Rows count by their direction, and zero rows are left out of the fit.

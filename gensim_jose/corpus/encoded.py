@@ -6,7 +6,6 @@ import contextlib
 import json
 import os
 import struct
-import tempfile
 import weakref
 import zlib
 from collections.abc import Iterable
@@ -111,6 +110,7 @@ class EncodedCorpus:
         documents: Iterable[Any] | None = None,
         *,
         corpus_file: Location | list[Location] | None = None,
+        tokenizer: str = "spaces",
         encoding: str | None = None,
         transport_params: TransportParams = None,
     ) -> EncodedCorpus:
@@ -122,7 +122,7 @@ class EncodedCorpus:
             The local file to write. It appears whole or not at all.
         documents : iterable of TaggedDocument, optional
             The corpus. A generator will do.
-        corpus_file, encoding, transport_params : optional
+        corpus_file, tokenizer, encoding, transport_params : optional
             Text files in place of `documents`, as for :class:`JoSE`.
 
         Returns
@@ -130,15 +130,22 @@ class EncodedCorpus:
         EncodedCorpus
         """
         target = cls._local(path)
-        arguments.checked(encoding=encoding, transport_params=transport_params)
+        arguments.checked(tokenizer=tokenizer, encoding=encoding, transport_params=transport_params)
         reader = reader_for(
-            documents, corpus_file, encoding, transport_params, target.parent, usable_cores()
+            documents,
+            corpus_file,
+            encoding,
+            transport_params,
+            target.parent,
+            usable_cores(),
+            tokenizer,
         )
         for source in getattr(reader, "locations", ()):
             files.refuse_overwriting(source, target)
         with files.replacing(target) as stream:
             stream.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
-            index = _as_json(_encode(reader, Lexicon(), stream))
+            found = _encode(reader, Lexicon(), stream)
+            index = _as_json({**found, "tokenizer": None if corpus_file is None else tokenizer})
             footer = _FOOTER.pack(stream.tell())
             stream.write(zlib.compress(index, 1) + footer)
         return cls(target)
@@ -153,7 +160,7 @@ class EncodedCorpus:
         """
         corpus = cls.__new__(cls)
         with contextlib.ExitStack() as on_error:
-            stream = _spooled(temp_dir)
+            stream = files.scratch_file(MEMORY_BYTES, temp_dir)
             on_error.callback(_discard, stream)
             corpus._attach(stream, _encode(reader, Lexicon(known), stream), "the temporary corpus")
             on_error.pop_all()
@@ -183,6 +190,7 @@ class EncodedCorpus:
         self._counts: Indices = np.asarray(index["counts"], np.int64)
         self._tag_names: list[Any] = index["tags"]
         self._documents: int = index["documents"]
+        self._tokenizer: str | None = index.get("tokenizer")
         self._has_model_ids = False
         self.total_words = sum(block.tokens for block in self._store.blocks)
         weakref.finalize(self, self._store.close)
@@ -207,7 +215,3 @@ class EncodedCorpus:
 def _discard(stream: IO[bytes]) -> None:
     with contextlib.suppress(OSError):  # on a full disk, closing fails again as it flushes
         stream.close()
-
-
-def _spooled(temp_dir: Location | None) -> IO[bytes]:
-    return tempfile.SpooledTemporaryFile(MEMORY_BYTES, dir=temp_dir and os.fspath(temp_dir))  # type: ignore[type-var]

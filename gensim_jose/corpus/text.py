@@ -5,13 +5,16 @@ from __future__ import annotations
 import codecs
 import io
 import itertools
-import tempfile
+import logging
 from collections.abc import Iterable, Iterator
 
-from gensim_jose.files import Location, TransportParams, display_name, read_chunks
+from gensim_jose.files import Location, TransportParams, display_name, read_chunks, scratch_file
+
+logger = logging.getLogger(__name__)
 
 CHUNK_BYTES = 4 << 20
 MAX_TOKEN_BYTES = 1 << 20
+_STRAY_RETURNS = 3
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
@@ -72,7 +75,8 @@ def _refuse_binary(head: bytes, name: str) -> None:
     if binary:
         raise ValueError(
             f"{name}, line 1: this is a binary file, not text. If it is compressed, give it the "
-            "suffix .gz, .bz2, .xz or .zst; if it is UTF-16, pass encoding='utf-16-le'."
+            "suffix .gz, .bz2, .xz or .zst; if it is UTF-16, pass encoding='utf-16-le'; "
+            "if it is an EncodedCorpus, open it as one."
         )
 
 
@@ -95,11 +99,14 @@ def utf8_chunks(
     yield from chunks
 
 
-def _with_line_feeds(chunks: Iterator[bytes], temp_dir: Location | None) -> Iterator[bytes]:
+def _with_line_feeds(
+    chunks: Iterator[bytes], name: str, temp_dir: Location | None
+) -> Iterator[bytes]:
     """CR ends lines only in a file that has no LF; in any other it is white space."""
-    with tempfile.SpooledTemporaryFile(2 * CHUNK_BYTES, dir=temp_dir) as undecided:  # type: ignore[type-var]
-        decider = b""
+    with scratch_file(2 * CHUNK_BYTES, temp_dir) as undecided:
+        decider, returns = b"", 0
         for chunk in chunks:
+            returns += chunk.partition(b"\n")[0].count(b"\r")
             if b"\n" in chunk:
                 decider = chunk
                 break
@@ -111,6 +118,11 @@ def _with_line_feeds(chunks: Iterator[bytes], temp_dir: Location | None) -> Iter
         while chunk := undecided.read(CHUNK_BYTES):
             yield chunk if decider else chunk.replace(b"\r", b"\n")
     if decider:
+        if returns > _STRAY_RETURNS:
+            logger.warning(
+                "%s: line 1 holds %i CRs, which are read as spaces because the file also has LFs. "
+                "If they end lines, save it with one kind of line end.", name, returns,
+            )  # fmt: skip
         yield decider
         yield from chunks
 
@@ -131,7 +143,8 @@ def line_chunks(
     """
     rest = b""
     last_byte = b"\n"
-    for chunk in _with_line_feeds(utf8_chunks(location, encoding, transport_params), temp_dir):
+    chunks = utf8_chunks(location, encoding, transport_params)
+    for chunk in _with_line_feeds(chunks, display_name(location), temp_dir):
         text, last_byte = rest + chunk, chunk[-1:]
         cut = text.rfind(b"\n") + 1 or _after_last_space(text)
         if not cut and len(text) > MAX_TOKEN_BYTES + 3:

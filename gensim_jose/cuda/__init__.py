@@ -1,1 +1,1 @@
-"""Training and inference on an NVIDIA GPU. Only ``device`` and its users import CuPy."""
+"""Training and inference on an NVIDIA GPU. All but ``launch`` need CuPy."""

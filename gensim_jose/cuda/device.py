@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import cupy
 import numpy as np
 
-from gensim_jose import extras
 from gensim_jose.batch import Batch, Indices
 from gensim_jose.cuda import launch
 from gensim_jose.rule import Rule, Weights
-
-with extras.needs("cuda12"):
-    import cupy
 
 # Room on the card for the batches in flight.
 WORKING_BYTES = 1 << 30

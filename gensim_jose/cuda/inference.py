@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import cupy
 import numpy as np
 
 from gensim_jose import sphere
 from gensim_jose.batch import Batch, Floats
 from gensim_jose.cuda import device
-from gensim_jose.cuda.device import cupy
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.rule import Rule, Weights
 

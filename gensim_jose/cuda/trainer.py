@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
+import cupy
 import numpy as np
 
 from gensim_jose import weights
 from gensim_jose.batch import Batch
 from gensim_jose.cuda import device
-from gensim_jose.cuda.device import cupy
 from gensim_jose.feed import Feed
 from gensim_jose.parallel import map_ahead
 from gensim_jose.workers import CpuTrainer, Epoch

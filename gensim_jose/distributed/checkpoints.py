@@ -57,6 +57,9 @@ def _is_absent(error: BaseException | None) -> bool:
 class Checkpoint:
     """Holds references into Ray's object store or, given a folder, the names of files."""
 
+    epoch_losses: list[float]
+    states: list[Any]
+
     def __init__(self, folder: str | None, job: str, workers: int, params: TransportParams) -> None:
         self._folder, self._job, self._workers, self._params = folder, job, workers, params
         self.forget()
@@ -85,8 +88,8 @@ class Checkpoint:
             self.states = self.locations(len(self.epoch_losses))
 
     def forget(self) -> None:
-        self.epoch_losses: list[float] = []
-        self.states: list[Any] = [None] * self._workers
+        self.epoch_losses = []
+        self.states = [None] * self._workers
 
     def locations(self, epochs_done: int) -> list[str | None]:
         names = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import logging
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import ray
-from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayTaskError
+from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayError, RayTaskError
 from ray.util import ActorPool
 
 from gensim_jose import arguments, files, stages, training, vocabulary, weights
@@ -31,6 +32,13 @@ MERGES_AN_EPOCH = 4
 # On a large corpus there are more merges, so that workers do not drift further apart.
 TOKENS_BETWEEN_MERGES = 50_000_000
 _LOSSES = (RayActorError, ObjectLostError, OutOfMemoryError)
+
+
+def _dismiss(references: list[Any]) -> None:
+    """Collect calls that a failure has doomed, or Ray would log each as an unhandled error."""
+    for reference in references:
+        with contextlib.suppress(RayError):
+            ray.get(reference)
 
 
 class _Job:
@@ -53,7 +61,11 @@ class _Job:
         reports, *inboxes = zip(*sent, strict=True)
         pairs = zip(self.actors, inboxes, strict=True)
         received = [getattr(actor, receive).remote(*inbox) for actor, inbox in pairs]
-        return ray.get(list(reports)), received
+        try:
+            return ray.get(list(reports)), received
+        except (*_LOSSES, RayTaskError):
+            _dismiss(received)
+            raise
 
     def despite_failures(self, work: Callable[[], Result]) -> Result:
         """Run `work` again when an actor is lost, once Ray has restarted it."""

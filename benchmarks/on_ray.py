@@ -1,0 +1,93 @@
+"""Training on Ray against one machine: quality, speed, and the cost of a merge."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import common
+import numpy as np
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+import local_ray  # keeps Ray on this host, and so comes before it
+
+from gensim_jose import JoSE, distributed
+
+
+def write_shards(folder: Path, name: str, texts: list[list[str]], cuts: Any) -> list[Path]:
+    parts = np.split(np.arange(len(texts)), cuts)
+    paths = [folder / f"{name}-{number}.txt" for number in range(len(parts))]
+    for path, rows in zip(paths, parts, strict=True):
+        path.write_text("".join(" ".join(texts[row]) + "\n" for row in rows), encoding="utf-8")
+    return paths
+
+
+def merge_cost(model: JoSE) -> list[str]:
+    event = model.lifecycle_events[-1]
+    return [f"{event['bytes_a_merge'] / 1e6:.0f}", f"{event['seconds_a_merge']:.3f}"]
+
+
+def quality(data: Path, folder: Path) -> None:
+    common.print_header("Shards", "One machine", "4 workers", "MB a merge", "Seconds a merge")
+    by_class = (
+        np.flatnonzero(
+            np.diff(np.unique(common.load(data, "sorted").labels, return_inverse=True)[1])
+        )
+        + 1
+    )
+    for label, name, cuts in [
+        ("20news, one shard of 90% and three small", "20news", [17000, 17600, 18200]),
+        ("20news, a shard for each class", "sorted", by_class),
+        ("Wikipedia sample", "wiki", [30000, 60000, 90000]),
+    ]:
+        corpus = common.load(data, name)
+        shards = write_shards(folder, name, corpus.texts, cuts)
+        alone = JoSE(corpus_file=shards, epochs=corpus.epochs)
+        spread = distributed.train(
+            JoSE(epochs=corpus.epochs), shards, num_workers=4, threads_per_worker=1
+        )
+        scores = (
+            common.slashed(common.scores(data, name, each).values()) for each in (alone, spread)
+        )
+        common.print_row(label, *scores, *merge_cost(spread))
+
+
+def speed(data: Path, folder: Path) -> None:
+    common.print_header("Corpus", "2 workers against 1", "MB a merge", "Seconds a merge")
+    for label, shards, settings in [
+        (
+            "20news",
+            write_shards(folder, "speed", common.load(data, "20news").texts, [9000]),
+            {"epochs": 4},
+        ),
+        (
+            "Wikipedia sample, 3 times",
+            [common.plain_wikipedia(data, folder)] * 3,
+            {"epochs": 1, "min_count": 15},
+        ),
+    ]:
+        ratios = []
+        for _ in range(3):
+            one, two = (
+                distributed.train(JoSE(**settings), shards, num_workers=count, threads_per_worker=1)
+                for count in (1, 2)
+            )
+            ratios.append(one.total_train_time / two.total_train_time)
+        common.print_row(label, common.median_and_range(ratios), *merge_cost(two))
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--only", choices=["speed", "quality"])
+    options = parser.parse_args()
+    common.print_machine()
+    with local_ray.local_cluster(nodes=2, cpus=2), tempfile.TemporaryDirectory() as folder:
+        for part in (quality, speed):
+            if options.only in (None, part.__name__):
+                part(options.data, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,213 @@
+"""Real Ray, on two nodes of this host."""
+
+import json
+import logging
+import os
+import signal
+import sys
+
+import local_ray  # before ray
+import numpy as np
+import pytest
+import ray
+from helpers import (
+    assert_on_sphere,
+    assert_same_model,
+    run_python,
+    small_model,
+    topic_purity,
+    topical_documents,
+    train,
+    write_lines,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gensim_jose import JoSE, distributed, vocabulary
+from gensim_jose.batch import Batch
+from gensim_jose.distributed import dealing, driver, merging
+from gensim_jose.distributed.checkpoints import Checkpoint
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform == "win32", reason="Ray has no local multi-node cluster here"),
+    pytest.mark.xdist_group("ray"),
+]
+DOCUMENTS = topical_documents(201, 40)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with local_ray.local_cluster(nodes=2, cpus=1) as started:
+        yield started
+
+
+def our_actors():
+    """Ray Data keeps a few of its own."""
+    actors = ray._private.state.actors().values()
+    return [actor for actor in actors if actor["ActorClassName"] == "Worker"]
+
+
+@pytest.fixture(autouse=True)
+def no_actor_left():
+    yield
+    if ray.is_initialized():
+        assert {actor["State"] for actor in our_actors()} <= {"DEAD"}
+
+
+@pytest.fixture(scope="module")
+def shards(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shards")
+    parts = DOCUMENTS[:3], [], DOCUMENTS[3:190], DOCUMENTS[190:]
+    return [write_lines(folder / f"{number}.txt", part) for number, part in enumerate(parts)]
+
+
+def new_model():
+    return small_model(batch_words=100, epochs=3)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(cluster, shards):
+    return distributed.train(new_model(), shards)
+
+
+@given(st.integers(1, 7), st.integers(0, 60))
+def test_every_line_is_dealt_to_one_row_of_one_worker(workers, total):
+    numbers = np.arange(total + 1)
+    batch = Batch(numbers[:-1].astype(np.int32), numbers, numbers[:-1], numbers)
+    parts = dealing.deal(batch, workers)
+    for worker, part in enumerate(parts):
+        assert_array_equal(dealing.lines_of(worker, workers, total), part.tokens)
+        assert_array_equal(part.tags, np.arange(len(part)))
+    assert sorted(np.concatenate([part.tokens for part in parts])) == list(range(total))
+    assert np.ptp([len(part) for part in parts]) <= 1
+
+
+@pytest.mark.parametrize("workers", [2, 4])
+def test_every_other_line_blank_leaves_no_worker_idle(workers):
+    for worker in range(workers):
+        assert 0.45 < np.mean(dealing.lines_of(worker, workers, 4000) % 2) < 0.55
+
+
+def test_the_merge_adds_orthogonal_changes_and_averages_equal_ones():
+    pole, x, y, z = np.eye(4, dtype=np.float32)
+    base = np.tile(pole, (4, 1))
+    versions = [
+        merging.Rows(np.array([0, 1]), pole + np.array([x, x])),
+        merging.Rows(np.array([0, 1]), pole + np.array([y, x])),
+        merging.Rows(np.array([0, 3]), pole + np.array([z, y])),
+    ]
+    merged = merging.merge(base, versions)
+    assert merged.numbers.tolist() == [0, 1, 3]
+    assert_allclose(
+        base, [(pole + x + y + z) / 2, (pole + x) / 2**0.5, pole, (pole + y) / 2**0.5], atol=1e-6
+    )
+    assert_array_equal(merged.values, base[merged.numbers])
+
+
+def test_the_result_is_an_ordinary_model(undisturbed, shards, tmp_path):
+    alone = small_model(corpus_file=shards)
+    assert undisturbed.wv.index_to_key == alone.wv.index_to_key
+    assert undisturbed.dv.index_to_key == list(range(201))
+    assert_array_equal(undisturbed.dv.expandos["word_count"], alone.dv.expandos["word_count"])
+    assert_on_sphere(undisturbed)
+    assert topic_purity(undisturbed.dv.vectors) == 1
+    assert np.sum(undisturbed.infer_vectors(DOCUMENTS) * undisturbed.dv.vectors, axis=1).min() > 0.9
+    assert len(undisturbed.epoch_losses) == 3
+    event = undisturbed.lifecycle_events[-1]
+    assert (event["workers"], event["merges"], event["restarts"]) == (2, 12, 0)
+    assert len({actor["Address"]["NodeID"] for actor in our_actors()}) == 2
+    undisturbed.save(tmp_path / "model")
+    train(JoSE.load(tmp_path / "model"), DOCUMENTS)
+
+
+def test_a_worker_killed_mid_epoch_changes_nothing(undisturbed, shards, monkeypatch, caplog):
+    exchange, rounds = driver._Job.exchange, []
+
+    def with_a_death(job, send, *arguments):
+        rounds.extend([send] * (send == "train"))
+        if len(rounds) == 7 and send == "train":
+            os.kill(
+                ray.get(job.actors[1].__ray_call__.remote(lambda _: os.getpid())), signal.SIGKILL
+            )
+        return exchange(job, send, *arguments)
+
+    monkeypatch.setattr(driver._Job, "exchange", with_a_death)
+    assert_same_model(distributed.train(new_model(), shards), undisturbed)
+    assert "lost a worker" in caplog.text
+    assert len(rounds) == 12 + 3  # only the second epoch was begun again
+
+
+def test_a_new_driver_resumes_and_can_leave_the_documents_as_shards(
+    undisturbed, shards, tmp_path, monkeypatch, caplog
+):
+    commit, model = Checkpoint.commit, new_model()
+
+    def die_before_the_third(checkpoint, losses, states):
+        if len(losses) == 3:
+            raise KeyboardInterrupt
+        commit(checkpoint, losses, states)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoint, "commit", die_before_the_third)
+        distributed.train(model, shards, checkpoint_dir=tmp_path / "run")
+    assert len(model.wv) == 0
+    with caplog.at_level(logging.INFO, "gensim_jose"):
+        distributed.train(
+            model, shards, checkpoint_dir=tmp_path / "run", documents_url=f"file://{tmp_path}/out"
+        )
+    assert caplog.text.count("checkpoint taken") == 1
+    assert (len(model.dv), model.epoch_losses) == (0, undisturbed.epoch_losses)
+    assert_array_equal(model.wv.vectors, undisturbed.wv.vectors)
+    lines, vectors = (
+        np.concatenate([np.load(file) for file in sorted(tmp_path.glob(f"out/*.{kind}.npy"))])
+        for kind in ("lines", "vectors")
+    )
+    assert_array_equal(vectors[lines.argsort()], undisturbed.dv.vectors)
+    with pytest.raises(ValueError, match="another corpus, other settings"):
+        Checkpoint(str(tmp_path / "run"), "another job", 2, None)
+
+
+def test_an_unreadable_shard_stops_the_job_with_its_name(cluster, shards, tmp_path):
+    (tmp_path / "cut.txt.gz").write_bytes(b"\x1f\x8b\x08")
+    with pytest.raises(OSError, match=r"^cannot read .*cut\.txt\.gz"):
+        distributed.train(new_model(), [*shards, tmp_path / "cut.txt.gz"])
+
+
+def test_documents_that_do_not_fit_the_driver_need_a_url(cluster, shards, monkeypatch):
+    monkeypatch.setattr(vocabulary, "_memory_bytes", lambda: 10_000)
+    with pytest.raises(MemoryError, match="documents_url="):
+        distributed.train(new_model(), shards, num_workers=1)
+
+
+def test_mistakes_are_refused_before_ray_is_reached(model, shards):
+    with pytest.raises(ValueError, match="must be a new JoSE"):
+        distributed.train(model, shards)
+    with pytest.raises(ValueError, match="num_workers"):
+        distributed.train(new_model(), shards, num_workers=0)
+
+
+def test_infer_equals_infer_vectors(undisturbed):
+    texts = [[], *(words for words, _ in DOCUMENTS[:30])]
+    rows = [{"n": n, "text": " ".join(words), "tokens": words} for n, words in enumerate(texts)]
+    dataset = distributed.infer(undisturbed, ray.data.from_items(rows, override_num_blocks=3))
+    dataset = distributed.infer(
+        undisturbed, dataset, column="tokens", output_column="again", epochs=5
+    )
+    found = sorted(dataset.take_all(), key=lambda row: row["n"])
+    assert_array_equal([row["vector"] for row in found], undisturbed.infer_vectors(texts))
+    assert_array_equal([row["again"] for row in found], undisturbed.infer_vectors(texts, epochs=5))
+
+
+def test_the_command_line_starts_a_cluster_of_its_own(tmp_path):
+    (tmp_path / "raw.txt").write_text(
+        "".join(", ".join(words).upper().replace("_", "x") + "\n" for words, _ in DOCUMENTS)
+    )
+    code = "from gensim_jose.cli.main import main; sys.exit(main(sys.argv[1:]))"
+    flags = ["--num-workers", 3, "--workers", 1, "--sample", 0, "--epochs", 2, "--json"]
+    with local_ray.private_ray():
+        printed = run_python(code, "train", "raw.txt", "-o", "model", *flags, cwd=tmp_path)
+    assert json.loads(printed)["documents"] == 201
+    model = JoSE.load(tmp_path / "model")
+    assert "w1x1" in model.wv
+    assert topic_purity(model.dv.vectors) == 1

@@ -1,0 +1,23 @@
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+PRINTS = {
+    "quickstart": "fire: .*(firefighters|blaze|fires|flames)",
+    "switch_from_doc2vec": "finds document 42",
+    "streaming": "300 documents",
+    "clustering": "stories: .*(palestinian|israel|hamas|arafat)",
+    "sklearn_pipeline": r"F1 0\.[6-9]",
+}
+
+
+@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+def test_an_example_runs(script, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [str(script)])
+    runpy.run_path(str(script), run_name="__main__")
+    assert re.search(PRINTS[script.stem], capsys.readouterr().out)
