@@ -72,9 +72,7 @@ def reading(plain: Path, folder: Path) -> None:
     whole = common.seconds(JoSE, corpus_file=plain)
     print(f"build_vocab: {common.median_and_range(ratios)} times as fast as Doc2Vec's")
     shares = [100 * each / whole for each in encoding]
-    print(
-        f"reading and encoding: {common.median_and_range(shares, 1)}% of a {whole:.0f} s default run"
-    )
+    print(f"reading and encoding: {common.median_and_range(shares, 1)}% of a {whole:.0f} s run")
 
 
 def main() -> None:

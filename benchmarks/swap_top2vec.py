@@ -27,9 +27,8 @@ def main() -> None:
             model = top2vec.Top2Vec(
                 list(texts), embedding_model="doc2vec", workers=1, verbose=False
             )
-        print(
-            f"\n{kind.__name__}: {model.get_num_topics()} topics in {time.process_time() - start:.0f} s"
-        )
+        spent = time.process_time() - start
+        print(f"\n{kind.__name__}: {model.get_num_topics()} topics in {spent:.0f} s")
         model.hierarchical_topic_reduction(20)
         for name, topics in (("all", model.doc_top), ("20", model.doc_top_reduced)):
             print(f"NMI of {name} topics: {normalized_mutual_info_score(labels, topics):.3f}")
@@ -37,9 +36,7 @@ def main() -> None:
             groups, sizes = np.unique(
                 np.array(labels)[model.doc_top_reduced == number], return_counts=True
             )
-            print(
-                f"  {sizes.max() / sizes.sum():4.0%} {groups[sizes.argmax()]}: {' '.join(words[:7])}"
-            )
+            print(f"  {sizes.max() / sizes.sum():4.0%} {groups[sizes.argmax()]}: ", *words[:7])
         print(
             "  a query finds:",
             labels[model.query_documents("nasa shuttle launch to orbit", 1)[2][0]],

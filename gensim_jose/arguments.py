@@ -25,11 +25,11 @@ def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
             raise TypeError(f"{name} must be an integer, not {value!r}")
         if not float(value).is_integer():
             raise ValueError(f"{name} must be an integer, not {value!r}")
-    value = int(value)
-    if not low <= value <= high:
-        bound = f"at least {low}" if value < low else f"at most {high:,}"
+    whole = int(value)
+    if not low <= whole <= high:
+        bound = f"at least {low}" if whole < low else f"at most {high:,}"
         raise ValueError(f"{name} must be {bound}, not {value!r}")
-    return int(value)
+    return whole
 
 
 def real(name: str, value: Any, low: float = 0, high: float = 1e9, above: bool = False) -> float:
@@ -37,10 +37,11 @@ def real(name: str, value: Any, low: float = 0, high: float = 1e9, above: bool =
         not isinstance(value, numbers.Real) or isinstance(value, bool)
     ):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not low <= value <= high or (above and value == low):
+    number = float(value)
+    if not low <= number <= high or (above and number == low):
         lower = f"above {low:g}" if above else f"at least {low:g}"
         raise ValueError(f"{name} must be {lower} and at most {high:g}, not {value!r}")
-    return float(value)
+    return number
 
 
 def flag(name: str, value: Any) -> bool:

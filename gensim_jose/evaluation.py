@@ -23,8 +23,8 @@ def _directions(vectors: ArrayLike, labels: ArrayLike) -> tuple[NDArray[Any], ND
     directions, classes = normalize(vectors), np.asarray(labels)
     if classes.shape != (len(directions),):
         raise ValueError(f"there are {len(directions)} vectors but {classes.size} labels")
-    if len(np.unique(classes)) < 2:
-        raise ValueError("the labels must name at least two classes")
+    if not 2 <= len(np.unique(classes)) < len(classes):
+        raise ValueError("the labels must name at least two classes, and not all be different")
     return directions, classes
 
 
@@ -180,5 +180,9 @@ def word_similarity(wv: Any, pairs: Iterable[tuple[str, str, float]]) -> dict[st
             f"the model knows {len(known)} of {len(lowered)} pairs; it needs 2 or more"
         )
     cosines = [wv.similarity(first, second) for first, second, _ in known]
+    if len({score for _, _, score in known}) == 1 or len(set(cosines)) == 1:
+        raise ValueError(
+            "the pairs cannot be ranked: their scores, or their cosines, are all equal"
+        )
     correlation = spearmanr(cosines, [score for _, _, score in known])[0]
     return {"spearman": float(correlation), "coverage": len(known) / len(lowered)}

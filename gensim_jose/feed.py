@@ -45,10 +45,22 @@ class Feed:
             if not source._has_model_ids:
                 self._word_rows = look_up(model.wv.key_to_index, source._words)
 
+    def _note_rows_with_words(self, batch: Batch, rows: Indices) -> None:
+        marks = self._model.dv.expandos.get("is_wordless", np.zeros(0, bool))
+        has_word = batch.lengths > 0
+        if has_word.any():
+            has_word[has_word] = (
+                np.maximum.reduceat(batch.tokens, batch.offsets[:-1][has_word]) >= 0
+            )
+        marks[rows[np.repeat(has_word, batch.tag_counts) & (rows >= 0) & (rows < len(marks))]] = (
+            False
+        )
+
     def _in_model_terms(self, batch: Batch, named_rows: Indices) -> Batch:
         rows = tag_rows(self._model.dv, batch.tags, named_rows)
         if not self._passes:
             ends = np.repeat(batch.is_last, batch.tag_counts)
+            self._note_rows_with_words(batch, rows)
             self._skipped.append(int(np.count_nonzero(ends & (rows < 0))))
         return _without_unknown_tags(batch, rows)
 
@@ -76,12 +88,17 @@ class Feed:
             yield self._in_model_terms(batch, rows_of_names(self._model.dv, lexicon.tag_names))
             lexicon.forget_tags()
 
-    def batches(self, random: np.random.Generator | None, threads: int = 1) -> Batches:
+    def batches(
+        self,
+        random: np.random.Generator | None,
+        threads: int = 1,
+        streamed_tokens: int = BLOCK_TOKENS,
+    ) -> Batches:
         """Yield the corpus once, in groups of blocks drawn by `random`, or in order without it."""
         if isinstance(self._source, EncodedCorpus):
             yield from self._encoded(self._source, random, threads)
         else:
-            yield from regroup(self._streamed(self._source), BLOCK_TOKENS)
+            yield from regroup(self._streamed(self._source), streamed_tokens)
         if not self._passes and any(self._skipped):
             logger.warning(
                 "skipped %i tags that the model does not have; their documents train only words. "

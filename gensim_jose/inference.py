@@ -152,10 +152,11 @@ def add_documents(model: Any, documents: Iterable[Any], inferrer: Inferrer) -> N
     size = before + len(vectors)
     matrix = dv.extended("vectors", np.asarray(dv.vectors, np.float32), size)
     matrix[before:] = vectors
-    for name, counts in (("word_count", word_counts), ("doc_count", doc_counts)):
-        dv.expandos.setdefault(name, np.zeros(0, np.int64))
+    attributes = {"word_count": word_counts, "doc_count": doc_counts, "is_wordless": empty}
+    for name, values in attributes.items():
+        dv.expandos.setdefault(name, np.zeros(0, bool if values is empty else np.int64))
         dv.expandos[name] = dv.extended(name, dv.expandos[name], size)
-        dv.expandos[name][before:] = counts
+        dv.expandos[name][before:] = values
     vocabulary.grow_locks(dv, before, size)
     dv.append_tags(list(new_rows))
     dv.vectors, dv.norms = matrix, None

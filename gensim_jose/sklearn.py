@@ -102,7 +102,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         for number, document in enumerate(X):
             if isinstance(document, str):
                 yield split(document)
-            elif isinstance(document, Iterable) and not isinstance(document, bytes):
+            elif isinstance(document, Iterable) and not isinstance(document, bytes | Mapping):
                 yield list(getattr(document, "words", document))
             else:
                 raise ValueError(
@@ -114,6 +114,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         settings = {
             name: getattr(self, name) for name in _PASSED_ON if getattr(self, name) is not None
         }
+        if isinstance(self.tokenizer, str):
+            settings["tokenizer"] = self.tokenizer
         settings["workers"] = 1 if self.n_jobs is None else self.n_jobs
         settings["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
         documents = [TaggedDocument(words, [number]) for number, words in enumerate(texts)]

@@ -67,6 +67,7 @@ def require_device(model: Any) -> type[CpuTrainer]:
         from gensim_jose.cuda import device, trainer
 
     device.require_gpu(model.vector_size, weights.rule_of(model))
+    device.compiled(model.vector_size, weights.rule_of(model))
     device.require_room(len(model.wv), len(model.dv), model.vector_size)
     return trainer.CudaTrainer
 

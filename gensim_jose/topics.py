@@ -74,16 +74,12 @@ def find_topics(
     Returns
     -------
     list of Topic
-        The largest first. Documents that were empty belong to none.
+        The largest first. Documents with no known word belong to none.
     """
     n_topics = arguments.integer("n_topics", n_topics, 1)
     n_words = arguments.integer("n_words", n_words, 0)
     n_documents = arguments.integer("n_documents", n_documents, 0)
-    is_empty = np.zeros(len(model.dv), bool)
-    counted = model.dv.expandos.get("doc_count", ())[: len(model.dv)]
-    is_empty[: len(counted)] = np.asarray(counted, bool) & (
-        weights.tag_lengths(model)[: len(counted)] == 0
-    )
+    is_empty = weights.untrained_documents(model)
     if n_topics > (usable := int((~is_empty).sum())):
         raise ValueError(f"cannot find {n_topics} topics in {usable} documents; ask for fewer")
     vectors = model.dv.vectors

@@ -132,7 +132,8 @@ def register_tags(dv: Vectors, tags: Tags) -> None:
         )
         dv.append_tags(numbers.tolist())
     dv.append_tags([tags.names[index] for index in new[len(numbers) :] - len(tags.numbers)])
-    dv.allocate_vecattrs(["word_count", "doc_count"], [int, int])
+    dv.allocate_vecattrs(["word_count", "doc_count", "is_wordless"], [int, int, bool])
+    dv.expandos["is_wordless"][before:] = True  # until training sees a known word
     dv.expandos["word_count"][rows] += tags.word_counts
     dv.expandos["doc_count"][rows] += tags.doc_counts
 

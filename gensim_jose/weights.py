@@ -19,9 +19,9 @@ NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
 POLE = 3.0  # rows start at a random direction plus this times the first axis
 NEGATIVE_RATE = 0.85
 DOCUMENT_WEIGHT = 0.75
-POOLED_WEIGHT = 3.0
+POOLED_WEIGHT = 4.0
 REPEAT_POWER = 0.5
-POOLING_SPAN = 300  # a word weighs log(1 + 1 / its expected count in this many tokens)
+POOLING_SPAN = 100  # a word weighs log(1 + 1 / its expected count in this many tokens)
 
 
 class Scale(NamedTuple):
@@ -191,6 +191,14 @@ def tag_lengths(model: Any) -> NDArray[Any]:
     lengths = np.asarray(model.dv.expandos.get("word_count", ()))[: len(model.dv)]
     missing = len(model.dv) - len(lengths)
     return np.pad(lengths, (0, missing)) if missing else lengths
+
+
+def untrained_documents(model: Any) -> NDArray[np.bool_]:
+    """Mark the rows that had no known word to learn from, and so hold only their random start."""
+    marks = np.zeros(len(model.dv), bool)
+    known = np.asarray(model.dv.expandos.get("is_wordless", ()), bool)[: len(marks)]
+    marks[: len(known)] = known
+    return marks
 
 
 def training_weights(model: Any) -> Weights:

@@ -6,7 +6,7 @@ import codecs
 import contextlib
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import smart_open
@@ -30,7 +30,7 @@ def _names(parts: Sequence[Part]) -> list[list[str]]:
         if not name or " " in name or "\n" in name:
             raise ValueError(
                 f"the word2vec format cannot hold the key {name!r}: spaces and line breaks end "
-                "a key. Rename it, or write the vectors with numpy.save and the keys as JSON."
+                "a key. Rename it, or export the vectors as .npy with the keys as JSON."
             )
         if times > 1:
             raise ValueError(f"{times} keys would be written as {name!r}; choose another prefix")

@@ -77,7 +77,12 @@ def test_topics_have_their_own_common_words_and_documents():
         TaggedDocument([*words, *["the"] * 9, f"rare{n // 8}_{n % 4}"], [f"d{n}"])
         for words, (n,) in topical_documents(62)
     ]
-    model = small_model([*documents, TaggedDocument([], ["empty"])], sample=1e-2, epochs=10)
+    model = small_model(
+        [*documents, TaggedDocument([], ["empty"]), TaggedDocument(["once"], ["unknown"])],
+        min_count=2,
+        sample=1e-2,
+        epochs=10,
+    )
     topics = find_topics(model, 4, n_words=5, n_documents=3)
     assert [topic.size for topic in topics] == [16, 16, 15, 15]
     for topic in topics:

@@ -90,6 +90,9 @@ SAVED = {
     "case.CSV": table(ROWS, (" ID", "Text ")),
     "title.csv": 'Export of posts, 2024; "final"\n,\n' + table(ROWS),
     "columns.csv": table([["", text, "x", tag] for tag, text in ROWS], ("", "text", "y", "id")),
+    "titled text.csv": "Text\n\n" + table(ROWS),
+    "tall header.csv": table([[tag, 1, text] for tag, text in ROWS], ("id", "Made\nat", "text")),
+    "joined.csv": "\ufeff" + table(ROWS[:9]) + "\ufeff" + table(ROWS[9:]),
     "packed.csv.gz": gzip.compress(table(ROWS).encode()),
     "records.jsonl": "\n\n".join(
         json.dumps({"Text": text, "id": tag, "n": 1}) for tag, text in ROWS
@@ -136,7 +139,9 @@ def test_an_empty_cell_keeps_its_document(trained):
     ("name", "content", "message"),
     [
         ("t.csv", "id,text\na,x\nb,y\na,z", "line 4: duplicate id 'a', first at t.csv, line 2"),
-        ("t.csv", "id,text\na,x\n,y", "line 3: some rows have an id"),
+        ("t.csv", "id,text\na,x\n,y", "line 3: an id is missing"),
+        ("t.csv", "id,body,type\n1,a,html\n2,b,text", "line 1 looks like the header"),
+        ("t.csv", "id,text,,\n1,a, b,", "line 2: 4 cells under a header of 2"),
         ("t.csv", "Posts\nid;body\na;x", "no column is named 'text', among 'id', 'body'"),
         ("t.csv", "text,text\na,x", "2 columns are named 'text'"),
         ("t.csv", "id,text\na,x, y", "line 2: 3 cells under a header of 2"),
@@ -145,7 +150,8 @@ def test_an_empty_cell_keeps_its_document(trained):
         ("t.csv", "", "no column"),
         ("t.jsonl", '{"text": "a"}\n{"text"', "line 2: expected one JSON object"),
         ("t.jsonl", '{"text": {}}', "expected a string"),
-        ("t.txt", b"a\ncaf\xe9", "line 2: b'\\xe9' is not valid utf-8. Name the file's encoding, such as --encoding cp1252"),
+        ("t.txt", b"a\ncaf\xe9", "line 2: b'\\xe9' is not valid utf-8"),
+        ("t.txt", b"caf\xe9", "such as --encoding cp1252"),
         ("t.txt", "...", "holds no words"),
         ("t.txt", "too few words", "Lower --min-count"),
         ("t.xlsx", "PK", "save it as CSV"),
@@ -162,6 +168,9 @@ def test_bad_input_gets_one_clear_line(run, tmp_path, name, content, message):
     [
         ("train absent.txt -o m", 1, "absent.txt: No such file"),
         ("train clean.csv -o clean.csv", 1, "is the input"),
+        ("train . -o m", 1, "inside the input folder"),
+        ("export model -o -", 1, "name a file"),
+        ("export model -o v.csv", 1, "choose a --format"),
         ("train clean.csv -o no/m", 1, "create the folder"),
         ("train clean.csv -o m --vector-size 0", 1, "--vector-size must be at least 1"),
         ("train clean.csv -o m --epoch 3", 2, "unrecognized arguments: --epoch"),
@@ -292,10 +301,12 @@ BROWSER = next(
 )
 PROBE = """<script>
 const count = selector => document.querySelectorAll(selector).length;
+const dots = [...document.querySelectorAll("[id^=points] [style]")];
 document.body.textContent = JSON.stringify({
-  title: document.title, scripts: count("script") - 1, images: count("img"), cards: count("section"),
+  title: document.title, scripts: count("script") - 1, images: count("img"),
+  cards: count("section"),
   points: count("[id^=points] use, [id^=points] > path"), text: document.body.innerText,
-  colours: new Set([...document.querySelectorAll("[id^=points] [style]")].map(p => getComputedStyle(p).fill)).size,
+  colours: new Set(dots.map(dot => getComputedStyle(dot).fill)).size,
   width: document.querySelector("svg").getBoundingClientRect().width,
   fetched: performance.getEntriesByType("resource").length,
 });

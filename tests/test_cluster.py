@@ -160,6 +160,10 @@ def test_bic_finds_the_number_of_components():
     rows, _, _ = mixture(10, [60] * 3, [150] * 3)
     scores = [VonMisesFisherMixture(n, random_state=0).fit(rows).bic(rows) for n in range(1, 6)]
     assert np.argmin(scores) + 1 == 3
+    padded = np.vstack([rows, np.zeros(10)])
+    assert VonMisesFisherMixture(3, random_state=0).fit(padded).bic(padded) == pytest.approx(
+        scores[2]
+    )
 
 
 def test_repeated_points_keep_the_mixture_finite():

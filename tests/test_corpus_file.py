@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from read_back import read_back
 
 from gensim_jose import EncodedCorpus, batch, workers
-from gensim_jose.corpus import text
+from gensim_jose.corpus import readers, text
 
 SPACES = [chr(code) for code in range(sys.maxunicode + 1) if chr(code).isspace()]
 CLEAN = "".join(
@@ -59,7 +59,10 @@ def test_any_text_is_split_as_str_split_does(tmp_path_factory, content, chunk_by
     content = f"x\n{content}\n"
     path = tmp_path_factory.getbasetemp() / "any.txt"
     path.write_bytes(content.encode())
-    with mock.patch.object(text, "CHUNK_BYTES", chunk_bytes):
+    with (
+        mock.patch.object(text, "CHUNK_BYTES", chunk_bytes),
+        mock.patch.object(readers, "_SEEN_WORDS", 5),
+    ):
         assert read_back(path) == [words for words, _ in TaggedLineDocument(str(path))]
 
 

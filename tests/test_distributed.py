@@ -110,6 +110,7 @@ def test_the_result_is_an_ordinary_model(undisturbed, shards, tmp_path):
     assert undisturbed.wv.index_to_key == alone.wv.index_to_key
     assert undisturbed.dv.index_to_key == list(range(201))
     assert_array_equal(undisturbed.dv.expandos["word_count"], alone.dv.expandos["word_count"])
+    assert not undisturbed.dv.expandos["is_wordless"].any()
     assert_on_sphere(undisturbed)
     assert topic_purity(undisturbed.dv.vectors) == 1
     assert np.sum(undisturbed.infer_vectors(DOCUMENTS) * undisturbed.dv.vectors, axis=1).min() > 0.9
@@ -178,6 +179,15 @@ def test_documents_that_do_not_fit_the_driver_need_a_url(cluster, shards, monkey
     monkeypatch.setattr(vocabulary, "_memory_bytes", lambda: 10_000)
     with pytest.raises(MemoryError, match="documents_url="):
         distributed.train(new_model(), shards, num_workers=1)
+
+
+def test_a_cluster_with_no_free_cpu_is_an_error_and_not_a_hang(cluster, shards, monkeypatch):
+    monkeypatch.setattr(driver.cluster, "WAIT_SECONDS", 1)
+    group = ray.util.placement_group([{"CPU": 1}])
+    ray.get(group.ready())
+    with pytest.raises(TimeoutError, match="no CPUs came free"):
+        distributed.train(new_model(), shards)
+    ray.util.remove_placement_group(group)
 
 
 def test_mistakes_are_refused_before_ray_is_reached(model, shards):

@@ -53,6 +53,10 @@ def _write_projector(folder: str, keys: list[Any], vectors: Floats, previews: li
 def run(options: Namespace) -> None:
     target = options.output
     kind = options.format or _BY_SUFFIX.get(files.format_suffix(target), "word2vec")
+    if not options.format and files.format_suffix(target) in (".csv", ".tsv", ".json", ".jsonl"):
+        raise ValueError(
+            "export writes no such file; choose a --format, or the suffix .txt, .bin or .npy"
+        )
     if kind != "projector":
         models.check_output(target, options.model)
     model = models.load(options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,8 @@ from gensim_jose import arguments, files
 from gensim_jose.cli import tables
 from gensim_jose.cli.tables import Column
 from gensim_jose.corpus.text import text_lines
+
+logger = logging.getLogger(__name__)
 
 _FORMATS = {
     ".csv": "csv",
@@ -95,7 +98,16 @@ def _file_rows(
         return tables.delimited_rows(name, lines, columns, kind == "tsv", not options.no_quoting)
     if len(columns) > 2 or columns[-1].required or columns[0].name not in ("text", "label"):
         raise ValueError(f"{name} is read as plain lines, which have no columns; pass --format")
-    return ((number, [line.rstrip("\r\n"), None]) for number, line in enumerate(lines, 1))
+    return _line_rows(name, lines, columns[0])
+
+
+def _line_rows(name: str, lines: Iterator[str], column: Column) -> Iterator[tables.Row]:
+    for number, line in enumerate(lines, 1):
+        if number == 1 and column.name in line.strip().lower().split("\t") and "\t" in line:
+            logger.warning(
+                "%s starts like a table but is read as lines; --format tsv reads it", name
+            )
+        yield number, [line.rstrip("\r\n"), None]
 
 
 def _rows(
@@ -113,6 +125,8 @@ def _rows(
                     f"{name} is a table in a folder of documents; name the file itself, "
                     f"or pass --format {kind} to read the folder's files as tables"
                 )
+            elif columns[0].name != "text" or columns[-1].required or columns[2:]:
+                raise ValueError(f"{location} is a folder of documents, which have no columns")
             else:
                 yield (
                     name,
@@ -140,14 +154,12 @@ def records(
     ):
         key = given and given.strip()
         if key == "" or (len(seen) != number if key else seen):
-            raise ValueError(
-                f"{name}, line {line}: some rows have an id and some do not; give each one"
-            )
+            raise ValueError(f"{name}, line {line}: an id is missing; give every row one, or none")
         if key in seen:
             first_name, first_line = seen[key]
             raise ValueError(
-                f"{name}, line {line}: duplicate id {key!r}, first at {first_name}, line {first_line}. "
-                "Make the ids unique, or choose another --id-column."
+                f"{name}, line {line}: duplicate id {key!r}, first at {first_name}, "
+                f"line {first_line}. Make the ids unique, or choose another --id-column."
             )
         if key:
             seen[key] = name, line

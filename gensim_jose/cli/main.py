@@ -13,8 +13,8 @@ from gensim_jose.cli.output import plain
 from gensim_jose.cli.parser import MODEL_OPTIONS, parse
 
 _MISTAKES = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)
-_NAMES = "|".join(name for name in (*MODEL_OPTIONS, "checkpoint_dir") if "_" in name)
-_ASSIGNED = "|".join((*MODEL_OPTIONS, "encoding", "device", "checkpoint_dir"))
+_NAMES = "|".join(name for name in (*MODEL_OPTIONS, "checkpoint_dir", "num_workers") if "_" in name)
+_ASSIGNED = "|".join((*MODEL_OPTIONS, "encoding", "device", "checkpoint_dir", "documents_url"))
 
 
 def _in_command_terms(message: str) -> str:
@@ -25,7 +25,7 @@ def _in_command_terms(message: str) -> str:
         return f"--{match['name'].replace('_', '-')}" + (f" {value}" if value else "")
 
     message = re.sub(rf"(?<!\S)(?P<name>{_ASSIGNED})='?(?P<value>[\w.-]*\w|)'?", flag, message)
-    return plain(re.sub(rf"(?<!\S)(?P<name>{_NAMES})(?![\w/]|\.\w)", flag, message))
+    return plain(re.sub(rf"(?<!\S)(?P<name>{_NAMES})(?![\w/:]|\.\w)", flag, message))
 
 
 class _Warnings(logging.Handler):

@@ -45,6 +45,8 @@ def check_output(target: str | None, *sources: str | None) -> None:
         return
     if target.startswith(("http://", "https://")):
         raise ValueError(f"cannot write to {files.display_name(target)}: HTTP is read-only")
+    if target == "-" or target.endswith(("/", os.sep)):
+        raise ValueError(f"cannot write to {target}; name a file")
     if path := files.local_path(target):
         folder = path.resolve().parent
         if path.is_dir():
@@ -55,6 +57,9 @@ def check_output(target: str | None, *sources: str | None) -> None:
             raise ValueError(f"cannot write {target}: no permission to write in {folder}")
     for source in filter(None, sources):
         files.refuse_overwriting(source, target)
+        within = files.local_path(source)
+        if path and within and within.resolve() in path.resolve().parents:
+            raise ValueError(f"{target} is inside the input folder; write it somewhere else")
 
 
 def write_table(stream: IO[bytes], rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:

@@ -21,7 +21,8 @@ def plain(value: object) -> str:
 def cell(value: object) -> str:
     """Return text that a spreadsheet will not run as a formula."""
     text = plain(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+", text)
+    return f"'{text}" if is_formula else text
 
 
 def to_json(value: Any) -> str:

@@ -81,6 +81,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("across machines (text lines only)").add_argument
     add("--num-workers", type=_positive, metavar="N", help="train on this many Ray actors")
     add("--ray-address", metavar="ADDRESS", help="default: a local cluster")
+    add("--documents-url", metavar="PATH", help="write document vectors here, not in the model")
     add("--checkpoint-dir", metavar="PATH", help="a folder or URL from which a run can resume")
 
 

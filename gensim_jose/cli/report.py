@@ -103,7 +103,8 @@ def _card(topic: dict[str, Any], colour: str) -> str:
     return (
         f'<section id="topic-{topic["topic"]}" style="border-color: {colour}">'
         f"<h2>Topic {topic['topic']} <small>{topic['size']:,} documents, "
-        f"tightness {topic['tightness']:.2f}</small></h2><p>{words}</p><ul>{documents}</ul></section>"
+        f"tightness {topic['tightness']:.2f}</small></h2>"
+        f"<p>{words}</p><ul>{documents}</ul></section>"
     )
 
 

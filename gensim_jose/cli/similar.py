@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gensim_jose import weights
 from gensim_jose.cli import models, output
 from gensim_jose.jose import JoSE
 
@@ -27,6 +28,8 @@ def _query(model: JoSE, options: Namespace) -> tuple[Any, list[Any]]:
         return np.mean(model.wv[words], axis=0), words
     if options.document is not None:
         tag = models.tag_named(model, options.document)
+        if weights.untrained_documents(model)[model.dv.row_of(tag)]:
+            raise ValueError(f"the model knows no word of the document {tag!r}")
         return model.dv[tag], [tag]
     words = model.tokenize(options.text)
     vector = model.infer_vector(words)

@@ -6,8 +6,11 @@ import csv
 import io
 import itertools
 import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+
+logger = logging.getLogger(__name__)
 
 # The header must be within this many lines, below any title.
 _HEADER_LINES = 30
@@ -47,26 +50,49 @@ def _find(where: str, names: Sequence[str], columns: Sequence[Column]) -> list[i
     return places
 
 
-def _header(head: Sequence[str], wanted: str, delimiters: str) -> tuple[int, str, list[str]]:
-    """Return the header's index, delimiter and names; failing that, the likeliest row's."""
-    rows = [
-        (index, delimiter, next(csv.reader([line], delimiter=delimiter), []))
-        for index, line in enumerate(head)
-        for delimiter in delimiters
-    ]
+class _Header(NamedTuple):
+    first_line: int
+    last_line: int
+    delimiter: str
+    names: list[str]
 
-    def width(row: tuple[int, str, list[str]]) -> int:
-        return sum(bool(name.strip()) for name in row[2])
 
-    named = [row for row in rows if _key(wanted) in map(_key, row[2])]
+def _candidates(head: Sequence[str], delimiters: str) -> Iterator[_Header]:
+    """Yield the first rows as each delimiter would split them, without trailing empty cells."""
+    for delimiter in delimiters:
+        reader, line = csv.reader(head, delimiter=delimiter, skipinitialspace=delimiter != "\t"), 1
+        for cells in reader:
+            width = max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=0)
+            yield _Header(line, reader.line_num, delimiter, cells[:width])
+            line = reader.line_num + 1
+
+
+def _header(name: str, head: Sequence[str], wanted: Column, delimiters: str) -> _Header:
+    """Return the first row that names the wanted column; failing that, the likeliest header."""
+    rows = sorted(_candidates(head, delimiters), key=lambda row: (row.first_line, -len(row.names)))
+    named = [row for row in rows if _key(wanted.name) in map(_key, row.names)]
+    wide = [row for row in rows if len(row.names) > 1]
     if not named:
-        return next(
-            (row for row in rows if width(row) > 1), max(rows, key=width, default=(0, ",", []))
-        )
-    index, delimiter, names = max(
-        (row for row in named if row[0] == named[0][0]), key=lambda row: len(row[2])
-    )
-    return index, delimiter if len(names) > 1 else _NO_DELIMITER, names
+        return next(iter(wide + rows), _Header(1, 1, ",", []))
+    # A title may be the column's name alone.
+    header = next((row for row in named if len(row.names) > 1), named[0])
+    for row in wide:
+        above = row.first_line < header.first_line and row.delimiter == header.delimiter
+        if above and len(row.names) == len(header.names) and _looks_like_names(row, header):
+            raise ValueError(
+                f"{name}: line {row.first_line} looks like the header, but {wanted.name!r} is only "
+                f"in line {header.first_line}. Choose a column with {wanted.flag}, "
+                "or remove the title."
+            )
+    if len(header.names) == 1 and head[header.first_line - 1].count(header.delimiter) == 0:
+        return header._replace(delimiter=_NO_DELIMITER)
+    return header
+
+
+def _looks_like_names(row: _Header, below: _Header) -> bool:
+    """Whether a row above the one that names the column is a header too, and not a title."""
+    is_data = any(cell.strip().isdecimal() for cell in below.names)
+    return is_data or all(cell.strip().isidentifier() for cell in row.names)
 
 
 def delimited_rows(
@@ -75,33 +101,40 @@ def delimited_rows(
     csv.field_size_limit(2**31 - 1)
     # Excel for Mac ends rows with CR, and breaks lines within a cell with LF.
     lines = (
-        part
+        part.removeprefix("\ufeff")
         for line in lines
         for part in (io.StringIO(line, newline="") if "\r" in line else [line])
     )
     head = list(itertools.islice(lines, _HEADER_LINES))
     number = 1
     try:
-        skipped, delimiter, names = _header(head, columns[0].name, "\t,;|" if tabs else ",;\t|")
-        places = _find(f"{name}, line {skipped + 1}", names, columns)
+        first, skipped, delimiter, names = _header(
+            name, head, columns[0], "\t,;|" if tabs else ",;\t|"
+        )
+        places = _find(f"{name}, line {first}", names, columns)
         reader = csv.reader(
-            itertools.chain(head[skipped + 1 :], lines),
+            itertools.chain(head[skipped:], lines),
             delimiter=delimiter,
             strict=True,
             skipinitialspace=delimiter != "\t",
             quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
         )
-        number = skipped + 2
+        number = skipped + 1
         for cells in reader:
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise ValueError(
                     f"{name}, line {number}: {len(cells)} cells under a header of {len(names)}. "
-                    f"Put quotation marks around text that holds {delimiter!r}."
+                    f"Name every column, and quote any text that holds {delimiter!r}."
                 )
-            if any(cell.strip() for cell in cells) and cells != names:
+            if delimiter == "\t" and any("\t" in cell.partition("\n")[2] for cell in cells):
+                logger.warning(
+                    "%s, line %i: a quoted cell runs over lines that look like rows. If they are, "
+                    "pass --no-quoting.", name, number,
+                )  # fmt: skip
+            if any(cell.strip() for cell in cells) and cells[: len(names)] != names:
                 cells += [""] * (len(names) - len(cells))
                 yield number, [None if place is None else cells[place] for place in places]
-            number = skipped + 2 + reader.line_num
+            number = skipped + 1 + reader.line_num
     except csv.Error as error:
         raise ValueError(
             f"{name}, line {number}: a quotation mark is not closed or not doubled ({error}). "

@@ -49,6 +49,8 @@ def run(options: Namespace) -> None:
     arguments.checked(seed=options.seed)
     for target in (options.html, options.csv):
         models.check_output(target, options.model)
+    if options.html and options.html == options.csv:
+        raise ValueError("--html and --csv need a file each")
     report = options.html and importlib.import_module("gensim_jose.cli.report")
     model = models.load(options)
     topics = find_topics(

@@ -68,6 +68,7 @@ def _train_on_ray(model: JoSE, options: Namespace) -> None:
         threads_per_worker=options.workers,
         address=options.ray_address,
         checkpoint_dir=options.checkpoint_dir,
+        documents_url=options.documents_url,
     )
 
 
@@ -83,8 +84,8 @@ def run(options: Namespace) -> None:
     )
     if options.num_workers or options.ray_address:
         _train_on_ray(model, options)
-    elif options.checkpoint_dir:
-        raise ValueError("--checkpoint-dir is for training on Ray; pass --num-workers too")
+    elif options.checkpoint_dir or options.documents_url:
+        raise ValueError("--checkpoint-dir and --documents-url are for Ray; pass --num-workers too")
     else:
         _train_here(model, options)
     model.save(options.output)

@@ -164,13 +164,18 @@ class VonMisesFisherMixture(DensityMixin, BaseEstimator):
         """Return the log density of each row's direction, per unit of the sphere's area."""
         return np.concatenate([densities for _, _, densities, _ in self._expect(X)])
 
+    def _scored(self, X: Any) -> Array:
+        """The log densities of the rows that have a direction, which are those that are fitted."""
+        parts = [densities[rows.any(axis=1)] for _, rows, densities, _ in self._expect(X)]
+        return np.concatenate(parts)
+
     def score(self, X: Any, y: Any = None) -> float:
-        """Return the mean log density."""
-        return float(self.score_samples(X).mean())
+        """Return the mean log density, without zero rows."""
+        return float(self._scored(X).mean())
 
     def bic(self, X: Any) -> float:
-        """Return the Bayesian information criterion. Lower is better."""
-        densities = self.score_samples(X)
+        """Return the Bayesian information criterion, without zero rows. Lower is better."""
+        densities = self._scored(X)
         # A component has d - 1 free numbers in its mean, a concentration and a weight.
         parameters = len(self.means_) * (self.n_features_in_ + 1) - 1
         return float(parameters * np.log(len(densities)) - 2 * densities.sum())

@@ -47,15 +47,22 @@ class Lexicon:
         """The tags that were coded -1, -2 and so on."""
         return list(self._tag_index)
 
-    def encode_words(self, words: Sequence[Hashable], counts: Indices | int = 1) -> Tokens:
+    def number_words(self, words: Sequence[Hashable]) -> Tokens:
         if self._known is not None:
             return look_up(self._known, words, len(words))
         if len(self._index) + len(words) > MAX_WORDS:
             raise ValueError(f"over {MAX_WORDS:,} distinct words; set max_vocab_size")
-        tokens = np.fromiter(map(self._index.__getitem__, words), np.int32, len(words))
-        if len(self._index) > len(self._counts):
-            self._counts = np.pad(self._counts, (0, len(self._index)))
-        np.add.at(self._counts, tokens, counts)
+        return np.fromiter(map(self._index.__getitem__, words), np.int32, len(words))
+
+    def count(self, tokens: Tokens, times: Indices | int) -> None:
+        if self._known is None:
+            if len(self._index) > len(self._counts):
+                self._counts = np.pad(self._counts, (0, len(self._index)))
+            np.add.at(self._counts, tokens, times)
+
+    def encode_words(self, words: Sequence[Hashable], times: Indices | int = 1) -> Tokens:
+        tokens = self.number_words(words)
+        self.count(tokens, times)
         return tokens
 
     def encode_tags(self, tags: Sequence[Hashable]) -> Indices:

@@ -15,7 +15,7 @@ import numpy as np
 from gensim_jose.batch import Batch, Indices, Tokens, offsets_of
 from gensim_jose.corpus import text
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.scanner import scan
+from gensim_jose.corpus.scanner import SeenWords, scan
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.files import Location, TransportParams, display_name, local_path
 from gensim_jose.parallel import map_ahead
@@ -29,6 +29,8 @@ Batches = Generator[Batch, None, None]
 _BATCH_ITEMS = 1 << 15
 # Merging the chunks' words is serial, and keeps up with about this many scanners.
 _MAX_SCANNERS = 4
+# Bounds the table that spares the lexicon a look-up of every chunk's common words.
+_SEEN_WORDS = 400_000
 
 
 def words_and_tags(document: Any, number: int) -> tuple[Sequence[Any], Sequence[Hashable]]:
@@ -100,21 +102,42 @@ class _Scanned:
     tokens: Tokens
     line_ends: Indices
 
-    def checked_words(self, first_line: int) -> list[str]:
-        """Decode the distinct words, which between them hold every byte that is not space."""
+    def decode(self, words: bytes, places: Indices, first_line: int) -> list[str]:
+        """Decode some of the distinct words, which hold every byte that is not space."""
         name = display_name(self.location)
-        ends = np.flatnonzero(np.frombuffer(self.words, np.uint8) == ord("\n"))
+        ends = np.flatnonzero(np.frombuffer(words, np.uint8) == ord("\n"))
         too_long = np.flatnonzero(np.diff(ends, prepend=-1) > text.MAX_TOKEN_BYTES + 1)
         if len(too_long):
-            raise text.token_too_long(name, first_line + self._line_of(int(too_long[0])))
+            raise text.token_too_long(name, first_line + self._line_of(places[too_long[0]]))
         try:
-            return self.words.decode().split("\n")[:-1]
+            return words.decode().split("\n")[:-1]
         except UnicodeDecodeError as error:
-            word = self.words.count(b"\n", 0, error.start)
-            raise text.undecodable(name, first_line + self._line_of(word), error) from None
+            place = places[words.count(b"\n", 0, error.start)]
+            raise text.undecodable(name, first_line + self._line_of(place), error) from None
 
     def _line_of(self, word: int) -> int:
         return int(np.searchsorted(self.line_ends, np.argmax(self.tokens == word), side="right"))
+
+
+class _Translator:
+    """Turns each chunk's own word numbers into a lexicon's."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        self._forget()
+
+    def _forget(self) -> None:
+        self._seen, self._ids = SeenWords(), np.empty(0, np.int32)
+
+    def tokens(self, scanned: _Scanned, first_line: int) -> Tokens:
+        if len(self._ids) > _SEEN_WORDS:
+            self._forget()
+        numbers, new_words = self._seen.add(scanned.words)
+        words = scanned.decode(new_words, np.flatnonzero(numbers >= len(self._ids)), first_line)
+        self._ids = np.concatenate([self._ids, self._lexicon.number_words(words)])
+        ids = self._ids.take(numbers)
+        self._lexicon.count(ids, scanned.counts)
+        return ids.take(scanned.tokens)
 
 
 class FileReader:
@@ -167,14 +190,14 @@ class FileReader:
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         unfinished = np.empty(0, np.int32)  # the tail of a line that goes on in the next chunk
         line = total = 0
+        translator = _Translator(lexicon)
         first_lines: dict[int, int] = {}
         with contextlib.closing(map_ahead(self._scan, self._chunks(), self._scanners)) as scans:
             for number, scanned in scans:
-                words = scanned.checked_words(line - first_lines.setdefault(number, line) + 1)
+                tokens = translator.tokens(scanned, line - first_lines.setdefault(number, line) + 1)
                 if observe:
                     for match in re.finditer(rb"[^\n]+", scanned.chunk):
                         observe(match[0].decode().split())
-                tokens = lexicon.encode_words(words, scanned.counts).take(scanned.tokens)
                 ends = scanned.line_ends + len(unfinished)
                 if len(unfinished):
                     tokens = np.concatenate([unfinished, tokens])

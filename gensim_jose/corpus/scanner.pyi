@@ -1,3 +1,6 @@
 from gensim_jose.batch import Indices, Tokens
 
 def scan(text: bytes) -> tuple[bytes, Indices, Tokens, Indices]: ...
+
+class SeenWords:
+    def add(self, words: bytes) -> tuple[Tokens, bytes]: ...

@@ -161,3 +161,59 @@ def scan(bytes text not None):
         raise MemoryError("no memory left for the table of words")
     words = PyBytes_FromStringAndSize(<char *>&letters[0], n_letters)
     return words, all_counts[:known].copy(), all_tokens[:n_tokens], all_line_ends[:n_lines].copy()
+
+
+cdef class SeenWords:
+    """Numbers the distinct words of one scan after another, so that Python sees each once."""
+
+    cdef Table table
+    cdef object letters, starts
+    cdef Py_ssize_t n_letters
+
+    def __cinit__(self):
+        self.table = Table(NULL, 9, 0, NULL)
+        self.letters, self.starts = np.empty(1, np.uint8), np.empty(1, np.int64)
+        if not grow(&self.table, NULL):
+            raise MemoryError
+
+    def __dealloc__(self):
+        free(self.table.slots)
+
+    def add(self, bytes words not None):
+        """Take words as ``scan`` returns them. Return their numbers, and the new ones likewise."""
+        cdef Py_ssize_t count = words.count(b"\n"), first_new = self.n_letters, n, length
+        if self.table.size + count >= 2**31 or len(words) >= 2**31:
+            raise ValueError("too many distinct words")
+        if len(self.letters) <= self.n_letters + len(words):
+            self.letters = np.resize(self.letters, 2 * (self.n_letters + len(words)) + 1)
+        if len(self.starts) <= self.table.size + count:
+            self.starts = np.resize(self.starts, 2 * (self.table.size + count) + 1)
+        result = np.empty(count, np.int32)
+        cdef int32_t[::1] numbers = result
+        cdef uint8_t[::1] letters = self.letters
+        cdef int64_t[::1] starts = self.starts
+        cdef const uint8_t *at = words
+        cdef uint8_t *word
+        cdef uint64_t head
+        cdef int32_t number = 0, known
+        self.table.starts = &starts[0]
+        with nogil:
+            for n in range(count):
+                # Copied past the known words, where it stays only if it is new.
+                word, length, head = &letters[self.n_letters], 0, 0
+                while at[length] != 10:
+                    if length < 8:
+                        head = head << 8 | at[length]
+                    length += 1
+                memcpy(word, at, length + 1)
+                at += length + 1
+                known = self.table.size
+                number = word_id(&self.table, &letters[0], word, <uint32_t>length, head)
+                if number < 0:
+                    break
+                numbers[n] = number
+                if number == known:
+                    self.n_letters += length + 1
+        if number < 0:
+            raise MemoryError("no memory left for the table of words")
+        return result, self.letters[first_new:self.n_letters].tobytes()

@@ -35,6 +35,18 @@ def require_gpu(vector_size: int, rule: Rule) -> None:
         ) from error
 
 
+def compiled(vector_size: int, rule: Rule) -> dict[str, Any]:
+    """Return the kernel's entries. CuPy caches them, in memory and on disk."""
+    try:
+        module = cupy.RawModule(code=launch.source(vector_size, rule))
+        return {entry: module.get_function(entry) for entry in ("train", "infer")}
+    except Exception as error:
+        raise RuntimeError(
+            f"CuPy could not compile the kernel ({error}). It needs NVRTC, from the CUDA "
+            "Toolkit or from NVIDIA's nvrtc wheel."
+        ) from error
+
+
 def free_bytes() -> int:
     """Count the memory that CuPy may still take, within any limit set on its pool."""
     pool = cupy.get_default_memory_pool()
@@ -63,7 +75,7 @@ class DeviceModel:
         require_gpu(vector_size, rule)
         require_room(words, len(weights.documents), vector_size)
         self._rule = rule
-        self._module = cupy.RawModule(code=launch.source(vector_size, rule))
+        self._entries = compiled(vector_size, rule)
         self.arrays = {name: cupy.asarray(getattr(weights, name)) for name in launch.MODEL_ARRAYS}
         attributes = cupy.cuda.Device().attributes
         threads = attributes["MultiProcessorCount"] * attributes["MaxThreadsPerMultiProcessor"]
@@ -101,5 +113,5 @@ class DeviceModel:
         )
         warps = max(min(warps, self.most_warps, len(order)), 1)
         a_block = min(warps, launch.WARPS_A_BLOCK)
-        self._module.get_function(entry)((warps // a_block,), (32, a_block), (work,))
+        self._entries[entry]((warps // a_block,), (32, a_block), (work,))
         return used

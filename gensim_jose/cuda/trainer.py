@@ -26,6 +26,7 @@ SEGMENTS_A_WARP = 8
 # Keeps a launch short when the warps are few, so that Ctrl-C is heard.
 LAUNCH_SEGMENTS_A_WARP = 64
 _READERS = 6
+_STREAMED_TOKENS = 1 << 22
 
 
 class _Uploaded(NamedTuple):
@@ -65,7 +66,7 @@ class CudaTrainer(CpuTrainer):
             return
         room = (device.free_bytes() - device.WORKING_BYTES) // 2 if self._feed.is_encoded else -1
         held: list[_Uploaded] = []
-        batches = self._feed.batches(random, min(self._model.workers, _READERS))
+        batches = self._feed.batches(random, min(self._model.workers, _READERS), _STREAMED_TOKENS)
         with (
             contextlib.closing(batches),
             contextlib.closing(map_ahead(self._upload, batches, 2)) as uploads,

@@ -71,9 +71,10 @@ class Checkpoint:
         except OSError as error:
             if not _is_absent(error):
                 raise
-            self.commit([], self.states)  # finds out now whether the folder can be written
             return
         name = files.display_name(folder)
+        if not isinstance(stored, dict) or not {"version", "job"} <= stored.keys():
+            raise ValueError(f"{name} holds another program's checkpoint; choose an empty folder")
         if stored["version"] > FORMAT_VERSION:
             raise ValueError(
                 f"the checkpoint in {name} is from a later release; upgrade gensim-jose"
@@ -81,7 +82,7 @@ class Checkpoint:
         if stored["job"] != job and stored["epoch_losses"]:
             raise ValueError(
                 f"checkpoint_dir={name} belongs to a run with another corpus, other settings or "
-                "another num_workers. Repeat that call, or choose an empty folder."
+                f"another num_workers (it had {stored['workers']}). Repeat it, or choose another."
             )
         self.epoch_losses = stored["epoch_losses"]
         if self.epoch_losses:
@@ -99,7 +100,12 @@ class Checkpoint:
 
     def commit(self, epoch_losses: list[float], states: list[Any]) -> None:
         if self._folder:
-            index = {"version": FORMAT_VERSION, "job": self._job, "epoch_losses": epoch_losses}
+            index = {
+                "version": FORMAT_VERSION,
+                "job": self._job,
+                "workers": self._workers,
+                "epoch_losses": epoch_losses,
+            }
             with files.writing(f"{self._folder}/checkpoint.json", self._params) as stream:
                 stream.write(json.dumps(index).encode())
             states = self.locations(len(epoch_losses)) if epoch_losses else states

@@ -14,7 +14,8 @@ from gensim_jose.distributed.worker import Worker
 
 logger = logging.getLogger(__name__)
 
-MAX_RESTARTS = 3
+# Long enough for an autoscaler to start a machine.
+WAIT_SECONDS = 600
 
 
 @contextlib.contextmanager
@@ -41,7 +42,7 @@ def _layout(count: int | None, threads: int | None) -> tuple[int, int, int]:
     count = count or max(sum(map(bool, cores)), 1)
     fitting = [n for n in range(1, max(cores) + 1) if sum(each // n for each in cores) >= count]
     threads = threads or max(fitting, default=1)
-    if threads in fitting:
+    if threads in fitting or not any(cores):  # with no CPUs yet, an autoscaler must add them
         return count, threads, threads
     # Ray would wait for ever for CPUs that the cluster does not have.
     logger.warning("%i workers of %i threads will share %i CPUs", count, threads, sum(cores))
@@ -52,7 +53,7 @@ def _layout(count: int | None, threads: int | None) -> tuple[int, int, int]:
 def actors(count: int | None, threads: int | None, reading: dict[str, Any]) -> Iterator[list[Any]]:
     count, threads, reserved = _layout(count, threads)
     kind: Any = ray.remote(Worker)
-    kind = kind.options(num_cpus=reserved, max_restarts=MAX_RESTARTS, scheduling_strategy="SPREAD")
+    kind = kind.options(num_cpus=reserved, max_restarts=-1, scheduling_strategy="SPREAD")
     started: list[Any] = []
     try:
         started.extend(kind.remote(number, count, threads, reading) for number in range(count))
@@ -60,3 +61,18 @@ def actors(count: int | None, threads: int | None, reading: dict[str, Any]) -> I
     finally:
         for actor in started:
             ray.kill(actor, no_restart=True)
+
+
+def wait_for(started: list[Any]) -> None:
+    """Wait until Ray has started, or restarted, every actor."""
+    calls = [actor.ready.options(max_task_retries=-1).remote() for actor in started]
+    for share in (0.05, 0.95):
+        waiting = ray.wait(calls, num_returns=len(calls), timeout=share * WAIT_SECONDS)[1]
+        if not waiting:
+            ray.get(calls)
+            return
+        logger.warning("%i workers are waiting for free CPUs in the cluster", len(waiting))
+    raise TimeoutError(
+        f"no CPUs came free for {len(waiting)} workers in {WAIT_SECONDS} s. Add a node, or "
+        "lower threads_per_worker; with checkpoint_dir, the run then resumes."
+    )

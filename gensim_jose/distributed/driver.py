@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 MERGES_AN_EPOCH = 4
+MAX_LOSSES_AN_EPOCH = 3
 # On a large corpus there are more merges, so that workers do not drift further apart.
 TOKENS_BETWEEN_MERGES = 50_000_000
 _LOSSES = (RayActorError, ObjectLostError, OutOfMemoryError)
@@ -45,7 +46,7 @@ class _Job:
     def __init__(self, model: JoSE, actors: list[Any]) -> None:
         self.model, self.actors = model, actors
         self.shards: list[Shard] = []
-        self.failures = 0
+        self.failures = self.failures_at_checkpoint = 0
         # For each merge: the seconds beyond training, and the bytes between workers.
         self.merges: list[tuple[float, int]] = []
 
@@ -71,13 +72,11 @@ class _Job:
         """Run `work` again when an actor is lost, once Ray has restarted it."""
         while True:
             try:
-                ray.get(
-                    [actor.ready.options(max_task_retries=-1).remote() for actor in self.actors]
-                )
+                cluster.wait_for(self.actors)
                 return work()
             except _LOSSES as error:
                 self.failures += 1
-                if self.failures > cluster.MAX_RESTARTS:
+                if self.failures - self.failures_at_checkpoint > MAX_LOSSES_AN_EPOCH:
                     raise RuntimeError(
                         f"gave up after losing {self.failures} workers: {error}"
                     ) from error
@@ -86,6 +85,8 @@ class _Job:
                 )
             except RayTaskError as error:
                 raise error.cause from error
+            except RayError as error:
+                raise RuntimeError(f"Ray failed: {error}") from error
 
     def count(self, locations: list[str]) -> dict[str, int]:
         """Count every shard. Merged in the files' order, the counts are one machine's."""
@@ -163,11 +164,21 @@ class _Job:
             on_progress(0, tokens // rounds)
         return float(loss / max(pairs, 1))
 
-    def train(self, checkpoint: Checkpoint) -> float:
+    def take_checkpoint(self, checkpoint: Checkpoint, epoch_losses: list[float]) -> None:
+        pairs = zip(self.actors, checkpoint.locations(len(epoch_losses)), strict=True)
+        states = [actor.checkpoint.options(num_returns=2).remote(at) for actor, at in pairs]
+        ray.get([saved for _, saved in states])  # the states themselves stay where they are
+        checkpoint.commit(epoch_losses, [state for state, _ in states])
+
+    def train(self, checkpoint: Checkpoint, documents_url: str | None) -> float:
         """Train from the checkpoint to the end. Returns the seconds in epochs."""
         model = self.model
         self.deal()
         self.restore(checkpoint)
+        if documents_url:
+            ray.get(self.call("write_documents", documents_url, False))
+        if not checkpoint.epoch_losses:  # shows now whether every worker can write one
+            self.take_checkpoint(checkpoint, [])
         started = time.perf_counter()
         schedule = training.Schedule(
             model.alpha,
@@ -180,30 +191,24 @@ class _Job:
         with training.progress_bar(model, schedule, model.epochs) as on_progress:
             for schedule.done in range(schedule.done, model.epochs):  # noqa: B020
                 loss = self.epoch(schedule, on_progress)
-                pairs = zip(self.actors, checkpoint.locations(schedule.done + 1), strict=True)
-                states = [actor.checkpoint.options(num_returns=2).remote(at) for actor, at in pairs]
-                ray.get([saved for _, saved in states])  # the states themselves stay where they are
-                checkpoint.commit([*checkpoint.epoch_losses, loss], [state for state, _ in states])
+                self.take_checkpoint(checkpoint, [*checkpoint.epoch_losses, loss])
+                self.failures_at_checkpoint = self.failures
                 logger.info("EPOCH %i: loss %.4f, checkpoint taken", schedule.done, loss)
         ray.get(self.call("finish"))
         return time.perf_counter() - started
 
     def collect(self, documents_url: str | None) -> tuple[Any, Any, Any]:
-        """Return the stacked word rows, the documents' vectors, and their lengths."""
+        """Return the stacked word rows, the documents' vectors, and their attributes."""
         lines = 0 if documents_url else self.model.corpus_count
         vectors = np.empty((lines, self.model.vector_size), np.float32)
-        lengths = np.empty(lines, np.int64)
+        attributes = {"word_count": np.empty(lines, np.int64), "is_wordless": np.empty(lines, bool)}
         if documents_url:
-            stems = (
-                f"{documents_url}/documents-{n:05}-of-{len(self.actors):05}"
-                for n in range(len(self.actors))
-            )
-            ray.get(
-                [a.write_documents.remote(stem) for a, stem in zip(self.actors, stems, strict=True)]
-            )
+            ray.get(self.call("write_documents", documents_url, True))
         for actor in self.actors if lines else ():
-            rows, vectors[rows], lengths[rows] = ray.get(actor.documents.remote())
-        return ray.get(self.actors[0].word_rows.remote()), vectors, lengths
+            rows, vectors[rows], theirs = ray.get(actor.documents.remote())
+            for name, values in attributes.items():
+                values[rows] = theirs[name]  # type: ignore[index]
+        return ray.get(self.actors[0].word_rows.remote()), vectors, attributes
 
 
 def _run(
@@ -222,13 +227,13 @@ def _run(
     checkpoint = Checkpoint(
         checkpoint_dir, job.fingerprint(), len(job.actors), model.transport_params
     )
-    seconds, (rows, vectors, lengths) = job.despite_failures(
-        lambda: (job.train(checkpoint), job.collect(documents_url))
+    seconds, (rows, vectors, attributes) = job.despite_failures(
+        lambda: (job.train(checkpoint, documents_url), job.collect(documents_url))
     )
     model.wv.vectors, model.syn1neg = (half.copy() for half in np.split(rows, 2))
     model.dv.append_tags(range(len(vectors)))
     model.dv.vectors = vectors
-    model.dv.expandos.update(word_count=lengths, doc_count=np.ones_like(lengths))
+    model.dv.expandos.update(attributes, doc_count=np.ones(len(vectors), np.int64))
     weights.settle(model)
     model.epoch_losses, model.min_alpha_yet_reached = checkpoint.epoch_losses, model.min_alpha
     model.train_count, model.total_train_time = 1, seconds
@@ -303,7 +308,7 @@ def train(
         ray.cloudpickle.dumps(reading)
     except Exception as error:
         raise TypeError(
-            "transport_params cannot be sent to the workers; for S3, give client_kwargs, not a client"
+            "transport_params cannot be pickled; for S3, give client_kwargs, not a client"
         ) from error
     folders = [
         None if each is None else as_folder(each) for each in (checkpoint_dir, documents_url)

@@ -58,7 +58,10 @@ class Worker:
         model.wv.vectors, model.syn1neg = np.split(self.rows, 2)
         self.lines = dealing.lines_of(self.number, self.count, total_lines)
         model.dv.index_to_key = range(len(self.lines))  # a list would take 36 bytes a document
-        model.dv.expandos = {"word_count": np.zeros(len(self.lines), np.int64)}
+        model.dv.expandos = {
+            "word_count": np.zeros(len(self.lines), np.int64),
+            "is_wordless": np.ones(len(self.lines), bool),
+        }
         model.dv.vectors = np.empty((len(self.lines), model.vector_size), np.float32)
         sphere.fill_random(
             model.dv.vectors, [model.seed, 2, self.number], weights.POLE * model.refine
@@ -169,10 +172,12 @@ class Worker:
     def word_rows(self) -> Floats:
         return self.rows
 
-    def documents(self) -> tuple[Indices, Floats, Indices]:
-        return self.lines, self.model.dv.vectors, self.model.dv.expandos["word_count"]
+    def documents(self) -> tuple[Indices, Floats, dict[str, Any]]:
+        return self.lines, self.model.dv.vectors, self.model.dv.expandos
 
-    def write_documents(self, stem: str) -> None:
-        for suffix, array in ((".lines.npy", self.lines), (".vectors.npy", self.model.dv.vectors)):
-            with files.writing(stem + suffix, self.reading["transport_params"]) as stream:
-                files.write_array(stream, array)
+    def write_documents(self, folder: str, trained: bool) -> None:
+        """Write the lines first, which shows early that the folder can be written."""
+        array, kind = (self.model.dv.vectors, "vectors") if trained else (self.lines, "lines")
+        name = f"{folder}/documents-{self.number:05}-of-{self.count:05}.{kind}.npy"
+        with files.writing(name, self.reading["transport_params"]) as stream:
+            files.write_array(stream, array)
