@@ -219,6 +219,7 @@ compute_loss
         self._pretrained = pretrained
         self._centre = np.zeros(inherited["vector_size"], np.float32)
         self._previews: dict[Any, str] = {}  # the command line keeps each document's start
+        self._mean_length = 0.0  # of the documents that the vocabulary was first built from
         self._scanned_tags: dict[str, Any] | None = None
         self._unfinished: dict[str, Any] | None = None
         has_corpus = documents is not None or corpus_file is not None

@@ -174,7 +174,12 @@ def make_room(model: Any, update: bool) -> None:
         if model.train_count:
             logger.warning("building a new vocabulary discards all training; update=True keeps it")
         _start_over(model)
-    if update:  # words that were appended to wv by hand have no count
+    if not update:
+        scanned = model._scanned_tags
+        documents = scanned["doc_counts"].sum() if scanned else model.corpus_count
+        tokens = scanned["word_counts"].sum() if scanned else sum(model.raw_vocab.values())
+        model._mean_length = float(tokens / max(documents, 1))
+    else:  # words that were appended to wv by hand have no count
         model.wv.allocate_vecattrs(["count"], [int])
         np.maximum(model.wv.expandos["count"], 1, out=model.wv.expandos["count"])
     model._unfinished = None
@@ -193,6 +198,7 @@ def copy_from(model: Any, other: Any) -> None:
     ):
         logger.warning("the Doc2Vec has rows for int tags that never existed; build_vocab has none")
     model.corpus_count, model.corpus_total_words = other.corpus_count, other.corpus_total_words
+    model._mean_length = (other.corpus_total_words or 0) / max(other.corpus_count or 0, 1)
     model._unfinished = model._scanned_tags = None
 
 

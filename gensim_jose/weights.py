@@ -21,7 +21,9 @@ NEGATIVE_RATE = 0.85
 DOCUMENT_WEIGHT = 0.75
 POOLED_WEIGHT = 4.0
 REPEAT_POWER = 0.5
-POOLING_SPAN = 100  # a word weighs log(1 + 1 / its expected count in this many tokens)
+# In pooling, a word weighs log(1 + 1 / its expected count in a document of the mean length),
+# which is close to its inverse document frequency. The length is held within these bounds.
+POOLING_SPANS = (50, 400)
 
 
 class Scale(NamedTuple):
@@ -79,7 +81,7 @@ def make_tables(model: Any) -> Tables:
     # gensim's rule: 0 keeps everything, and from 1 up `sample` is a count.
     threshold = model.sample * (total if model.sample < 1 else (3 + np.sqrt(5)) / 2) or total
     keep = np.minimum(np.sqrt(threshold / counts) + threshold / counts, 1)
-    pool_weights = np.log1p(total / (POOLING_SPAN * counts))
+    pool_weights = np.log1p(total / (np.clip(model._mean_length, *POOLING_SPANS) * counts))
     return Tables(
         (keep * (2**32 - 1)).astype(np.uint32),
         alias_table(negative_weights(model)),
