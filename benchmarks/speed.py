@@ -17,7 +17,6 @@ RATIOS = [
     ("JoSE", "Doc2Vec"),
     ("JoSE", "Doc2Vec, same job"),
     ("JoSE.paper", "Doc2Vec, same job"),
-    ("JoSE, 2 workers", "JoSE"),
     ("JoSE constructor, 2 workers", "Doc2Vec constructor, 2 workers"),
     ("infer_vectors", "Doc2Vec infer_vector"),
 ]
@@ -57,7 +56,6 @@ def main() -> None:
         "Doc2Vec infer_vector": run(inference, Doc2Vec, 16),
         "JoSE": run(training, JoSE, 10),
         "infer_vectors": run(inference, JoSE, 1),
-        "JoSE, 2 workers": run(training, JoSE, 10, workers=2),
         "Doc2Vec, same job": run(training, Doc2Vec, 1, 6, **SAME_JOB),
         "JoSE.paper": run(training, JoSE.paper, 1),
         "JoSE constructor, 2 workers": run(constructor, JoSE),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,8 @@ from gensim_jose.vocabulary import rows_of_names, tag_rows
 logger = logging.getLogger(__name__)
 
 # Documents are shuffled within a group of blocks drawn from all over the corpus.
-GROUP_BLOCKS = 96
+# Up to three groups are in memory at once, so a corpus of two is simply kept whole.
+GROUP_BLOCKS = 48
 
 
 def _without_unknown_tags(batch: Batch, rows: Indices) -> Batch:
@@ -64,17 +65,23 @@ class Feed:
             self._skipped.append(int(np.count_nonzero(ends & (rows < 0))))
         return _without_unknown_tags(batch, rows)
 
-    def _read(self, corpus: EncodedCorpus, blocks: Iterable[int]) -> Batch:
-        batches: Iterable[Batch] = map(corpus._store.read, blocks)
-        if self._word_rows is not None:
-            batches = (replace(b, tokens=self._word_rows.take(b.tokens)) for b in batches)
-        return self._in_model_terms(Batch.join(list(batches)), self._named_rows)
+    def _read(self, corpus: EncodedCorpus, blocks: Sequence[int] | Indices) -> Batch:
+        """Join blocks. Their tokens go straight to their place, so they are never held twice."""
+        bounds = offsets_of([corpus._store.blocks[number].tokens for number in blocks])
+        tokens, outlines = np.empty(bounds[-1], np.int32), []
+        for number, place in zip(blocks, np.split(tokens, bounds[1:-1]), strict=True):
+            batch = corpus._store.read(number)
+            place[:] = (
+                batch.tokens if self._word_rows is None else self._word_rows.take(batch.tokens)
+            )
+            outlines.append(replace(batch, tokens=tokens[:0], tags=batch.tags.copy()))
+        return self._in_model_terms(replace(Batch.join(outlines), tokens=tokens), self._named_rows)
 
     def _encoded(
         self, corpus: EncodedCorpus, random: np.random.Generator | None, threads: int
     ) -> Iterator[Batch]:
         count = len(corpus._store.blocks)
-        if 0 < count <= GROUP_BLOCKS:
+        if 0 < count <= 2 * GROUP_BLOCKS:
             self._whole = self._whole or self._read(corpus, range(count))
             yield self._whole
         elif count:

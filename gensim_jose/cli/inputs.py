@@ -128,14 +128,8 @@ def _rows(
             elif columns[0].name != "text" or columns[-1].required or columns[2:]:
                 raise ValueError(f"{location} is a folder of documents, which have no columns")
             else:
-                yield (
-                    name,
-                    1,
-                    [
-                        "".join(text_lines(file, options.encoding)),
-                        name if locations[1:] else member,
-                    ],
-                )
+                text = "".join(text_lines(file, options.encoding))
+                yield name, 1, [text, name if locations[1:] else member]
 
 
 def records(

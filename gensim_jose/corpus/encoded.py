@@ -23,7 +23,7 @@ from gensim_jose.files import Location, TransportParams
 from gensim_jose.parallel import usable_cores
 
 FORMAT_VERSION = 1
-MEMORY_BYTES = 48 << 20
+MEMORY_BYTES = 24 << 20
 
 # The file: header, blocks, an index as compressed JSON, and the index's position.
 _MAGIC = b"JoSEcorp"

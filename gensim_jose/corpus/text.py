@@ -12,7 +12,7 @@ from gensim_jose.files import Location, TransportParams, display_name, read_chun
 
 logger = logging.getLogger(__name__)
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 1 << 20
 MAX_TOKEN_BYTES = 1 << 20
 _STRAY_RETURNS = 3
 
