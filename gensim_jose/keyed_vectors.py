@@ -71,10 +71,11 @@ class Vectors(KeyedVectors):
 
     def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
         # prepare_vocab calls this twice a word, and gensim re-checks the type each time.
-        values = self.expandos.get(attr)
-        ready = values is not None and len(values) == len(self.index_to_key)
-        if ready and attr in ("count", "sample_int") and key in self.key_to_index:
-            values[self.key_to_index[key]] = val
+        if attr in ("count", "sample_int"):
+            try:
+                self.expandos[attr][self.key_to_index[key]] = val
+            except (KeyError, IndexError):  # the array has yet to be made, or to grow
+                super().set_vecattr(key, attr, val)
         else:
             super().set_vecattr(key, attr, val)
 

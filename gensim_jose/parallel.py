@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -49,3 +51,9 @@ def map_ahead(
     finally:
         on_exit()
         pool.shutdown(cancel_futures=True)
+
+
+def release_free_memory() -> None:
+    """glibc keeps what threads have freed, for each of them; ask it to hand that back."""
+    if sys.platform == "linux":
+        getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)(0)

@@ -20,6 +20,7 @@ from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.lexicon import Lexicon, look_up
 from gensim_jose.corpus.readers import Reader
 from gensim_jose.keyed_vectors import Vectors
+from gensim_jose.parallel import map_ahead, release_free_memory
 
 logger = logging.getLogger(__name__)
 
@@ -263,11 +264,15 @@ def add_missing_rows(model: Any) -> None:
     refuse_what_cannot_fit(model, len(model.dv), "Lower vector_size, or raise min_count.")
     wv, dv = model.wv, model.dv
     old_words = len(wv.vectors)
-    model.syn1neg = _grown(model, getattr(model, "syn1neg", ()), len(wv), 1)
-    for stream, vectors in ((0, wv), (2, dv)):
+    release_free_memory()
+    old = [wv.vectors, getattr(model, "syn1neg", ()), dv.vectors]
+    sizes = [len(wv), len(wv), len(dv)]
+    for vectors in (wv, dv):
         grow_locks(vectors, len(vectors.vectors), len(vectors))
-        vectors.vectors = _grown(model, vectors.vectors, len(vectors), stream)
         vectors.allocate_vecattrs()
+    wv.vectors, model.syn1neg, dv.vectors = map_ahead(
+        lambda stream: _grown(model, old[stream], sizes[stream], stream), range(3), 3
+    )
     if model._pretrained is not None:
         _start_from(model._pretrained, model, old_words)
     if len(wv):

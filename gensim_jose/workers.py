@@ -16,7 +16,7 @@ from gensim_jose import weights
 from gensim_jose.batch import PIECE_TOKENS, Batch, Indices, cut_points
 from gensim_jose.feed import Feed
 from gensim_jose.jose_inner import Kernel
-from gensim_jose.parallel import map_ahead
+from gensim_jose.parallel import map_ahead, release_free_memory
 
 _FINISH_TOKENS = 1 << 17
 # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
@@ -125,7 +125,9 @@ class CpuTrainer:
         self._queue_factor, self._report_delay = queue_factor, report_delay
 
     def _kernel(self) -> Kernel:
-        return Kernel(weights.rule_of(self._model), weights.training_weights(self._model), True)
+        arrays = weights.training_weights(self._model)
+        release_free_memory()
+        return Kernel(weights.rule_of(self._model), arrays, True)
 
     def train(self, epoch: Epoch) -> None:
         model, kernel = self._model, self._kernel()
