@@ -135,7 +135,6 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "progress": _optional(flag),
     "negative_step": partial(choice, options=("plain", "cosine")),
     "tokenizer": partial(choice, options=tuple(TOKENIZERS)),
-    "device": partial(choice, options=("cpu", "cuda")),
     "encoding": _optional(_encoding),
     "temp_dir": _optional(_folder),
     "transport_params": _optional(partial(_instance, kind=Mapping, described="a dict")),
@@ -149,7 +148,6 @@ INFERENCE_SETTINGS: tuple[str, ...] = (
     "margin",
     "seed",
     "negative_step",
-    "device",
 )
 INFERENCE_SETTINGS += ("sample", "ns_exponent")
 TRAINING_SETTINGS = (

@@ -89,13 +89,13 @@ class Batch:
             tag_offsets - tag_offsets[0],
         )
 
-    def in_pieces(self, size: int = PIECE_TOKENS) -> Batch:
+    def in_pieces(self) -> Batch:
         """Cut whole documents into pieces, each with its document's tags."""
-        pieces = self.lengths // size + 1
+        pieces = self.lengths // PIECE_TOKENS + 1
         if pieces.sum() == len(self):
             return self
         owner = np.repeat(np.arange(len(self)), pieces)
-        starts = self.offsets[owner] + size * spans(np.zeros_like(pieces), pieces)
+        starts = self.offsets[owner] + PIECE_TOKENS * spans(np.zeros_like(pieces), pieces)
         tag_counts = self.tag_counts[owner]
         return Batch(
             self.tokens,

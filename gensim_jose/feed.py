@@ -39,7 +39,6 @@ class Feed:
         self._whole: Batch | None = None
         self._skipped: list[int] = []
         self._passes = 0
-        self.is_encoded = isinstance(source, EncodedCorpus)
         if isinstance(source, EncodedCorpus):
             self._named_rows = rows_of_names(model.dv, source._tag_names)
             self._word_rows = None
@@ -99,13 +98,12 @@ class Feed:
         self,
         random: np.random.Generator | None,
         threads: int = 1,
-        streamed_tokens: int = BLOCK_TOKENS,
     ) -> Batches:
         """Yield the corpus once, in groups of blocks drawn by `random`, or in order without it."""
         if isinstance(self._source, EncodedCorpus):
             yield from self._encoded(self._source, random, threads)
         else:
-            yield from regroup(self._streamed(self._source), streamed_tokens)
+            yield from regroup(self._streamed(self._source), BLOCK_TOKENS)
         if not self._passes and any(self._skipped):
             logger.warning(
                 "skipped %i tags that the model does not have; their documents train only words. "

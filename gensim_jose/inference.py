@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from gensim_jose import arguments, extras, sphere, vocabulary, weights
+from gensim_jose import arguments, sphere, vocabulary, weights
 from gensim_jose.batch import Batch, Floats, offsets_of
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.readers import words_and_tags
@@ -22,11 +22,9 @@ ALPHA = 0.04
 MIN_ALPHA = 0.0001
 
 _BATCH_ITEMS = 1 << 14
-_GPU_BATCH_ITEMS = 1 << 17
-_GPU_BATCHES_AT_ONCE = 4
 
 
-def _batches(model: Any, documents: Iterable[Any], size: int) -> Iterator[Batch]:
+def _batches(model: Any, documents: Iterable[Any]) -> Iterator[Batch]:
     words: list[Any] = []
     offsets = [0]
 
@@ -51,7 +49,7 @@ def _batches(model: Any, documents: Iterable[Any], size: int) -> Iterator[Batch]
             )
         words.extend(its_words)
         offsets.append(len(words))
-        if len(words) + len(offsets) >= size:
+        if len(words) + len(offsets) >= _BATCH_ITEMS:
             yield encoded()
             words, offsets = [], [0]
     if len(offsets) > 1:
@@ -72,36 +70,23 @@ class Inferrer:
         )
         self._model = model
         self._schedule = (*given.values(), settings["seed"])
-        self._rule, self._weights = weights.rule_of(model), weights.inference_weights(model)
-        self._kernel = Kernel(self._rule, self._weights)
+        self._kernel = Kernel(weights.rule_of(model), weights.inference_weights(model))
 
-    def _checked(self, infer: Callable[..., Floats], batch: Batch) -> Floats:
-        vectors = infer(batch, weights.document_rates(self._model, batch.lengths), *self._schedule)
+    def _infer(self, batch: Batch) -> Floats:
+        rates = weights.document_rates(self._model, batch.lengths)
+        vectors = self._kernel.infer(batch, rates, *self._schedule)
         if not np.isfinite(vectors).all():
             raise ValueError("wv.vectors holds NaN or a huge number; replace that row")
         return vectors
 
     def one(self, words: Iterable[Any]) -> Floats:
-        (batch,) = _batches(self._model, [words], 1)
-        return self._checked(self._kernel.infer, batch)[0]  # type: ignore[no-any-return]
+        (batch,) = _batches(self._model, [words])
+        return self._infer(batch)[0]  # type: ignore[no-any-return]
 
     def many(self, documents: Iterable[Any]) -> Floats:
         workers = arguments.checked(workers=self._model.workers)["workers"]
-        infer: Callable[..., Floats] = self._kernel.infer
-        size = _BATCH_ITEMS
-        if self._model.device == "cuda":
-            with extras.needs("cuda12"):
-                from gensim_jose.cuda.inference import CudaInference
-
-            infer, size = CudaInference(self._kernel, self._rule, self._weights), _GPU_BATCH_ITEMS
-            workers = min(workers, _GPU_BATCHES_AT_ONCE)
-        batches = _batches(self._model, documents, size)
-        results = map_ahead(
-            lambda batch: self._checked(infer, batch),
-            batches,
-            workers,
-            on_exit=self._kernel.stop,
-        )
+        batches = _batches(self._model, documents)
+        results = map_ahead(self._infer, batches, workers, on_exit=self._kernel.stop)
         # Appending to one buffer holds the result once; concatenating would hold it twice.
         rows = bytearray()
         with contextlib.closing(results):

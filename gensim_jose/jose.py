@@ -52,7 +52,6 @@ _PAPER = {
 }
 # Never stored: derived, or belonging to this process and machine. Loading sets these values.
 _TRANSIENT = {
-    "device": "cpu",
     "transport_params": None,
     "temp_dir": None,
     "stop_training": False,
@@ -112,8 +111,6 @@ compute_loss
         Word vectors, or a word2vec-format file, to start the first vocabulary from.
     progress : bool, optional
         Whether to show a progress bar; by default, on a terminal or in a notebook.
-    device : {"cpu", "cuda"}
-        Where to train and to run ``infer_vectors``. A loaded model has "cpu".
     tokenizer : {"spaces", "words"}
         How `corpus_file` and :meth:`tokenize` split text: as ``str.split`` does, or raw text
         into lower-case words in any script.
@@ -181,7 +178,6 @@ compute_loss
         shuffle: bool = True,
         pretrained: KeyedVectors | Location | None = None,
         progress: bool | None = None,
-        device: Literal["cpu", "cuda"] = "cpu",
         tokenizer: Literal["spaces", "words"] = "spaces",
         encoding: str | None = None,
         transport_params: TransportParams = None,
@@ -198,7 +194,7 @@ compute_loss
         )  # fmt: skip
         own = arguments.checked(
             margin=margin, share_negatives=share_negatives, negative_step=negative_step,
-            refine=refine, shuffle=shuffle, progress=progress, device=device, encoding=encoding,
+            refine=refine, shuffle=shuffle, progress=progress, encoding=encoding,
             transport_params=transport_params, temp_dir=temp_dir, tokenizer=tokenizer,
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
@@ -234,7 +230,6 @@ compute_loss
         self.wv: Vectors = Vectors.adopt(self.wv)
         self.dv: Vectors = Vectors.adopt(self.dv if dv is None else dv)
         self.dv.__dict__.setdefault("vectors_lockf", np.ones(1, np.float32))
-        stages.require_device(self)
         if has_corpus:
             stages.build_and_train(self, documents, corpus_file, callbacks)
 

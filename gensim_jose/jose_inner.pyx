@@ -42,7 +42,7 @@ cdef enum:
 
 cdef struct Worker:
     JoseStep step
-    # Three streams, so that a GPU's lanes can compute their draws without taking turns.
+    # A stream for each use, so that drawing negatives ahead does not shift the others.
     uint64_t token_random, window_random, negative_random
     int32_t negatives[RING]
     uint32_t next_negative

@@ -7,12 +7,12 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from gensim_jose import arguments, extras, training, vocabulary, weights
+from gensim_jose import arguments, training, vocabulary, weights
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.readers import DocumentReader, Reader, reader_for
 from gensim_jose.feed import Feed
 from gensim_jose.files import TransportParams
-from gensim_jose.workers import CpuTrainer
+from gensim_jose.workers import Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -57,19 +57,6 @@ def _is_streamed(model: Any, source: Source) -> bool:
     if model.shuffle or not isinstance(source, DocumentReader):
         return False
     return not isinstance(source.documents, Iterator)
-
-
-def require_device(model: Any) -> type[CpuTrainer]:
-    """Return the model's back end, or say why it cannot run."""
-    if model.device == "cpu":
-        return CpuTrainer
-    with extras.needs("cuda12"):
-        from gensim_jose.cuda import device, trainer
-
-    device.require_gpu(model.vector_size, weights.rule_of(model))
-    device.compiled(model.vector_size, weights.rule_of(model))
-    device.require_room(len(model.wv), len(model.dv), model.vector_size)
-    return trainer.CudaTrainer
 
 
 def require_words(model: Any) -> None:
@@ -129,7 +116,6 @@ def train(
     settings = arguments.checked_settings(model, arguments.TRAINING_SETTINGS)
     require_words(model)
     vars(model).update(settings)
-    back_end = require_device(model)
     weights.prepare_for_training(model)
     with contextlib.ExitStack() as stack:
         corpus: Any = source
@@ -146,5 +132,5 @@ def train(
                 with vocabulary.all_or_nothing(model, update=True):
                     vocabulary.register_tags(model.dv, census.tags)
                     vocabulary.add_missing_rows(model)
-        trainer = back_end(model, Feed(model, corpus), queue_factor, report_delay)
+        trainer = Trainer(model, Feed(model, corpus), queue_factor, report_delay)
         return training.run(model, trainer, *training.plan(model, wanted, afresh), callbacks)

@@ -8,25 +8,17 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from gensim_jose import arguments, weights
-from gensim_jose.workers import Epoch
+from gensim_jose.workers import Epoch, Trainer
 
 logger = logging.getLogger(__name__)
 
 # A document that keeps fewer tokens than this over a whole run stays near its random start.
 _FEW_UPDATES = 10
-
-
-class Trainer(Protocol):
-    """A back end. It may hold the weights elsewhere until ``bring_home``."""
-
-    def train(self, epoch: Epoch) -> None: ...
-    def bring_home(self) -> None: ...
-    def finish(self) -> None: ...
 
 
 @dataclass
@@ -124,8 +116,7 @@ def run(
     finished = True
     started = time.perf_counter()
     _notify(model, callbacks, "on_train_begin")
-    with progress_bar(model, schedule, stop) as on_progress, contextlib.ExitStack() as stack:
-        stack.callback(trainer.bring_home)
+    with progress_bar(model, schedule, stop) as on_progress:
         while schedule.done < stop and not model.stop_training:
             model._unfinished = asdict(schedule)
             _notify(model, callbacks, "on_epoch_begin")
@@ -145,8 +136,6 @@ def run(
             trainer.train(epoch)
             # Before the last callback, so that a checkpoint of the last epoch is complete.
             finished = schedule.done + 1 == stop
-            if finished or callbacks:
-                trainer.bring_home()
             if finished and model.refine:
                 trainer.finish()
             epoch_kept, loss, pairs = epoch.totals()

@@ -1,4 +1,4 @@
-"""An epoch on the CPU, on gensim's job queue and worker loop."""
+"""An epoch, on gensim's job queue and worker loop."""
 
 from __future__ import annotations
 
@@ -115,7 +115,7 @@ def _put(job_queue: queue.Queue[Any], item: Any) -> None:
             return job_queue.put(item, timeout=_WAIT_SECONDS)
 
 
-class CpuTrainer:
+class Trainer:
     """Trains epochs with ``model.workers`` threads."""
 
     def __init__(
@@ -184,12 +184,8 @@ class CpuTrainer:
                 reporter.join(0.001)
             raise
 
-    def bring_home(self) -> None:
-        """Make the model's own arrays current. On the CPU they always are."""
-
     def finish(self) -> None:
         """Blend every document with the pooled vector of its words."""
-        self.bring_home()
         kernel = self._kernel()
         try:
             with contextlib.closing(self._feed.batches(None)) as batches:

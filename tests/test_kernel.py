@@ -1,4 +1,4 @@
-"""Each back end against the oracle, and the oracle against finite differences."""
+"""Each instruction set against the oracle, and the oracle against finite differences."""
 
 import functools
 from types import SimpleNamespace
@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import numpy as np
 import oracle
 import pytest
-from back_ends import CudaSourceOnHost, Gpu, needs_cxx, needs_gpu
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -22,19 +21,11 @@ seeds = st.integers(0, 2**32 - 1)
 quick = settings(max_examples=25, suppress_health_check=list(HealthCheck))
 
 
-@pytest.fixture(
-    params=[
-        *instruction_sets(),
-        pytest.param("cuda source", marks=needs_cxx),
-        pytest.param("gpu", marks=needs_gpu),
-    ]
-)
+@pytest.fixture(params=instruction_sets())
 def back_end(request, monkeypatch):
-    if request.param in instruction_sets():
-        monkeypatch.setenv("GENSIM_JOSE_SIMD", request.param)
-        assert instruction_set() == request.param
-        return functools.partial(Kernel, trainable=True)
-    return Gpu if request.param == "gpu" else CudaSourceOnHost
+    monkeypatch.setenv("GENSIM_JOSE_SIMD", request.param)
+    assert instruction_set() == request.param
+    return functools.partial(Kernel, trainable=True)
 
 
 def unit_rows(random, count, size):

@@ -103,7 +103,7 @@ def test_workers_default_to_the_usable_cores():
         ("margin", -0.1), ("margin", float("nan")), ("vector_size", 0), ("vector_size", 2.5),
         ("window", -1), ("epochs", 0), ("workers", 0), ("workers", -2), ("alpha", 0),
         ("alpha", "0.1"), ("min_alpha", -1), ("negative", 0), ("sample", -1), ("seed", -1),
-        ("negative_step", "cos"), ("shuffle", "no"), ("device", "tpu"), ("encoding", "klingon"),
+        ("negative_step", "cos"), ("shuffle", "no"), ("encoding", "klingon"),
         ("temp_dir", "/no/such/folder"), ("callbacks", [print]), ("trim_rule", 3), ("margn", 0.2),
         ("pretrained", {"a": [1]}), ("batch_words", 0), ("min_count", -1), ("transport_params", 1),
     ],

@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
     for target in (options.output, export.keys_file(options.output) if kind == ".npy" else None):
         models.check_output(target, options.model, *options.inputs)
     model = models.load(options)
-    model.workers, model.device = options.workers, options.device
+    model.workers = options.workers
     ids: list[Any] = []
 
     def documents() -> Iterator[list[str]]:

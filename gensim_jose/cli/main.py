@@ -14,7 +14,7 @@ from gensim_jose.cli.parser import MODEL_OPTIONS, parse
 
 _MISTAKES = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)
 _NAMES = "|".join(name for name in (*MODEL_OPTIONS, "checkpoint_dir", "num_workers") if "_" in name)
-_ASSIGNED = "|".join((*MODEL_OPTIONS, "encoding", "device", "checkpoint_dir", "documents_url"))
+_ASSIGNED = "|".join((*MODEL_OPTIONS, "encoding", "checkpoint_dir", "documents_url"))
 
 
 def _in_command_terms(message: str) -> str:

@@ -60,9 +60,8 @@ def _add_tokenizer(parser: argparse.ArgumentParser, default: str) -> None:
     )
 
 
-def _add_hardware(parser: argparse.ArgumentParser) -> None:
+def _add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workers", type=int, metavar="N", help="threads (default: every core)")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +70,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
     _add_tokenizer(parser, "words")
     add("--no-previews", action="store_true", help="do not keep the start of each document")
-    _add_hardware(parser)
+    _add_workers(parser)
     _add_reading(parser)
     add = parser.add_argument_group("model (the defaults are JoSE's)").add_argument
     add("--paper", action="store_true", help="use the paper's update and settings")
@@ -91,7 +90,7 @@ def _infer(parser: argparse.ArgumentParser) -> None:
     add("--text", action="append", help="a document, in place of INPUT; may be repeated")
     add("-o", "--output", metavar="FILE", help=".npy, .csv, .tsv or .jsonl (default: print TSV)")
     _add_tokenizer(parser, "the model's")
-    _add_hardware(parser)
+    _add_workers(parser)
     _add_reading(parser)
 
 

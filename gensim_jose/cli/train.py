@@ -45,8 +45,7 @@ def _train_here(model: JoSE, options: Namespace) -> None:
         output.progress(options, f"read {len(corpus):,} documents, {corpus.total_words:,} tokens")
         if not corpus.total_words:
             raise ValueError(f"{files.display_name(options.inputs[0])} holds no words")
-        # Callbacks would have a GPU copy its vectors back after every epoch.
-        silent = options.quiet or shows_progress(model) or model.device != "cpu"
+        silent = options.quiet or shows_progress(model)
         stages.build_and_train(model, corpus, None, [] if silent else [_EpochLines(options)])
 
 
@@ -79,7 +78,6 @@ def run(options: Namespace) -> None:
     model = (JoSE.paper if options.paper else JoSE)(
         **{name: value for name, value in settings.items() if value is not None},
         tokenizer=options.tokenizer or "words",
-        device=options.device,
         progress=False if options.quiet else None,
     )
     if options.num_workers or options.ray_address:

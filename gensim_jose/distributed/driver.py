@@ -284,8 +284,6 @@ def train(
     """
     if not isinstance(model, JoSE) or len(model.wv) or len(model.dv):
         raise ValueError("model must be a new JoSE, made without a corpus or a vocabulary")
-    if model.device != "cpu":
-        raise ValueError("distributed training runs on CPUs; pass device='cpu'")
     for name, value in (("num_workers", num_workers), ("threads_per_worker", threads_per_worker)):
         if value is not None:
             arguments.integer(name, value, 1)

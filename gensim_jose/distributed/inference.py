@@ -69,7 +69,6 @@ def infer(
     Inferrer(model, alpha, min_alpha, epochs)  # so that a bad argument is refused here
     light = copy.copy(model)
     light.dv, light.workers, light._previews = Vectors(model.vector_size), 1, {}
-    light.device = "cpu"
     # In a list, or Ray would fetch and unpickle the model for every task.
     given = ([ray.put(light)], column, output_column, (alpha, min_alpha, epochs))
     return dataset.map_batches(_embed, batch_format="pyarrow", batch_size=None, fn_args=given)

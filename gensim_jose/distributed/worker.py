@@ -167,7 +167,7 @@ class Worker:
         weights.settle(model)
         if model.refine:
             model.workers = self.threads
-            workers.CpuTrainer(model, self.feed).finish()
+            workers.Trainer(model, self.feed).finish()
 
     def word_rows(self) -> Floats:
         return self.rows

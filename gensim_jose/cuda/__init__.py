@@ -1,1 +1,0 @@
-"""Training and inference on an NVIDIA GPU. All but ``launch`` need CuPy."""
