@@ -55,7 +55,11 @@ EXTENSIONS = [
         include_dirs=["gensim_jose"],
         depends=sorted(path.as_posix() for path in SIMD.iterdir()),
     ),
-    Extension("gensim_jose.corpus.scanner", ["gensim_jose/corpus/scanner.pyx"]),
+    Extension(
+        "gensim_jose.corpus.scanner",
+        ["gensim_jose/corpus/scanner.pyx"],
+        include_dirs=["gensim_jose"],
+    ),
 ]
 
 setup(

@@ -10,8 +10,16 @@ import os
 
 import numpy as np
 
+
+cdef extern from "simd/step.h" nogil:
+    void JOSE_PREFETCH(const void *address)
+
+
 cdef enum:
     LETTER, SPACE, MAYBE_SPACE
+
+cdef enum:
+    LOOKAHEAD = 8
 
 cdef uint8_t KIND[256]
 for _byte in range(256):
@@ -163,6 +171,25 @@ def scan(bytes text not None):
     return words, all_counts[:known].copy(), all_tokens[:n_tokens], all_line_ends[:n_lines].copy()
 
 
+cdef inline Py_ssize_t measure(const uint8_t *word, uint64_t *head) noexcept nogil:
+    """Return the length of a word that ends with LF, and set its head."""
+    cdef Py_ssize_t length = 0
+    head[0] = 0
+    while word[length] != 10:
+        if length < 8:
+            head[0] = head[0] << 8 | word[length]
+        length += 1
+    return length
+
+
+cdef with_room(array, Py_ssize_t used, Py_ssize_t more):
+    if used + more < len(array):
+        return array
+    larger = np.empty(2 * (used + more) + 1, array.dtype)
+    larger[:used] = array[:used]
+    return larger
+
+
 cdef class SeenWords:
     """Numbers the distinct words of one scan after another, so that Python sees each once."""
 
@@ -184,27 +211,30 @@ cdef class SeenWords:
         cdef Py_ssize_t count = words.count(b"\n"), first_new = self.n_letters, n, length
         if self.table.size + count >= 2**31 or len(words) >= 2**31:
             raise ValueError("too many distinct words")
-        if len(self.letters) <= self.n_letters + len(words):
-            self.letters = np.resize(self.letters, 2 * (self.n_letters + len(words)) + 1)
-        if len(self.starts) <= self.table.size + count:
-            self.starts = np.resize(self.starts, 2 * (self.table.size + count) + 1)
+        self.letters = with_room(self.letters, self.n_letters, len(words))
+        self.starts = with_room(self.starts, self.table.size, count)
         result = np.empty(count, np.int32)
         cdef int32_t[::1] numbers = result
         cdef uint8_t[::1] letters = self.letters
         cdef int64_t[::1] starts = self.starts
         cdef const uint8_t *at = words
+        cdef const uint8_t *ahead = at
         cdef uint8_t *word
         cdef uint64_t head
         cdef int32_t number = 0, known
         self.table.starts = &starts[0]
         with nogil:
-            for n in range(count):
+            for n in range(-LOOKAHEAD, count):
+                if n + LOOKAHEAD < count:  # the table is too large for the cache
+                    length = measure(ahead, &head)
+                    JOSE_PREFETCH(
+                        &self.table.slots[slot_of(ahead, <uint32_t>length, head, self.table.bits)]
+                    )
+                    ahead += length + 1
+                if n < 0:
+                    continue
                 # Copied past the known words, where it stays only if it is new.
-                word, length, head = &letters[self.n_letters], 0, 0
-                while at[length] != 10:
-                    if length < 8:
-                        head = head << 8 | at[length]
-                    length += 1
+                word, length = &letters[self.n_letters], measure(at, &head)
                 memcpy(word, at, length + 1)
                 at += length + 1
                 known = self.table.size
