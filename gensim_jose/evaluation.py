@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,8 @@ from scipy.stats import spearmanr
 from gensim_jose import extras, files
 from gensim_jose.corpus.text import text_lines
 from gensim_jose.files import Location
+
+logger = logging.getLogger(__name__)
 
 __all__ = ["classification", "clustering", "read_word_pairs", "word_similarity"]
 
@@ -135,19 +138,26 @@ def read_word_pairs(path: Location, encoding: str | None = None) -> list[tuple[s
     list of (str, str, float)
     """
     pairs: list[tuple[str, str, float]] = []
+    skipped = 0
     for number, line in enumerate(text_lines(path, encoding), 1):
         if not line.strip('\r\n\t ,;"') or line.startswith("#"):
             continue
         delimiter = next((mark for mark in "\t;," if mark in line.strip()), " ")
         row = next(csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True))
         score = next((value for value in map(_number, row[2:]) if value is not None), None)
-        if score is not None:
+        if score is not None and row[0].strip() and row[1].strip():
             pairs.append((row[0].strip(), row[1].strip(), score))
-        elif pairs:
+        elif not pairs:
+            skipped += 1
+        else:
             name = files.display_name(path)
             raise ValueError(f"{name}, line {number}: expected two words and a score")
     if not pairs:
         raise ValueError(f"{files.display_name(path)} has no line of two words and a score")
+    if skipped > 1:
+        logger.warning(
+            "took the first %i lines of %s for a header", skipped, files.display_name(path)
+        )
     return pairs
 
 

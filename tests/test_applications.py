@@ -152,3 +152,12 @@ def test_word_similarity_from_each_published_layout(tmp_path, layout):
 def test_words_in_any_script(text, tokens):
     """Stored models rely on these exact results."""
     assert split_words(text) == tokens.split()
+
+
+def test_a_line_that_is_no_pair_does_not_pass_in_silence(tmp_path, caplog):
+    (tmp_path / "pairs").write_text("one,two,score\na,b,n/a\nc,d,1\n")
+    assert evaluation.read_word_pairs(tmp_path / "pairs") == [("c", "d", 1)]
+    assert "first 2 lines" in caplog.text
+    (tmp_path / "pairs").write_text("c,d,1\nTotal,,1\n")
+    with pytest.raises(ValueError, match="line 2"):
+        evaluation.read_word_pairs(tmp_path / "pairs")
