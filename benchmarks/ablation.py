@@ -20,7 +20,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "negative rate and document weight 1": {"NEGATIVE_RATE": 1, "DOCUMENT_WEIGHT": 1},
     "cosine multiplier for negatives": {"negative_step": "cosine"},
     "margin 0.15": {"margin": 0.15},
-    "window 10, alpha 0.04": {"window": 10, "alpha": 0.04},
+    "window 10": {"window": 10},
     "sample 1e-3": {"sample": 1e-3},
     "ns_exponent 0.75, negative 2": {"ns_exponent": 0.75, "negative": 2},
     "negatives not shared": {"share_negatives": False},
