@@ -13,7 +13,7 @@ for word in ("fire", "cricket", "israeli"):
 
 with open(path, encoding="utf-8") as file:
     stories = file.readlines()
-query = "Firefighters save homes from bushfires"
+query = "Warne takes wickets as Australia wins the Test"
 print(f"\nDocuments similar to {query!r}")
 for line, cosine in model.dv.most_similar([model.infer_vector(model.tokenize(query))], topn=3):
     print(f"  {cosine:.2f}  {stories[line][:88]}...")
