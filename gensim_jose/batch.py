@@ -1,4 +1,4 @@
-"""The one format that every input becomes and every back end consumes."""
+"""The one format that every input becomes and the kernel consumes."""
 
 from __future__ import annotations
 

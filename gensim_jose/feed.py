@@ -52,9 +52,8 @@ class Feed:
             has_word[has_word] = (
                 np.maximum.reduceat(batch.tokens, batch.offsets[:-1][has_word]) >= 0
             )
-        marks[rows[np.repeat(has_word, batch.tag_counts) & (rows >= 0) & (rows < len(marks))]] = (
-            False
-        )
+        with_words = rows[np.repeat(has_word, batch.tag_counts)]
+        marks[with_words[(with_words >= 0) & (with_words < len(marks))]] = False
 
     def _in_model_terms(self, batch: Batch, named_rows: Indices) -> Batch:
         rows = tag_rows(self._model.dv, batch.tags, named_rows)
@@ -77,7 +76,7 @@ class Feed:
         return self._in_model_terms(replace(Batch.join(outlines), tokens=tokens), self._named_rows)
 
     def _encoded(
-        self, corpus: EncodedCorpus, random: np.random.Generator | None, threads: int
+        self, corpus: EncodedCorpus, random: np.random.Generator | None
     ) -> Iterator[Batch]:
         count = len(corpus._store.blocks)
         if 0 < count <= 2 * GROUP_BLOCKS:
@@ -86,7 +85,7 @@ class Feed:
         elif count:
             blocks = random.permutation(count) if random else np.arange(count)
             parts = np.array_split(blocks, -(-count // GROUP_BLOCKS))
-            yield from map_ahead(lambda part: self._read(corpus, np.sort(part)), parts, threads)
+            yield from map_ahead(lambda part: self._read(corpus, np.sort(part)), parts, 1)
 
     def _streamed(self, reader: DocumentReader) -> Iterator[Batch]:
         lexicon = Lexicon(self._model.wv.key_to_index)
@@ -94,14 +93,10 @@ class Feed:
             yield self._in_model_terms(batch, rows_of_names(self._model.dv, lexicon.tag_names))
             lexicon.forget_tags()
 
-    def batches(
-        self,
-        random: np.random.Generator | None,
-        threads: int = 1,
-    ) -> Batches:
+    def batches(self, random: np.random.Generator | None) -> Batches:
         """Yield the corpus once, in groups of blocks drawn by `random`, or in order without it."""
         if isinstance(self._source, EncodedCorpus):
-            yield from self._encoded(self._source, random, threads)
+            yield from self._encoded(self._source, random)
         else:
             yield from regroup(self._streamed(self._source), BLOCK_TOKENS)
         if not self._passes and any(self._skipped):

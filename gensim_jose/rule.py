@@ -1,4 +1,4 @@
-"""What a back end needs to know: the rule's numbers, and the arrays that it acts on."""
+"""What the kernel needs to know: the rule's numbers, and the arrays that it acts on."""
 
 from __future__ import annotations
 

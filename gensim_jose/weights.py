@@ -1,4 +1,4 @@
-"""From a model's settings, counts and arrays to a back end's ``Rule`` and ``Weights``.
+"""From a model's settings, counts and arrays to the kernel's ``Rule`` and ``Weights``.
 
 The tuned constants are here; docs/algorithm.md gives the measured effect of each.
 """

@@ -60,7 +60,7 @@ def below(bits, bound):
 
 
 class Oracle:
-    """Walks documents with the same random numbers as the back ends."""
+    """Walks documents with the same random numbers as the kernel."""
 
     def __init__(self, rule, weights, seed):
         self.rule = rule
