@@ -1,3 +1,5 @@
+import functools
+import json
 import subprocess
 import sys
 import textwrap
@@ -13,6 +15,7 @@ from gensim_jose import JoSE
 
 SMALL = {"vector_size": 16, "min_count": 1, "sample": 0, "epochs": 4, "workers": 1}
 TOPICS = 4
+RELEASE_1 = Path(__file__).parent / "data" / "release-1"
 
 
 def topical_documents(count=60, length=30, tag=lambda number: number, prefix="w", seed=0, words=12):
@@ -51,6 +54,28 @@ def assert_same_model(first, second):
     assert_array_equal(first.wv.expandos["count"], second.wv.expandos["count"])
     for ours, theirs in zip(matrices(first), matrices(second), strict=True):
         assert_array_equal(ours, theirs)
+
+
+@functools.cache
+def released():
+    """What the first release made of the files that it stored."""
+    return json.loads((RELEASE_1 / "expected.json").read_text())
+
+
+def assert_as_released(model, name, atol):
+    """`atol` allows for another instruction set's rounding, where the model has trained on."""
+    expected = released()[name]
+    assert model.wv.index_to_key == expected["words"]
+    assert model.wv.expandos["count"].tolist() == expected["counts"]
+    assert json.loads(json.dumps(model.dv.index_to_key)) == expected["tags"]
+    for attribute, values in expected["attributes"].items():
+        assert model.dv.expandos[attribute].tolist() == values
+    for matrix, key in zip(matrices(model), ("wv", "syn1neg", "dv"), strict=True):
+        assert_allclose(matrix, np.float32(expected[key]), atol=atol, rtol=0)
+    assert_allclose(model.epoch_losses, expected["epoch_losses"], atol=atol, rtol=0)
+    tokens = [model.tokenize(query) for query in released()["queries"]]
+    assert tokens == expected["tokens"]
+    assert_allclose(model.infer_vectors(tokens), expected["inferred"], atol=atol + 1e-5)
 
 
 def topic_purity(vectors):

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import signal
 import sys
 
@@ -11,8 +12,11 @@ import numpy as np
 import pytest
 import ray
 from helpers import (
+    RELEASE_1,
+    assert_as_released,
     assert_on_sphere,
     assert_same_model,
+    released,
     run_python,
     small_model,
     topic_purity,
@@ -167,6 +171,15 @@ def test_a_new_driver_resumes_and_can_leave_the_documents_as_shards(
     assert_array_equal(vectors[lines.argsort()], undisturbed.dv.vectors)
     with pytest.raises(ValueError, match="another corpus, other settings"):
         Checkpoint(str(tmp_path / "run"), "another job", 2, None)
+
+
+def test_the_first_release_s_checkpoint_resumes(cluster, tmp_path, caplog):
+    folder = shutil.copytree(RELEASE_1 / "checkpoint", tmp_path / "checkpoint")
+    model = JoSE(tokenizer="words", **released()["settings"])
+    with caplog.at_level(logging.INFO, "gensim_jose"):
+        distributed.train(model, RELEASE_1 / "corpus.txt", checkpoint_dir=folder)
+    assert caplog.text.count("checkpoint taken") == 2
+    assert_as_released(model, "resumed on ray", atol=1e-4)
 
 
 def test_an_unreadable_shard_stops_the_job_with_its_name(cluster, shards, tmp_path):
