@@ -7,11 +7,13 @@ from unittest import mock
 
 import common
 
-from gensim_jose import JoSE, weights
+from gensim_jose import JoSE
+from gensim_jose.model import settings as constants
+from gensim_jose.model import weights
 
 CORPORA = ("20news", "movies", "r8", "wiki")
 EVEN = weights.Scale(1, 0)
-# Lower-case names are JoSE's arguments, upper-case ones the constants in weights.py.
+# Lower-case names are JoSE's arguments, upper-case ones the constants in model/.
 CHANGES: dict[str, dict[str, Any]] = {
     "none: the defaults": {},
     "no pooled finish": {"POOLED_WEIGHT": 0},
@@ -36,7 +38,8 @@ def main() -> None:
     for name, change in CHANGES.items():
         settings = {key: value for key, value in change.items() if key.islower()}
         cells = []
-        with mock.patch.dict(vars(weights), {key: change[key] for key in change.keys() - settings}):
+        patches = {key: change[key] for key in change.keys() - settings}
+        with mock.patch.dict(vars(weights), patches), mock.patch.dict(vars(constants), patches):
             for corpus_name in CORPORA:
                 corpus = common.load(options.data, corpus_name)
                 model = JoSE(

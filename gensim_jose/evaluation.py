@@ -8,12 +8,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from gensim.models import KeyedVectors
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import spearmanr
 
-from gensim_jose import extras, files
-from gensim_jose.corpus.text import text_lines
-from gensim_jose.files import Location
+from gensim_jose.core import extras
+from gensim_jose.storage import files
+from gensim_jose.storage.files import Location
+from gensim_jose.storage.text import text_lines
 
 logger = logging.getLogger(__name__)
 
@@ -169,7 +171,7 @@ def _number(cell: str) -> float | None:
     return value if np.isfinite(value) else None
 
 
-def word_similarity(wv: Any, pairs: Iterable[tuple[str, str, float]]) -> dict[str, float]:
+def word_similarity(wv: KeyedVectors, pairs: Iterable[tuple[str, str, float]]) -> dict[str, float]:
     """Rank pairs of words by cosine, and compare with people's scores.
 
     Parameters

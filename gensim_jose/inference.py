@@ -1,19 +1,23 @@
-"""Vectors for new documents. Only ``add_documents`` writes to the model, and only to ``dv``."""
+"""Vectors for new documents. Only ``Inferrer.add`` writes to the model, and only to ``dv``."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from gensim_jose import arguments, sphere, vocabulary, weights
-from gensim_jose.batch import Batch, Floats, offsets_of
+from gensim_jose.core import arguments, sphere
+from gensim_jose.core.batch import Batch, Floats, Indices, offsets_of
+from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.readers import words_and_tags
 from gensim_jose.jose_inner import Kernel
-from gensim_jose.parallel import map_ahead
+from gensim_jose.model.documents import Facts, append
+from gensim_jose.model.embedding import Embedding
+from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.settings import Settings
 
 # Inference starts from the pooled words, already close, so it needs few passes.
 EPOCHS = 2
@@ -24,19 +28,19 @@ MIN_ALPHA = 0.0001
 _BATCH_ITEMS = 1 << 14
 
 
-def _batches(model: Any, documents: Iterable[Any]) -> Iterator[Batch]:
+def _batches(embedding: Embedding, documents: Iterable[Any]) -> Iterator[Batch]:
     words: list[Any] = []
     offsets = [0]
 
     def encoded() -> Batch:
         try:
-            tokens = look_up(model.wv.key_to_index, words, len(words))
+            tokens = look_up(embedding.wv.key_to_index, words, len(words))
         except TypeError as error:
             raise TypeError(
                 f"a document must be a flat list of words ({error}); for many, use infer_vectors"
             ) from None
         is_known = tokens >= 0
-        if (known := weights.known_words(model)) < len(model.wv):
+        if (known := embedding.known_words()) < len(embedding.wv):
             is_known &= tokens < known
         return Batch.untagged(tokens[is_known], offsets_of(is_known)[offsets])
 
@@ -60,88 +64,95 @@ class Inferrer:
     """One model's inference, with its arguments checked."""
 
     def __init__(
-        self, model: Any, alpha: float | None, min_alpha: float | None, epochs: int | None
+        self,
+        embedding: Embedding,
+        settings: Settings,
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+        epochs: int | None = None,
     ) -> None:
-        settings = arguments.checked_settings(model, arguments.INFERENCE_SETTINGS)
+        if epochs is None:
+            epochs = EPOCHS if settings.refine else PAPER_EPOCHS
         given = arguments.checked(
             alpha=ALPHA if alpha is None else alpha,
             min_alpha=MIN_ALPHA if min_alpha is None else min_alpha,
-            epochs=(EPOCHS if model.refine else PAPER_EPOCHS) if epochs is None else epochs,
+            epochs=epochs,
         )
-        self._model = model
-        self._schedule = (*given.values(), settings["seed"])
-        self._kernel = Kernel(weights.rule_of(model), weights.inference_weights(model))
+        self._embedding, self._seed = embedding, settings.seed
+        self._schedule = (*given.values(), settings.seed)
+        self._kernel = Kernel(settings.rule(), embedding.inference_weights(settings))
+        self._tables = embedding.current_tables(settings)
 
     def _infer(self, batch: Batch) -> Floats:
-        rates = weights.document_rates(self._model, batch.lengths)
+        rates = self._tables.document_rates(batch.lengths)
         vectors = self._kernel.infer(batch, rates, *self._schedule)
         if not np.isfinite(vectors).all():
             raise ValueError("wv.vectors holds NaN or a huge number; replace that row")
         return vectors
 
     def one(self, words: Iterable[Any]) -> Floats:
-        (batch,) = _batches(self._model, [words])
-        return self._infer(batch)[0]  # type: ignore[no-any-return]
+        (batch,) = _batches(self._embedding, [words])
+        vector: Floats = self._infer(batch)[0]
+        return vector
 
-    def many(self, documents: Iterable[Any]) -> Floats:
-        workers = arguments.checked(workers=self._model.workers)["workers"]
-        batches = _batches(self._model, documents)
-        results = map_ahead(self._infer, batches, workers, on_exit=self._kernel.stop)
+    def many(self, documents: Iterable[Any], workers: int | None) -> Floats:
+        threads = arguments.checked(workers=workers)["workers"]
+        batches = _batches(self._embedding, documents)
+        results = map_ahead(self._infer, batches, threads, on_exit=self._kernel.stop)
         # Appending to one buffer holds the result once; concatenating would hold it twice.
         rows = bytearray()
         with contextlib.closing(results):
             for vectors in results:
                 rows += vectors.data
-        return np.frombuffer(rows, np.float32).reshape(-1, self._model.vector_size)
+        return np.frombuffer(rows, np.float32).reshape(-1, self._embedding.vector_size)
+
+    def add(self, documents: Iterable[Any], workers: int | None) -> None:
+        """Infer tagged documents, and append their new tags to ``dv``."""
+        dv, size = self._embedding.dv, self._embedding.vector_size
+        new_rows: dict[Hashable, int] = {}
+        links: list[tuple[int, int, int]] = []  # a document, one of its new tags, its length
+
+        def words_of_each() -> Iterator[Sequence[Any]]:
+            for number, document in enumerate(documents):
+                words, tags = words_and_tags(document, number)
+                for tag in _new_tags(dv, tags, number):
+                    row = new_rows.setdefault(tag, len(new_rows))
+                    links.append((number, row, len(words)))
+                yield words
+
+        inferred = self.many(words_of_each(), workers)
+        if np.shape(dv.vectors) != (len(dv), size):
+            raise ValueError(f"dv.vectors must have one row of {size} for each of its keys")
+        if not links:
+            return
+        vectors, facts = _mean_by_tag(inferred, *np.array(links).T)
+        # As in training, a document with no known word is stored at a random start.
+        if facts.is_wordless.any():
+            starts = np.empty_like(vectors[facts.is_wordless])
+            sphere.fill_random(starts, [self._seed, 2, len(dv)], 0)
+            vectors[facts.is_wordless] = starts
+        sphere.normalise(vectors)
+        append(dv, list(new_rows), facts, vectors)
 
 
-def add_documents(model: Any, documents: Iterable[Any], inferrer: Inferrer) -> None:
-    dv = model.dv
-    new_rows: dict[Any, int] = {}
-    links: list[tuple[int, int, int]] = []  # a document, one of its new tags, its length
-
-    def words_of_each() -> Iterator[Sequence[Any]]:
-        for number, document in enumerate(documents):
-            words, tags = words_and_tags(document, number)
-            new = [tag.item() if isinstance(tag, np.generic) else tag for tag in tags]
-            new = [tag for tag in new if dv.row_of(tag) < 0]
-            if not new:
-                raise ValueError(
-                    f"document {number} has no new tag among {list(tags)!r}, and nothing was "
-                    "added. To replace a vector, assign dv[tag] = model.infer_vector(words)."
-                )
-            links.extend((number, new_rows.setdefault(t, len(new_rows)), len(words)) for t in new)
-            yield words
-
-    inferred = inferrer.many(words_of_each())
-    before = len(dv)
-    if np.shape(dv.vectors) != (before, model.vector_size):
+def _new_tags(dv: Vectors, tags: Sequence[Hashable], number: int) -> list[Hashable]:
+    plain = [tag.item() if isinstance(tag, np.generic) else tag for tag in tags]
+    new = [tag for tag in plain if dv.row_of(tag) < 0]
+    if not new:
         raise ValueError(
-            f"dv.vectors must have one row of {model.vector_size} for each of its keys"
+            f"document {number} has no new tag among {list(tags)!r}, and nothing was "
+            "added. To replace a vector, assign dv[tag] = model.infer_vector(words)."
         )
-    if not links:
-        return
-    sources, rows, lengths = np.array(links).T
-    word_counts, doc_counts = np.bincount(rows, lengths), np.bincount(rows)
-    vectors = np.zeros((len(new_rows), model.vector_size), np.float32)
-    shares = lengths / np.maximum(word_counts[rows], 1)
-    np.add.at(vectors, rows, inferred[sources] * shares.astype(np.float32)[:, None])
-    # As in training, a document with no known word is stored at a random start.
-    empty = ~vectors.any(axis=1)
-    if empty.any():
-        starts = np.empty_like(vectors[empty])
-        sphere.fill_random(starts, [model.seed, 2, before], 0)
-        vectors[empty] = starts
-    sphere.normalise(vectors)
+    return new
 
-    size = before + len(vectors)
-    matrix = dv.extended("vectors", np.asarray(dv.vectors, np.float32), size)
-    matrix[before:] = vectors
-    attributes = {"word_count": word_counts, "doc_count": doc_counts, "is_wordless": empty}
-    for name, values in attributes.items():
-        dv.expandos.setdefault(name, np.zeros(0, bool if values is empty else np.int64))
-        dv.expandos[name] = dv.extended(name, dv.expandos[name], size)
-        dv.expandos[name][before:] = values
-    vocabulary.grow_locks(dv, before, size)
-    dv.append_tags(list(new_rows))
-    dv.vectors, dv.norms = matrix, None
+
+def _mean_by_tag(
+    inferred: Floats, sources: Indices, rows: Indices, lengths: Indices
+) -> tuple[Floats, Facts]:
+    """Give each of `rows` the mean of its `sources` among `inferred`, weighted by length."""
+    word_counts = np.bincount(rows, lengths).astype(np.int64)
+    shares = (lengths / np.maximum(word_counts[rows], 1)).astype(np.float32)
+    vectors = np.zeros((len(word_counts), inferred.shape[1]), np.float32)
+    np.add.at(vectors, rows, inferred[sources] * shares[:, None])
+    is_wordless = np.logical_not(vectors.any(axis=1))
+    return vectors, Facts(word_counts, np.bincount(rows), is_wordless)

@@ -3,34 +3,44 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import logging
 import os
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import IO, Any, Literal, TypeVar
+from typing import IO, Any, Literal, TypeVar, cast
 
 import numpy as np
 from gensim.models import KeyedVectors
+from gensim.models.callbacks import CallbackAny2Vec
 from gensim.models.doc2vec import Doc2Vec
 from gensim.utils import PICKLE_PROTOCOL
 
-from gensim_jose import (
-    arguments,
-    inference,
-    persistence,
-    stages,
-    vocabulary,
-    weights,
-    word2vec_format,
-)
-from gensim_jose.batch import Floats
+from gensim_jose import persistence
+from gensim_jose.core import arguments
+from gensim_jose.core.batch import Floats
+from gensim_jose.corpus import sources
+from gensim_jose.corpus.census import Tags, TrimRule
 from gensim_jose.corpus.encoded import EncodedCorpus
+from gensim_jose.corpus.readers import Reading
+from gensim_jose.corpus.sources import EncodedSource, Source
 from gensim_jose.corpus.tokenizers import tokenizer_named
-from gensim_jose.files import Location, TransportParams
+from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import instruction_set
-from gensim_jose.keyed_vectors import Vectors
-from gensim_jose.training import Schedule
-from gensim_jose.vocabulary import TrimRule
+from gensim_jose.model import vocabulary
+from gensim_jose.model.documents import register
+from gensim_jose.model.embedding import Embedding
+from gensim_jose.model.history import History
+from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.settings import Settings, TrainingSettings
+from gensim_jose.model.weights import negative_weights
+from gensim_jose.storage import word2vec_format
+from gensim_jose.storage.files import Location, TransportParams
+from gensim_jose.training.cpu import CpuBackend, Job, Threading
+from gensim_jose.training.feed import open_feed
+from gensim_jose.training.run import Run, measure_corpus
+from gensim_jose.training.schedule import Schedule, plan
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +69,7 @@ _TRANSIENT = {
     "random": None,
     "_tables": None,
     "_trim_rule": None,
+    "_resolved": None,
 }
 
 
@@ -135,6 +146,8 @@ compute_loss
 
     min_count: float
     sample: float
+    # While the constructor runs: what it passes to build_vocab and train, and the source of that.
+    _resolved: tuple[object, object, Source] | None
 
     def __init__(
         self,
@@ -150,7 +163,7 @@ compute_loss
         dv_mapfile: str | None = None,
         comment: str | None = None,
         trim_rule: TrimRule = None,
-        callbacks: Sequence[Any] = (),
+        callbacks: Sequence[CallbackAny2Vec] = (),
         window: int = 4,
         epochs: int = 10,
         shrink_windows: bool = True,
@@ -195,9 +208,10 @@ compute_loss
         own = arguments.checked(
             margin=margin, share_negatives=share_negatives, negative_step=negative_step,
             refine=refine, shuffle=shuffle, progress=progress, encoding=encoding,
-            transport_params=transport_params, temp_dir=temp_dir, tokenizer=tokenizer,
+            transport_params=transport_params, temp_dir=temp_dir,
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
+        tokenizer_named(tokenizer)
         instruction_set()
         if isinstance(pretrained, str | os.PathLike):
             pretrained = word2vec_format.read(pretrained)
@@ -210,12 +224,13 @@ compute_loss
             )
 
         self.__dict__.update(_TRANSIENT, **own)
+        self.tokenizer: str = tokenizer
         self.epoch_losses: list[float] = []
         self._trim_rule = trim_rule
         self._pretrained = pretrained
         self._centre = np.zeros(inherited["vector_size"], np.float32)
-        self._previews: dict[Any, str] = {}  # the command line keeps each document's start
-        self._mean_length = 0.0  # of the documents that the vocabulary was first built from
+        self._previews: dict[Any, str] = {}
+        self._mean_length = 0.0
         self._scanned_tags: dict[str, Any] | None = None
         self._unfinished: dict[str, Any] | None = None
         has_corpus = documents is not None or corpus_file is not None
@@ -231,7 +246,70 @@ compute_loss
         self.dv: Vectors = Vectors.adopt(self.dv if dv is None else dv)
         self.dv.__dict__.setdefault("vectors_lockf", np.ones(1, np.float32))
         if has_corpus:
-            stages.build_and_train(self, documents, corpus_file, callbacks)
+            self._build_and_train(documents, corpus_file, callbacks)
+
+    def _build_and_train(
+        self, documents: Documents, corpus_file: CorpusFile, callbacks: Sequence[CallbackAny2Vec]
+    ) -> None:
+        """Read the corpus only once where that is possible. Subclasses may override each step."""
+        source = self._source(documents, corpus_file, passes=self.epochs + 1)
+        is_streamed = source.stream and not self.shuffle
+        with contextlib.ExitStack() as stack:
+            if not is_streamed and not self.max_vocab_size:
+                documents, corpus_file = stack.enter_context(source.encoded()), None
+                source = EncodedSource(documents)
+            self._resolved = documents, corpus_file, source
+            stack.callback(setattr, self, "_resolved", None)
+            self.build_vocab(documents, corpus_file=corpus_file)
+            self.train(
+                documents,
+                corpus_file=corpus_file,
+                total_examples=self.corpus_count,
+                total_words=self.corpus_total_words,
+                epochs=self.epochs,
+                callbacks=callbacks,
+            )
+
+    # What the layers below see of a model
+
+    @property
+    def _embedding(self) -> Embedding:
+        return Embedding(self.__dict__)
+
+    @property
+    def _history(self) -> History:
+        return History(self.__dict__)
+
+    def _settings(self) -> Settings:
+        return Settings.read(vars(self))
+
+    def _reading(
+        self, encoding: str | None = None, transport_params: TransportParams = None
+    ) -> Reading:
+        if transport_params is None:
+            transport_params = self.transport_params
+        return Reading.checked(
+            self.tokenizer,
+            encoding=encoding or self.encoding,
+            transport_params=transport_params,
+            temp_dir=self.temp_dir,
+            workers=self.workers,
+        )
+
+    def _source(
+        self,
+        documents: Documents,
+        corpus_file: CorpusFile,
+        encoding: str | None = None,
+        transport_params: TransportParams = None,
+        passes: int = 1,
+    ) -> Source:
+        if self._resolved and encoding is None and transport_params is None:
+            its_documents, its_file, source = self._resolved
+            if documents is its_documents and corpus_file is its_file:
+                return source
+        reading = self._reading(encoding, transport_params)
+        return sources.resolve(documents, corpus_file, reading, passes)
 
     @classmethod
     def paper(
@@ -255,17 +333,19 @@ compute_loss
     def __str__(self) -> str:
         parts = [f'"{self.comment}"'] if self.comment else []
         parts += [f"d{self.vector_size}", f"n{self.negative}", f"w{self.window}"]
-        parts += [
-            f"m{self.margin:g}",
-            f"mc{self.min_count}",
-            f"s{self.sample:g}",
-            f"t{self.workers}",
-        ]
+        parts += [f"m{self.margin:g}", f"mc{self.min_count}", f"s{self.sample:g}"]
+        parts.append(f"t{self.workers}")
         # Tutorials key their models by this text, so the idle arguments must show too.
-        parts += ["dbow"] * (not self.dm) + ["+w"] * bool(self.dbow_words)
-        parts += ["concat"] * bool(vars(self).get("dm_concat")) + ["sum"] * (not self.cbow_mean)
-        parts += ["unshared"] * (not self.share_negatives) + ["unrefined"] * (not self.refine)
-        parts += ["cosine"] * (self.negative_step == "cosine")
+        marks = {
+            "dbow": not self.dm,
+            "+w": self.dbow_words,
+            "concat": vars(self).get("dm_concat"),
+            "sum": not self.cbow_mean,
+            "unshared": not self.share_negatives,
+            "unrefined": not self.refine,
+            "cosine": self.negative_step == "cosine",
+        }
+        parts += [mark for mark, applies in marks.items() if applies]
         return f"{type(self).__name__}<{','.join(parts)}>"
 
     # Vocabulary
@@ -302,7 +382,7 @@ compute_loss
         """
         arguments.refuse_unknown("build_vocab", kwargs, ("min_count", "sample", "dry_run"))
         tags_before = len(self.dv)
-        with vocabulary.all_or_nothing(self, update, kwargs.get("dry_run", False)):
+        with self._embedding.all_or_nothing(update, kwargs.get("dry_run", False)):
             self.corpus_total_words, self.corpus_count = self.scan_vocab(
                 corpus_iterable, corpus_file, progress_per, trim_rule,
                 encoding=encoding, transport_params=transport_params,
@@ -325,7 +405,7 @@ compute_loss
         update: bool = False,
     ) -> None:
         """Build the vocabulary from word counts, as in Doc2Vec. ``train`` then adds the tags."""
-        with vocabulary.all_or_nothing(self, update):
+        with self._embedding.all_or_nothing(update):
             super().build_vocab_from_freq(
                 word_freq, keep_raw_vocab, corpus_count, trim_rule, update
             )
@@ -341,8 +421,8 @@ compute_loss
         transport_params: TransportParams = None,
     ) -> tuple[int, int]:
         """Count words into ``raw_vocab``. Returns the numbers of tokens and of documents."""
-        source = stages.source_of(self, corpus_iterable, corpus_file, encoding, transport_params)
-        census = vocabulary.take_census(source, self.max_vocab_size, trim_rule or self._trim_rule)
+        source = self._source(corpus_iterable, corpus_file, encoding, transport_params)
+        census = source.census(self.max_vocab_size, trim_rule or self._trim_rule)
         self.raw_vocab, self._scanned_tags = census.raw_vocab(), vars(census.tags)
         logger.info(
             "collected %i word types and %i unique tags from a corpus of %i examples and %i words",
@@ -367,10 +447,10 @@ compute_loss
         )
         with contextlib.ExitStack() as stack:
             if dry_run:  # gensim would still sort the words, away from their context rows
-                stack.enter_context(vocabulary.all_or_nothing(self, update, dry_run))
+                stack.enter_context(self._embedding.all_or_nothing(update, dry_run))
                 self.sorted_vocab = 0
             else:
-                vocabulary.make_room(self, update)
+                vocabulary.make_room(self._embedding, self._history, update)
             if not update:  # gensim would take a 0 for "not given"
                 self.min_count, self.sample = chosen["min_count"], chosen["sample"]
             report: dict[str, int] = super().prepare_vocab(
@@ -382,17 +462,18 @@ compute_loss
 
     def make_cum_table(self, domain: int = 2**31 - 1) -> None:
         """Derive the sampling tables from the words' total counts."""
-        if len(self.wv):
-            self._tables = weights.make_tables(self)
-            self.wv.expandos["sample_int"] = self._tables.keep.copy()
-            mass = np.cumsum(weights.negative_weights(self))
-            self.cum_table = np.round(mass / mass[-1] * domain).astype(np.uint32)
+        if not len(self.wv):
+            return
+        settings = self._settings()
+        self.wv.expandos["sample_int"] = self._embedding.remake_tables(settings).keep.copy()
+        mass = np.cumsum(negative_weights(self._embedding.word_counts(), settings.ns_exponent))
+        self.cum_table = np.round(mass / mass[-1] * domain).astype(np.uint32)
 
     def init_weights(self) -> None:
         """Give every word and tag that has no vector a random one of length 1."""
         if self._scanned_tags:
-            vocabulary.register_tags(self.dv, vocabulary.Tags(**self._scanned_tags))
-        vocabulary.add_missing_rows(self)
+            register(self.dv, Tags(**self._scanned_tags))
+        vocabulary.add_missing_rows(self._embedding, self._settings())
         self._scanned_tags = None
         if len(self.wv):
             self._pretrained = None
@@ -401,8 +482,10 @@ compute_loss
 
     def reset_from(self, other_model: Doc2Vec) -> None:
         """Take a copy of another model's words and tags, and start every vector afresh."""
-        with vocabulary.all_or_nothing(self, update=True):
-            vocabulary.copy_from(self, other_model)
+        with self._embedding.all_or_nothing(update=True):
+            self.corpus_count = other_model.corpus_count
+            self.corpus_total_words = other_model.corpus_total_words
+            vocabulary.copy_keys(self._embedding, self._history, other_model.wv, other_model.dv)
             self.make_cum_table()
             self.init_weights()
 
@@ -420,7 +503,7 @@ compute_loss
         word_count: int = 0,
         queue_factor: int = 2,
         report_delay: float = 1.0,
-        callbacks: Sequence[Any] = (),
+        callbacks: Sequence[CallbackAny2Vec] = (),
         *,
         compute_loss: bool = False,
         encoding: str | None = None,
@@ -453,13 +536,10 @@ compute_loss
             The tokens trained on after subsampling, and the tokens read.
         """
         passes = epochs if isinstance(epochs, int) else 1
-        source = stages.source_of(
-            self, corpus_iterable, corpus_file, encoding, transport_params, passes
-        )
+        source = self._source(corpus_iterable, corpus_file, encoding, transport_params, passes)
         if epochs is None:
             raise ValueError("You must specify an explicit epochs count, usually model.epochs.")
-        sized = corpus_file is not None or isinstance(source, EncodedCorpus)
-        if total_examples is None and total_words is None and not sized:
+        if source.needs_totals and total_examples is None and total_words is None:
             raise ValueError(
                 "You must specify total_examples or total_words, usually "
                 "total_examples=model.corpus_count."
@@ -470,13 +550,42 @@ compute_loss
             min_alpha=self.min_alpha if end_alpha is None else end_alpha,
             epochs=epochs, total_examples=total_examples, total_words=total_words,
         )  # fmt: skip
-        options = arguments.checked(
-            queue_factor=queue_factor, report_delay=report_delay, callbacks=callbacks
-        )
-        return stages.train(self, source, Schedule(**wanted), start_alpha is not None, **options)
+        pacing = arguments.checked(queue_factor=queue_factor, report_delay=report_delay)
+        threads = Threading(self._worker_loop, self._log_epoch_progress, **pacing)
+        callbacks = arguments.checked(callbacks=callbacks)["callbacks"]
+        return self._run(source, Schedule(**wanted), start_alpha is not None, threads, callbacks)
 
-    def _do_train_job(self, job: Any, alpha: float, inits: Any) -> tuple[int, int]:
-        return job.run()  # type: ignore[no-any-return]
+    def _run(
+        self,
+        source: Source,
+        wanted: Schedule,
+        afresh: bool,
+        threads: Threading,
+        callbacks: Sequence[CallbackAny2Vec],
+    ) -> tuple[int, int]:
+        embedding, history = self._embedding, self._history
+        read_settings = functools.partial(TrainingSettings.settle, self.__dict__)
+        settings = read_settings()
+        vocabulary.require_words(embedding, history)
+        embedding.prepare_for_training(settings)
+        listeners = [functools.partial(self._notify, callback) for callback in callbacks]
+        with open_feed(source, embedding, settings.shuffle) as feed:
+            measure_corpus(feed, wanted, embedding, settings)
+            backend = CpuBackend(embedding, feed, threads)
+            run = Run(embedding, history, backend, read_settings, listeners)
+            self.add_lifecycle_event("train", msg=f"training {self} on {len(self.wv)} words")
+            started = time.perf_counter()
+            run.train(*plan(history, wanted, afresh))
+            self._log_train_end(run.read, run.kept, time.perf_counter() - started + 1e-9, run.jobs)
+            self.train_count += 1
+            run.notify("on_train_end")
+        return run.kept, run.read
+
+    def _notify(self, callback: CallbackAny2Vec, event: str) -> None:
+        getattr(callback, event)(self)
+
+    def _do_train_job(self, job: Job, alpha: float, inits: None) -> tuple[int, int]:
+        return job.run()
 
     def _get_thread_working_mem(self) -> None:
         """The kernel has its own."""
@@ -486,6 +595,11 @@ compute_loss
     def tokenize(self, text: str) -> list[str]:
         """Split a text with the model's ``tokenizer``, as its training files were split."""
         return tokenizer_named(self.tokenizer)(text)
+
+    def _inferrer(
+        self, alpha: float | None, min_alpha: float | None, epochs: int | None
+    ) -> Inferrer:
+        return Inferrer(self._embedding, self._settings(), alpha, min_alpha, epochs)
 
     def infer_vector(
         self,
@@ -511,7 +625,7 @@ compute_loss
         numpy.ndarray
             A vector of length 1, or zeros if no word is known.
         """
-        return inference.Inferrer(self, alpha, min_alpha, epochs).one(doc_words)
+        return self._inferrer(alpha, min_alpha, epochs).one(doc_words)
 
     def infer_vectors(
         self,
@@ -534,7 +648,7 @@ compute_loss
         numpy.ndarray
             One row a document, each equal to what :meth:`infer_vector` gives.
         """
-        return inference.Inferrer(self, alpha, min_alpha, epochs).many(documents)
+        return self._inferrer(alpha, min_alpha, epochs).many(documents, self.workers)
 
     def add_documents(self, documents: Iterable[Any]) -> None:
         """Infer new documents and append them to ``dv``. No existing vector changes.
@@ -545,7 +659,7 @@ compute_loss
             Each needs a tag that the model does not have, or nothing is added. A new tag
             on several documents gets their mean direction, weighted by length.
         """
-        inference.add_documents(self, documents, inference.Inferrer(self, None, None, None))
+        self._inferrer(None, None, None).add(documents, self.workers)
 
     # Storage
 
@@ -613,7 +727,7 @@ compute_loss
         -------
         JoSE
         """
-        return persistence.load(JoSE, fname, mmap, transport_params)  # type: ignore[no-any-return]
+        return cast("Model", persistence.load(JoSE, fname, mmap, transport_params))
 
     def save_word2vec_format(
         self,
@@ -625,8 +739,11 @@ compute_loss
         binary: bool = False,
     ) -> None:
         """Export words, documents or both, as in Doc2Vec. A key with a space is refused."""
-        parts = [word2vec_format.Part(self.wv, "", "count")] * bool(word_vec)
-        parts += [word2vec_format.Part(self.dv, prefix, "doc_count")] * bool(doctag_vec)
+        parts = []
+        if word_vec:
+            parts.append(word2vec_format.Part(self.wv, "", "count"))
+        if doctag_vec:
+            parts.append(word2vec_format.Part(self.dv, prefix, "doc_count"))
         if not parts:
             raise ValueError("nothing to write: set word_vec or doctag_vec")
         word2vec_format.write(

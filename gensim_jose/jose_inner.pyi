@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose.batch import Batch, Floats, Indices
-from gensim_jose.rule import Rule, Weights
+from gensim_jose.core.batch import Batch, Floats, Indices
+from gensim_jose.core.rule import Rule, Weights
 
 def instruction_sets() -> tuple[str, ...]: ...
 def instruction_set() -> str: ...

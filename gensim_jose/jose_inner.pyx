@@ -17,12 +17,14 @@ cdef extern from "simd/step.h" nogil:
         float margin, pair_weight, document_weight
         int cosine_negatives
         float **rows
+        const float **frozen_rows
         float *rates
         float *zero
 
     ctypedef struct JoseBuild:
         const char *name
         float (*step)(JoseStep *, int, int, int, float *, float, float *, float) noexcept nogil
+        float (*infer)(JoseStep *, int, int, const float *, float *, float) noexcept nogil
         void (*add)(float *, const float *, float, int) noexcept nogil
 
     int jose_step_open(JoseStep *step, int dim, int max_rows)
@@ -52,6 +54,7 @@ cdef struct Worker:
     int32_t *repeats  # how often each distinct word stands in the piece
     int32_t *slots  # a hash table of 1 + the index in `kept`
     float *pooled
+    float *inferred  # if set, the one vector that moves
     double loss
     int64_t pairs, trained
 
@@ -200,11 +203,14 @@ cdef class Kernel:
     """
 
     cdef const JoseBuild *build
+    # Read by every method.
     cdef const float[:, ::1] words, contexts, documents
     cdef const float[::1] word_rates, context_rates, document_rates, document_shares
     cdef const float[::1] pool_weights, centre
     cdef const uint32_t[::1] keep
     cdef const uint32_t[:, ::1] alias
+    # The same three matrices, for `train` and `finish` to write to. Unset unless `trainable`.
+    cdef float[:, ::1] moving_words, moving_contexts, moving_documents
     cdef int dim, window, negatives, fresh_negatives
     cdef bint shrink_windows, share_negatives, cosine_negatives, trainable
     cdef float margin, pair_weight, document_weight, negative_rate, pooled_weight, repeat_power
@@ -235,6 +241,8 @@ cdef class Kernel:
         matrices = (weights.words, weights.contexts, weights.documents)
         if trainable and any(memoryview(matrix).readonly for matrix in matrices):
             raise ValueError("the model's arrays are read-only")
+        if trainable:
+            self.moving_words, self.moving_contexts, self.moving_documents = matrices
         self.dim, self.trainable = dim, trainable
         self.window, self.negatives = rule.window, rule.negatives
         self.fresh_negatives = rule.fresh_negatives
@@ -252,7 +260,10 @@ cdef class Kernel:
         self.stopped = True
 
     def train(self, batch, order, float first_alpha, float last_alpha, uint64_t seed):
-        """Train on ``batch[order]``. Returns tokens kept, summed loss, and pairs scored."""
+        """Train on ``batch[order]``, writing to the words, contexts and documents.
+
+        Returns tokens kept, summed loss, and pairs scored.
+        """
         cdef _Pieces pieces = self.pieces_to_train(batch, order)
         cdef float slope = (last_alpha - first_alpha) / max(pieces.total, 1), alpha
         cdef int64_t n, done = 0
@@ -265,7 +276,7 @@ cdef class Kernel:
                 if n + 1 < pieces.order.shape[0]:
                     self.prefetch_document(pieces.at(n + 1))
                 piece, alpha = pieces.at(n), first_alpha + slope * done
-                self.walk(&worker, piece, NULL, alpha, slope * piece.length)
+                self.walk(&worker, piece, alpha, slope * piece.length)
                 done += piece.length
             self.close(&worker)
         return worker.trained, worker.loss, worker.pairs
@@ -290,7 +301,7 @@ cdef class Kernel:
                     row = piece.tags[t]
                     if row >= 0 and self.document_rates[row] != 0:
                         share = min(self.document_shares[row] * piece.length, 1)
-                        self.add_pooled(&worker, <float *>&self.documents[row, 0], share)
+                        self.add_pooled(&worker, &self.moving_documents[row, 0], share)
             self.close(&worker)
 
     def infer(self, batch, rates, float alpha, float min_alpha, int epochs, uint64_t seed):
@@ -315,11 +326,12 @@ cdef class Kernel:
                 memcpy(&vectors[n, 0], worker.pooled, self.dim * sizeof(float))
                 # Every document starts from the same seed, so its neighbours do not matter.
                 self.reseed(&worker, seed)
+                worker.inferred = &vectors[n, 0]
                 for epoch in range(epochs):
                     if self.stopped:
                         break
                     start = alpha + change * epoch
-                    self.walk(&worker, piece, &vectors[n, 0], rate * start, rate * change)
+                    self.walk(&worker, piece, rate * start, rate * change)
                 self.add_pooled(&worker, &vectors[n, 0], 1)
                 normalise(&vectors[n, 0], self.dim)
             self.close(&worker)
@@ -407,7 +419,10 @@ cdef class Kernel:
                 worker.oldest_shared = 0
 
     cdef inline void put(self, Worker *worker, int slot, int32_t word, float alpha) noexcept nogil:
-        worker.step.rows[slot] = <float *>&self.words[word, 0]
+        if worker.inferred:
+            worker.step.frozen_rows[slot] = &self.words[word, 0]
+        else:
+            worker.step.rows[slot] = &self.moving_words[word, 0]
         worker.step.rates[slot] = alpha * self.word_rates[word]
 
     cdef inline int64_t subsample(self, Worker *worker, Piece piece) noexcept nogil:
@@ -423,14 +438,12 @@ cdef class Kernel:
         worker.token_random = random
         return count
 
-    cdef void walk(
-        self, Worker *worker, Piece piece, float *inferred, float alpha, float change
-    ) noexcept nogil:
-        """Take every step of a piece. Given a vector to infer, nothing else moves."""
+    cdef void walk(self, Worker *worker, Piece piece, float alpha, float change) noexcept nogil:
+        """Take every step of a piece."""
         cdef int64_t count = self.subsample(worker, piece), i, j, first, last, reach
         cdef const int32_t *kept = worker.kept
-        cdef float *context = worker.step.zero
-        cdef float context_rate = 0, slope = change / max(count, 1), rate
+        cdef int32_t context = -1
+        cdef float slope = change / max(count, 1), rate
         cdef int positives, k, _
         worker.trained += count
         for i in range(min(count, self.window + 2)):
@@ -449,8 +462,7 @@ cdef class Kernel:
                 if self.shrink_windows:
                     reach = 1 + below(next_random(&worker.window_random), self.window)
                 first, last = max(i - reach, 0), min(i + reach, count - 1)
-                context = <float *>&self.contexts[kept[i], 0]
-                context_rate = 0 if inferred else rate * self.context_rates[kept[i]]
+                context = kept[i]
             # With window 0, a word stands against its document alone.
             if self.share_negatives:
                 positives = <int>(last - first) + (self.window == 0)
@@ -462,40 +474,47 @@ cdef class Kernel:
                 self.renew_shared(worker, self.fresh_negatives)
                 for k in range(self.negatives):
                     self.put(worker, positives + k, worker.shared[k], rate * self.negative_rate)
-                self.step(
-                    worker, positives, self.negatives, context, context_rate, piece, inferred, rate
-                )
+                self.step(worker, positives, self.negatives, context, piece, rate)
                 continue
             for j in range(first, last + 1):
                 if j != i or self.window == 0:
                     self.put(worker, 0, kept[j], rate)
                     for _ in range(self.negatives):
                         self.put(worker, 1, self.next_negative(worker), rate * self.negative_rate)
-                        self.step(worker, 1, 1, context, context_rate, piece, inferred, rate)
+                        self.step(worker, 1, 1, context, piece, rate)
 
     cdef inline void step(
-        self, Worker *worker, int positives, int negatives, float *context, float context_rate,
-        Piece piece, float *inferred, float alpha,
+        self, Worker *worker, int positives, int negatives, int32_t word, Piece piece, float alpha
     ) noexcept nogil:
-        """Step once for each tag. The words move with one of them, drawn at random."""
+        """Step from the context of `word`, or from none if it is -1, once for each tag.
+
+        The words move with one of the tags, drawn at random.
+        """
         cdef int64_t t, row, leader = 0
-        cdef bint leads
+        cdef const float *frozen_context = worker.step.zero
+        cdef float *context = worker.step.zero
         cdef float *document
-        cdef float document_rate
+        cdef float context_rate = 0, document_rate
+        if worker.inferred:
+            if word >= 0:
+                frozen_context = &self.contexts[word, 0]
+            self.build.infer(
+                &worker.step, positives, negatives, frozen_context, worker.inferred, alpha
+            )
+            return
+        if word >= 0:
+            context, context_rate = &self.moving_contexts[word, 0], alpha * self.context_rates[word]
         if piece.tag_count > 1:
             leader = below(next_random(&worker.window_random), piece.tag_count)
         for t in range(max(piece.tag_count, 1)):
-            row, leads = piece.tags[t] if piece.tag_count else -1, t == leader and not inferred
-            if inferred:
-                document, document_rate = inferred, alpha
-            elif row >= 0:
-                document = <float *>&self.documents[row, 0]
+            row = piece.tags[t] if piece.tag_count else -1
+            document, document_rate = worker.step.zero, 0
+            if row >= 0:
+                document = &self.moving_documents[row, 0]
                 document_rate = alpha * self.document_rates[row]
-            else:
-                document, document_rate = worker.step.zero, 0
             worker.loss += self.build.step(
-                &worker.step, positives, negatives, leads,
-                context, context_rate if leads else 0, document, document_rate,
+                &worker.step, positives, negatives, t == leader,
+                context, context_rate if t == leader else 0, document, document_rate,
             )
             worker.pairs += <int64_t>positives * negatives
 

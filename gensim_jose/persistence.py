@@ -16,24 +16,27 @@ import secrets
 import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Literal, TypeVar
 
 import numpy as np
 from gensim.models import KeyedVectors
 
-from gensim_jose import files
-from gensim_jose.files import Location, TransportParams
+from gensim_jose.storage import files
+from gensim_jose.storage.files import Location, TransportParams
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+
+Stored = TypeVar("Stored")
+MapMode = Literal["r", "r+", "c"] | None
 
 
 class NewerFormatError(ValueError):
     """A later release wrote this model."""
 
 
-def new_model(cls: type, version: int) -> Any:
+def new_model(cls: type[Stored], version: int) -> Stored:
     """Start unpickling a model. Stored models name this function: it must never move."""
     if version > FORMAT_VERSION:
         raise NewerFormatError(
@@ -43,27 +46,31 @@ def new_model(cls: type, version: int) -> Any:
     return object.__new__(cls)
 
 
-def _twin(instance: Any) -> Any:
+def _twin(instance: Stored) -> Stored:
     twin = object.__new__(type(instance))
     vars(twin).update(vars(instance))
     return twin
 
 
 def _set_aside(
-    stored: Any, separately: Collection[str] | None, sep_limit: int
+    stored: object, separately: Collection[str] | None, sep_limit: int
 ) -> dict[str, np.ndarray]:
     """Take the large arrays out of a model's twin, and return them by dotted name."""
     owners = {"": stored}
     for name, value in list(vars(stored).items()):
         if isinstance(value, KeyedVectors):
-            owners[f"{name}."] = vars(stored)[name] = _twin(value)
+            vars(stored)[name] = _twin(value)
+            owners[f"{name}."] = vars(stored)[name]
     arrays = {}
     for prefix, owner in owners.items():
         for name, value in list(vars(owner).items()):
             if not isinstance(value, np.ndarray) or value.dtype.hasobject or name == "cum_table":
                 continue
-            chosen = separately is not None and not prefix
-            if name in (separately or ()) if chosen else value.size >= sep_limit:
+            if separately is not None and owner is stored:
+                goes_aside = name in separately
+            else:
+                goes_aside = value.size >= sep_limit
+            if goes_aside:
                 arrays[prefix + name] = value
                 vars(owner)[name] = None
     return arrays
@@ -84,17 +91,18 @@ def _lock(folder: Path, shared: bool = False) -> Iterator[None]:
 
 
 def _save_with_side_files(
-    stored: Any, arrays: dict[str, np.ndarray], path: Path, protocol: int
+    stored: object, arrays: dict[str, np.ndarray], path: Path, protocol: int
 ) -> None:
     token = secrets.token_hex(4)
-    stored._side_files = {name: f".{token}-{name}.npy" for name in arrays}
+    suffixes = {name: f".{token}-{name}.npy" for name in arrays}
+    vars(stored)["_side_files"] = suffixes
     ours = re.compile(re.escape(path.name) + r"\.[0-9a-f]{8}(-[\w.]+\.npy|\.partial)")
     with _lock(path.parent):
         written = None
         try:
             with files.replacing(path) as stream:
                 for name, array in arrays.items():
-                    with open(f"{path}{stored._side_files[name]}", "xb") as side:
+                    with open(f"{path}{suffixes[name]}", "xb") as side:
                         if path.exists():
                             os.chmod(side.name, path.stat().st_mode)
                         np.lib.format.write_array(side, array, allow_pickle=False)
@@ -114,7 +122,7 @@ def _save_with_side_files(
 
 
 def save(
-    model: Any,
+    model: object,
     target: Location | IO[bytes],
     separately: Collection[str] | None,
     sep_limit: int,
@@ -141,7 +149,7 @@ def save(
     logger.info("saved %s", files.display_name(target))
 
 
-def _read_side_file(location: str, mmap: Any, transport_params: TransportParams) -> np.ndarray:
+def _read_side_file(location: str, mmap: MapMode, transport_params: TransportParams) -> np.ndarray:
     name = files.display_name(location)
     try:
         if path := files.local_path(location):
@@ -160,7 +168,7 @@ def _read_side_file(location: str, mmap: Any, transport_params: TransportParams)
 
 
 def attach_side_files(
-    model: Any, location: Location, mmap: Any, transport_params: TransportParams = None
+    model: object, location: Location, mmap: MapMode, transport_params: TransportParams = None
 ) -> None:
     path = files.local_path(location)
     for name, suffix in vars(model).pop("_side_files", {}).items():
@@ -171,7 +179,7 @@ def attach_side_files(
         setattr(getattr(model, owner) if owner else model, attribute, array)
 
 
-def _unpickle(location: Location, transport_params: TransportParams) -> Any:
+def _unpickle(location: Location, transport_params: TransportParams) -> object:
     name = files.display_name(location)
     with contextlib.ExitStack() as stack:
         with files.naming_failures(location):
@@ -194,7 +202,9 @@ def _unpickle(location: Location, transport_params: TransportParams) -> Any:
     return model
 
 
-def load(kind: type, location: Location, mmap: Any, transport_params: TransportParams) -> Any:
+def load(
+    kind: type[Stored], location: Location, mmap: MapMode, transport_params: TransportParams
+) -> Stored:
     """Read a stored model of the given kind."""
     if mmap not in (None, "r", "r+", "c"):
         raise ValueError(f"mmap must be None, 'r', 'r+' or 'c', not {mmap!r}")

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from gensim.models.doc2vec import TaggedDocument
 
-from gensim_jose import extras
-from gensim_jose.batch import Floats
+from gensim_jose.core import extras
+from gensim_jose.core.batch import Floats
 from gensim_jose.corpus.tokenizers import Tokenizer, tokenizer_named
 from gensim_jose.jose import JoSE
 

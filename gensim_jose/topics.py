@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose import arguments, weights
 from gensim_jose.cluster import SphericalKMeans
+from gensim_jose.core import arguments
+from gensim_jose.jose import JoSE
+from gensim_jose.model.documents import wordless
 
 __all__ = ["Topic", "find_topics"]
 
@@ -53,7 +55,7 @@ def _best(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
 
 
 def find_topics(
-    model: Any,
+    model: JoSE,
     n_topics: int,
     *,
     n_words: int = 10,
@@ -79,7 +81,7 @@ def find_topics(
     n_topics = arguments.integer("n_topics", n_topics, 1)
     n_words = arguments.integer("n_words", n_words, 0)
     n_documents = arguments.integer("n_documents", n_documents, 0)
-    is_empty = weights.untrained_documents(model)
+    is_empty = wordless(model.dv)
     if n_topics > (usable := int((~is_empty).sum())):
         raise ValueError(f"cannot find {n_topics} topics in {usable} documents; ask for fewer")
     vectors = model.dv.vectors
@@ -88,9 +90,8 @@ def find_topics(
     labels = clusters.fit(vectors, sample_weight=~is_empty).labels_
     centres = clusters.cluster_centers_
 
-    model.wv.fill_norms()
-    model.dv.fill_norms()
-    counts = weights.word_counts(model)
+    word_lengths, document_lengths = model.wv.lengths(), model.dv.lengths()
+    counts = model._embedding.word_counts()
     trust = np.zeros(len(model.wv))
     trust[: len(counts)] = counts / (counts + np.quantile(counts, _COMMON_ENOUGH))
     # What all topics have in common tells nothing about one of them.
@@ -100,10 +101,9 @@ def find_topics(
         rows = np.flatnonzero((labels == number) & ~is_empty)
         if not len(rows):
             continue
-        fits = vectors[rows] @ centre / model.dv.norms[rows]
-        cosines, telling = (
-            model.wv.vectors @ x / model.wv.norms for x in (centre, centre - common)
-        )
+        fits = vectors[rows] @ centre / document_lengths[rows]
+        cosines = model.wv.vectors @ centre / word_lengths
+        telling = model.wv.vectors @ (centre - common) / word_lengths
         words = [
             (model.wv.index_to_key[i], float(cosines[i])) for i in _best(telling * trust, n_words)
         ]

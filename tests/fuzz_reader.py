@@ -8,7 +8,7 @@ from pathlib import Path
 import atheris
 from read_back import read_back
 
-from gensim_jose.corpus import text
+from gensim_jose.storage import text
 
 
 def expected_lines(data):

@@ -3,6 +3,7 @@
 import functools
 from types import SimpleNamespace
 
+import kernel_inputs as weights
 import numpy as np
 import oracle
 import pytest
@@ -10,10 +11,11 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gensim_jose import JoSE, sphere, weights
-from gensim_jose.batch import Batch
+from gensim_jose import JoSE
+from gensim_jose.core import sphere
+from gensim_jose.core.batch import Batch
+from gensim_jose.core.rule import Rule, Weights
 from gensim_jose.jose_inner import Kernel, alias_table, instruction_set, instruction_sets
-from gensim_jose.rule import Rule, Weights
 
 WORDS = 12
 ONLY = np.zeros(1, np.int64)

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose import evaluation, files
+from gensim_jose import evaluation
 from gensim_jose.cli import inputs, models, output
 from gensim_jose.cli.tables import Column
 from gensim_jose.jose import JoSE
+from gensim_jose.storage import files
 
 
 def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:

@@ -7,9 +7,9 @@ import re
 from argparse import Namespace
 from typing import Any
 
-from gensim_jose import files
-from gensim_jose.batch import Floats
 from gensim_jose.cli import models, output
+from gensim_jose.core.batch import Floats
+from gensim_jose.storage import files
 
 _BY_SUFFIX = {".npy": "npy", ".bin": "word2vec-binary"}
 _PROJECTOR_FILES = ("projector_config.pbtxt", "vectors.tsv", "metadata.tsv")

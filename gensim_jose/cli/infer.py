@@ -8,8 +8,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from gensim_jose import files
 from gensim_jose.cli import export, inputs, models, output
+from gensim_jose.storage import files
 
 logger = logging.getLogger(__name__)
 

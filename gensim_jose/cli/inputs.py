@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gensim_jose import arguments, files
 from gensim_jose.cli import tables
 from gensim_jose.cli.tables import Column
-from gensim_jose.corpus.text import text_lines
+from gensim_jose.core import arguments
+from gensim_jose.storage import files
+from gensim_jose.storage.text import text_lines
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import IO, Any
 
-from gensim_jose import files
 from gensim_jose.jose import JoSE
+from gensim_jose.storage import files
 
 
 def load(options: Namespace) -> JoSE:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose import extras
 from gensim_jose.cli.output import plain
+from gensim_jose.core import extras
 from gensim_jose.topics import Topic
 
 with extras.needs("plot"):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose import weights
 from gensim_jose.cli import models, output
 from gensim_jose.jose import JoSE
+from gensim_jose.model.documents import wordless
 
 
 def _known_words(model: JoSE, given: list[str]) -> list[str]:
@@ -28,7 +28,7 @@ def _query(model: JoSE, options: Namespace) -> tuple[Any, list[Any]]:
         return np.mean(model.wv[words], axis=0), words
     if options.document is not None:
         tag = models.tag_named(model, options.document)
-        if weights.untrained_documents(model)[model.dv.row_of(tag)]:
+        if wordless(model.dv)[model.dv.row_of(tag)]:
             raise ValueError(f"the model knows no word of the document {tag!r}")
         return model.dv[tag], [tag]
     words = model.tokenize(options.text)
@@ -50,9 +50,8 @@ def run(options: Namespace) -> None:
     nearest = (model.wv if among_words else model.dv).most_similar(
         [vector], topn=options.count + len(own_keys)
     )
-    found = [(key, similarity) for key, similarity in nearest if key not in own_keys][
-        : options.count
-    ]
+    others = [(key, similarity) for key, similarity in nearest if key not in own_keys]
+    found = others[: options.count]
     if among_words:
         result = [{"word": word, "similarity": similarity} for word, similarity in found]
     else:

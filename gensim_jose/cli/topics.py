@@ -8,9 +8,10 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from gensim_jose import arguments, files
 from gensim_jose.cli import models, output
+from gensim_jose.core import arguments
 from gensim_jose.jose import JoSE
+from gensim_jose.storage import files
 from gensim_jose.topics import Topic, find_topics
 
 

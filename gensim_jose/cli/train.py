@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from gensim.models.callbacks import CallbackAny2Vec
 from gensim.models.doc2vec import TaggedDocument
 
-from gensim_jose import files, stages
 from gensim_jose.cli import inputs, models, output
 from gensim_jose.cli.parser import MODEL_OPTIONS
-from gensim_jose.corpus.encoded import EncodedCorpus
+from gensim_jose.corpus import encoded
 from gensim_jose.corpus.readers import DocumentReader
 from gensim_jose.jose import JoSE
-from gensim_jose.training import shows_progress
+from gensim_jose.storage import files
+from gensim_jose.training import progress
 
 _PREVIEW_CHARACTERS = 160
 
@@ -41,12 +41,12 @@ def _train_here(model: JoSE, options: Namespace) -> None:
                 model._previews[tag] = start[:_PREVIEW_CHARACTERS]
             yield TaggedDocument(model.tokenize(text), [tag])
 
-    with EncodedCorpus._temporary(DocumentReader(documents()), model.temp_dir) as corpus:
+    with encoded.temporary(DocumentReader(documents()), model.temp_dir) as corpus:
         output.progress(options, f"read {len(corpus):,} documents, {corpus.total_words:,} tokens")
         if not corpus.total_words:
             raise ValueError(f"{files.display_name(options.inputs[0])} holds no words")
-        silent = options.quiet or shows_progress(model)
-        stages.build_and_train(model, corpus, None, [] if silent else [_EpochLines(options)])
+        silent = options.quiet or progress.is_shown(model.progress)
+        model._build_and_train(corpus, None, [] if silent else [_EpochLines(options)])
 
 
 def _train_on_ray(model: JoSE, options: Namespace) -> None:

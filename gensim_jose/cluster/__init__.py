@@ -1,6 +1,6 @@
 """scikit-learn estimators that cluster by direction."""
 
-from gensim_jose import extras
+from gensim_jose.core import extras
 
 with extras.needs("sklearn"):
     from gensim_jose.cluster.kmeans import SphericalKMeans

@@ -1,1 +1,1 @@
-"""Reading documents and text files, and encoding them as token ids."""
+"""From a corpus argument to token ids: checking, reading, splitting, counting and encoding."""

@@ -8,19 +8,19 @@ import os
 import struct
 import weakref
 import zlib
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from gensim_jose import arguments, files
-from gensim_jose.batch import Batch, Indices
+from gensim_jose.core.batch import Batch, Indices
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.readers import DocumentReader, Reader, reader_for
+from gensim_jose.corpus.readers import DocumentReader, Reader, Reading, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
-from gensim_jose.files import Location, TransportParams
-from gensim_jose.parallel import usable_cores
+from gensim_jose.storage import files
+from gensim_jose.storage.files import Location, TransportParams
 
 FORMAT_VERSION = 1
 MEMORY_BYTES = 24 << 20
@@ -29,6 +29,18 @@ MEMORY_BYTES = 24 << 20
 _MAGIC = b"JoSEcorp"
 _HEADER = struct.Struct("<8sQ")
 _FOOTER = struct.Struct("<Q")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What an ``EncodedCorpus`` holds."""
+
+    store: BlockStore
+    words: list[Any]
+    counts: Indices
+    tag_names: list[Any]
+    tokenizer: str | None  # None for documents that came as tokens
+    has_model_ids: bool  # the tokens are a model's rows, and `words` is empty
 
 
 def _encode(reader: Reader, lexicon: Lexicon, stream: IO[bytes]) -> dict[str, Any]:
@@ -130,16 +142,10 @@ class EncodedCorpus:
         EncodedCorpus
         """
         target = cls._local(path)
-        arguments.checked(tokenizer=tokenizer, encoding=encoding, transport_params=transport_params)
-        reader = reader_for(
-            documents,
-            corpus_file,
-            encoding,
-            transport_params,
-            target.parent,
-            usable_cores(),
-            tokenizer,
+        reading = Reading.checked(
+            tokenizer, encoding=encoding, transport_params=transport_params, workers=None
         )
+        reader = reader_for(documents, corpus_file, replace(reading, temp_dir=target.parent))
         for source in getattr(reader, "locations", ()):
             files.refuse_overwriting(source, target)
         with files.replacing(target) as stream:
@@ -150,33 +156,6 @@ class EncodedCorpus:
             stream.write(zlib.compress(index, 1) + footer)
         return cls(target)
 
-    @classmethod
-    def _temporary(
-        cls, reader: Reader, temp_dir: Location | None, known: dict[Any, int] | None = None
-    ) -> EncodedCorpus:
-        """Encode into memory and, past a threshold, a file that has no name to leave behind.
-
-        Given the `known` words of a model, the ids are that model's and no words are kept.
-        """
-        corpus = cls.__new__(cls)
-        with contextlib.ExitStack() as on_error:
-            stream = files.scratch_file(MEMORY_BYTES, temp_dir)
-            on_error.callback(_discard, stream)
-            corpus._attach(stream, _encode(reader, Lexicon(known), stream), "the temporary corpus")
-            on_error.pop_all()
-        corpus._path, corpus._has_model_ids = None, known is not None
-        return corpus
-
-    @classmethod
-    def _appendable(cls, temp_dir: Location | None) -> EncodedCorpus:
-        """Start a temporary corpus of batches that are in a model's terms already."""
-        return cls._temporary(DocumentReader([]), temp_dir, known={})
-
-    def _append(self, batch: Batch) -> None:
-        self._store.append(batch)
-        self._documents += batch.document_count
-        self.total_words += len(batch.tokens)
-
     @staticmethod
     def _local(path: Location) -> Path:
         local = files.local_path(path)
@@ -184,16 +163,17 @@ class EncodedCorpus:
             raise ValueError(f"an EncodedCorpus needs a local path, not {files.display_name(path)}")
         return local
 
-    def _attach(self, stream: IO[bytes], index: dict[str, Any], name: str) -> None:
-        self._store = BlockStore(stream, [Block(*block) for block in index["blocks"]], name)
-        self._words: list[Any] = index["words"]
-        self._counts: Indices = np.asarray(index["counts"], np.int64)
-        self._tag_names: list[Any] = index["tags"]
+    def _attach(
+        self, stream: IO[bytes], index: dict[str, Any], name: str, has_model_ids: bool = False
+    ) -> None:
+        store = BlockStore(stream, [Block(*block) for block in index["blocks"]], name)
+        counts = np.asarray(index["counts"], np.int64)
+        self._contents = Contents(
+            store, index["words"], counts, index["tags"], index.get("tokenizer"), has_model_ids
+        )
         self._documents: int = index["documents"]
-        self._tokenizer: str | None = index.get("tokenizer")
-        self._has_model_ids = False
-        self.total_words = sum(block.tokens for block in self._store.blocks)
-        weakref.finalize(self, self._store.close)
+        self.total_words = sum(block.tokens for block in store.blocks)
+        weakref.finalize(self, store.close)
 
     def __len__(self) -> int:
         return self._documents
@@ -203,13 +183,46 @@ class EncodedCorpus:
 
     def close(self) -> None:
         """Close the file. Leaving a ``with`` block does so too."""
-        self._store.close()
+        self._contents.store.close()
 
     def __enter__(self) -> EncodedCorpus:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def contents_of(corpus: EncodedCorpus) -> Contents:
+    return corpus._contents
+
+
+def temporary(
+    reader: Reader, temp_dir: Location | None, known: Mapping[Hashable, int] | None = None
+) -> EncodedCorpus:
+    """Encode into memory and, past a threshold, a file that has no name to leave behind.
+
+    Given the `known` words of a model, the ids are that model's and no words are kept.
+    """
+    corpus = EncodedCorpus.__new__(EncodedCorpus)
+    corpus._path = None
+    with contextlib.ExitStack() as on_error:
+        stream = files.scratch_file(MEMORY_BYTES, temp_dir)
+        on_error.callback(_discard, stream)
+        index = _encode(reader, Lexicon(known), stream)
+        corpus._attach(stream, index, "the temporary corpus", has_model_ids=known is not None)
+        on_error.pop_all()
+    return corpus
+
+
+def appendable(temp_dir: Location | None) -> EncodedCorpus:
+    """Start a temporary corpus, for batches that are in a model's terms already."""
+    return temporary(DocumentReader([]), temp_dir, known={})
+
+
+def append(corpus: EncodedCorpus, batch: Batch) -> None:
+    corpus._contents.store.append(batch)
+    corpus._documents += batch.document_count
+    corpus.total_words += len(batch.tokens)
 
 
 def _discard(stream: IO[bytes]) -> None:

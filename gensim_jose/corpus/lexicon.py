@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose.batch import Indices, Tokens
+from gensim_jose.core.batch import Indices, Tokens
 
 MAX_WORDS = 2**31 - 1
 

@@ -8,17 +8,18 @@ import os
 import re
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from gensim_jose.batch import Batch, Indices, Tokens, offsets_of
-from gensim_jose.corpus import text
+from gensim_jose.core import arguments
+from gensim_jose.core.batch import Batch, Indices, Tokens, offsets_of
+from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanner import SeenWords, scan
 from gensim_jose.corpus.tokenizers import tokenizer_named
-from gensim_jose.files import Location, TransportParams, display_name, local_path
-from gensim_jose.parallel import map_ahead
+from gensim_jose.storage import text
+from gensim_jose.storage.files import Location, TransportParams, display_name, local_path
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +32,27 @@ _BATCH_ITEMS = 1 << 15
 _MAX_SCANNERS = 4
 # Bounds the table that spares the lexicon a look-up of every chunk's common words.
 _SEEN_WORDS = 400_000
+
+
+class Reader(Protocol):
+    def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
+        """Yield the corpus once, in order, numbered by `lexicon`."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read text files, and where to keep what is read."""
+
+    encoding: str | None = None
+    transport_params: TransportParams = None
+    temp_dir: Location | None = None
+    workers: int = 1
+    tokenizer: str = "spaces"
+
+    @classmethod
+    def checked(cls, tokenizer: str, **options: object) -> Reading:
+        tokenizer_named(tokenizer)
+        return cls(tokenizer=tokenizer, **arguments.checked(**options))
 
 
 def words_and_tags(document: Any, number: int) -> tuple[Sequence[Any], Sequence[Hashable]]:
@@ -144,18 +166,10 @@ class FileReader:
     """Reads text files. Each line is a document, tagged with its number across all files."""
 
     def __init__(
-        self,
-        corpus_file: Any,
-        encoding: str | None = None,
-        transport_params: TransportParams = None,
-        temp_dir: Location | None = None,
-        workers: int = 1,
-        tokenizer: str = "spaces",
-        may_be_empty: bool = False,
+        self, corpus_file: Any, reading: Reading | None = None, may_be_empty: bool = False
     ) -> None:
-        self.locations = (
-            list(corpus_file) if isinstance(corpus_file, list | tuple) else [corpus_file]
-        )
+        is_many = isinstance(corpus_file, list | tuple)
+        self.locations = list(corpus_file) if is_many else [corpus_file]
         if not self.locations:
             raise ValueError("corpus_file is an empty list; name at least one file")
         for location in self.locations:
@@ -166,9 +180,10 @@ class FileReader:
                 )
             if path := local_path(location):
                 path.stat()  # a missing last shard should not cost the reading of the others
-        self._options = (encoding, transport_params, temp_dir)
-        self._scanners = min(workers, _MAX_SCANNERS)
-        self._split = tokenizer_named(tokenizer)
+        reading = reading or Reading()
+        self._options = (reading.encoding, reading.transport_params, reading.temp_dir)
+        self._scanners = min(reading.workers, _MAX_SCANNERS)
+        self._split = tokenizer_named(reading.tokenizer)
         self._may_be_empty = may_be_empty
 
     def _chunks(self) -> Iterator[tuple[int, bytes]]:
@@ -194,7 +209,8 @@ class FileReader:
         first_lines: dict[int, int] = {}
         with contextlib.closing(map_ahead(self._scan, self._chunks(), self._scanners)) as scans:
             for number, scanned in scans:
-                tokens = translator.tokens(scanned, line - first_lines.setdefault(number, line) + 1)
+                first_line = first_lines.setdefault(number, line)
+                tokens = translator.tokens(scanned, line - first_line + 1)
                 if observe:
                     for match in re.finditer(rb"[^\n]+", scanned.chunk):
                         observe(match[0].decode().split())
@@ -213,23 +229,12 @@ class FileReader:
             raise ValueError(f"{names} is empty: it holds no words. Write one document a line.")
 
 
-Reader = DocumentReader | FileReader
-
-
-def reader_for(
-    documents: Any,
-    corpus_file: Any,
-    encoding: str | None,
-    transport_params: TransportParams,
-    temp_dir: Location | None,
-    workers: int,
-    tokenizer: str = "spaces",
-) -> Reader:
+def reader_for(documents: object, corpus_file: object, reading: Reading) -> Reader:
     """Return the reader for whichever of the two was given."""
     if (documents is None) == (corpus_file is None):
         raise TypeError("give either the documents or a corpus_file, not both or neither")
     if corpus_file is not None:
-        return FileReader(corpus_file, encoding, transport_params, temp_dir, workers, tokenizer)
+        return FileReader(corpus_file, reading)
     if isinstance(documents, str | bytes | os.PathLike):
         raise TypeError("the documents must be TaggedDocuments; pass a path as corpus_file=")
     if not isinstance(documents, Iterable):

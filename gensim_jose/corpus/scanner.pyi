@@ -1,4 +1,4 @@
-from gensim_jose.batch import Indices, Tokens
+from gensim_jose.core.batch import Indices, Tokens
 
 def scan(text: bytes) -> tuple[bytes, Indices, Tokens, Indices]: ...
 

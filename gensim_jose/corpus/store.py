@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from gensim_jose.batch import Batch, offsets_of, regroup
+from gensim_jose.core.batch import Batch, offsets_of, regroup
 
 # Large enough that reading blocks in random order is as fast as reading them in turn.
 BLOCK_TOKENS = 1 << 16

@@ -8,6 +8,8 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+from gensim_jose.core import arguments
+
 Tokenizer = Callable[[str], list[str]]
 
 # Scripts that are written without spaces: Thai, Lao, Myanmar, Khmer, kana and Han.
@@ -48,6 +50,4 @@ TOKENIZERS: dict[str, Tokenizer] = {"words": split_words, "spaces": str.split}
 
 
 def tokenizer_named(name: str) -> Tokenizer:
-    if name not in TOKENIZERS:
-        raise ValueError(f"tokenizer must be {' or '.join(map(repr, TOKENIZERS))}, not {name!r}")
-    return TOKENIZERS[name]
+    return TOKENIZERS[arguments.choice("tokenizer", name, tuple(TOKENIZERS))]

@@ -1,6 +1,6 @@
 """Training and inference across machines, on Ray."""
 
-from gensim_jose import extras
+from gensim_jose.core import extras
 
 with extras.needs("ray"):
     from gensim_jose.distributed.driver import train

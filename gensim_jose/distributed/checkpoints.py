@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gensim_jose import files
-from gensim_jose.batch import Floats
-from gensim_jose.files import Location, TransportParams
+from gensim_jose.core.batch import Floats
+from gensim_jose.storage import files
+from gensim_jose.storage.files import Location, TransportParams
 
 FORMAT_VERSION = 1
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import ray
 
+from gensim_jose.corpus.readers import Reading
 from gensim_jose.distributed.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ def _layout(count: int | None, threads: int | None) -> tuple[int, int, int]:
 
 
 @contextlib.contextmanager
-def actors(count: int | None, threads: int | None, reading: dict[str, Any]) -> Iterator[list[Any]]:
+def actors(count: int | None, threads: int | None, reading: Reading) -> Iterator[list[Any]]:
     count, threads, reserved = _layout(count, threads)
     kind: Any = ray.remote(Worker)
     kind = kind.options(num_cpus=reserved, max_restarts=-1, scheduling_strategy="SPREAD")

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gensim_jose.batch import Batch, Indices, offsets_of, spans
+from gensim_jose.core.batch import Batch, Indices, offsets_of, spans
 
 
 def _first_worker(runs: Indices, workers: int) -> Indices:

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import logging
+import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -16,13 +17,20 @@ import ray
 from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayError, RayTaskError
 from ray.util import ActorPool
 
-from gensim_jose import arguments, files, stages, training, vocabulary, weights
+from gensim_jose.core import arguments
+from gensim_jose.core.batch import Floats
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.distributed import cluster
 from gensim_jose.distributed.checkpoints import Checkpoint, as_folder
 from gensim_jose.distributed.worker import Shard
-from gensim_jose.files import Location
 from gensim_jose.jose import JoSE
+from gensim_jose.model import documents, vocabulary
+from gensim_jose.model.documents import Facts
+from gensim_jose.model.settings import TrainingSettings
+from gensim_jose.storage import files
+from gensim_jose.storage.files import Location
+from gensim_jose.training import progress
+from gensim_jose.training.schedule import OnProgress, Schedule
 
 logger = logging.getLogger(__name__)
 
@@ -104,8 +112,8 @@ class _Job:
     def fingerprint(self) -> str:
         """Identify the run. Stored checkpoints hold this, so its recipe must not change."""
         model = self.model
-        names = ("vector_size", "window", "negative", "margin", "sample", "ns_exponent", "seed")
-        names += ("alpha", "min_alpha", "epochs", "share_negatives", "negative_step", "refine")  # type: ignore[assignment]
+        names = ["vector_size", "window", "negative", "margin", "sample", "ns_exponent", "seed"]
+        names += ["alpha", "min_alpha", "epochs", "share_negatives", "negative_step", "refine"]
         sizes = [(shard.lines, shard.tokens) for shard in self.shards]
         facts = (
             [getattr(model, name) for name in names],
@@ -138,17 +146,12 @@ class _Job:
             raise
         ray.get(self.call("apply", *self.call("owned_rows")))
 
-    def epoch(self, schedule: training.Schedule, on_progress: Callable[[int, int], None]) -> float:
-        number, tokens = schedule.done, self.model.corpus_total_words
-        ray.get(
-            self.call(
-                "begin_epoch",
-                number,
-                schedule.alpha_after(number),
-                schedule.alpha_after(number + 1),
-            )
+    def epoch(self, schedule: Schedule, on_progress: OnProgress) -> float:
+        tokens = self.model.corpus_total_words
+        ray.get(self.call("begin_epoch", schedule))
+        rounds = max(
+            MERGES_AN_EPOCH, math.ceil(tokens / (len(self.actors) * TOKENS_BETWEEN_MERGES))
         )
-        rounds = max(MERGES_AN_EPOCH, -(-tokens // (len(self.actors) * TOKENS_BETWEEN_MERGES)))
         if len(self.actors) == 1:
             rounds = 1
         loss = pairs = 0.0
@@ -180,7 +183,7 @@ class _Job:
         if not checkpoint.epoch_losses:  # shows now whether every worker can write one
             self.take_checkpoint(checkpoint, [])
         started = time.perf_counter()
-        schedule = training.Schedule(
+        schedule = Schedule(
             model.alpha,
             model.min_alpha,
             model.epochs,
@@ -188,27 +191,30 @@ class _Job:
             model.corpus_total_words,
             len(checkpoint.epoch_losses),
         )
-        with training.progress_bar(model, schedule, model.epochs) as on_progress:
-            for schedule.done in range(schedule.done, model.epochs):  # noqa: B020
+        with progress.bar(model.progress, schedule, model.epochs) as on_progress:
+            while schedule.done < model.epochs:
                 loss = self.epoch(schedule, on_progress)
                 self.take_checkpoint(checkpoint, [*checkpoint.epoch_losses, loss])
                 self.failures_at_checkpoint = self.failures
                 logger.info("EPOCH %i: loss %.4f, checkpoint taken", schedule.done, loss)
+                schedule.done += 1
         ray.get(self.call("finish"))
         return time.perf_counter() - started
 
-    def collect(self, documents_url: str | None) -> tuple[Any, Any, Any]:
+    def collect(self, documents_url: str | None) -> tuple[Floats, Floats, Facts]:
         """Return the stacked word rows, the documents' vectors, and their attributes."""
         lines = 0 if documents_url else self.model.corpus_count
         vectors = np.empty((lines, self.model.vector_size), np.float32)
-        attributes = {"word_count": np.empty(lines, np.int64), "is_wordless": np.empty(lines, bool)}
+        facts = Facts.unread(lines)
         if documents_url:
             ray.get(self.call("write_documents", documents_url, True))
-        for actor in self.actors if lines else ():
-            rows, vectors[rows], theirs = ray.get(actor.documents.remote())
-            for name, values in attributes.items():
-                values[rows] = theirs[name]  # type: ignore[index]
-        return ray.get(self.actors[0].word_rows.remote()), vectors, attributes
+        else:
+            for actor in self.actors:
+                rows, its_vectors, its_facts = ray.get(actor.documents.remote())
+                vectors[rows] = its_vectors
+                for values, its_values in zip(facts, its_facts, strict=True):
+                    values[rows] = its_values
+        return ray.get(self.actors[0].word_rows.remote()), vectors, facts
 
 
 def _run(
@@ -219,22 +225,21 @@ def _run(
     lines = sum(shard.lines for shard in job.shards)
     model.build_vocab_from_freq(counts, corpus_count=lines)
     model.corpus_total_words = sum(shard.tokens for shard in job.shards)
-    stages.require_words(model)
-    weights.prepare_for_training(model)
+    embedding, settings = model._embedding, model._settings()
+    vocabulary.require_words(embedding, model._history)
+    embedding.prepare_for_training(settings)
     if not documents_url:
         remedy = "Pass documents_url= to have the workers write the document vectors as shards."
-        vocabulary.refuse_what_cannot_fit(model, lines, remedy)
+        vocabulary.refuse_what_cannot_fit(embedding, lines, remedy)
     checkpoint = Checkpoint(
         checkpoint_dir, job.fingerprint(), len(job.actors), model.transport_params
     )
-    seconds, (rows, vectors, attributes) = job.despite_failures(
+    seconds, (rows, vectors, facts) = job.despite_failures(
         lambda: (job.train(checkpoint, documents_url), job.collect(documents_url))
     )
     model.wv.vectors, model.syn1neg = (half.copy() for half in np.split(rows, 2))
-    model.dv.append_tags(range(len(vectors)))
-    model.dv.vectors = vectors
-    model.dv.expandos.update(attributes, doc_count=np.ones(len(vectors), np.int64))
-    weights.settle(model)
+    documents.append(model.dv, range(len(vectors)), facts, vectors)
+    embedding.settle(settings)
     model.epoch_losses, model.min_alpha_yet_reached = checkpoint.epoch_losses, model.min_alpha
     model.train_count, model.total_train_time = 1, seconds
     merge_seconds, merge_bytes = np.mean(job.merges or [(0, 0)], axis=0).tolist()
@@ -287,9 +292,8 @@ def train(
     for name, value in (("num_workers", num_workers), ("threads_per_worker", threads_per_worker)):
         if value is not None:
             arguments.integer(name, value, 1)
-    arguments.checked_settings(
-        model, (*arguments.TRAINING_SETTINGS, "alpha", "min_alpha", "epochs")
-    )
+    TrainingSettings.read(vars(model))
+    arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha, epochs=model.epochs)
     given = [corpus_files] if isinstance(corpus_files, str | os.PathLike) else list(corpus_files)
     if not given:
         raise ValueError("corpus_files is empty; name at least one file")
@@ -298,10 +302,7 @@ def train(
         str(path.absolute()) if (path := files.local_path(each)) else os.fspath(each)
         for each in given
     ]
-    reading = {
-        name: getattr(model, name)
-        for name in ("encoding", "transport_params", "temp_dir", "tokenizer")
-    }
+    reading = model._reading()
     try:
         ray.cloudpickle.dumps(reading)
     except Exception as error:
@@ -314,7 +315,7 @@ def train(
     with (
         cluster.connected(address),
         cluster.actors(num_workers, threads_per_worker, reading) as actors,
-        vocabulary.all_or_nothing(model, update=False),
+        model._embedding.all_or_nothing(update=False),
     ):
         _run(_Job(model, actors), locations, *folders)
     return model

@@ -8,9 +8,8 @@ from typing import Any
 
 import ray
 
-from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
-from gensim_jose.keyed_vectors import Vectors
+from gensim_jose.model.keyed_vectors import Vectors
 
 
 @functools.lru_cache(maxsize=1)
@@ -66,9 +65,11 @@ def infer(
     ray.data.Dataset
         Lazy, as Ray Data's transformations are.
     """
-    Inferrer(model, alpha, min_alpha, epochs)  # so that a bad argument is refused here
+    model._inferrer(alpha, min_alpha, epochs)  # so that a bad argument is refused here
     light = copy.copy(model)
-    light.dv, light.workers, light._previews = Vectors(model.vector_size), 1, {}
+    light.dv = Vectors(model.vector_size)
+    light.workers = 1
+    light._previews = {}
     # In a list, or Ray would fetch and unpickle the model for every task.
     given = ([ray.put(light)], column, output_column, (alpha, min_alpha, epochs))
     return dataset.map_batches(_embed, batch_format="pyarrow", batch_size=None, fn_args=given)

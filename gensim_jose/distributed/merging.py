@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gensim_jose import sphere
-from gensim_jose.batch import Floats, Indices
+from gensim_jose.core import sphere
+from gensim_jose.core.batch import Floats, Indices
 
 _CHUNK_NUMBERS = 1 << 15
 

@@ -11,17 +11,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gensim_jose import files, sphere, vocabulary, weights, workers
-from gensim_jose.batch import Batch, Floats, Indices, regroup
-from gensim_jose.corpus.encoded import EncodedCorpus
+from gensim_jose.core import sphere
+from gensim_jose.core.batch import Batch, Floats, Indices, regroup
+from gensim_jose.corpus import encoded
+from gensim_jose.corpus.census import take_census
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.readers import FileReader
+from gensim_jose.corpus.readers import FileReader, Reading
 from gensim_jose.distributed import dealing, merging
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
 from gensim_jose.distributed.merging import Rows
-from gensim_jose.feed import Feed
-from gensim_jose.jose_inner import Kernel
-from gensim_jose.parallel import map_ahead
+from gensim_jose.jose import JoSE
+from gensim_jose.model import documents
+from gensim_jose.model.documents import Facts
+from gensim_jose.model.settings import TrainingSettings
+from gensim_jose.storage import files
+from gensim_jose.training import progress, run
+from gensim_jose.training.cpu import CpuBackend, Slice, Threading
+from gensim_jose.training.feed import Feed
+from gensim_jose.training.schedule import Schedule
 
 _DEALT_TOKENS = 1 << 21
 
@@ -36,11 +43,12 @@ class Shard(NamedTuple):
 class Worker:
     """Word and context rows are stacked in one matrix; worker k merges rows k, k + n, ..."""
 
-    def __init__(self, number: int, count: int, threads: int, reading: dict[str, Any]) -> None:
-        self.number, self.count, self.threads, self.reading = number, count, threads, reading
+    def __init__(self, number: int, count: int, threads: int, reading: Reading) -> None:
+        self.number, self.count = number, count
+        self.reading = replace(reading, workers=threads)
 
     def _reader(self, location: str) -> FileReader:
-        return FileReader(location, workers=self.threads, may_be_empty=True, **self.reading)
+        return FileReader(location, self.reading, may_be_empty=True)
 
     def ready(self) -> None:
         """Returns once Ray has started, or restarted, this actor."""
@@ -48,32 +56,33 @@ class Worker:
     def census(
         self, location: str, max_vocab_size: int | None
     ) -> tuple[list[str], Indices, int, int]:
-        found = vocabulary.take_census(self._reader(location), max_vocab_size)
+        found = take_census(self._reader(location), max_vocab_size)
         return found.words, found.counts, found.documents, found.tokens
 
-    def set_up(self, model: Any, shards: list[Shard], total_lines: int) -> None:
+    def set_up(self, model: JoSE, shards: list[Shard], total_lines: int) -> None:
         """Take a copy of the model, which has words but no documents, and start to read."""
-        self.model = model = copy.copy(model)
-        self.rows: Floats = np.concatenate([model.wv.vectors, model.syn1neg])
-        model.wv.vectors, model.syn1neg = np.split(self.rows, 2)
+        model = copy.copy(model)
+        model.workers = self.reading.workers
+        self.embedding = embedding = model._embedding
+        self.settings = TrainingSettings.read(vars(model))
+        # The driver reports on the whole epoch, of which this worker sees only parts.
+        self.threads = Threading(model._worker_loop, log_epoch_progress=lambda *_: None)
+        self.rows: Floats = np.concatenate([embedding.wv.vectors, embedding.contexts])
+        embedding.wv.vectors, embedding.contexts = np.split(self.rows, 2)
         self.lines = dealing.lines_of(self.number, self.count, total_lines)
-        model.dv.index_to_key = range(len(self.lines))  # a list would take 36 bytes a document
-        model.dv.expandos = {
-            "word_count": np.zeros(len(self.lines), np.int64),
-            "is_wordless": np.ones(len(self.lines), bool),
-        }
-        model.dv.vectors = np.empty((len(self.lines), model.vector_size), np.float32)
-        sphere.fill_random(
-            model.dv.vectors, [model.seed, 2, self.number], weights.POLE * model.refine
-        )
-        self.corpus = EncodedCorpus._appendable(self.reading["temp_dir"])
+        tags = range(len(self.lines))
+        vectors = np.empty((len(tags), embedding.vector_size), np.float32)
+        sphere.fill_random(vectors, [self.settings.seed, 2, self.number], self.settings.pole)
+        documents.append(embedding.dv, tags, Facts.unread(len(tags)), vectors)
+        embedding.dv.index_to_key = tags  # a list takes 36 bytes a document
+        self.corpus = encoded.appendable(self.reading.temp_dir)
         self.unread = regroup(
             itertools.chain.from_iterable(map(self._encode, shards)), _DEALT_TOKENS
         )
 
     def _encode(self, shard: Shard) -> Iterator[Batch]:
         lines = tokens = 0
-        for batch in self._reader(shard.location).read(Lexicon(self.model.wv.key_to_index)):
+        for batch in self._reader(shard.location).read(Lexicon(self.embedding.wv.key_to_index)):
             lines, tokens = lines + batch.document_count, tokens + len(batch.tokens)
             if lines > shard.lines:
                 break
@@ -84,28 +93,26 @@ class Worker:
     def deal(self) -> tuple[Any, ...]:
         """Read on. Returns whether there was more, then a batch for each worker."""
         batch = next(self.unread, None)
-        return (
-            (False, *[None] * self.count)
-            if batch is None
-            else (True, *dealing.deal(batch, self.count))
-        )
+        if batch is None:
+            return False, *[None] * self.count
+        return True, *dealing.deal(batch, self.count)
 
     def receive(self, *parts: Batch | None) -> None:
+        facts = Facts.of(self.embedding.dv)
         for batch in filter(None, parts):
-            np.add.at(self.model.dv.expandos["word_count"], batch.tags, batch.lengths)
-            self.corpus._append(batch)
+            np.add.at(facts.word_count, batch.tags, batch.lengths)
+            facts.doc_count[batch.tags] = 1
+            encoded.append(self.corpus, batch)
 
     def restore(self, state: State | str | None) -> None:
         """Go back to a checkpoint, or stay at the start. ``owned_rows`` has the part to share."""
         self.base = self.rows[self.number :: self.count].copy()
         if isinstance(state, str):
-            state = read_state(state, self.reading["transport_params"])
+            state = read_state(state, self.reading.transport_params)
         if state is not None:
-            self.base[:], self.model.dv.vectors[:] = state
-        self.feed = Feed(self.model, self.corpus)
-        self.kernel = Kernel(
-            weights.rule_of(self.model), weights.training_weights(self.model), True
-        )
+            self.base[:], self.embedding.dv.vectors[:] = state
+        feed = Feed(self.embedding, self.corpus)
+        self.backend = CpuBackend(self.embedding, feed, self.threads)
         self.probe = np.random.default_rng(0).standard_normal(self.rows.shape[1], np.float32)
 
     def owned_rows(self) -> Rows:
@@ -113,24 +120,21 @@ class Worker:
 
     def checkpoint(self, location: str | None) -> tuple[State | None, bool]:
         """Write the state, or return it for the object store; and a small sign of success."""
-        state = State(self.base, self.model.dv.vectors)
+        state = State(self.base, self.embedding.dv.vectors)
         if location is None:
             return state, True
-        write_state(location, state, self.reading["transport_params"])
+        write_state(location, state, self.reading.transport_params)
         return None, True
 
-    def begin_epoch(self, number: int, first_alpha: float, last_alpha: float) -> None:
-        random = np.random.default_rng([self.model.seed, 3, number, self.number])
-        total = self.corpus.total_words
-        self.epoch = workers.Epoch(
-            number, first_alpha, last_alpha, random, None, total, lambda *_: None
-        )
-        order = random if self.model.shuffle else None
-        self.slices = workers.slices(self.feed.batches(order), self.model.batch_words, order)
+    def begin_epoch(self, schedule: Schedule) -> None:
+        own_part = replace(schedule, total_words=self.corpus.total_words)
+        seed = [self.settings.seed, 3, schedule.done, self.number]
+        self.epoch = own_part.next_epoch(seed, progress.ignore)
+        self.work = self.backend.work_of(self.epoch, self.settings)
 
-    def _jobs_until(self, tokens: float) -> Iterator[tuple[Any, ...]]:
-        while self.epoch.tokens < tokens and (work := next(self.slices, None)):
-            yield work.batch, work.order, *self.epoch.advance(work.documents, work.tokens)
+    def _work_until(self, tokens: float) -> Iterator[Slice]:
+        while self.epoch.tokens < tokens and (part := next(self.work, None)):
+            yield part
 
     def train(self, fraction: float) -> tuple[Any, ...]:
         """Train up to a fraction of the epoch.
@@ -141,8 +145,9 @@ class Worker:
         # A row's product with a random vector shows whether it moved, without a second copy.
         before = self.rows @ self.probe
         started = time.perf_counter()
-        jobs = self._jobs_until(fraction * self.corpus.total_words)
-        results = list(map_ahead(lambda job: self.kernel.train(*job), jobs, self.threads))
+        self.epoch.results.clear()
+        work = self._work_until(fraction * self.corpus.total_words)
+        self.backend.train_on(work, self.epoch, self.settings)
         seconds = time.perf_counter() - started
         is_touched = self.rows @ self.probe != before
         parts: list[Rows | None] = []
@@ -150,8 +155,8 @@ class Worker:
             numbers = np.flatnonzero(is_touched[owner :: self.count])
             parts.append(Rows(numbers, self.rows.take(numbers * self.count + owner, axis=0)))
         self.own_part, parts[self.number] = parts[self.number], None
-        _, loss, pairs = np.sum([(0, 0, 0), *results], axis=0)
-        return (loss, pairs, seconds, sum(part.nbytes for part in parts if part)), *parts
+        sent = sum(part.nbytes for part in parts if part)
+        return (self.epoch.loss, self.epoch.pairs, seconds, sent), *parts
 
     def merge(self, *versions: Rows | None) -> Rows:
         return merging.merge(self.base, [version or self.own_part for version in versions])  # type: ignore[misc]
@@ -163,21 +168,18 @@ class Worker:
         return sum(part.nbytes for part in merged) - merged[self.number].nbytes
 
     def finish(self) -> None:
-        model = self.model
-        weights.settle(model)
-        if model.refine:
-            model.workers = self.threads
-            workers.Trainer(model, self.feed).finish()
+        self.backend.sync(self.settings)
+        run.finish(self.backend, self.settings)
 
     def word_rows(self) -> Floats:
         return self.rows
 
-    def documents(self) -> tuple[Indices, Floats, dict[str, Any]]:
-        return self.lines, self.model.dv.vectors, self.model.dv.expandos
+    def documents(self) -> tuple[Indices, Floats, Facts]:
+        return self.lines, self.embedding.dv.vectors, Facts.of(self.embedding.dv)
 
     def write_documents(self, folder: str, trained: bool) -> None:
         """Write the lines first, which shows early that the folder can be written."""
-        array, kind = (self.model.dv.vectors, "vectors") if trained else (self.lines, "lines")
+        array, kind = (self.embedding.dv.vectors, "vectors") if trained else (self.lines, "lines")
         name = f"{folder}/documents-{self.number:05}-of-{self.count:05}.{kind}.npy"
-        with files.writing(name, self.reading["transport_params"]) as stream:
+        with files.writing(name, self.reading.transport_params) as stream:
             files.write_array(stream, array)

@@ -65,5 +65,5 @@ INLINE void store_sums(float *to, vec a, vec b, vec c, vec d)
 
 #include "step_body.h"
 
-const JoseBuild jose_avx2 = {"avx2", step, add_row};
+const JoseBuild jose_avx2 = {"avx2", step, infer, add_row};
 #endif

@@ -49,5 +49,5 @@ INLINE void store_sums(float *to, vec a, vec b, vec c, vec d)
 
 #include "step_body.h"
 
-const JoseBuild jose_avx512 = {"avx512", step, add_row};
+const JoseBuild jose_avx512 = {"avx512", step, infer, add_row};
 #endif

@@ -51,5 +51,5 @@ INLINE void store_sums(float *to, vec a, vec b, vec c, vec d)
 
 #include "step_body.h"
 
-const JoseBuild jose_neon = {"neon", step, add_row};
+const JoseBuild jose_neon = {"neon", step, infer, add_row};
 #endif

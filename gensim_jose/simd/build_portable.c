@@ -45,4 +45,4 @@ INLINE void store_sums(float *to, vec a, vec b, vec c, vec d)
 
 #include "step_body.h"
 
-const JoseBuild jose_portable = {"portable", step, add_row};
+const JoseBuild jose_portable = {"portable", step, infer, add_row};

@@ -24,7 +24,7 @@ int jose_step_open(JoseStep *s, int dim, int max_rows)
     const size_t numbers = padded((size_t)max_rows * sizeof(float));
     const size_t pointers = padded((size_t)max_rows * sizeof(float *));
     memset(s, 0, sizeof *s);
-    s->memory = calloc(3 * row + 9 * numbers + 2 * pointers + ALIGNMENT, 1);
+    s->memory = calloc(3 * row + 10 * numbers + 3 * pointers + ALIGNMENT, 1);
     if (!s->memory) return 0;
     char *next = (char *)s->memory + (ALIGNMENT - (uintptr_t)s->memory % ALIGNMENT);
     s->dim = dim;
@@ -32,6 +32,7 @@ int jose_step_open(JoseStep *s, int dim, int max_rows)
     s->anchor = take(&next, row);
     s->pull = take(&next, row);
     s->rows = take(&next, pointers);
+    s->frozen_rows = take(&next, pointers);
     s->moved = take(&next, pointers);
     s->rates = take(&next, numbers);
     s->scores = take(&next, numbers);
@@ -42,6 +43,7 @@ int jose_step_open(JoseStep *s, int dim, int max_rows)
     s->moved_lengths = take(&next, numbers);
     s->moved_norms = take(&next, numbers);
     s->active = take(&next, numbers);
+    s->moved_slots = take(&next, numbers);
     return 1;
 }
 

@@ -15,16 +15,18 @@ typedef struct {
     float document_weight; /* the anchor is context + document_weight * document */
     int cosine_negatives;  /* a negative's multiplier is cos(x, anchor), not 1 */
 
-    /* The caller fills these before each step: positives first, then negatives. */
+    /* The caller fills the rates and one list of rows before each step: positives first, then
+     * negatives. A training step writes to `rows`; an inferring step only reads `frozen_rows`. */
     float **rows;
+    const float **frozen_rows;
     float *rates;
 
     /* Private to the step. */
     float *zero, *anchor, *pull;
     float *scores, *weights, *lengths;
-    float **moved;
+    const float **moved;
     float *moved_scores, *moved_weights, *moved_lengths, *moved_norms;
-    int *active;
+    int *active, *moved_slots;
     uint32_t tick, stamps[JOSE_STAMPS];
     void *memory;
 } JoseStep;
@@ -35,12 +37,17 @@ typedef float (*JoseStepFunction)(JoseStep *step, int positives, int negatives, 
                                   float *context, float context_rate,
                                   float *document, float document_rate);
 
+/* The same step, in which only the document moves. */
+typedef float (*JoseInferFunction)(JoseStep *step, int positives, int negatives,
+                                   const float *context, float *document, float document_rate);
+
 /* sum += weight * row */
 typedef void (*JoseAddFunction)(float *sum, const float *row, float weight, int dim);
 
 typedef struct {
     const char *name;
     JoseStepFunction step;
+    JoseInferFunction infer;
     JoseAddFunction add;
 } JoseBuild;
 

@@ -55,15 +55,14 @@ INLINE void follow(float *x, float rate, float xx, const float *g, float xg, flo
     combine(x, own * scale, g, t * scale, dim);
 }
 
-/* scores[j] = anchor . rows[j] */
-INLINE void score_rows(JoseStep *s, int count, int dim, int group)
+/* scores[j] = anchor . rows[j]. The list is padded to whole groups. */
+INLINE void score_rows(JoseStep *s, const float *const *rows, int count, int dim, int group)
 {
     const float *anchor = s->anchor;
-    for (int j = 0; j < group - 1; j++) s->rows[count + j] = s->zero;
     for (int first = 0; first < count; first += group) {
         const float *x[GROUP];
         vec dot[GROUP] = {splat(0), splat(0), splat(0), splat(0)};
-        for (int j = 0; j < group; j++) x[j] = s->rows[first + j];
+        for (int j = 0; j < group; j++) x[j] = rows[first + j];
         ACROSS(dim,
             const vec a = load(anchor + i);
             for (int j = 0; j < group; j++) dot[j] = muladd(a, get(x[j] + i, n), dot[j]);
@@ -104,7 +103,8 @@ INLINE float weigh_rows(JoseStep *s, int positives, int negatives)
 
 /* List the rows that have an active pair, with their weight and their t along the anchor.
  * A word that stands twice is listed once, with both sums. Returns the list's length. */
-INLINE int list_moved(JoseStep *s, int positives, int count, float anchor_squared)
+INLINE int list_moved(JoseStep *s, const float *const *rows, int positives, int count,
+                      float anchor_squared)
 {
     int *active = s->active, actives = 0, moved = 0;
     for (int j = 0; j < count; j++) {
@@ -119,7 +119,7 @@ INLINE int list_moved(JoseStep *s, int positives, int count, float anchor_square
     const uint32_t tick = ++s->tick;
     for (int index = 0; index < actives; index++) {
         const int j = active[index], side = j >= positives;
-        float *row = s->rows[j];
+        const float *row = rows[j];
         const float score = s->scores[j], weight = s->weights[j] * pair_weight;
         const float length = s->rates[j] * weight * (constant[side] + slope[side] * score);
         /* A stamp from this step means that the row may be listed already. */
@@ -135,6 +135,7 @@ INLINE int list_moved(JoseStep *s, int positives, int count, float anchor_square
         }
         *stamp = tick;
         s->moved[moved] = row;
+        s->moved_slots[moved] = j;
         s->moved_scores[moved] = score;
         s->moved_weights[moved] = weight;
         s->moved_lengths[moved++] = length;
@@ -182,11 +183,13 @@ INLINE void move_rows(JoseStep *s, int moved, float anchor_squared, int dim)
         store(others + j, mul(t, scale));
     }
     for (int j = 0; j < moved; j++)
-        if (others[j] != 0) combine(s->moved[j], owns[j], s->anchor, others[j], dim);
+        if (others[j] != 0) combine(s->rows[s->moved_slots[j]], owns[j], s->anchor, others[j], dim);
 }
 
-INLINE float take_step(JoseStep *s, int positives, int negatives, int move_words, float *v,
-                       float context_rate, float *d, float document_rate, int dim, int group)
+/* `rows` and `v` are read. They are written through s->rows, if move_words, and `moving_v`. */
+INLINE float take_step(JoseStep *s, const float *const *rows, int positives, int negatives,
+                       int move_words, const float *v, float *moving_v, float context_rate,
+                       float *d, float document_rate, int dim, int group)
 {
     float *anchor = s->anchor, *pull = s->pull, before[4], after[4];
     const vec document_weight = splat(s->document_weight);
@@ -199,12 +202,12 @@ INLINE float take_step(JoseStep *s, int positives, int negatives, int move_words
         vv = muladd(context, context, vv);
         dd = muladd(document, document, dd);
     );
-    score_rows(s, positives + negatives, dim, group);
+    score_rows(s, rows, positives + negatives, dim, group);
     const float loss = weigh_rows(s, positives, negatives);
     if (!(loss > 0)) return 0;
 
     store_sums(before, aa, vv, dd, splat(0));
-    const int moved = list_moved(s, positives, positives + negatives, before[0]);
+    const int moved = list_moved(s, rows, positives, positives + negatives, before[0]);
     sum_pull(s, moved, dim, group);
     ACROSS(dim,
         const vec g = load(pull + i);
@@ -215,19 +218,20 @@ INLINE float take_step(JoseStep *s, int positives, int negatives, int move_words
     store_sums(after, gg, vg, dg, splat(0));
     if (move_words) move_rows(s, moved, before[0], dim);
     if (document_rate != 0) follow(d, document_rate, before[2], pull, after[2], after[0], dim);
-    if (context_rate != 0) follow(v, context_rate, before[1], pull, after[1], after[0], dim);
+    if (context_rate != 0) follow(moving_v, context_rate, before[1], pull, after[1], after[0], dim);
     return loss;
 }
 
 /* Constant sizes let the compiler unroll every pass over a row. */
-#define STEP_OF_SIZE(dim)                                                                         \
-    (positives + negatives == 2                                                                   \
-         ? take_step(s, 1, 1, move_words, v, context_rate, d, document_rate, dim, 2)              \
-         : take_step(s, positives, negatives, move_words, v, context_rate, d, document_rate, dim, \
-                     GROUP))
+#define STEP_OF_SIZE(dim)                                                                     \
+    (positives + negatives == 2                                                               \
+         ? take_step(s, rows, 1, 1, move_words, v, moving_v, v_rate, d, d_rate, dim, 2)       \
+         : take_step(s, rows, positives, negatives, move_words, v, moving_v, v_rate, d, d_rate, \
+                     dim, GROUP))
 
-static float step(JoseStep *s, int positives, int negatives, int move_words,
-                  float *v, float context_rate, float *d, float document_rate)
+static float step_of_any_size(JoseStep *s, const float *const *rows, int positives, int negatives,
+                              int move_words, const float *v, float *moving_v, float v_rate,
+                              float *d, float d_rate)
 {
     switch (s->dim) {
     case 50: return STEP_OF_SIZE(50);
@@ -235,6 +239,20 @@ static float step(JoseStep *s, int positives, int negatives, int move_words,
     case 300: return STEP_OF_SIZE(300);
     default: return STEP_OF_SIZE(s->dim);
     }
+}
+
+static float step(JoseStep *s, int positives, int negatives, int move_words,
+                  float *v, float v_rate, float *d, float d_rate)
+{
+    for (int j = 0; j < GROUP - 1; j++) s->rows[positives + negatives + j] = s->zero;
+    return step_of_any_size(s, (const float *const *)s->rows, positives, negatives, move_words,
+                            v, v, v_rate, d, d_rate);
+}
+
+static float infer(JoseStep *s, int positives, int negatives, const float *v, float *d, float d_rate)
+{
+    for (int j = 0; j < GROUP - 1; j++) s->frozen_rows[positives + negatives + j] = s->zero;
+    return step_of_any_size(s, s->frozen_rows, positives, negatives, 0, v, NULL, 0, d, d_rate);
 }
 
 static void add_row(float *total, const float *row, float weight, int dim)

@@ -19,7 +19,7 @@ import smart_open
 from numpy.typing import NDArray
 from smart_open.compression import compression_wrapper, get_supported_extensions
 
-from gensim_jose import archives
+from gensim_jose.storage import archives
 
 Location = str | os.PathLike[str]
 TransportParams = Mapping[str, Any] | None

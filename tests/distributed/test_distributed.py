@@ -28,10 +28,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gensim_jose import JoSE, distributed, vocabulary
-from gensim_jose.batch import Batch
+from gensim_jose import JoSE, distributed
+from gensim_jose.core.batch import Batch
 from gensim_jose.distributed import dealing, driver, merging
 from gensim_jose.distributed.checkpoints import Checkpoint
+from gensim_jose.model import vocabulary
 
 pytestmark = [
     pytest.mark.skipif(sys.platform == "win32", reason="Ray has no local multi-node cluster here"),

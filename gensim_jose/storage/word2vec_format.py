@@ -12,8 +12,8 @@ import numpy as np
 import smart_open
 from gensim.models import KeyedVectors
 
-from gensim_jose import files
-from gensim_jose.files import Location
+from gensim_jose.storage import files
+from gensim_jose.storage.files import Location
 
 
 class Part(NamedTuple):

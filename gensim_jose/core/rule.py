@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose.batch import Floats
+from gensim_jose.core.batch import Floats
 
 
 class Rule(NamedTuple):
@@ -30,9 +30,11 @@ class Rule(NamedTuple):
 class Weights(NamedTuple):
     """C-ordered arrays. A rate scales the learning rate of one row; 0 freezes it."""
 
+    # Written by training; only read by inference.
     words: Floats
     contexts: Floats
     documents: Floats
+    # Only ever read.
     word_rates: Floats
     context_rates: Floats
     document_rates: Floats

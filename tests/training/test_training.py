@@ -17,12 +17,13 @@ from helpers import (
     topical_documents,
     train,
 )
+from kernel_inputs import rule_of, training_weights
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gensim_jose import JoSE, workers
-from gensim_jose.batch import Batch
+from gensim_jose import JoSE
+from gensim_jose.core.batch import Batch
 from gensim_jose.jose_inner import Kernel
-from gensim_jose.weights import rule_of, training_weights
+from gensim_jose.training import cpu as workers
 
 both_orders = pytest.mark.parametrize("shuffle", [True, False])
 

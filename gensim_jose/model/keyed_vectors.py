@@ -10,9 +10,10 @@ import numpy as np
 from gensim.models import KeyedVectors
 from numpy.typing import NDArray
 
-from gensim_jose import sphere, word2vec_format
-from gensim_jose.batch import Indices
-from gensim_jose.files import Location
+from gensim_jose.core import sphere
+from gensim_jose.core.batch import Indices
+from gensim_jose.storage import word2vec_format
+from gensim_jose.storage.files import Location
 
 
 class Vectors(KeyedVectors):
@@ -25,6 +26,7 @@ class Vectors(KeyedVectors):
     # Whether some int key differs from its row: an int then means a key, never a position.
     has_moved_ints = False
     norms: NDArray[Any] | None
+    vectors_lockf: NDArray[Any]
 
     @classmethod
     def adopt(cls, vectors: KeyedVectors) -> Vectors:
@@ -47,6 +49,12 @@ class Vectors(KeyedVectors):
             expandos={name: values.copy() for name, values in self.expandos.items()},
         )
         return twin
+
+    def clear(self) -> None:
+        """Drop every key and vector, in place."""
+        self.__dict__.update(vars(Vectors(self.vector_size)), has_moved_ints=False, _room={})
+        if np.size(getattr(self, "vectors_lockf", 1)) != 1:
+            self.vectors_lockf = np.ones(1, np.float32)
 
     def row_of(self, key: Hashable) -> int:
         """Return a key's row, or -1. Unlike ``get_index``, an int is never a position."""
@@ -84,6 +92,11 @@ class Vectors(KeyedVectors):
             norms = np.sqrt(sphere.squared_lengths(self.vectors))
             norms[norms == 0] = 1  # a zero vector is similar to nothing, rather than NaN
             self.norms = norms
+
+    def lengths(self) -> NDArray[Any]:
+        self.fill_norms()
+        assert self.norms is not None
+        return self.norms
 
     def add_vectors(self, keys: Any, weights: Any, *args: Any, **kwargs: Any) -> None:
         before = len(self.index_to_key)
@@ -123,8 +136,8 @@ class Vectors(KeyedVectors):
         rows = (total_vec or len(self)) if write_header else None
         word2vec_format.write(fname, [part], rows, binary, fvocab, append)
 
-    def append_tags(self, tags: Sequence[Hashable] | range) -> None:
-        """Append keys that are new. Their rows and attributes are the caller's to add."""
+    def append_tags(self, tags: Sequence[Hashable]) -> None:
+        """Append keys that are new. Their rows and attributes are ``documents.append``'s to add."""
         start = len(self.index_to_key)
         self.index_to_key.extend(tags)
         if tags != range(start, start + len(tags)):

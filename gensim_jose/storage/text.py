@@ -8,7 +8,13 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator
 
-from gensim_jose.files import Location, TransportParams, display_name, read_chunks, scratch_file
+from gensim_jose.storage.files import (
+    Location,
+    TransportParams,
+    display_name,
+    read_chunks,
+    scratch_file,
+)
 
 logger = logging.getLogger(__name__)
 

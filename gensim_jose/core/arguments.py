@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from gensim.models import KeyedVectors
 
-from gensim_jose.corpus.tokenizers import TOKENIZERS
-from gensim_jose.parallel import usable_cores
+from gensim_jose.core.parallel import usable_cores
 
 MAX_SIZE = 1 << 20
 
@@ -134,7 +133,6 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "shuffle": flag,
     "progress": _optional(flag),
     "negative_step": partial(choice, options=("plain", "cosine")),
-    "tokenizer": partial(choice, options=tuple(TOKENIZERS)),
     "encoding": _optional(_encoding),
     "temp_dir": _optional(_folder),
     "transport_params": _optional(partial(_instance, kind=Mapping, described="a dict")),
@@ -142,28 +140,10 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "callbacks": lambda name, value: _callbacks(name, () if value is None else value),
 }
 
-INFERENCE_SETTINGS: tuple[str, ...] = (
-    "window",
-    "negative",
-    "margin",
-    "seed",
-    "negative_step",
-)
-INFERENCE_SETTINGS += ("sample", "ns_exponent")
-TRAINING_SETTINGS = (
-    *INFERENCE_SETTINGS,
-    *("workers", "batch_words", "shuffle", "progress", "temp_dir"),
-    *("shrink_windows", "share_negatives", "refine"),
-)
-
 
 def checked(**arguments: Any) -> dict[str, Any]:
     """Return the arguments in their plain types, or raise an error that names the bad one."""
     return {name: _CHECKS[name](name, value) for name, value in arguments.items()}
-
-
-def checked_settings(model: Any, names: Collection[str]) -> dict[str, Any]:
-    return checked(**{name: getattr(model, name) for name in names})
 
 
 def check_vectors(name: str, vectors: Any, vector_size: int) -> None:
@@ -183,7 +163,9 @@ def refuse_unknown(function: str, given: Collection[str], known: Collection[str]
     for name in given:
         if name in known:
             continue
-        near = [renamed[name]] if renamed.get(name) in known else []
-        near = near or difflib.get_close_matches(name, known, 1)
+        if renamed.get(name) in known:
+            near = [renamed[name]]
+        else:
+            near = difflib.get_close_matches(name, known, 1)
         hint = f"; did you mean {near[0]!r}?" if near else ""
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{hint}")

@@ -19,8 +19,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from read_back import read_back
 
-from gensim_jose import EncodedCorpus, batch, workers
-from gensim_jose.corpus import readers, text
+from gensim_jose import EncodedCorpus
+from gensim_jose.core import batch
+from gensim_jose.corpus import readers
+from gensim_jose.storage import text
+from gensim_jose.training import cpu as workers
 
 SPACES = [chr(code) for code in range(sys.maxunicode + 1) if chr(code).isspace()]
 CLEAN = "".join(

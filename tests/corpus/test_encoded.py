@@ -18,8 +18,9 @@ from helpers import (
     write_lines,
 )
 
-from gensim_jose import EncodedCorpus, feed
+from gensim_jose import EncodedCorpus
 from gensim_jose.corpus import encoded, store
+from gensim_jose.training import feed
 
 
 @pytest.fixture

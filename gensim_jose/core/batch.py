@@ -76,6 +76,13 @@ class Batch:
         return self.lengths < PIECE_TOKENS
 
     @property
+    def has_known_word(self) -> NDArray[np.bool_]:
+        marks = self.lengths > 0
+        if marks.any():
+            marks[marks] = np.maximum.reduceat(self.tokens, self.offsets[:-1][marks]) >= 0
+        return marks
+
+    @property
     def document_count(self) -> int:
         return int(np.count_nonzero(self.is_last))
 

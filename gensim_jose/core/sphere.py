@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gensim_jose.batch import Floats
+from gensim_jose.core.batch import Floats
 
 # Squared lengths within this of 1 are left alone, so that a frozen row keeps its bits.
 _TOLERANCE = 2e-5

@@ -1,0 +1,95 @@
+"""Counting a corpus's words, tags, documents and tokens."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gensim.utils import prune_vocab
+
+from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices
+from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.readers import Reader
+
+TrimRule = Callable[[str, int, int], int] | None
+
+
+@dataclass
+class Tags:
+    """A corpus's distinct tags: int tags in ascending order, then the others as they came.
+
+    A model may store these fields by name.
+    """
+
+    numbers: Indices
+    names: list[Any]
+    word_counts: Indices
+    doc_counts: Indices
+
+    def __len__(self) -> int:
+        return len(self.word_counts)
+
+
+@dataclass
+class Census:
+    """What one pass over a corpus finds."""
+
+    words: list[Any]
+    counts: Indices
+    tags: Tags
+    documents: int
+    tokens: int
+
+    def raw_vocab(self) -> dict[Any, int]:
+        return defaultdict(int, zip(self.words, self.counts.tolist(), strict=True))
+
+
+class _PruningCounter:
+    """Counts within ``max_vocab_size`` as gensim does: by forgetting ever more rare words."""
+
+    def __init__(self, limit: int, trim_rule: TrimRule) -> None:
+        self.counts: Counter[Any] = Counter()
+        self._limit, self._trim_rule, self._min_reduce = limit, trim_rule, 1
+
+    def __call__(self, words: Sequence[Any]) -> None:
+        self.counts.update(words)
+        if len(self.counts) > self._limit:
+            prune_vocab(self.counts, self._min_reduce, trim_rule=self._trim_rule)
+            self._min_reduce += 1
+
+
+def tally(batches: Iterable[Batch], names: Callable[[], list[Any]]) -> tuple[Tags, int, int]:
+    """Return the tags, the number of documents and the number of tokens."""
+    codes, lengths = [np.empty(0, np.int64)], [np.empty(0, np.int16)]
+    documents = tokens = 0
+    for batch in batches:
+        codes.append(batch.tags.copy())  # a view would keep the whole block
+        lengths.append(np.repeat(batch.lengths, batch.tag_counts).astype(np.int16))
+        documents += batch.document_count
+        tokens += len(batch.tokens)
+    # As unsigned numbers the codes -1, -2, ... follow the int tags, in reverse.
+    distinct, rows = np.unique(np.concatenate(codes).view(np.uint64), return_inverse=True)
+    n_numbers = len(distinct) - len(names())
+    order = np.r_[:n_numbers, len(distinct) - 1 : n_numbers - 1 : -1]
+    all_lengths = np.concatenate(lengths)
+    word_counts = np.bincount(rows, all_lengths, len(distinct)).astype(np.int64)[order]
+    ends_document = all_lengths < PIECE_TOKENS
+    doc_counts = np.bincount(rows, ends_document, len(distinct)).astype(np.int64)[order]
+    numbers = distinct[:n_numbers].astype(np.int64)
+    return Tags(numbers, names(), word_counts, doc_counts), documents, tokens
+
+
+def take_census(
+    reader: Reader, max_vocab_size: int | None = None, trim_rule: TrimRule = None
+) -> Census:
+    counter = _PruningCounter(max_vocab_size, trim_rule) if max_vocab_size else None
+    lexicon = Lexicon({} if counter else None)
+    with contextlib.closing(reader.read(lexicon, counter)) as batches:
+        totals = tally(batches, lambda: lexicon.tag_names)
+    if counter:
+        return Census(list(counter.counts), np.fromiter(counter.counts.values(), np.int64), *totals)
+    return Census(lexicon.words, lexicon.counts, *totals)

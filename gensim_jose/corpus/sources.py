@@ -1,0 +1,88 @@
+"""A corpus argument, resolved. Only this module asks what kind of corpus was given."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from gensim_jose.corpus import encoded
+from gensim_jose.corpus.census import Census, TrimRule, take_census, tally
+from gensim_jose.corpus.encoded import EncodedCorpus
+from gensim_jose.corpus.readers import Reader, Reading, reader_for
+
+KnownWords = Mapping[Hashable, int] | None
+
+
+class Source(Protocol):
+    @property
+    def needs_totals(self) -> bool:
+        """Whether ``train`` must be told the corpus's size, as it must be in Doc2Vec."""
+
+    @property
+    def stream(self) -> Reader | None:
+        """A reader for every epoch, if the corpus need not be encoded to be taken in order."""
+
+    def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
+        """Count the corpus."""
+
+    def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
+        """Hold the corpus as token ids. Given a model's `known` words, they may be its rows."""
+
+
+@dataclass(frozen=True)
+class ReadSource:
+    """Documents or text files."""
+
+    reader: Reader
+    reading: Reading
+    needs_totals: bool
+    stream: Reader | None
+
+    def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
+        return take_census(self.reader, max_vocab_size, trim_rule)
+
+    def encoded(self, known: KnownWords = None) -> EncodedCorpus:
+        return encoded.temporary(self.reader, self.reading.temp_dir, known)
+
+
+@dataclass(frozen=True)
+class EncodedSource:
+    corpus: EncodedCorpus
+    needs_totals = False
+    stream = None
+
+    def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
+        """Its words were counted as it was encoded, so there is no memory to save by pruning."""
+        contents = encoded.contents_of(self.corpus)
+        totals = tally(contents.store, lambda: contents.tag_names)
+        return Census(contents.words, contents.counts, *totals)
+
+    def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
+        return contextlib.nullcontext(self.corpus)  # its owner closes it
+
+
+def resolve(documents: object, corpus_file: object, reading: Reading, passes: int = 1) -> Source:
+    """Check a corpus argument, without reading it."""
+    for given, other in ((documents, corpus_file), (corpus_file, documents)):
+        if isinstance(given, EncodedCorpus) and other is None:
+            tokenizer = encoded.contents_of(given).tokenizer
+            if tokenizer not in (None, reading.tokenizer):
+                raise ValueError(
+                    f"this corpus was encoded with tokenizer={tokenizer!r}; give the model "
+                    "the same, so that it splits new text alike"
+                )
+            return EncodedSource(given)
+    reader = reader_for(documents, corpus_file, reading)
+    if corpus_file is not None:
+        # Files are always encoded: that keeps their order too, and spares a remote store.
+        return ReadSource(reader, reading, needs_totals=False, stream=None)
+    is_one_shot = isinstance(documents, Iterator)
+    if is_one_shot and passes > 1:
+        raise TypeError(
+            f"Using a generator as corpus_iterable can't support {passes} passes. Try a "
+            "re-iterable sequence: a list, or a class whose __iter__ starts afresh."
+        )
+    return ReadSource(reader, reading, needs_totals=True, stream=None if is_one_shot else reader)

@@ -1,0 +1,162 @@
+"""A model's words, contexts and documents, checked and handed to the kernel as ``Weights``."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+from gensim.models import KeyedVectors
+
+from gensim_jose.core import sphere
+from gensim_jose.core.batch import Floats
+from gensim_jose.core.rule import Weights
+from gensim_jose.model import documents
+from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.settings import Settings
+from gensim_jose.model.views import Attribute, View
+from gensim_jose.model.weights import Counts, Tables, make_tables
+
+
+class Embedding(View):
+    vector_size = Attribute[int]()
+    wv = Attribute[Vectors]()
+    dv = Attribute[Vectors]()
+    contexts = Attribute[Floats]("syn1neg")
+    centre = Attribute[Floats]("_centre")
+    tables = Attribute[Tables | None]("_tables")
+    # Of the documents that the vocabulary was first built from.
+    mean_length = Attribute[float]("_mean_length")
+    # Kept until the first vocabulary has started from them.
+    pretrained = Attribute[KeyedVectors | None]("_pretrained")
+    # The command line keeps each document's start.
+    previews = Attribute[dict[Hashable, str]]("_previews")
+
+    def known_words(self) -> int:
+        """Count the words of the vocabulary, without any that were appended to ``wv`` by hand."""
+        counts = np.asarray(self.wv.expandos.get("count", ()))[: len(self.wv)]
+        if len(counts) and not counts[-1]:
+            counts = np.trim_zeros(counts, "b")
+        return len(counts)
+
+    def word_counts(self) -> Counts:
+        counts = np.asarray(self.wv.expandos.get("count", ())[: self.known_words()], np.float64)
+        if counts.ndim != 1 or not len(counts) or not np.isfinite(counts).all():
+            raise ValueError("the counts of wv's words are missing or damaged; call build_vocab")
+        return np.maximum(counts, 1)
+
+    def remake_tables(self, settings: Settings) -> Tables:
+        self.tables = tables = make_tables(self.word_counts(), self.mean_length, settings)
+        return tables
+
+    def current_tables(self, settings: Settings) -> Tables:
+        """Inference must not write to the model, so it cannot keep tables that it had to remake."""
+        tables = self.tables
+        if tables and tables.suit(settings):
+            return tables
+        return make_tables(self.word_counts(), self.mean_length, settings)
+
+    def prepare_for_training(self, settings: Settings) -> None:
+        """Check the arrays, then make them writeable float32 with rows of length 1."""
+        words, contexts = self._word_matrices(len(self.wv), writeable=True)
+        shape = len(self.dv), self.vector_size
+        rows = _matrix("dv.vectors", self.dv.vectors, shape, writeable=True)
+        for name, matrix in (("wv.vectors", words), ("syn1neg", contexts), ("dv.vectors", rows)):
+            if (row := sphere.first_bad_row(matrix)) is not None:
+                raise ValueError(f"row {row} of {name} holds NaN or a huge number; replace it")
+        _locks("wv", self.wv)
+        _locks("dv", self.dv)
+        self.remake_tables(settings)
+        self.wv.vectors, self.contexts, self.dv.vectors = words, contexts, rows
+        self.settle(settings)
+
+    def settle(self, settings: Settings) -> None:
+        """Restore what an epoch leaves behind: racing threads' rounding, norms and the centre."""
+        for matrix in (self.wv.vectors, self.contexts, self.dv.vectors):
+            sphere.normalise(matrix)
+        self.note_new_vectors(settings)
+
+    def note_new_vectors(self, settings: Settings) -> None:
+        if len(self.wv):
+            self.centre = self.current_tables(settings).pooling.centre(self.wv.vectors)
+        self.wv.norms = self.dv.norms = None
+
+    def inference_weights(self, settings: Settings) -> Weights:
+        words, contexts = self._word_matrices(self.known_words(), writeable=False)
+        tables = self.current_tables(settings)
+        none = np.empty(0, np.float32)
+        return Weights(
+            words=words[: len(contexts)],
+            contexts=contexts,
+            documents=np.empty((0, self.vector_size), np.float32),
+            word_rates=tables.rates,
+            context_rates=tables.rates,
+            document_rates=none,
+            document_shares=none,
+            keep=tables.keep,
+            alias=tables.alias,
+            pool_weights=tables.pooling.weights,
+            centre=self.centre,
+        )
+
+    def training_weights(self, settings: Settings) -> Weights:
+        """Return the arrays, once ``prepare_for_training`` has seen them."""
+        tables = self.current_tables(settings)
+        lengths = documents.lengths(self.dv)
+        return self.inference_weights(settings)._replace(
+            documents=self.dv.vectors,
+            word_rates=tables.rates * _locks("wv", self.wv),
+            document_rates=tables.document_rates(lengths) * _locks("dv", self.dv),
+            document_shares=np.reciprocal(np.maximum(lengths, 1), dtype=np.float32),
+        )
+
+    def _word_matrices(self, contexts: int, writeable: bool) -> tuple[Floats, Floats]:
+        if not len(self.wv):
+            raise RuntimeError("the model has no vocabulary; call build_vocab first")
+        size = self.vector_size
+        return (
+            _matrix("wv.vectors", self.wv.vectors, (len(self.wv), size), writeable),
+            _matrix("syn1neg", self.contexts, (contexts, size), writeable),
+        )
+
+    @contextlib.contextmanager
+    def all_or_nothing(self, update: bool, dry_run: bool = False) -> Iterator[None]:
+        """Put every attribute back as it was if building a vocabulary fails, or is a trial."""
+        keys_may_change = update or dry_run or not len(self.wv)
+        saved = [(self._attributes, dict(self._attributes))]
+        for vectors in (self.wv, self.dv):
+            source = vectors.copy_keys() if keys_may_change else vectors
+            saved.append((vectors.__dict__, dict(vars(source))))
+        succeeded = False
+        try:
+            yield
+            succeeded = True
+        finally:
+            if dry_run or not succeeded:
+                for attributes, earlier in saved:
+                    attributes.update(earlier)
+                    for name in attributes.keys() - earlier.keys():
+                        del attributes[name]
+
+
+def _matrix(name: str, value: Floats, shape: tuple[int, int], writeable: bool) -> Floats:
+    """Return a matrix as the kernel needs it, copied only if it must be."""
+    array = np.asanyarray(value)
+    if array.shape != shape or array.dtype.kind not in "fiub":
+        raise ValueError(
+            f"{name} must be real numbers of shape {shape}, one row a key, but is "
+            f"{array.dtype} of shape {array.shape}. Add words with build_vocab(..., update=True)."
+        )
+    with np.errstate(over="ignore"):
+        return np.require(array, np.float32, ["C", "A", "W"] if writeable else ["C", "A"])
+
+
+def _locks(name: str, vectors: Vectors) -> Floats:
+    problem = f"{name}.vectors_lockf must be 1 or {len(vectors)} finite numbers, none negative"
+    try:
+        locks = np.asarray(getattr(vectors, "vectors_lockf", 1), np.float32).ravel()
+    except (TypeError, ValueError):
+        raise ValueError(problem) from None
+    if len(locks) not in (1, len(vectors)) or not (np.isfinite(locks) & (locks >= 0)).all():
+        raise ValueError(problem)
+    return locks

@@ -1,0 +1,31 @@
+"""What a model remembers of its corpus and of its training."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gensim_jose.model.views import Attribute, View
+
+
+class History(View):
+    corpus_count = Attribute[int]()
+    corpus_total_words = Attribute[int]()
+    effective_min_count = Attribute[float]()
+    raw_vocab = Attribute[dict[Any, int]]()
+    scanned_tags = Attribute[dict[str, Any] | None]("_scanned_tags")  # the fields of a ``Tags``
+
+    alpha = Attribute[float]()
+    min_alpha = Attribute[float]()
+    epochs = Attribute[int]()
+    unfinished = Attribute[dict[str, Any] | None]("_unfinished")  # the fields of a ``Schedule``
+    stop_training = Attribute[bool]()
+
+    epoch_losses = Attribute[list[float]]()
+    running_training_loss = Attribute[float]()
+    min_alpha_yet_reached = Attribute[float]()
+    train_count = Attribute[int]()
+
+    def forget_training(self) -> None:
+        self.epoch_losses = []
+        self.train_count = 0
+        self.min_alpha_yet_reached = self.alpha

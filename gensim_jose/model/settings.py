@@ -1,0 +1,84 @@
+"""A model's settings, checked, and the kernel's ``Rule`` that follows from them.
+
+docs/algorithm.md gives the measured effect of each constant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from gensim_jose.core import arguments
+from gensim_jose.core.rule import Rule
+from gensim_jose.storage.files import Location
+
+NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
+POLE = 3.0  # rows start at a random direction plus this times the first axis
+NEGATIVE_RATE = 0.85
+DOCUMENT_WEIGHT = 0.75
+POOLED_WEIGHT = 4.0
+REPEAT_POWER = 0.5
+
+Kind = TypeVar("Kind", bound="Settings")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What decides the vectors, in training and in inference."""
+
+    window: int
+    shrink_windows: bool
+    negative: int
+    share_negatives: bool
+    negative_step: str
+    ns_exponent: float
+    margin: float
+    sample: float
+    refine: bool
+    seed: int
+
+    @classmethod
+    def read(cls: type[Kind], attributes: Mapping[str, object]) -> Kind:
+        """Check a model's attributes, which users may have set to anything since it was made."""
+        given = {name: attributes[name] for name in cls.__dataclass_fields__}
+        return cls(**arguments.checked(**given))
+
+    @property
+    def pole(self) -> float:
+        return POLE if self.refine else 0
+
+    def rule(self) -> Rule:
+        shared = NEGATIVES_SHARED if self.share_negatives else 1
+        return Rule(
+            window=self.window,
+            shrink_windows=self.shrink_windows,
+            share_negatives=self.share_negatives,
+            negatives=self.negative * shared,
+            fresh_negatives=self.negative,
+            pair_weight=1 / shared,
+            margin=self.margin,
+            cosine_negatives=self.negative_step == "cosine",
+            negative_rate=NEGATIVE_RATE if self.refine else 1,
+            document_weight=DOCUMENT_WEIGHT if self.refine else 1,
+            pooled_weight=POOLED_WEIGHT if self.refine else 0,
+            repeat_power=REPEAT_POWER,
+        )
+
+
+@dataclass(frozen=True)
+class TrainingSettings(Settings):
+    """Those, and how a run is carried out."""
+
+    workers: int
+    batch_words: int
+    shuffle: bool
+    progress: bool | None
+    temp_dir: Location | None
+
+    @classmethod
+    def settle(cls, attributes: dict[str, object]) -> TrainingSettings:
+        """Read, and write the plain values back: gensim's threads count on ``model.workers``."""
+        settings = cls.read(attributes)
+        attributes.update(vars(settings))
+        return settings

@@ -1,0 +1,90 @@
+"""What follows from the word counts: subsampling, negatives and each row's learning rate.
+
+docs/algorithm.md gives the measured effect of each constant.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gensim_jose.core.batch import Floats
+from gensim_jose.jose_inner import alias_table
+from gensim_jose.model import pooling
+from gensim_jose.model.pooling import Pooling
+from gensim_jose.model.settings import Settings
+
+Counts = NDArray[np.float64]
+
+
+class Scale(NamedTuple):
+    """A row's rate is (neutral / its kept tokens an epoch) ^ power, within 1/8 and 8."""
+
+    neutral: float
+    power: float
+
+    def rates(self, kept_tokens: NDArray[Any]) -> Floats:
+        ratios = np.float32(self.neutral) / np.maximum(kept_tokens, 1e-3, dtype=np.float32)
+        rates: Floats = np.clip(ratios ** np.float32(self.power), 1 / 8, 8)
+        return rates
+
+
+WORD_SCALE = Scale(100, 0.4)
+DOCUMENT_SCALE = Scale(200, 0.5)
+
+
+class Tables(NamedTuple):
+    """Derived, so never stored."""
+
+    keep: NDArray[np.uint32]
+    alias: NDArray[np.uint32]
+    rates: Floats
+    pooling: Pooling
+    kept_fraction: float
+    settings: Settings
+
+    def suit(self, settings: Settings) -> bool:
+        ours = self.settings
+        return (
+            ours.sample == settings.sample
+            and ours.ns_exponent == settings.ns_exponent
+            and ours.refine == settings.refine
+        )
+
+    def document_rates(self, lengths: NDArray[Any]) -> Floats:
+        if not self.settings.refine:
+            return np.ones(len(lengths), np.float32)
+        kept = lengths.astype(np.float32) * self.kept_fraction
+        kept[kept == 0] = DOCUMENT_SCALE.neutral  # a tag whose length was never counted
+        return DOCUMENT_SCALE.rates(kept)
+
+
+def negative_weights(counts: Counts, exponent: float) -> Counts:
+    logs = exponent * np.log(counts)
+    weights: Counts = np.exp(logs - logs.max())
+    return weights
+
+
+def _sampling_threshold(sample: float, total: float) -> float:
+    """gensim's rule: 0 keeps everything, and from 1 up `sample` is a count."""
+    if sample == 0:
+        return total
+    if sample < 1:
+        return sample * total
+    return sample * float((3 + np.sqrt(5)) / 2)
+
+
+def make_tables(counts: Counts, mean_length: float, settings: Settings) -> Tables:
+    threshold = _sampling_threshold(settings.sample, counts.sum())
+    keep = np.minimum(np.sqrt(threshold / counts) + threshold / counts, 1)
+    kept = counts * keep
+    return Tables(
+        keep=(keep * (2**32 - 1)).astype(np.uint32),
+        alias=alias_table(negative_weights(counts, settings.ns_exponent)),
+        rates=WORD_SCALE.rates(kept) if settings.refine else np.ones(len(counts), np.float32),
+        pooling=pooling.by_frequency(counts, mean_length),
+        kept_fraction=float(kept.sum() / counts.sum()),
+        settings=settings,
+    )

@@ -1,0 +1,170 @@
+"""The CPU back end: the compiled kernel, on gensim's job queue and worker loop."""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, cut_points
+from gensim_jose.core.parallel import map_ahead, release_free_memory
+from gensim_jose.jose_inner import Kernel
+from gensim_jose.model.embedding import Embedding
+from gensim_jose.model.settings import TrainingSettings
+from gensim_jose.training.feed import AnyFeed
+from gensim_jose.training.schedule import Epoch
+
+_FINISH_TOKENS = 1 << 17
+# On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
+_WAIT_SECONDS = 0.1
+
+
+class Threading(NamedTuple):
+    """gensim's threads, whose methods a subclass of its models may override."""
+
+    worker_loop: Callable[[queue.Queue[Any], queue.Queue[Any]], None]
+    log_epoch_progress: Callable[..., object]
+    queue_factor: int = 2
+    report_delay: float = 1
+
+
+class Slice(NamedTuple):
+    batch: Batch
+    order: Indices
+    documents: int
+    tokens: int
+
+
+def slices(
+    batches: Iterable[Batch], size: int, random: np.random.Generator | None = None
+) -> Iterator[Slice]:
+    for batch in batches:
+        order = np.arange(len(batch), dtype=np.int64)
+        if random:
+            random.shuffle(order)
+        lengths = batch.lengths[order]
+        starts = np.union1d([0], cut_points(lengths[:-1], size))
+        tokens = np.add.reduceat(lengths, starts).tolist()
+        documents = np.add.reduceat(lengths < PIECE_TOKENS, starts, dtype=np.int64).tolist()
+        for index, part in enumerate(np.split(order, starts[1:])):
+            yield Slice(batch, part, documents[index], tokens[index])
+
+
+@dataclass
+class Job:
+    """What gensim's worker loop hands to ``_do_train_job``."""
+
+    kernel: Kernel
+    work: Slice
+    schedule: tuple[float, float, int]
+    epoch: Epoch
+    errors: list[BaseException]
+
+    def __len__(self) -> int:
+        return self.work.documents
+
+    def run(self) -> tuple[int, int]:
+        """Return the tokens trained on, and read. An error must not end the worker's loop."""
+        if self.kernel.stopped:
+            return 0, 0
+        try:
+            result = self.kernel.train(self.work.batch, self.work.order, *self.schedule)
+        except BaseException as error:
+            self.errors.append(error)
+            self.kernel.stop()
+            return 0, 0
+        self.epoch.results.append(result)
+        return result[0], self.work.tokens
+
+
+def _put(job_queue: queue.Queue[Any], item: Any) -> None:
+    while True:
+        with contextlib.suppress(queue.Full):
+            return job_queue.put(item, timeout=_WAIT_SECONDS)
+
+
+class CpuBackend:
+    def __init__(self, embedding: Embedding, feed: AnyFeed, threads: Threading) -> None:
+        self._embedding, self._feed, self._threads = embedding, feed, threads
+
+    def _kernel(self, settings: TrainingSettings) -> Kernel:
+        arrays = self._embedding.training_weights(settings)
+        release_free_memory()
+        return Kernel(settings.rule(), arrays, True)
+
+    def work_of(self, epoch: Epoch, settings: TrainingSettings) -> Generator[Slice, None, None]:
+        random = epoch.random if settings.shuffle else None
+        with contextlib.closing(self._feed.batches(random)) as batches:
+            yield from slices(batches, settings.batch_words, random)
+
+    def train(self, epoch: Epoch, settings: TrainingSettings) -> None:
+        with contextlib.closing(self.work_of(epoch, settings)) as work:
+            self.train_on(work, epoch, settings)
+
+    def train_on(self, work: Iterable[Slice], epoch: Epoch, settings: TrainingSettings) -> None:
+        """Train on some or all of an epoch's work."""
+        kernel = self._kernel(settings)
+        errors: list[BaseException] = []
+        jobs = (
+            Job(kernel, part, epoch.advance(part.documents, part.tokens), epoch, errors)
+            for part in work
+        )
+        self._run(jobs, kernel, epoch, settings.workers)
+        if errors:
+            raise errors[0]
+
+    def _run(self, jobs: Iterable[Job], kernel: Kernel, epoch: Epoch, count: int) -> None:
+        """Feed the queue from this thread, so the corpus's errors and Ctrl-C reach the caller."""
+        threads = self._threads
+        job_queue: queue.Queue[Any] = queue.Queue(threads.queue_factor * count)
+        reports: queue.Queue[Any] = queue.Queue()
+        totals = epoch.total_examples, epoch.total_words
+        reporter = threading.Thread(
+            target=threads.log_epoch_progress,
+            args=(reports, job_queue, epoch.number, *totals, threads.report_delay, False),
+            daemon=True,
+        )
+        workers = [
+            threading.Thread(target=threads.worker_loop, args=(job_queue, reports), daemon=True)
+            for _ in range(count)
+        ]
+        try:
+            for thread in (reporter, *workers):
+                thread.start()
+            for job in jobs:
+                if kernel.stopped:
+                    break
+                _put(job_queue, (job, job.schedule[0]))
+            for _ in workers:
+                _put(job_queue, None)
+            for thread in (*workers, reporter):
+                while thread.is_alive():
+                    thread.join(_WAIT_SECONDS)
+        except BaseException:
+            kernel.stop()
+            for thread in workers:
+                while thread.is_alive():
+                    with contextlib.suppress(queue.Full):
+                        job_queue.put_nowait(None)
+                    thread.join(0.001)
+            while reporter.is_alive():
+                reports.put(None)
+                reporter.join(0.001)
+            raise
+
+    def finish(self, settings: TrainingSettings) -> None:
+        kernel = self._kernel(settings)
+        with contextlib.closing(self._feed.batches(None)) as batches:
+            work = slices(batches, _FINISH_TOKENS)
+            for _ in map_ahead(
+                lambda part: kernel.finish(part.batch, part.order), work, settings.workers
+            ):
+                pass
+
+    def sync(self, settings: TrainingSettings) -> None:
+        self._embedding.settle(settings)

@@ -1,0 +1,111 @@
+"""The learning rate's linear fall, over a run and within each of its epochs."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gensim_jose.model.history import History
+
+logger = logging.getLogger(__name__)
+
+# Called with the documents and tokens of each job.
+OnProgress = Callable[[int, int], None]
+
+
+@dataclass
+class Schedule:
+    """A run's linear decay, and how far it has come. A model stores these fields by name."""
+
+    alpha: float
+    min_alpha: float
+    epochs: int
+    total_examples: int | None
+    total_words: int | None
+    done: int = 0
+
+    def alpha_after(self, epochs: int) -> float:
+        decayed = self.alpha + (self.min_alpha - self.alpha) * epochs / self.epochs
+        return max(decayed, self.min_alpha)
+
+    def continues(self, earlier: Schedule) -> bool:
+        """Whether this is a request to go on with an unfinished run, not to start another."""
+        sizes = [
+            (self.total_examples, earlier.total_examples),
+            (self.total_words, earlier.total_words),
+        ]
+        return (
+            (self.alpha, self.min_alpha) == (earlier.alpha, earlier.min_alpha)
+            and all(ours == theirs for ours, theirs in sizes if ours and theirs)
+            and (self.epochs == earlier.epochs or self.epochs <= earlier.epochs - earlier.done)
+        )
+
+    def next_epoch(self, seed: list[int], on_progress: OnProgress) -> Epoch:
+        return Epoch(
+            number=self.done,
+            first_alpha=self.alpha_after(self.done),
+            last_alpha=self.alpha_after(self.done + 1),
+            random=np.random.default_rng(seed),
+            total_examples=self.total_examples,
+            total_words=self.total_words,
+            on_progress=on_progress,
+        )
+
+
+def plan(history: History, wanted: Schedule, afresh: bool) -> tuple[Schedule, int]:
+    """Return the schedule to follow, and the epoch at which this call stops."""
+    earlier = Schedule(**history.unfinished) if history.unfinished else None
+    if afresh or not earlier or not wanted.continues(earlier):
+        return wanted, wanted.epochs
+    logger.info("resuming the unfinished run at epoch %i of %i", earlier.done + 1, earlier.epochs)
+    earlier.total_examples, earlier.total_words = wanted.total_examples, wanted.total_words
+    return earlier, min(earlier.done + wanted.epochs, earlier.epochs)
+
+
+@dataclass
+class Epoch:
+    """One pass over a corpus: its learning rates, its random numbers and its tallies."""
+
+    number: int
+    first_alpha: float
+    last_alpha: float
+    random: np.random.Generator
+    total_examples: int | None
+    total_words: int | None
+    on_progress: OnProgress
+    documents: int = 0
+    tokens: int = 0
+    # (tokens kept, loss, pairs) of each finished job
+    results: list[tuple[int, float, int]] = field(default_factory=list)
+
+    @property
+    def alpha(self) -> float:
+        if self.total_words:
+            done = self.tokens / self.total_words
+        else:
+            done = self.documents / (self.total_examples or 1)
+        return self.first_alpha + (self.last_alpha - self.first_alpha) * min(done, 1)
+
+    def advance(self, documents: int, tokens: int) -> tuple[float, float, int]:
+        """Count a job in. Returns its first and last learning rates, and its seed."""
+        first = self.alpha
+        self.documents += documents
+        self.tokens += tokens
+        self.on_progress(documents, tokens)
+        return first, self.alpha, int(self.random.bit_generator.random_raw())
+
+    @property
+    def kept(self) -> int:
+        return sum(kept for kept, _, _ in self.results)
+
+    @property
+    def loss(self) -> float:
+        return math.fsum(loss for _, loss, _ in self.results)
+
+    @property
+    def pairs(self) -> int:
+        return sum(pairs for _, _, pairs in self.results)
