@@ -1,0 +1,82 @@
+"""This checkout against another on 20 Newsgroups, with one worker. Run nothing else.
+
+Build the other in place first: ``python setup.py build_ext --inplace``.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import common
+from common import Corpus
+
+from gensim_jose import JoSE
+
+TASKS = ("train", "infer_vectors", "infer_vector", "dv.most_similar", "wv.most_similar")
+
+
+def serve(news: Corpus) -> None:
+    """Time each task that is named on standard input."""
+    model = JoSE(news.documents, workers=1, epochs=1)
+    words = model.wv.index_to_key[:300]
+
+    def train() -> None:
+        model.min_alpha_yet_reached = model.alpha
+        model.train(news.documents, total_examples=len(news.texts), epochs=3)
+
+    tasks = {
+        "train": train,
+        "infer_vectors": lambda: model.infer_vectors(news.texts[::4]),
+        "infer_vector": lambda: [model.infer_vector(text[:20]) for text in news.texts[::4]],
+        "dv.most_similar": lambda: [model.dv.most_similar(tag) for tag in range(300)],
+        "wv.most_similar": lambda: [model.wv.most_similar(word) for word in words],
+    }
+    for line in sys.stdin:
+        print(common.seconds(tasks[line.strip()]), flush=True)
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--other", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
+    parser.add_argument("--repeats", type=int, default=9)
+    options = parser.parse_args()
+    if not options.other:
+        serve(common.load(options.data, "20news"))
+        return
+    common.print_machine()
+    # Each side uses its own benchmarks' helpers, which import its own package.
+    program = Path(__file__).read_text()
+    sides = [
+        subprocess.Popen(
+            [sys.executable, "-c", program, "--data", options.data.absolute()],
+            cwd=checkout / "benchmarks",
+            env={**os.environ, "PYTHONPATH": str(checkout.absolute()), "OMP_NUM_THREADS": "1"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for checkout in (Path(__file__).parent.parent, options.other)
+    ]
+
+    def timed(side: subprocess.Popen[str], task: str) -> float:
+        print(task, file=side.stdin, flush=True)
+        return json.loads(side.stdout.readline())
+
+    common.print_header("Task", "Seconds", "The other's", "Times as fast")
+    for task in options.tasks:
+        rounds = [[timed(side, task) for side in sides] for _ in range(options.repeats + 1)][1:]
+        medians = [f"{statistics.median(column):.3f}" for column in zip(*rounds, strict=True)]
+        ratios = [theirs / ours for ours, theirs in rounds]
+        common.print_row(task, *medians, common.median_and_range(ratios, 3))
+    for side in sides:
+        side.communicate()
+
+
+if __name__ == "__main__":
+    main()
