@@ -22,7 +22,7 @@ from gensim.models.doc2vec import TaggedDocument
 from gensim.utils import simple_preprocess
 
 from gensim_jose import evaluation
-from gensim_jose.core.parallel import usable_cores
+from gensim_jose.core.limits import usable_cores
 from gensim_jose.jose_inner import instruction_set
 
 LABELLED = {"20news": "20news", "movies": "movie_reviews", "r8": "r8"}

@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.stats import spearmanr
 
 from gensim_jose.core import extras
-from gensim_jose.storage import files
-from gensim_jose.storage.files import Location
+from gensim_jose.storage.locations import Location, display_name
 from gensim_jose.storage.text import text_lines
 
 logger = logging.getLogger(__name__)
@@ -152,14 +151,12 @@ def read_word_pairs(path: Location, encoding: str | None = None) -> list[tuple[s
         elif not pairs:
             skipped += 1
         else:
-            name = files.display_name(path)
+            name = display_name(path)
             raise ValueError(f"{name}, line {number}: expected two words and a score")
     if not pairs:
-        raise ValueError(f"{files.display_name(path)} has no line of two words and a score")
+        raise ValueError(f"{display_name(path)} has no line of two words and a score")
     if skipped > 1:
-        logger.warning(
-            "took the first %i lines of %s for a header", skipped, files.display_name(path)
-        )
+        logger.warning("took the first %i lines of %s for a header", skipped, display_name(path))
     return pairs
 
 

@@ -11,12 +11,13 @@ import numpy as np
 from gensim_jose.core import arguments, sphere
 from gensim_jose.core.batch import Batch, Floats, Indices, offsets_of
 from gensim_jose.core.parallel import map_ahead
+from gensim_jose.corpus.census import find_labels
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.readers import words_and_tags
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.documents import Facts, append
 from gensim_jose.model.embedding import Embedding
-from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.keyed_vectors import CHANGING, Vectors
 from gensim_jose.model.settings import Settings
 
 # Inference starts from the pooled words, already close, so it needs few passes.
@@ -26,6 +27,8 @@ ALPHA = 0.04
 MIN_ALPHA = 0.0001
 
 _BATCH_ITEMS = 1 << 14
+# A call of more multiply-adds than this gets a thread, so that the caller's can hear Ctrl-C.
+_LONG_WORK = 1 << 27
 
 
 def _batches(embedding: Embedding, documents: Iterable[Any]) -> Iterator[Batch]:
@@ -81,6 +84,8 @@ class Inferrer:
         self._embedding, self._seed = embedding, settings.seed
         self._schedule = (*given.values(), settings.seed)
         self._kernel = Kernel(settings.rule(), embedding.inference_weights(settings))
+        pairs = (settings.window + 1) * (settings.negative + 1)
+        self._work_a_token = given["epochs"] * pairs * embedding.vector_size
         self._tables = embedding.current_tables(settings)
 
     def _infer(self, batch: Batch) -> Floats:
@@ -92,7 +97,11 @@ class Inferrer:
 
     def one(self, words: Iterable[Any]) -> Floats:
         (batch,) = _batches(self._embedding, [words])
-        vector: Floats = self._infer(batch)[0]
+        if len(batch.tokens) * self._work_a_token < _LONG_WORK:
+            vectors = self._infer(batch)
+        else:
+            (vectors,) = map_ahead(self._infer, [batch], 1, on_exit=self._kernel.stop)
+        vector: Floats = vectors[0]
         return vector
 
     def many(self, documents: Iterable[Any], workers: int | None) -> Floats:
@@ -108,24 +117,36 @@ class Inferrer:
 
     def add(self, documents: Iterable[Any], workers: int | None) -> None:
         """Infer tagged documents, and append their new tags to ``dv``."""
-        dv, size = self._embedding.dv, self._embedding.vector_size
-        new_rows: dict[Hashable, int] = {}
-        links: list[tuple[int, int, int]] = []  # a document, one of its new tags, its length
+        dv = self._embedding.dv
+        tag_lists: list[Sequence[Hashable]] = []
+        lengths: list[int] = []
 
         def words_of_each() -> Iterator[Sequence[Any]]:
             for number, document in enumerate(documents):
                 words, tags = words_and_tags(document, number)
-                for tag in _new_tags(dv, tags, number):
-                    row = new_rows.setdefault(tag, len(new_rows))
-                    links.append((number, row, len(words)))
+                tag_lists.append(_new_tags(dv, tags, number))
+                lengths.append(len(words))
                 yield words
 
         inferred = self.many(words_of_each(), workers)
+        with CHANGING:
+            self._embedding.refuse_growth_in_training()
+            # Another thread may have taken a tag meanwhile.
+            tag_lists = [_new_tags(dv, tags, number) for number, tags in enumerate(tag_lists)]
+            self._append(inferred, tag_lists, np.array(lengths, np.int64))
+
+    def _append(
+        self, inferred: Floats, tag_lists: list[Sequence[Hashable]], lengths: Indices
+    ) -> None:
+        dv, size = self._embedding.dv, self._embedding.vector_size
         if np.shape(dv.vectors) != (len(dv), size):
             raise ValueError(f"dv.vectors must have one row of {size} for each of its keys")
-        if not links:
+        if not tag_lists:
             return
-        vectors, facts = _mean_by_tag(inferred, *np.array(links).T)
+        new_rows: dict[Hashable, int] = {}
+        rows = [new_rows.setdefault(tag, len(new_rows)) for tags in tag_lists for tag in tags]
+        tag_counts = np.array([len(tags) for tags in tag_lists], np.int64)
+        vectors, facts = _mean_by_tag(inferred, lengths, np.array(rows, np.int64), tag_counts)
         # As in training, a document with no known word is stored at a random start.
         if facts.is_wordless.any():
             starts = np.empty_like(vectors[facts.is_wordless])
@@ -147,12 +168,16 @@ def _new_tags(dv: Vectors, tags: Sequence[Hashable], number: int) -> list[Hashab
 
 
 def _mean_by_tag(
-    inferred: Floats, sources: Indices, rows: Indices, lengths: Indices
+    inferred: Floats, lengths: Indices, rows: Indices, tag_counts: Indices
 ) -> tuple[Floats, Facts]:
-    """Give each of `rows` the mean of its `sources` among `inferred`, weighted by length."""
+    """Give each row the mean of its documents, by length. `rows` holds each document's in turn."""
+    sources = np.repeat(np.arange(len(inferred)), tag_counts)
+    lengths = lengths[sources]
     word_counts = np.bincount(rows, lengths).astype(np.int64)
     shares = (lengths / np.maximum(word_counts[rows], 1)).astype(np.float32)
     vectors = np.zeros((len(word_counts), inferred.shape[1]), np.float32)
     np.add.at(vectors, rows, inferred[sources] * shares[:, None])
     is_wordless = np.logical_not(vectors.any(axis=1))
-    return vectors, Facts(word_counts, np.bincount(rows), is_wordless)
+    doc_counts = np.bincount(rows)
+    is_label = find_labels(rows, tag_counts, doc_counts)
+    return vectors, Facts(word_counts, doc_counts, is_wordless, is_label)

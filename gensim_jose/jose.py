@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import inspect
 import logging
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import IO, Any, Literal, TypeVar, cast
 
 import numpy as np
@@ -29,18 +30,19 @@ from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import instruction_set
 from gensim_jose.model import vocabulary
-from gensim_jose.model.documents import register
+from gensim_jose.model.documents import mark_labels_by_counts, register
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
 from gensim_jose.model.keyed_vectors import Vectors
 from gensim_jose.model.settings import Settings, TrainingSettings
 from gensim_jose.model.weights import negative_weights
-from gensim_jose.storage import word2vec_format
-from gensim_jose.storage.files import Location, TransportParams
+from gensim_jose.storage import exports
+from gensim_jose.storage.locations import Location, TransportParams
+from gensim_jose.storage.pretrained import read as read_pretrained
 from gensim_jose.training.cpu import CpuBackend, Job, Threading
 from gensim_jose.training.feed import open_feed
 from gensim_jose.training.run import Run, measure_corpus
-from gensim_jose.training.schedule import Schedule, plan
+from gensim_jose.training.schedule import Schedule, plan, refuse_decay_by_hand
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +72,8 @@ _TRANSIENT = {
     "_tables": None,
     "_trim_rule": None,
     "_resolved": None,
+    "_trainer": None,
+    "hashfxn": hash,
 }
 
 
@@ -130,7 +134,7 @@ compute_loss
     transport_params : dict, optional
         Passed to smart_open. Never saved with the model.
     temp_dir : str or os.PathLike, optional
-        Where a large corpus is kept, encoded, during training.
+        Where a large corpus is kept during training, and a model before it is uploaded.
 
     Attributes
     ----------
@@ -214,7 +218,7 @@ compute_loss
         tokenizer_named(tokenizer)
         instruction_set()
         if isinstance(pretrained, str | os.PathLike):
-            pretrained = word2vec_format.read(pretrained)
+            pretrained = read_pretrained(pretrained, transport_params)
         for name, vectors in (("dv", dv), ("pretrained", pretrained)):
             arguments.check_vectors(name, vectors, inherited["vector_size"])
         if hs or dm != 1 or dm_mean is not None or dm_concat or dm_tag_count != 1 or dbow_words:
@@ -227,7 +231,7 @@ compute_loss
         self.tokenizer: str = tokenizer
         self.epoch_losses: list[float] = []
         self._trim_rule = trim_rule
-        self._pretrained = pretrained
+        self._pretrained = vocabulary.without_history(pretrained)
         self._centre = np.zeros(inherited["vector_size"], np.float32)
         self._previews: dict[Any, str] = {}
         self._mean_length = 0.0
@@ -281,7 +285,10 @@ compute_loss
         return History(self.__dict__)
 
     def _settings(self) -> Settings:
-        return Settings.read(vars(self))
+        tables = self.__dict__["_tables"]
+        if tables and tables.settings.are_those_of(self.__dict__):
+            return cast("Settings", tables.settings)
+        return Settings.read(self.__dict__)
 
     def _reading(
         self, encoding: str | None = None, transport_params: TransportParams = None
@@ -333,7 +340,7 @@ compute_loss
     def __str__(self) -> str:
         parts = [f'"{self.comment}"'] if self.comment else []
         parts += [f"d{self.vector_size}", f"n{self.negative}", f"w{self.window}"]
-        parts += [f"m{self.margin:g}", f"mc{self.min_count}", f"s{self.sample:g}"]
+        parts += [f"m{self.margin:g}", f"mc{self.min_count}", f"s{self.sample or 0:g}"]
         parts.append(f"t{self.workers}")
         # Tutorials key their models by this text, so the idle arguments must show too.
         marks = {
@@ -347,6 +354,19 @@ compute_loss
         }
         parts += [mark for mark, applies in marks.items() if applies]
         return f"{type(self).__name__}<{','.join(parts)}>"
+
+    def __getitem__(self, tag: Any) -> Floats:
+        """Return a word's vector or else a document's, or a row for each of several."""
+        vector: Floats
+        if isinstance(tag, Hashable) and tag in self.wv.key_to_index:
+            vector = self.wv.get_vector(tag)
+        elif isinstance(tag, str | int | np.integer) or (
+            isinstance(tag, tuple) and self.dv.row_of(tag) >= 0
+        ):
+            vector = self.dv.get_vector(tag)
+        else:
+            vector = np.vstack([self[each] for each in tag])
+        return vector
 
     # Vocabulary
 
@@ -544,6 +564,7 @@ compute_loss
                 "You must specify total_examples or total_words, usually "
                 "total_examples=model.corpus_count."
             )
+        refuse_decay_by_hand(self.alpha if start_alpha is None else start_alpha, self.train_count)
         arguments.checked(start_alpha=start_alpha, end_alpha=end_alpha)
         wanted = arguments.checked(
             alpha=self.alpha if start_alpha is None else start_alpha,
@@ -553,7 +574,9 @@ compute_loss
         pacing = arguments.checked(queue_factor=queue_factor, report_delay=report_delay)
         threads = Threading(self._worker_loop, self._log_epoch_progress, **pacing)
         callbacks = arguments.checked(callbacks=callbacks)["callbacks"]
-        return self._run(source, Schedule(**wanted), start_alpha is not None, threads, callbacks)
+        afresh = start_alpha is not None
+        with self._embedding.in_training():
+            return self._run(source, Schedule(**wanted), afresh, threads, callbacks)
 
     def _run(
         self,
@@ -658,20 +681,28 @@ compute_loss
         documents : iterable of TaggedDocument
             Each needs a tag that the model does not have, or nothing is added. A new tag
             on several documents gets their mean direction, weighted by length.
+
+        Notes
+        -----
+        Other threads may search, infer, add and save meanwhile.
         """
         self._inferrer(None, None, None).add(documents, self.workers)
 
     # Storage
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        state = {name: value for name, value in vars(self).items() if name not in _TRANSIENT}
+        state = {name: value for name, value in dict(vars(self)).items() if name not in _TRANSIENT}
         return persistence.new_model, (type(self), persistence.FORMAT_VERSION), state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(_TRANSIENT, **state)
         self.random = np.random.RandomState(self.seed)
         self.wv, self.dv = Vectors.adopt(self.wv), Vectors.adopt(self.dv)
+        self._pretrained = vocabulary.without_history(self._pretrained)
         # A model that its owner has damaged must still open; using it names the damage.
+        with contextlib.suppress(ValueError, TypeError, AttributeError):
+            self.wv.note_int_words(self.wv.index_to_key)
+            mark_labels_by_counts(self.dv, self.corpus_count)
         with contextlib.suppress(ValueError, TypeError):
             self.make_cum_table()
 
@@ -701,8 +732,9 @@ compute_loss
             Passed to smart_open.
         """
         persistence.save(
-            self, fname_or_handle, separately, sep_limit, ignore, pickle_protocol, transport_params
-        )
+            self, fname_or_handle, separately, sep_limit, ignore, pickle_protocol,
+            transport_params, self.temp_dir,
+        )  # fmt: skip
 
     @classmethod
     def load(
@@ -741,11 +773,11 @@ compute_loss
         """Export words, documents or both, as in Doc2Vec. A key with a space is refused."""
         parts = []
         if word_vec:
-            parts.append(word2vec_format.Part(self.wv, "", "count"))
+            parts.append(exports.Part(copy.copy(self.wv), "", "count"))
         if doctag_vec:
-            parts.append(word2vec_format.Part(self.dv, prefix, "doc_count"))
+            parts.append(exports.Part(copy.copy(self.dv), prefix, "doc_count"))
         if not parts:
             raise ValueError("nothing to write: set word_vec or doctag_vec")
-        word2vec_format.write(
+        exports.write_word2vec(
             fname, parts, sum(len(part.vectors) for part in parts), binary, fvocab
         )

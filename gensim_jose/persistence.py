@@ -7,22 +7,27 @@ last. Whenever the process dies, the pickle on disk names a whole set.
 
 from __future__ import annotations
 
-import contextlib
+import copy
 import logging
 import os
 import pickle
-import re
-import secrets
-import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
-from typing import IO, Literal, TypeVar
+from typing import IO, Literal, NoReturn, TypeVar
 
 import numpy as np
 from gensim.models import KeyedVectors
 
-from gensim_jose.storage import files
-from gensim_jose.storage.files import Location, TransportParams
+from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.storage import atomic, files, side_files
+from gensim_jose.storage.locations import (
+    Location,
+    TransportParams,
+    compression_of,
+    display_name,
+    extended,
+    local_path,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -46,12 +51,6 @@ def new_model(cls: type[Stored], version: int) -> Stored:
     return object.__new__(cls)
 
 
-def _twin(instance: Stored) -> Stored:
-    twin = object.__new__(type(instance))
-    vars(twin).update(vars(instance))
-    return twin
-
-
 def _set_aside(
     stored: object, separately: Collection[str] | None, sep_limit: int
 ) -> dict[str, np.ndarray]:
@@ -59,7 +58,7 @@ def _set_aside(
     owners = {"": stored}
     for name, value in list(vars(stored).items()):
         if isinstance(value, KeyedVectors):
-            vars(stored)[name] = _twin(value)
+            vars(stored)[name] = value.plain() if isinstance(value, Vectors) else copy.copy(value)
             owners[f"{name}."] = vars(stored)[name]
     arrays = {}
     for prefix, owner in owners.items():
@@ -69,56 +68,23 @@ def _set_aside(
             if separately is not None and owner is stored:
                 goes_aside = name in separately
             else:
-                goes_aside = value.size >= sep_limit
+                goes_aside = value.size >= sep_limit and name != "norms"
             if goes_aside:
                 arrays[prefix + name] = value
                 vars(owner)[name] = None
     return arrays
 
 
-@contextlib.contextmanager
-def _lock(folder: Path, shared: bool = False) -> Iterator[None]:
-    """Keep a save from clearing away side files that another save, or a load, is using."""
-    with contextlib.ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            with contextlib.suppress(OSError):  # some network file systems have no locks
-                descriptor = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
-        yield
-
-
 def _save_with_side_files(
     stored: object, arrays: dict[str, np.ndarray], path: Path, protocol: int
 ) -> None:
-    token = secrets.token_hex(4)
-    suffixes = {name: f".{token}-{name}.npy" for name in arrays}
-    vars(stored)["_side_files"] = suffixes
-    ours = re.compile(re.escape(path.name) + r"\.[0-9a-f]{8}(-[\w.]+\.npy|\.partial)")
-    with _lock(path.parent):
-        written = None
-        try:
-            with files.replacing(path) as stream:
-                for name, array in arrays.items():
-                    with open(f"{path}{suffixes[name]}", "xb") as side:
-                        if path.exists():
-                            os.chmod(side.name, path.stat().st_mode)
-                        np.lib.format.write_array(side, array, allow_pickle=False)
-                        side.flush()
-                        os.fsync(side.fileno())
-                files.sync_folder(path.parent)
-                pickle.dump(stored, stream, protocol)
-                written = os.fstat(stream.fileno())
-        finally:
-            # Ask the disk which pickle is in place: Ctrl-C can strike just after the rename.
-            replaced = written and path.exists() and os.path.samestat(written, path.stat())
-            with contextlib.suppress(OSError):
-                for file in list(path.parent.iterdir()):
-                    is_new = file.name.startswith(f"{path.name}.{token}-")
-                    if ours.fullmatch(file.name) and is_new != bool(replaced):
-                        file.unlink()
+    endings = {}
+    with atomic.replacing(path) as replacement:
+        for name, array in arrays.items():
+            with replacement.side_file(name) as (endings[name], stream):
+                files.write_array(stream, array)
+        vars(stored)[side_files.ATTRIBUTE] = endings
+        pickle.dump(stored, replacement.stream, protocol)
 
 
 def save(
@@ -129,33 +95,37 @@ def save(
     ignore: Collection[str],
     protocol: int,
     transport_params: TransportParams,
+    temp_dir: Location | None,
 ) -> None:
     """Store a model. The live one is not touched, whatever fails."""
     if 0 <= protocol < 2:
         raise ValueError(f"pickle_protocol must be 2 or higher, not {protocol}")
-    stored = _twin(model)
-    vars(stored).update(dict.fromkeys(vars(stored).keys() & set(ignore)))
+    stored = object.__new__(type(model))
+    vars(stored).update(vars(model))
+    vars(stored).pop(side_files.ATTRIBUTE, None)  # it must come last
+    for name in vars(stored).keys() & set(ignore):
+        vars(stored)[name] = None
     if not isinstance(target, str | os.PathLike):
         pickle.dump(stored, target, protocol)
         return
-    path = files.local_path(target)
-    if path is None or files.is_compressed(target) or (path.exists() and not path.is_file()):
-        # One object: that is what an object store replaces atomically.
-        with files.writing(target, transport_params) as stream:
-            pickle.dump(stored, stream, protocol)
-    else:
+    path = local_path(target)
+    if path and files.is_replaceable(path) and not compression_of(target):
         arrays = _set_aside(stored, separately, sep_limit)
-        _save_with_side_files(stored, arrays, path.resolve(), protocol)
-    logger.info("saved %s", files.display_name(target))
+        _save_with_side_files(stored, arrays, path, protocol)
+    else:
+        # One object: that is what an object store replaces atomically.
+        with files.writing(target, transport_params, temp_dir) as stream:
+            pickle.dump(stored, stream, protocol)
+    logger.info("saved %s", display_name(target))
 
 
 def _read_side_file(location: str, mmap: MapMode, transport_params: TransportParams) -> np.ndarray:
-    name = files.display_name(location)
+    name = display_name(location)
     try:
-        if path := files.local_path(location):
+        if path := local_path(location):
             return np.load(path, mmap_mode=mmap)  # type: ignore[no-any-return]
-        with files.naming_failures(location), files.reading(location, transport_params) as stream:
-            return np.lib.format.read_array(stream)
+        with files.reading(location, transport_params) as stream:
+            return files.read_array(stream)
     except FileNotFoundError:
         raise FileNotFoundError(
             f"the model's side file {name} is missing. Copy and rename a model together "
@@ -170,36 +140,84 @@ def _read_side_file(location: str, mmap: MapMode, transport_params: TransportPar
 def attach_side_files(
     model: object, location: Location, mmap: MapMode, transport_params: TransportParams = None
 ) -> None:
-    path = files.local_path(location)
-    for name, suffix in vars(model).pop("_side_files", {}).items():
+    path = local_path(location)
+    for name, ending in vars(model).pop(side_files.ATTRIBUTE, {}).items():
         owner, _, attribute = name.rpartition(".")
         # Saving follows a symbolic link. A download cache links each file by itself instead.
-        base = path.resolve() if path and not Path(f"{path}{suffix}").exists() else location
-        array = _read_side_file(os.fspath(base) + suffix, mmap, transport_params)
-        setattr(getattr(model, owner) if owner else model, attribute, array)
+        base = path.resolve() if path and not Path(f"{path}{ending}").exists() else location
+        array = _read_side_file(extended(base, ending), mmap, transport_params)
+        if attribute != "norms":  # they are measured again
+            setattr(getattr(model, owner) if owner else model, attribute, array)
+
+
+class _Missing:
+    """Stands in for a function or a class that a pickle names, and this process lacks."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __call__(self, *arguments: object) -> NoReturn:
+        raise ImportError(self.name)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, stream: IO[bytes]) -> None:
+        super().__init__(stream)
+        self.missing: list[_Missing] = []
+
+    def find_class(self, module: str, name: str) -> object:
+        try:
+            return super().find_class(module, name)
+        except (ImportError, AttributeError):
+            self.missing.append(_Missing(f"{module}.{name}"))
+            return self.missing[-1]
+
+    def load_model(self) -> object:
+        try:
+            model = self.load()
+        except Exception:
+            if not self.missing:
+                raise
+        else:
+            # Format 1 stored `hashfxn`, which has no effect and is often a script's own function.
+            if (unused := getattr(model, "hashfxn", None)) in self.missing:
+                self.missing.remove(unused)
+                vars(model)["hashfxn"] = hash
+        if self.missing:
+            raise ImportError(f"it needs {self.missing[0].name}; define or install that first")
+        return model
 
 
 def _unpickle(location: Location, transport_params: TransportParams) -> object:
-    name = files.display_name(location)
-    with contextlib.ExitStack() as stack:
-        with files.naming_failures(location):
-            stream = stack.enter_context(files.reading(location, transport_params))
+    name = display_name(location)
+    with files.reading(location, transport_params) as stream:
         try:
             if stream.read(1) != pickle.PROTO:
                 raise pickle.UnpicklingError("it does not start as a pickle does")
             stream.read(1)
-            model = pickle.load(stream)
-            stream.read(1)  # an archive's checksum comes last
-        except NewerFormatError as error:
-            raise ValueError(f"cannot load {name}: {error}") from None
-        except (ImportError, MemoryError):
+            model = _Unpickler(stream).load_model()
+            stream.read(1)  # an archive's checksum comes last, and so does a server's verdict
+            return model
+        except MemoryError:
             raise
+        except NewerFormatError as error:
+            problem: Exception = ValueError(f"cannot load {name}: {error}")
+        except ImportError as error:
+            problem = ImportError(f"cannot load {name}: {error}")
         except Exception as error:
-            raise ValueError(
+            problem = ValueError(
                 f"{name} is truncated, damaged or not a JoSE model "
-                f"({type(error).__name__}: {error}); check the path, or copy the file again"
-            ) from error
-    return model
+                f"({files.cause_of(error, location, transport_params)}); "
+                "check the path, or copy the file again"
+            )
+    raise problem  # out here, where it is not taken for a failure to read
+
+
+def _identity(path: Path | None) -> object:
+    """Return what changes when a local model is replaced."""
+    if not path or not path.is_file():
+        return None
+    return path.stat().st_mtime_ns, side_files.named_by(path)
 
 
 def load(
@@ -208,14 +226,20 @@ def load(
     """Read a stored model of the given kind."""
     if mmap not in (None, "r", "r+", "c"):
         raise ValueError(f"mmap must be None, 'r', 'r+' or 'c', not {mmap!r}")
-    path = files.local_path(location)
-    with _lock(path.resolve().parent, shared=True) if path else contextlib.nullcontext():
+    path = local_path(location)
+    while True:
+        before = _identity(path)
         model = _unpickle(location, transport_params)
         if not isinstance(model, kind):
             raise TypeError(
-                f"{files.display_name(location)} holds a {type(model).__name__}, not a "
+                f"{display_name(location)} holds a {type(model).__name__}, not a "
                 f"{kind.__name__} model. Load it with its own class; "
                 "JoSE(documents, pretrained=old.wv) can start from its word vectors."
             )
-        attach_side_files(model, location, mmap, transport_params)
-    return model
+        try:
+            attach_side_files(model, location, mmap, transport_params)
+            return model
+        except FileNotFoundError:
+            # A save may have replaced the model meanwhile, and cleared these away.
+            if _identity(path) == before:
+                raise

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from gensim.models.doc2vec import TaggedDocument
 
-from gensim_jose.core import extras
+from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats
+from gensim_jose.core.limits import usable_cores
 from gensim_jose.corpus.tokenizers import Tokenizer, tokenizer_named
 from gensim_jose.jose import JoSE
 
 with extras.needs("sklearn"):
+    from sklearn import get_config
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
     from sklearn.utils import check_random_state
     from sklearn.utils.validation import check_is_fitted
@@ -46,7 +48,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         How to split a string: into lower-case words in any script, at white space, or by
         your function. Lists of tokens are used as they are.
     n_jobs : int, optional
-        Threads; -1 means every usable core. By default 1, with which a seed repeats exactly.
+        Threads; -1 means every usable core, and -2 all but one. By default 1,
+        with which a seed repeats exactly.
     random_state : int, RandomState or None
     jose_params : dict, optional
         Any other arguments of :class:`~gensim_jose.JoSE`.
@@ -110,13 +113,33 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                     "of tokens; decode bytes, and fill missing texts with ''"
                 )
 
+    def _workers(self) -> int:
+        if self.n_jobs is None:
+            return 1
+        jobs = arguments.integer("n_jobs", self.n_jobs, -4096, 4096)
+        if jobs == 0:
+            raise ValueError("n_jobs must not be 0; -1 means every usable core")
+        return jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1)
+
+    def _vectors(self, texts: Iterable[list[str]], X: Iterable[Any]) -> Floats:
+        workers = (self.jose_params or {}).get("workers", self._workers())
+        vectors = self.model_._inferrer(None, None, None).many(texts, workers)
+        # scikit-learn 1.6 keeps the index of a frame, but not that of a Series.
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        if (output or get_config()["transform_output"]) == "pandas":
+            import pandas
+
+            if isinstance(X, pandas.Series):
+                return pandas.DataFrame(vectors, index=X.index)  # type: ignore[no-any-return]
+        return vectors
+
     def _fit(self, texts: list[list[str]]) -> None:
         settings = {
             name: getattr(self, name) for name in _PASSED_ON if getattr(self, name) is not None
         }
         if isinstance(self.tokenizer, str):
             settings["tokenizer"] = self.tokenizer
-        settings["workers"] = 1 if self.n_jobs is None else self.n_jobs
+        settings["workers"] = self._workers()
         settings["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
         documents = [TaggedDocument(words, [number]) for number, words in enumerate(texts)]
         self.model_ = JoSE(documents, **{"progress": False, **settings, **(self.jose_params or {})})
@@ -131,9 +154,9 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """Train on the documents, and return their vectors. `X` is read once."""
         texts = list(self._tokens(X))
         self._fit(texts)
-        return self.model_.infer_vectors(texts)
+        return self._vectors(texts, X)
 
     def transform(self, X: Iterable[Any]) -> Floats:
         """Return a float32 row for each document."""
         check_is_fitted(self)
-        return self.model_.infer_vectors(self._tokens(X))
+        return self._vectors(self._tokens(X), X)

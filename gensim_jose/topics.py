@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +13,9 @@ from numpy.typing import NDArray
 from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core import arguments
 from gensim_jose.jose import JoSE
-from gensim_jose.model.documents import wordless
+from gensim_jose.model.documents import labels, wordless
+
+logger = logging.getLogger(__name__)
 
 __all__ = ["Topic", "find_topics"]
 
@@ -76,21 +80,26 @@ def find_topics(
     Returns
     -------
     list of Topic
-        The largest first. Documents with no known word belong to none.
+        The largest first. Documents with no known word belong to none, and nor do labels,
+        such as ``"sport"`` in the tags ``[17, "sport"]``.
     """
     n_topics = arguments.integer("n_topics", n_topics, 1)
     n_words = arguments.integer("n_words", n_words, 0)
     n_documents = arguments.integer("n_documents", n_documents, 0)
-    is_empty = wordless(model.dv)
-    if n_topics > (usable := int((~is_empty).sum())):
+    dv = copy.copy(model.dv)  # other threads may be adding to it
+    is_label = labels(dv)
+    is_left_out = wordless(dv) | is_label
+    if left_out := int((is_left_out & ~is_label).sum()):
+        logger.warning("%i documents have no known word, and belong to no topic", left_out)
+    if n_topics > (usable := int((~is_left_out).sum())):
         raise ValueError(f"cannot find {n_topics} topics in {usable} documents; ask for fewer")
-    vectors = model.dv.vectors
+    vectors = dv.vectors
     starts = max(_STARTS * _ROWS_FOR_ALL_STARTS // max(usable, _ROWS_FOR_ALL_STARTS), 1)
     clusters = SphericalKMeans(n_topics, n_init=starts, random_state=random_state)
-    labels = clusters.fit(vectors, sample_weight=~is_empty).labels_
+    members = clusters.fit(vectors, sample_weight=~is_left_out).labels_
     centres = clusters.cluster_centers_
 
-    word_lengths, document_lengths = model.wv.lengths(), model.dv.lengths()
+    word_lengths, document_lengths = model.wv.lengths(), dv.lengths()
     counts = model._embedding.word_counts()
     trust = np.zeros(len(model.wv))
     trust[: len(counts)] = counts / (counts + np.quantile(counts, _COMMON_ENOUGH))
@@ -98,7 +107,7 @@ def find_topics(
     common = centres.mean(axis=0) if n_topics > 1 else 0
     topics = []
     for number, centre in enumerate(centres):
-        rows = np.flatnonzero((labels == number) & ~is_empty)
+        rows = np.flatnonzero((members == number) & ~is_left_out)
         if not len(rows):
             continue
         fits = vectors[rows] @ centre / document_lengths[rows]
@@ -107,8 +116,6 @@ def find_topics(
         words = [
             (model.wv.index_to_key[i], float(cosines[i])) for i in _best(telling * trust, n_words)
         ]
-        documents = [
-            (model.dv.index_to_key[rows[i]], float(fits[i])) for i in _best(fits, n_documents)
-        ]
+        documents = [(dv.index_to_key[rows[i]], float(fits[i])) for i in _best(fits, n_documents)]
         topics.append(Topic(len(rows), float(fits.mean()), words, documents, centre, rows))
     return sorted(topics, key=lambda topic: -topic.size)

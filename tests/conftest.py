@@ -1,3 +1,4 @@
+import json
 import threading
 
 import pytest
@@ -8,6 +9,7 @@ from helpers import small_model, topical_documents
 from hypothesis import settings
 
 from gensim_jose import JoSE
+from gensim_jose.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -40,3 +42,24 @@ def no_thread_left():
     before = set(threading.enumerate())
     yield
     assert set(threading.enumerate()) <= before
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, status=0):
+        try:
+            code = main(list(map(str, arguments)))
+        except SystemExit as ending:
+            code = ending.code
+        printed = capsys.readouterr()
+        call.warnings = [line for line in printed.err.splitlines() if "warning: " in line]
+        assert code == status, printed.err
+        if status:
+            assert not printed.out
+            assert printed.err.count("gensim-jose: error: ") == 1
+            return printed.err.splitlines()[-1]
+        return json.loads(printed.out) if "--json" in arguments else printed.out
+
+    return call

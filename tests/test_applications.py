@@ -1,6 +1,7 @@
 """The scikit-learn transformer, topics, evaluation and tokenising."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 
-from gensim_jose import evaluation
+from gensim_jose import JoSE, evaluation
 from gensim_jose.corpus.tokenizers import split_words
 from gensim_jose.sklearn import JoSEVectorizer
 from gensim_jose.topics import find_topics
@@ -161,3 +162,24 @@ def test_a_line_that_is_no_pair_does_not_pass_in_silence(tmp_path, caplog):
     (tmp_path / "pairs").write_text("c,d,1\nTotal,,1\n")
     with pytest.raises(ValueError, match="line 2"):
         evaluation.read_word_pairs(tmp_path / "pairs")
+
+
+def test_n_jobs_follows_scikit_learn_s_conventions(vectorizer, monkeypatch):
+    vectorizer.set_params(n_jobs=-2).fit(TEXTS)
+    assert vectorizer.model_.workers == max(JoSE().workers - 1, 1)
+    sizes, start = [], ThreadPoolExecutor.__init__
+    monkeypatch.setattr(
+        ThreadPoolExecutor,
+        "__init__",
+        lambda pool, size, **options: sizes.append(size) or start(pool, size, **options),
+    )
+    vectorizer.set_params(n_jobs=7).transform(TEXTS)
+    assert sizes == [7]
+
+
+def test_a_series_keeps_its_index(vectorizer):
+    series = pytest.importorskip("pandas").Series(TEXTS, index=range(100, 160))
+    vectorizer.set_output(transform="pandas")
+    for frame in (vectorizer.fit_transform(series), vectorizer.transform(series)):
+        assert frame.index.equals(series.index)
+        assert list(frame.columns) == list(vectorizer.get_feature_names_out())

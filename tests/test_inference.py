@@ -1,4 +1,8 @@
+import copy
+import os
 import pickle
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -71,3 +75,23 @@ def test_a_changed_setting_counts_as_it_does_in_a_copy(model, documents):
     assert_array_equal(
         model.infer_vectors(documents), pickle.loads(pickle.dumps(model)).infer_vectors(documents)
     )
+
+
+@pytest.mark.timeout(30, method="thread")
+def test_ctrl_c_stops_a_long_inference(lee, lee_model, no_thread_left):
+    timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        lee_model.infer_vector(lee[0].words * 100, epochs=10**6)
+    timer.join()
+
+
+@pytest.mark.parametrize("sample", [None, 0])
+def test_inference_without_subsampling_makes_its_tables_once(lee, lee_model, sample):
+    model = copy.deepcopy(lee_model)
+    model.sample = sample
+    first, tables = model.infer_vector(lee[0].words), model._tables
+    assert tables.keep.min() == 2**32 - 1
+    assert_array_equal(model.infer_vector(lee[0].words), first)
+    assert model._tables is tables
+    assert "s0," in str(model)

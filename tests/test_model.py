@@ -23,7 +23,7 @@ from helpers import (
 )
 
 from gensim_jose import JoSE
-from gensim_jose.core.parallel import usable_cores
+from gensim_jose.core.limits import usable_cores
 
 
 @learns_topics

@@ -9,26 +9,27 @@ import numpy as np
 
 from gensim_jose import evaluation
 from gensim_jose.cli import inputs, models, output
-from gensim_jose.cli.tables import Column
+from gensim_jose.cli.headers import Column
 from gensim_jose.jose import JoSE
-from gensim_jose.storage import files
+from gensim_jose.storage.locations import display_name
 
 
 def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
     """Return the vectors of the documents that have a label, the labels, and the split."""
-    columns = [Column(options.label_column, "--label-column")]
+    columns = [Column(options.label_column or "label", "--label-column")]
     if options.split_column:
         columns.append(Column(options.split_column, "--split-column"))
     records = list(inputs.records([options.labels], columns, options))
     by_position = isinstance(records[0].id, int)
     if by_position and len(records) != len(model.dv):
         raise ValueError(
-            f"{files.display_name(options.labels)} has {len(records):,} labels without ids, "
+            f"{display_name(options.labels)} has {len(records):,} labels without ids, "
             f"and the model {len(model.dv):,} documents; give one for each, or add an id column"
         )
     records = [record for record in records if record.cells[0].strip()]
     rows = [
-        tag if by_position else model.dv.row_of(models.tag_named(model, tag)) for tag, _ in records
+        int(tag) if by_position else model.dv.row_of(models.tag_named(model, tag))
+        for tag, _ in records
     ]
     if len(rows) < 5:
         raise ValueError(f"only {len(rows)} documents have a label; at least 5 are needed")
@@ -48,7 +49,7 @@ def run(options: Namespace) -> None:
         raise ValueError("give --labels, --word-pairs or both")
     model = models.load(options)
     words = {
-        files.display_name(file): evaluation.word_similarity(
+        display_name(file): evaluation.word_similarity(
             model.wv, evaluation.read_word_pairs(file, options.encoding)
         )
         for file in options.word_pairs

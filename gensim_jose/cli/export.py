@@ -10,6 +10,7 @@ from typing import Any
 from gensim_jose.cli import models, output
 from gensim_jose.core.batch import Floats
 from gensim_jose.storage import files
+from gensim_jose.storage.locations import display_name, extended, format_suffix, local_path
 
 _BY_SUFFIX = {".npy": "npy", ".bin": "word2vec-binary"}
 _PROJECTOR_FILES = ("projector_config.pbtxt", "vectors.tsv", "metadata.tsv")
@@ -19,7 +20,7 @@ _PROJECTOR_CONFIG = (
 
 
 def keys_file(target: str) -> str:
-    return re.sub(r"\.npy$", "", target) + ".keys.json"
+    return re.sub(r"(\.npy)?(\?[\w-]+=.*)?$", r".keys.json\2", target, count=1)
 
 
 def write_npy(target: str, keys: list[Any], vectors: Floats) -> None:
@@ -30,19 +31,19 @@ def write_npy(target: str, keys: list[Any], vectors: Floats) -> None:
 
 
 def _write_projector(folder: str, keys: list[Any], vectors: Floats, previews: list[str]) -> None:
-    if path := files.local_path(folder):
+    if path := local_path(folder):
         path.mkdir(exist_ok=True)
     with contextlib.ExitStack() as stack:
         config, tensor, metadata = (
-            stack.enter_context(files.writing(f"{folder.rstrip('/')}/{name}"))
+            stack.enter_context(files.writing(extended(folder, f"/{name}")))
             for name in _PROJECTOR_FILES
         )
         # The projector takes a header only over two columns or more, and skips blank lines.
-        rows = [[output.cell(key).strip() or "_"] for key in keys]
+        rows = [[output.plain(key).strip() or "_"] for key in keys]
         if any(previews):
             rows = [
                 ["id", "preview"],
-                *([*row, output.cell(text)] for row, text in zip(rows, previews, strict=True)),
+                *([*row, output.plain(text)] for row, text in zip(rows, previews, strict=True)),
             ]
         metadata.writelines(("\t".join(row) + "\n").encode() for row in rows)
         models.write_table(tensor, vectors, "\t")
@@ -52,8 +53,8 @@ def _write_projector(folder: str, keys: list[Any], vectors: Floats, previews: li
 
 def run(options: Namespace) -> None:
     target = options.output
-    kind = options.format or _BY_SUFFIX.get(files.format_suffix(target), "word2vec")
-    if not options.format and files.format_suffix(target) in (".csv", ".tsv", ".json", ".jsonl"):
+    kind = options.format or _BY_SUFFIX.get(format_suffix(target), "word2vec")
+    if not options.format and format_suffix(target) in (".csv", ".tsv", ".json", ".jsonl"):
         raise ValueError(
             "export writes no such file; choose a --format, or the suffix .txt, .bin or .npy"
         )
@@ -69,6 +70,6 @@ def run(options: Namespace) -> None:
         _write_projector(target, keys, vectors.vectors, previews)
     else:
         vectors.save_word2vec_format(target, binary=kind == "word2vec-binary")
-    name = files.display_name(target)
+    name = display_name(target)
     result = {"output": name, "format": kind, "vectors": len(keys)}
     output.show(options, result, [f"wrote {len(keys):,} {options.vectors} to {name} as {kind}"])

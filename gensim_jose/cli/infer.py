@@ -10,12 +10,13 @@ from typing import Any
 
 from gensim_jose.cli import export, inputs, models, output
 from gensim_jose.storage import files
+from gensim_jose.storage.locations import display_name, format_suffix
 
 logger = logging.getLogger(__name__)
 
 
 def _kind(target: str) -> str:
-    kind = files.format_suffix(target)
+    kind = format_suffix(target)
     if kind not in (".npy", ".csv", ".tsv", ".jsonl"):
         raise ValueError("the output's name must end in .npy, .csv, .tsv or .jsonl")
     return kind
@@ -32,24 +33,26 @@ def run(options: Namespace) -> None:
     ids: list[Any] = []
 
     def documents() -> Iterator[list[str]]:
-        records = (
-            enumerate([text] for text in options.text) if options.text else inputs.texts(options)
-        )
-        for tag, (text,) in records:
+        texts = enumerate(options.text) if options.text else inputs.texts(options, model.tokenizer)
+        for tag, text in texts:
             ids.append(tag)
-            yield model.tokenize(text)
+            words = model.tokenize(text)
+            if options.text:
+                models.warn_of_unknown_words(model, words)
+            yield words
 
     vectors = model.infer_vectors(documents())
     if blank := int((~vectors.any(axis=1)).sum()):
         logger.warning("%i of %i documents have no known word, and get zeros", blank, len(ids))
     pairs = zip(ids, vectors, strict=True)
     objects = (output.to_json({"id": tag, "vector": vector}) for tag, vector in pairs)
-    rows = ([output.cell(tag), *vector] for tag, vector in pairs)
+    separator = "," if kind == ".csv" else "\t"
+    rows = ([output.cell(tag, separator), *vector] for tag, vector in pairs)
     if not kind:
         if options.json:
             print("[", ",\n".join(objects), "]", sep="")
         else:
-            models.write_table(sys.stdout.buffer, rows, "\t")
+            models.write_table(sys.stdout.buffer, rows, separator)
         return
     if kind == ".npy":
         export.write_npy(options.output, ids, vectors)
@@ -59,8 +62,8 @@ def run(options: Namespace) -> None:
                 stream.writelines(f"{line}\n".encode() for line in objects)
             else:
                 for part in ([["id", *(f"v{n}" for n in range(model.vector_size))]], rows):
-                    models.write_table(stream, part, "," if kind == ".csv" else "\t")
-    name = files.display_name(options.output)
+                    models.write_table(stream, part, separator)
+    name = display_name(options.output)
     output.show(
         options, {"output": name, "vectors": len(ids)}, [f"wrote {len(ids):,} vectors to {name}"]
     )

@@ -9,8 +9,9 @@ import os
 import re
 import sys
 
-from gensim_jose.cli.output import plain
+from gensim_jose.cli.output import described, plain
 from gensim_jose.cli.parser import MODEL_OPTIONS, parse
+from gensim_jose.core.secrets import redact
 
 _MISTAKES = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)
 _NAMES = "|".join(name for name in (*MODEL_OPTIONS, "checkpoint_dir", "num_workers") if "_" in name)
@@ -25,7 +26,7 @@ def _in_command_terms(message: str) -> str:
         return f"--{match['name'].replace('_', '-')}" + (f" {value}" if value else "")
 
     message = re.sub(rf"(?<!\S)(?P<name>{_ASSIGNED})='?(?P<value>[\w.-]*\w|)'?", flag, message)
-    return plain(re.sub(rf"(?<!\S)(?P<name>{_NAMES})(?![\w/:]|\.\w)", flag, message))
+    return plain(redact(re.sub(rf"(?<!\S)(?P<name>{_NAMES})(?![\w/:]|\.\w)", flag, message)))
 
 
 class _Warnings(logging.Handler):
@@ -49,10 +50,7 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except _MISTAKES as error:
-        message = str(error) or type(error).__name__
-        if isinstance(error, OSError) and error.strerror:
-            message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        print(f"gensim-jose: error: {_in_command_terms(message)}", file=sys.stderr)
+        print(f"gensim-jose: error: {_in_command_terms(described(error))}", file=sys.stderr)
         return 1
     finally:
         logger.removeHandler(handler)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import difflib
 import io
+import logging
 import os
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,9 @@ from typing import IO, Any
 
 from gensim_jose.jose import JoSE
 from gensim_jose.storage import files
+from gensim_jose.storage.locations import display_name, local_path, refuse_overwriting
+
+logger = logging.getLogger(__name__)
 
 
 def load(options: Namespace) -> JoSE:
@@ -29,6 +33,14 @@ def suggestion(wanted: str, known: Iterable[Any]) -> str:
     return f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
 
 
+def warn_of_unknown_words(model: JoSE, words: list[str]) -> None:
+    unknown = list(dict.fromkeys(word for word in words if word not in model.wv))
+    if unknown and len(unknown) < len(set(words)):
+        more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
+        shown = ", ".join(repr(word[:40]) for word in unknown[:10])
+        logger.warning("left out words that the model does not know: %s%s", shown, more)
+
+
 def tag_named(model: JoSE, name: str | int) -> Any:
     """Return the tag that an id from the command line or a table stands for."""
     for tag in (name, str(name), *([int(name)] if str(name).removeprefix("-").isdecimal() else [])):
@@ -43,23 +55,15 @@ def check_output(target: str | None, *sources: str | None) -> None:
     """Refuse, before the work, a file that could not be written or that is an input."""
     if target is None:
         return
-    if target.startswith(("http://", "https://")):
-        raise ValueError(f"cannot write to {files.display_name(target)}: HTTP is read-only")
     if target == "-" or target.endswith(("/", os.sep)):
-        raise ValueError(f"cannot write to {target}; name a file")
-    if path := files.local_path(target):
-        folder = path.resolve().parent
-        if path.is_dir():
-            raise ValueError(f"{target} is a folder; name a file to write")
-        if not folder.is_dir():
-            raise ValueError(f"cannot write {target}: create the folder {folder} first")
-        if not os.access(folder, os.W_OK) and (path.is_file() or not path.exists()):
-            raise ValueError(f"cannot write {target}: no permission to write in {folder}")
+        raise ValueError(f"cannot write to {display_name(target)}; name a file")
+    path = local_path(target)
     for source in filter(None, sources):
-        files.refuse_overwriting(source, target)
-        within = files.local_path(source)
+        refuse_overwriting(source, target)
+        within = local_path(source)
         if path and within and within.resolve() in path.resolve().parents:
             raise ValueError(f"{target} is inside the input folder; write it somewhere else")
+    files.check_writable(target)
 
 
 def write_table(stream: IO[bytes], rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:

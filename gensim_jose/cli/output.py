@@ -18,11 +18,21 @@ def plain(value: object) -> str:
     return _SURROGATES.sub("\ufffd", _CONTROLS.sub(" ", str(value)))
 
 
-def cell(value: object) -> str:
-    """Return text that a spreadsheet will not run as a formula."""
-    text = plain(value)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+", text)
-    return f"'{text}" if is_formula else text
+def cell(value: object, separator: str = ",") -> str:
+    """Return text that a spreadsheet will not run as a formula.
+
+    It may split the line at a comma or a semicolon that is not the file's own separator, and
+    quotation marks do not protect what follows that.
+    """
+    others = ",;".replace(separator, "")
+    formula = rf"""(^|[{others}])(?=[\s"]*[=+@-])(?!\s*-\d+$)"""
+    return re.sub(formula, r"\1'", plain(value))
+
+
+def described(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or type(error).__name__
 
 
 def to_json(value: Any) -> str:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from typing import Any, NoReturn
 
 from gensim_jose import __version__
+from gensim_jose.core.secrets import redact
 
 # Arguments of JoSE that `train` passes on.
 MODEL_OPTIONS: dict[str, tuple[type, str]] = {
@@ -33,7 +35,29 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"gensim-jose: error: {message} (see {self.prog} --help)\n")
+        self.exit(2, f"gensim-jose: error: {redact(message)} (see {self.prog} --help)\n")
+
+
+class _Once(argparse.Action):
+    """As usual the last value counts, but the others were perhaps meant to count too."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        options: argparse.Namespace,
+        value: Any,
+        flag: str | None = None,
+    ) -> None:
+        if getattr(options, self.dest) not in (None, value):
+            print(f"gensim-jose: warning: only the last {flag} counts", file=sys.stderr)
+        setattr(options, self.dest, value)
+
+
+def _separator(text: str) -> str:
+    separator = "\t" if text in ("tab", "\\t") else text
+    if len(separator) != 1 or separator in '"\r\n':
+        raise argparse.ArgumentTypeError(f"must be one character, or the word tab, not {text!r}")
+    return separator
 
 
 def _positive(text: str) -> int:
@@ -46,9 +70,17 @@ def _add_reading(parser: argparse.ArgumentParser, text: bool = True) -> None:
     add = parser.add_argument_group("reading").add_argument
     add("--format", choices=["lines", "csv", "tsv", "jsonl"], help="by default, from the suffix")
     if text:
-        add("--text-column", metavar="NAME", default="text", help="default: text")
-    add("--id-column", metavar="NAME", help="default: id if there is one, else numbers from 0")
+        add("--text-column", action="append", metavar="NAME", help="default: text; may be repeated")
+    add(
+        "--id-column",
+        action=_Once,
+        metavar="NAME",
+        help="default: id if there is one, else numbers from 0",
+    )
     add("--encoding", metavar="NAME", help="default: UTF-8, or what a byte-order mark says")
+    add("--separator", type=_separator, metavar="X", help="default: a comma, semicolon, tab or bar")
+    add("--header-line", type=_positive, metavar="N", help="default: the first to name the column")
+    add("--keep-all-rows", action="store_true", help="even empty ones, and any like the header")
     add("--no-quoting", action="store_true", help="quotation marks in a table are ordinary text")
 
 
@@ -97,8 +129,8 @@ def _infer(parser: argparse.ArgumentParser) -> None:
 def _similar(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("words", nargs="*", metavar="WORD", help="find words near these")
-    add("--text", help="find documents near this text")
-    add("--document", metavar="ID", help="find documents near this one")
+    add("--text", action="append", help="find documents near this text; may be repeated")
+    add("--document", action="append", metavar="ID", help="or near this one; may be repeated")
     add("--find", choices=["words", "documents"], help="look among these instead")
     add("-n", "--count", type=_positive, default=10, metavar="N", help="default: 10")
     _add_tokenizer(parser, "the model's")
@@ -116,9 +148,11 @@ def _topics(parser: argparse.ArgumentParser) -> None:
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--word-pairs", nargs="+", default=[], metavar="FILE", help="such as WordSim353")
-    add("--labels", metavar="FILE", help="a table of the documents' labels, or one label a line")
-    add("--label-column", default="label", metavar="NAME", help="default: label")
+    add(
+        "--word-pairs", action="extend", nargs="+", default=[], metavar="FILE", help="as WordSim353"
+    )
+    add("--labels", action=_Once, metavar="FILE", help="a table of labels, or one label a line")
+    add("--label-column", action=_Once, metavar="NAME", help="default: label")
     add("--split-column", metavar="NAME", help="holds train or test (default: random splits)")
     _add_reading(parser, text=False)
 

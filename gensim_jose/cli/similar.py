@@ -9,7 +9,7 @@ import numpy as np
 
 from gensim_jose.cli import models, output
 from gensim_jose.jose import JoSE
-from gensim_jose.model.documents import wordless
+from gensim_jose.model.documents import labels, wordless
 
 
 def _known_words(model: JoSE, given: list[str]) -> list[str]:
@@ -27,11 +27,13 @@ def _query(model: JoSE, options: Namespace) -> tuple[Any, list[Any]]:
         words = _known_words(model, options.words)
         return np.mean(model.wv[words], axis=0), words
     if options.document is not None:
-        tag = models.tag_named(model, options.document)
-        if wordless(model.dv)[model.dv.row_of(tag)]:
-            raise ValueError(f"the model knows no word of the document {tag!r}")
-        return model.dv[tag], [tag]
-    words = model.tokenize(options.text)
+        tags = [models.tag_named(model, name) for name in options.document]
+        for tag in tags:
+            if wordless(model.dv)[model.dv.row_of(tag)]:
+                raise ValueError(f"the model knows no word of the document {tag!r}")
+        return np.mean(model.dv[tags], axis=0), tags
+    words = [word for text in options.text for word in model.tokenize(text)]
+    models.warn_of_unknown_words(model, words)
     vector = model.infer_vector(words)
     if not vector.any():
         hint = models.suggestion(words[0].lower(), model.wv.index_to_key) if words else ""
@@ -47,8 +49,11 @@ def run(options: Namespace) -> None:
     among_words = options.find == "words" if options.find else bool(options.words)
     if among_words != bool(options.words):
         own_keys = []
-    nearest = (model.wv if among_words else model.dv).most_similar(
-        [vector], topn=options.count + len(own_keys)
+    vectors = model.wv if among_words else model.dv
+    nearest = vectors.without(
+        labels(vectors),
+        lambda count: vectors.most_similar([vector], topn=count),
+        options.count + len(own_keys),
     )
     others = [(key, similarity) for key, similarity in nearest if key not in own_keys]
     found = others[: options.count]

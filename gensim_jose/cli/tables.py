@@ -10,136 +10,140 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from gensim_jose.cli import headers
+from gensim_jose.cli.headers import Column
+
 logger = logging.getLogger(__name__)
-
-# The header must be within this many lines, below any title.
-_HEADER_LINES = 30
-# For a table of one column, where a comma or a semicolon is only text.
-_NO_DELIMITER = "\x1f"
-
-
-class Column(NamedTuple):
-    name: str
-    flag: str
-    required: bool = True
-
 
 # A line number, and the cell of each wanted column; None where the table has no such column.
 Row = tuple[int, list[str | None]]
 
+_MARK = "\ufeff"
 
-def _key(name: str) -> str:
-    return " ".join(name.split()).casefold()
+
+class Layout(NamedTuple):
+    """What the user has said of a delimited table."""
+
+    separators: str  # the likeliest first
+    header_line: int | None
+    has_quoting: bool
+    keeps_all_rows: bool
 
 
 def _find(where: str, names: Sequence[str], columns: Sequence[Column]) -> list[int | None]:
     places: list[int | None] = []
     for column in columns:
-        found = [place for place, name in enumerate(names) if _key(name) == _key(column.name)]
-        exact = [place for place in found if names[place] == column.name]
-        found = exact or found
+        found = column.places_in(names)
         if len(found) > 1:
             raise ValueError(f"{where}: {len(found)} columns are named {column.name!r}; rename one")
         if not found and column.required:
-            listed = ", ".join(repr(name[:30]) for name in names[:12] if name)
             raise ValueError(
-                f"{where}: no column is named {column.name!r}, among {listed or 'none'}. "
+                f"{where}: no column is named {column.name!r}, among {headers.listed(names)}. "
                 f"Choose one with {column.flag}, or add a header."
             )
         places.append(found[0] if found else None)
     return places
 
 
-class _Header(NamedTuple):
-    first_line: int
-    last_line: int
-    delimiter: str
-    names: list[str]
+class _Lines:
+    """A table's lines, for ``csv``. Files that were joined keep their byte-order marks."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._lines = lines
+        self.marked: set[int] = set()
+
+    def __iter__(self) -> Iterator[str]:
+        # Excel for Mac ends rows with CR, and breaks lines within a cell with LF.
+        parts = (
+            part
+            for line in self._lines
+            for part in (io.StringIO(line, newline="") if "\r" in line else [line])
+        )
+        for number, part in enumerate(parts, 1):
+            if part.startswith(_MARK):
+                self.marked.add(number)
+            yield part.removeprefix(_MARK)
 
 
-def _candidates(head: Sequence[str], delimiters: str) -> Iterator[_Header]:
-    """Yield the first rows as each delimiter would split them, without trailing empty cells."""
-    for delimiter in delimiters:
-        reader, line = csv.reader(head, delimiter=delimiter, skipinitialspace=delimiter != "\t"), 1
-        for cells in reader:
-            width = max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=0)
-            yield _Header(line, reader.line_num, delimiter, cells[:width])
-            line = reader.line_num + 1
+def _read_header(
+    name: str, lines: Iterator[str], columns: Sequence[Column], layout: Layout
+) -> tuple[headers.Row, Iterator[str]]:
+    """Return the header, and the lines below it."""
+    above = (layout.header_line or 1) - 1
+    head = list(itertools.islice(lines, above, above + headers.LINES))
+    header = headers.find(name, head, columns, layout.separators, bool(layout.header_line))
+    if headers.has_title(head, header) and columns[0].places_in(header.names):
+        logger.warning(
+            "%s: took line %i for the header, and what is above it for a title; "
+            "--header-line says which line it is", name, header.first_line,
+        )  # fmt: skip
+    below = itertools.chain(head[header.last_line :], lines)
+    first, last = above + header.first_line, above + header.last_line
+    return header._replace(first_line=first, last_line=last), below
 
 
-def _header(name: str, head: Sequence[str], wanted: Column, delimiters: str) -> _Header:
-    """Return the first row that names the wanted column; failing that, the likeliest header."""
-    rows = sorted(_candidates(head, delimiters), key=lambda row: (row.first_line, -len(row.names)))
-    named = [row for row in rows if _key(wanted.name) in map(_key, row.names)]
-    wide = [row for row in rows if len(row.names) > 1]
-    if not named:
-        return next(iter(wide + rows), _Header(1, 1, ",", []))
-    # A title may be the column's name alone.
-    header = next((row for row in named if len(row.names) > 1), named[0])
-    for row in wide:
-        above = row.first_line < header.first_line and row.delimiter == header.delimiter
-        if above and len(row.names) == len(header.names) and _looks_like_names(row, header):
-            raise ValueError(
-                f"{name}: line {row.first_line} looks like the header, but {wanted.name!r} is only "
-                f"in line {header.first_line}. Choose a column with {wanted.flag}, "
-                "or remove the title."
-            )
-    if len(header.names) == 1 and head[header.first_line - 1].count(header.delimiter) == 0:
-        return header._replace(delimiter=_NO_DELIMITER)
-    return header
-
-
-def _looks_like_names(row: _Header, below: _Header) -> bool:
-    """Whether a row above the one that names the column is a header too, and not a title."""
-    is_data = any(cell.strip().isdecimal() for cell in below.names)
-    return is_data or all(cell.strip().isidentifier() for cell in row.names)
+def _check_row(name: str, number: int, cells: list[str], header: headers.Row) -> None:
+    if any(cell.strip() for cell in cells[len(header.names) :]):
+        raise ValueError(
+            f"{name}, line {number}: {len(cells)} cells under a header of {len(header.names)}. "
+            f"Name every column, and quote any text that holds {header.separator!r}."
+        )
+    if header.separator == "\t" and any("\t" in cell.partition("\n")[2] for cell in cells):
+        logger.warning(
+            "%s, line %i: a quoted cell runs over lines that look like rows. If they are, "
+            "pass --no-quoting.", name, number,
+        )  # fmt: skip
 
 
 def delimited_rows(
-    name: str, lines: Iterable[str], columns: Sequence[Column], tabs: bool, quoting: bool
+    name: str, text: Iterable[str], columns: Sequence[Column], layout: Layout
 ) -> Iterator[Row]:
+    """Yield the rows. The last of `columns` is the id's."""
     csv.field_size_limit(2**31 - 1)
-    # Excel for Mac ends rows with CR, and breaks lines within a cell with LF.
-    lines = (
-        part.removeprefix("\ufeff")
-        for line in lines
-        for part in (io.StringIO(line, newline="") if "\r" in line else [line])
-    )
-    head = list(itertools.islice(lines, _HEADER_LINES))
+    lines = _Lines(text)
     number = 1
+    skipped: list[int] = []
+    skipped_above_a_row = 0
     try:
-        first, skipped, delimiter, names = _header(
-            name, head, columns[0], "\t,;|" if tabs else ",;\t|"
-        )
-        places = _find(f"{name}, line {first}", names, columns)
+        header, below = _read_header(name, iter(lines), columns, layout)
+        places = _find(f"{name}, line {header.first_line}", header.names, columns)
+        width = len(header.names)
         reader = csv.reader(
-            itertools.chain(head[skipped:], lines),
-            delimiter=delimiter,
+            below,
+            delimiter=header.separator,
             strict=True,
-            skipinitialspace=delimiter != "\t",
-            quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
+            skipinitialspace=header.separator not in "\t ",
+            quoting=csv.QUOTE_MINIMAL if layout.has_quoting else csv.QUOTE_NONE,
         )
-        number = skipped + 1
+        number = header.last_line + 1
         for cells in reader:
-            if any(cell.strip() for cell in cells[len(names) :]):
-                raise ValueError(
-                    f"{name}, line {number}: {len(cells)} cells under a header of {len(names)}. "
-                    f"Name every column, and quote any text that holds {delimiter!r}."
+            _check_row(name, number, cells, header)
+            is_empty = not any(cell.strip() for cell in cells)
+            is_header = cells[:width] == header.names
+            if width == 1:  # one cell is a document, whatever it holds
+                is_empty, is_header = (
+                    len(cells) != 1 and is_empty,
+                    is_header and number in lines.marked,
                 )
-            if delimiter == "\t" and any("\t" in cell.partition("\n")[2] for cell in cells):
-                logger.warning(
-                    "%s, line %i: a quoted cell runs over lines that look like rows. If they are, "
-                    "pass --no-quoting.", name, number,
-                )  # fmt: skip
-            if any(cell.strip() for cell in cells) and cells[: len(names)] != names:
-                cells += [""] * (len(names) - len(cells))
+            if layout.keeps_all_rows or not (is_empty or is_header):
+                cells += [""] * (width - len(cells))
+                skipped_above_a_row = len(skipped)
                 yield number, [None if place is None else cells[place] for place in places]
-            number = skipped + 1 + reader.line_num
+            # An empty row costs nothing but its number, so it matters only where there are no ids.
+            elif is_header or (places[-1] is None and (cells or width == 1)):
+                skipped.append(number)
+                skipped_above_a_row += is_header
+            number = header.last_line + 1 + reader.line_num
     except csv.Error as error:
         raise ValueError(
             f"{name}, line {number}: a quotation mark is not closed or not doubled ({error}). "
             "If the table does not quote its cells, pass --no-quoting."
         ) from None
+    if skipped_above_a_row:
+        logger.warning(
+            "%s: skipped %i rows that are empty or repeat the header, the first at line %i. "
+            "With --keep-all-rows, each is a document.", name, len(skipped), skipped[0],
+        )  # fmt: skip
 
 
 def _json_cell(where: str, value: Any) -> str:

@@ -12,6 +12,7 @@ from gensim_jose.cli import models, output
 from gensim_jose.core import arguments
 from gensim_jose.jose import JoSE
 from gensim_jose.storage import files
+from gensim_jose.storage.locations import display_name
 from gensim_jose.topics import Topic, find_topics
 
 
@@ -69,7 +70,7 @@ def run(options: Namespace) -> None:
     if report:
         output.progress(options, "drawing the map")
         page = report.page(
-            files.display_name(options.model), model.dv.vectors, topics, described, options.seed
+            display_name(options.model), model.dv.vectors, topics, described, options.seed
         )
         with files.writing(options.html) as stream:
             stream.write(page.encode())

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
+import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 
 from gensim.models.callbacks import CallbackAny2Vec
 from gensim.models.doc2vec import TaggedDocument
 
 from gensim_jose.cli import inputs, models, output
+from gensim_jose.cli.folders import folder_listing
 from gensim_jose.cli.parser import MODEL_OPTIONS
 from gensim_jose.corpus import encoded
 from gensim_jose.corpus.readers import DocumentReader
 from gensim_jose.jose import JoSE
-from gensim_jose.storage import files
+from gensim_jose.storage.locations import display_name
 from gensim_jose.training import progress
 
 _PREVIEW_CHARACTERS = 160
@@ -35,7 +39,7 @@ class _EpochLines(CallbackAny2Vec):
 
 def _train_here(model: JoSE, options: Namespace) -> None:
     def documents() -> Iterator[TaggedDocument]:
-        for tag, (text,) in inputs.texts(options):
+        for tag, text in inputs.texts(options, model.tokenizer):
             if not options.no_previews:
                 start = " ".join(text[: 4 * _PREVIEW_CHARACTERS].split())
                 model._previews[tag] = start[:_PREVIEW_CHARACTERS]
@@ -44,7 +48,7 @@ def _train_here(model: JoSE, options: Namespace) -> None:
     with encoded.temporary(DocumentReader(documents()), model.temp_dir) as corpus:
         output.progress(options, f"read {len(corpus):,} documents, {corpus.total_words:,} tokens")
         if not corpus.total_words:
-            raise ValueError(f"{files.display_name(options.inputs[0])} holds no words")
+            raise ValueError(f"{display_name(options.inputs[0])} holds no words")
         silent = options.quiet or progress.is_shown(model.progress)
         model._build_and_train(corpus, None, [] if silent else [_EpochLines(options)])
 
@@ -54,7 +58,7 @@ def _train_on_ray(model: JoSE, options: Namespace) -> None:
 
     shards: list[str] = []
     for location in options.inputs:
-        listing = inputs.folder_listing(location)
+        listing = folder_listing(location)
         if listing and not options.format:
             raise ValueError("on Ray, a folder's files are shards of lines; pass --format lines")
         shards += listing.values() if listing else [location]
@@ -69,6 +73,29 @@ def _train_on_ray(model: JoSE, options: Namespace) -> None:
         checkpoint_dir=options.checkpoint_dir,
         documents_url=options.documents_url,
     )
+
+
+def _keep_locally(model: JoSE) -> Path | None:
+    for parent in (Path(), model.temp_dir, tempfile.gettempdir()):
+        with contextlib.suppress(OSError):
+            folder = Path(tempfile.mkdtemp(prefix="gensim-jose-rescued-", dir=parent)).absolute()
+            try:
+                model.save(folder / "model")
+            except OSError:
+                folder.rmdir()
+            else:
+                return folder / "model"
+    return None
+
+
+def _save(model: JoSE, target: str) -> None:
+    """The training may have taken hours, so a target that fails must not cost the model."""
+    try:
+        model.save(target)
+    except (OSError, ImportError) as error:
+        kept = _keep_locally(model)
+        outcome = f"The model is kept at {kept}" if kept else "No local folder had room for it"
+        raise OSError(f"{output.described(error).rstrip('.')}. {outcome}") from error
 
 
 def run(options: Namespace) -> None:
@@ -86,9 +113,9 @@ def run(options: Namespace) -> None:
         raise ValueError("--checkpoint-dir and --documents-url are for Ray; pass --num-workers too")
     else:
         _train_here(model, options)
-    model.save(options.output)
+    _save(model, options.output)
     result = {
-        "model": files.display_name(options.output),
+        "model": display_name(options.output),
         "documents": len(model.dv),
         "words": len(model.wv),
         "tokens": model.corpus_total_words,

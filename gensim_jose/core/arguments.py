@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from gensim.models import KeyedVectors
 
-from gensim_jose.core.parallel import usable_cores
+from gensim_jose.core.limits import usable_cores
+from gensim_jose.core.secrets import redact
 
 MAX_SIZE = 1 << 20
 
@@ -66,7 +67,7 @@ def _workers(name: str, value: Any) -> int:
 
 def _folder(name: str, value: Any) -> Any:
     if not isinstance(value, str | os.PathLike) or not os.path.isdir(value):
-        raise ValueError(f"{name} must be a folder that exists, not {value!r}")
+        raise ValueError(f"{name} must be a local folder that exists, not {redact(repr(value))}")
     return value
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 from gensim.utils import prune_vocab
+from numpy.typing import NDArray
 
-from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices
+from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, offsets_of, spans
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.readers import Reader
 
@@ -29,6 +30,7 @@ class Tags:
     names: list[Any]
     word_counts: Indices
     doc_counts: Indices
+    is_label: NDArray[np.bool_] | None = None  # None if no document has several tags
 
     def __len__(self) -> int:
         return len(self.word_counts)
@@ -62,13 +64,31 @@ class _PruningCounter:
             self._min_reduce += 1
 
 
+def find_labels(tags: Indices, tag_counts: Indices, doc_counts: Indices) -> NDArray[np.bool_]:
+    """Mark the tags that are no document's own, as "sport" is not in ``[17, "sport"]``.
+
+    `tags` holds each document's in turn. Its own is the one that the fewest documents carry. Of
+    equals, it is the one whose place in the list has the rarest tags throughout.
+    """
+    tag_counts = tag_counts[tag_counts > 0]
+    places = spans(np.zeros_like(tag_counts), tag_counts)
+    commonness = np.bincount(places, doc_counts[tags]) / np.bincount(places)
+    owners = np.repeat(np.arange(len(tag_counts)), tag_counts)
+    ranking = np.lexsort((commonness[places], doc_counts[tags], owners))
+    marks = np.ones(len(doc_counts), bool)
+    marks[tags[ranking[offsets_of(tag_counts)[:-1]]]] = False
+    return marks
+
+
 def tally(batches: Iterable[Batch], names: Callable[[], list[Any]]) -> tuple[Tags, int, int]:
     """Return the tags, the number of documents and the number of tokens."""
     codes, lengths = [np.empty(0, np.int64)], [np.empty(0, np.int16)]
+    tag_counts = [np.empty(0, np.int32)]
     documents = tokens = 0
     for batch in batches:
         codes.append(batch.tags.copy())  # a view would keep the whole block
         lengths.append(np.repeat(batch.lengths, batch.tag_counts).astype(np.int16))
+        tag_counts.append(batch.tag_counts.astype(np.int32))
         documents += batch.document_count
         tokens += len(batch.tokens)
     # As unsigned numbers the codes -1, -2, ... follow the int tags, in reverse.
@@ -76,11 +96,15 @@ def tally(batches: Iterable[Batch], names: Callable[[], list[Any]]) -> tuple[Tag
     n_numbers = len(distinct) - len(names())
     order = np.r_[:n_numbers, len(distinct) - 1 : n_numbers - 1 : -1]
     all_lengths = np.concatenate(lengths)
-    word_counts = np.bincount(rows, all_lengths, len(distinct)).astype(np.int64)[order]
+    word_counts = np.bincount(rows, all_lengths, len(distinct)).astype(np.int64)
     ends_document = all_lengths < PIECE_TOKENS
-    doc_counts = np.bincount(rows, ends_document, len(distinct)).astype(np.int64)[order]
+    doc_counts = np.bincount(rows, ends_document, len(distinct)).astype(np.int64)
+    is_label = None
+    if max(counts.max(initial=0) for counts in tag_counts) > 1:
+        is_label = find_labels(rows, np.concatenate(tag_counts, dtype=np.int64), doc_counts)[order]
     numbers = distinct[:n_numbers].astype(np.int64)
-    return Tags(numbers, names(), word_counts, doc_counts), documents, tokens
+    tags = Tags(numbers, names(), word_counts[order], doc_counts[order], is_label)
+    return tags, documents, tokens
 
 
 def take_census(

@@ -19,8 +19,14 @@ from gensim_jose.core.batch import Batch, Indices
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.readers import DocumentReader, Reader, Reading, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
-from gensim_jose.storage import files
-from gensim_jose.storage.files import Location, TransportParams
+from gensim_jose.storage import atomic, files
+from gensim_jose.storage.locations import (
+    Location,
+    TransportParams,
+    display_name,
+    local_path,
+    refuse_overwriting,
+)
 
 FORMAT_VERSION = 1
 MEMORY_BYTES = 24 << 20
@@ -146,9 +152,12 @@ class EncodedCorpus:
             tokenizer, encoding=encoding, transport_params=transport_params, workers=None
         )
         reader = reader_for(documents, corpus_file, replace(reading, temp_dir=target.parent))
+        if not files.is_replaceable(target):
+            raise ValueError(f"{target} is not a regular file; name a file to write")
         for source in getattr(reader, "locations", ()):
-            files.refuse_overwriting(source, target)
-        with files.replacing(target) as stream:
+            refuse_overwriting(source, target)
+        with atomic.replacing(target) as replacement:
+            stream = replacement.stream
             stream.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
             found = _encode(reader, Lexicon(), stream)
             index = _as_json({**found, "tokenizer": None if corpus_file is None else tokenizer})
@@ -158,9 +167,9 @@ class EncodedCorpus:
 
     @staticmethod
     def _local(path: Location) -> Path:
-        local = files.local_path(path)
+        local = local_path(path)
         if local is None:
-            raise ValueError(f"an EncodedCorpus needs a local path, not {files.display_name(path)}")
+            raise ValueError(f"an EncodedCorpus needs a local path, not {display_name(path)}")
         return local
 
     def _attach(

@@ -7,7 +7,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,7 +19,8 @@ from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanner import SeenWords, scan
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.storage import text
-from gensim_jose.storage.files import Location, TransportParams, display_name, local_path
+from gensim_jose.storage.formats import looks_like_table, table_format
+from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class Reading:
     """How to read text files, and where to keep what is read."""
 
     encoding: str | None = None
-    transport_params: TransportParams = None
+    transport_params: TransportParams = field(default=None, repr=False)
     temp_dir: Location | None = None
     workers: int = 1
     tokenizer: str = "spaces"
@@ -162,6 +163,16 @@ class _Translator:
         return ids.take(scanned.tokens)
 
 
+def warn_if_table(location: Location, first_line: str = "") -> None:
+    if kind := table_format(location) or looks_like_table(first_line):
+        logger.warning(
+            "%s looks like a table (%s), but each whole line is read as a document. To use one "
+            "column, pass it as TaggedDocuments, or use the command gensim-jose train.",
+            display_name(location),
+            kind,
+        )
+
+
 class FileReader:
     """Reads text files. Each line is a document, tagged with its number across all files."""
 
@@ -188,10 +199,13 @@ class FileReader:
 
     def _chunks(self) -> Iterator[tuple[int, bytes]]:
         for number, location in enumerate(self.locations):
-            chunk = b""
-            for chunk in text.line_chunks(location, *self._options):
-                yield number, chunk
-            if not chunk and len(self.locations) > 1:
+            split = None if self._split is str.split else self._split
+            chunks = text.line_chunks(location, *self._options, split)
+            if first := next(chunks, b""):
+                warn_if_table(location, first[:4096].partition(b"\n")[0].decode(errors="ignore"))
+                yield number, first
+                yield from ((number, chunk) for chunk in chunks)
+            elif len(self.locations) > 1:
                 logger.warning("%s is empty", display_name(location))
 
     def _scan(self, item: tuple[int, bytes]) -> tuple[int, _Scanned]:

@@ -7,16 +7,25 @@ replaced last. So it always names a whole set, even on a store where nothing can
 from __future__ import annotations
 
 import json
+import logging
 import os
+from collections.abc import Mapping
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from gensim_jose.core.batch import Floats
 from gensim_jose.storage import files
-from gensim_jose.storage.files import Location, TransportParams
+from gensim_jose.storage.locations import (
+    Location,
+    TransportParams,
+    display_name,
+    extended,
+    local_path,
+)
+
+logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+_INDEX = "/checkpoint.json"
 
 
 class State(NamedTuple):
@@ -33,25 +42,16 @@ def write_state(location: str, state: State, transport_params: TransportParams) 
 
 
 def read_state(location: str, transport_params: TransportParams) -> State:
-    with files.naming_failures(location), files.reading(location, transport_params) as stream:
-        return State(np.lib.format.read_array(stream), np.lib.format.read_array(stream))
+    with files.reading(location, transport_params) as stream:
+        return State(files.read_array(stream), files.read_array(stream))
 
 
 def as_folder(location: Location) -> str:
     """Create a local folder, and name it so that workers elsewhere find the same one."""
-    if path := files.local_path(location):
+    if path := local_path(location):
         path.mkdir(parents=True, exist_ok=True)
         return str(path.resolve())
-    return os.fspath(location).rstrip("/")
-
-
-def _is_absent(error: BaseException | None) -> bool:
-    """Older versions of smart_open report a missing S3 key as any other OSError."""
-    while error is not None:
-        if isinstance(error, FileNotFoundError) or "NoSuchKey" in str(error):
-            return True
-        error = error.__cause__
-    return False
+    return os.fspath(location)
 
 
 class Checkpoint:
@@ -60,19 +60,28 @@ class Checkpoint:
     epoch_losses: list[float]
     states: list[Any]
 
-    def __init__(self, folder: str | None, job: str, workers: int, params: TransportParams) -> None:
+    def __init__(
+        self,
+        folder: str | None,
+        job: str,
+        workers: int,
+        params: TransportParams,
+        details: Mapping[str, object] | None = None,
+    ) -> None:
+        """`details` identify the run further. The first checkpoints of format 1 have none."""
         self._folder, self._job, self._workers, self._params = folder, job, workers, params
+        self._details = dict(details or {})
         self.forget()
         if folder is None:
             return
-        index = f"{folder}/checkpoint.json"
-        try:
-            stored = json.loads(b"".join(files.read_chunks(index, 1 << 20, params)))
-        except OSError as error:
-            if not _is_absent(error):
-                raise
+        content = files.read_if_present(extended(folder, _INDEX), params)
+        if content is None:
             return
-        name = files.display_name(folder)
+        try:
+            stored = json.loads(content)
+        except ValueError:
+            stored = None
+        name = display_name(folder)
         if not isinstance(stored, dict) or not {"version", "job"} <= stored.keys():
             raise ValueError(f"{name} holds another program's checkpoint; choose an empty folder")
         if stored["version"] > FORMAT_VERSION:
@@ -86,7 +95,22 @@ class Checkpoint:
             )
         self.epoch_losses = stored["epoch_losses"]
         if self.epoch_losses:
+            self._compare_details(stored.get("details", {}), name)
             self.states = self.locations(len(self.epoch_losses))
+
+    def _compare_details(self, stored: Mapping[str, object], name: str) -> None:
+        for detail, value in self._details.items():
+            if stored.get(detail, value) != value:
+                raise ValueError(
+                    f"checkpoint_dir={name} belongs to a run with another {detail} "
+                    f"(it had {stored[detail]}). Repeat it, or choose another."
+                )
+        if unknown := self._details.keys() - stored.keys():
+            logger.warning(
+                "the checkpoint in %s does not record its %s, which are taken to be the same",
+                name,
+                ", ".join(sorted(unknown)),
+            )
 
     def forget(self) -> None:
         self.epoch_losses = []
@@ -96,17 +120,18 @@ class Checkpoint:
         names = (
             f"worker-{number:05}-{'ab'[epochs_done % 2]}.state" for number in range(self._workers)
         )
-        return [self._folder and f"{self._folder}/{name}" for name in names]
+        return [self._folder and extended(self._folder, f"/{name}") for name in names]
 
     def commit(self, epoch_losses: list[float], states: list[Any]) -> None:
         if self._folder:
             index = {
                 "version": FORMAT_VERSION,
                 "job": self._job,
+                "details": self._details,
                 "workers": self._workers,
                 "epoch_losses": epoch_losses,
             }
-            with files.writing(f"{self._folder}/checkpoint.json", self._params) as stream:
+            with files.writing(extended(self._folder, _INDEX), self._params) as stream:
                 stream.write(json.dumps(index).encode())
             states = self.locations(len(epoch_losses)) if epoch_losses else states
         self.epoch_losses, self.states = epoch_losses, states

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import importlib.util
 import logging
 import os
+import signal
+import site
+import sys
+import tempfile
+import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import ray
+from ray._private import ray_constants
 
 from gensim_jose.corpus.readers import Reading
 from gensim_jose.distributed.worker import Worker
@@ -19,22 +29,73 @@ logger = logging.getLogger(__name__)
 WAIT_SECONDS = 600
 
 
+_HOME = "USERPROFILE" if sys.platform == "win32" else "HOME"
+
+
 @contextlib.contextmanager
-def connected(address: str | None) -> Iterator[None]:
-    """Use the caller's connection if there is one. Otherwise make one, and end it afterwards."""
+def _private(home: str) -> Iterator[None]:
+    """Make a cluster that starts within stay on loopback, and call no other address."""
+    # Even with usage statistics off, a head node asks the cloud providers' metadata addresses
+    # where it runs, unless it finds this file in the home folder.
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    environment = {
+        _HOME: home,
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_enable_metrics_collection": "0",
+    }
+    # This process read the third of those when it imported Ray.
+    with (
+        mock.patch.dict(os.environ, environment),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """``ray.init`` replaces the handler, and ``ray.shutdown`` does not put it back."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
+
+
+@contextlib.contextmanager
+def connected(address: str | None) -> Iterator[dict[str, str]]:
+    """Use the caller's connection if there is one. Otherwise make one, and end it afterwards.
+
+    Yields the environment that actors must restore.
+    """
     if ray.is_initialized():
         if address is not None:
             raise ValueError("Ray is connected already; leave address out, or call ray.shutdown()")
-        yield
+        yield {}
         return
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        ray.init(
-            address, include_dashboard=False, logging_level=logging.WARNING, log_to_driver=False
-        )
-        yield
-    finally:
-        ray.shutdown()
+    # Left to itself, Ray would join any cluster that it finds.
+    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    if address.startswith("ray://") and not importlib.util.find_spec("grpc"):
+        raise ModuleNotFoundError("a ray:// address needs Ray Client: pip install 'ray[client]'")
+    start = functools.partial(
+        ray.init,
+        address,
+        include_dashboard=False,
+        logging_level=logging.WARNING,
+        log_to_driver=False,
+    )
+    with _keeping_sigterm(), contextlib.ExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="gensim-jose-"))
+        stack.callback(ray.shutdown)
+        if address == "local":
+            with _private(home):
+                start()
+            yield {_HOME: str(Path.home())}
+        else:
+            start()
+            yield {}
 
 
 def _layout(count: int | None, threads: int | None) -> tuple[int, int, int]:
@@ -51,13 +112,17 @@ def _layout(count: int | None, threads: int | None) -> tuple[int, int, int]:
 
 
 @contextlib.contextmanager
-def actors(count: int | None, threads: int | None, reading: Reading) -> Iterator[list[Any]]:
+def actors(
+    count: int | None, threads: int | None, reading: Reading, home: dict[str, str]
+) -> Iterator[list[Any]]:
     count, threads, reserved = _layout(count, threads)
     kind: Any = ray.remote(Worker)
     kind = kind.options(num_cpus=reserved, max_restarts=-1, scheduling_strategy="SPREAD")
     started: list[Any] = []
     try:
-        started.extend(kind.remote(number, count, threads, reading) for number in range(count))
+        started.extend(
+            kind.remote(number, count, threads, reading, home) for number in range(count)
+        )
         yield started
     finally:
         for actor in started:

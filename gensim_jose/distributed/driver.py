@@ -9,6 +9,7 @@ import logging
 import math
 import os
 import time
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from ray.util import ActorPool
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats
 from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.readers import warn_if_table
 from gensim_jose.distributed import cluster
 from gensim_jose.distributed.checkpoints import Checkpoint, as_folder
 from gensim_jose.distributed.worker import Shard
@@ -27,8 +29,7 @@ from gensim_jose.jose import JoSE
 from gensim_jose.model import documents, vocabulary
 from gensim_jose.model.documents import Facts
 from gensim_jose.model.settings import TrainingSettings
-from gensim_jose.storage import files
-from gensim_jose.storage.files import Location
+from gensim_jose.storage.locations import Location, local_path
 from gensim_jose.training import progress
 from gensim_jose.training.schedule import OnProgress, Schedule
 
@@ -103,10 +104,10 @@ class _Job:
             lambda actor, file: actor.census.remote(file, limit), locations
         )
         self.shards = []
-        for location, (words, counts, lines, tokens) in zip(locations, found, strict=True):
+        for words, counts, shard in found:
             lexicon.encode_words(words, counts)
-            self.shards.append(Shard(location, line, lines, tokens))
-            line += lines
+            self.shards.append(shard._replace(first_line=line))
+            line += shard.lines
         return dict(zip(lexicon.words, lexicon.counts.tolist(), strict=True))
 
     def fingerprint(self) -> str:
@@ -122,6 +123,15 @@ class _Job:
             model.wv.index_to_key,
         )
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def details(self) -> dict[str, object]:
+        """Return what else must be the same for a run to be resumed."""
+        checksums = json.dumps([shard.checksum for shard in self.shards])
+        return {
+            "shuffle": bool(self.model.shuffle),
+            "shrink_windows": bool(self.model.shrink_windows),
+            "corpus checksum": zlib.crc32(checksums.encode()),
+        }
 
     def deal(self) -> None:
         """Have the actors read the shards again, and hand each line to the one that trains it."""
@@ -232,7 +242,7 @@ def _run(
         remedy = "Pass documents_url= to have the workers write the document vectors as shards."
         vocabulary.refuse_what_cannot_fit(embedding, lines, remedy)
     checkpoint = Checkpoint(
-        checkpoint_dir, job.fingerprint(), len(job.actors), model.transport_params
+        checkpoint_dir, job.fingerprint(), len(job.actors), model.transport_params, job.details()
     )
     seconds, (rows, vectors, facts) = job.despite_failures(
         lambda: (job.train(checkpoint, documents_url), job.collect(documents_url))
@@ -274,7 +284,8 @@ def train(
     threads_per_worker : int, optional
         By default, as many as fit.
     address : str, optional
-        Passed to ``ray.init`` unless Ray is connected. By default a local cluster starts.
+        Passed to ``ray.init`` unless Ray is connected. By default ``RAY_ADDRESS`` or, if that
+        is not set, a cluster of its own, on loopback.
     checkpoint_dir : str or os.PathLike, optional
         A folder or URL that every node can reach. The same call then resumes from its last
         whole epoch. Without it, checkpoints are in Ray's object store and end with the job.
@@ -297,10 +308,11 @@ def train(
     given = [corpus_files] if isinstance(corpus_files, str | os.PathLike) else list(corpus_files)
     if not given:
         raise ValueError("corpus_files is empty; name at least one file")
+    for location in given:
+        warn_if_table(location)
     # Actors have a working directory of their own.
     locations = [
-        str(path.absolute()) if (path := files.local_path(each)) else os.fspath(each)
-        for each in given
+        str(path.absolute()) if (path := local_path(each)) else os.fspath(each) for each in given
     ]
     reading = model._reading()
     try:
@@ -313,8 +325,8 @@ def train(
         None if each is None else as_folder(each) for each in (checkpoint_dir, documents_url)
     ]
     with (
-        cluster.connected(address),
-        cluster.actors(num_workers, threads_per_worker, reading) as actors,
+        cluster.connected(address) as home,
+        cluster.actors(num_workers, threads_per_worker, reading, home) as actors,
         model._embedding.all_or_nothing(update=False),
     ):
         _run(_Job(model, actors), locations, *folders)

@@ -18,6 +18,12 @@ def _fetched(reference: Any) -> JoSE:
     return ray.get(reference)  # type: ignore[no-any-return]
 
 
+def _tokens(model: JoSE, cell: Any) -> Any:
+    if cell is None:
+        return []
+    return model.tokenize(cell) if isinstance(cell, str) else cell
+
+
 def _embed(table: Any, shared: list[Any], column: str, output_column: str, schedule: Any) -> Any:
     import pyarrow
 
@@ -29,7 +35,7 @@ def _embed(table: Any, shared: list[Any], column: str, output_column: str, sched
         )
     model = _fetched(shared[0])
     cells = table[column].to_pylist()
-    documents = (model.tokenize(cell) if isinstance(cell, str) else cell or [] for cell in cells)
+    documents = (_tokens(model, cell) for cell in cells)
     numbers = pyarrow.array(model.infer_vectors(documents, *schedule).ravel())
     return table.append_column(
         output_column, pyarrow.FixedSizeListArray.from_arrays(numbers, model.vector_size)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copy
 import itertools
+import os
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,7 +18,7 @@ from gensim_jose.core.batch import Batch, Floats, Indices, regroup
 from gensim_jose.corpus import encoded
 from gensim_jose.corpus.census import take_census
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.readers import FileReader, Reading
+from gensim_jose.corpus.readers import Batches, FileReader, Observer, Reading
 from gensim_jose.distributed import dealing, merging
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
 from gensim_jose.distributed.merging import Rows
@@ -25,6 +27,7 @@ from gensim_jose.model import documents
 from gensim_jose.model.documents import Facts
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.storage import files
+from gensim_jose.storage.locations import display_name, extended
 from gensim_jose.training import progress, run
 from gensim_jose.training.cpu import CpuBackend, Slice, Threading
 from gensim_jose.training.feed import Feed
@@ -38,12 +41,30 @@ class Shard(NamedTuple):
     first_line: int
     lines: int
     tokens: int
+    checksum: int
+
+
+class _Checksummed:
+    """A reader that notes the order of the tokens and the lines' lengths, however batched."""
+
+    def __init__(self, reader: FileReader) -> None:
+        self._reader = reader
+        self.of_tokens = self.of_lengths = 0
+
+    def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
+        for batch in self._reader.read(lexicon, observe):
+            self.of_tokens = zlib.crc32(batch.tokens.astype("<i4").data, self.of_tokens)
+            self.of_lengths = zlib.crc32(batch.lengths.astype("<i4").data, self.of_lengths)
+            yield batch
 
 
 class Worker:
     """Word and context rows are stacked in one matrix; worker k merges rows k, k + n, ..."""
 
-    def __init__(self, number: int, count: int, threads: int, reading: Reading) -> None:
+    def __init__(
+        self, number: int, count: int, threads: int, reading: Reading, home: Mapping[str, str]
+    ) -> None:
+        os.environ.update(home)  # where credentials are kept; see ``cluster._private``
         self.number, self.count = number, count
         self.reading = replace(reading, workers=threads)
 
@@ -53,11 +74,15 @@ class Worker:
     def ready(self) -> None:
         """Returns once Ray has started, or restarted, this actor."""
 
-    def census(
-        self, location: str, max_vocab_size: int | None
-    ) -> tuple[list[str], Indices, int, int]:
-        found = take_census(self._reader(location), max_vocab_size)
-        return found.words, found.counts, found.documents, found.tokens
+    def census(self, location: str, max_vocab_size: int | None) -> tuple[list[str], Indices, Shard]:
+        reader = _Checksummed(self._reader(location))
+        found = take_census(reader, max_vocab_size)
+        checksum = reader.of_tokens ^ reader.of_lengths
+        return (
+            found.words,
+            found.counts,
+            Shard(location, 0, found.documents, found.tokens, checksum),
+        )
 
     def set_up(self, model: JoSE, shards: list[Shard], total_lines: int) -> None:
         """Take a copy of the model, which has words but no documents, and start to read."""
@@ -88,7 +113,7 @@ class Worker:
                 break
             yield replace(batch, tags=batch.tags + shard.first_line)
         if (lines, tokens) != (shard.lines, shard.tokens):
-            raise ValueError(f"{files.display_name(shard.location)} changed after it was counted")
+            raise ValueError(f"{display_name(shard.location)} changed after it was counted")
 
     def deal(self) -> tuple[Any, ...]:
         """Read on. Returns whether there was more, then a batch for each worker."""
@@ -180,6 +205,6 @@ class Worker:
     def write_documents(self, folder: str, trained: bool) -> None:
         """Write the lines first, which shows early that the folder can be written."""
         array, kind = (self.embedding.dv.vectors, "vectors") if trained else (self.lines, "lines")
-        name = f"{folder}/documents-{self.number:05}-of-{self.count:05}.{kind}.npy"
-        with files.writing(name, self.reading.transport_params) as stream:
+        name = extended(folder, f"/documents-{self.number:05}-of-{self.count:05}.{kind}.npy")
+        with files.writing(name, self.reading.transport_params, self.reading.temp_dir) as stream:
             files.write_array(stream, array)

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.corpus.census import Tags
 from gensim_jose.corpus.lexicon import look_up
-from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.keyed_vectors import CHANGING, Vectors, lengths_of
 
 logger = logging.getLogger(__name__)
 
@@ -25,11 +26,17 @@ class Facts(NamedTuple):
     word_count: Indices
     doc_count: Indices
     is_wordless: Marks  # the row had no known word to learn from
+    is_label: Marks  # the tag only ever stood beside a document's own
 
     @classmethod
     def unread(cls, count: int) -> Facts:
         """Rows stay wordless until training sees a known word of theirs."""
-        return cls(np.zeros(count, np.int64), np.zeros(count, np.int64), np.ones(count, bool))
+        return cls(
+            word_count=np.zeros(count, np.int64),
+            doc_count=np.zeros(count, np.int64),
+            is_wordless=np.ones(count, bool),
+            is_label=np.zeros(count, bool),
+        )
 
     @classmethod
     def of(cls, dv: Vectors) -> Facts:
@@ -37,24 +44,33 @@ class Facts(NamedTuple):
 
 
 def append(dv: Vectors, tags: Sequence[Hashable], facts: Facts, vectors: Floats | None) -> None:
-    """Append new tags. Without `vectors`, ``vocabulary.add_missing_rows`` must follow."""
-    before = len(dv)
+    """Append new tags. Without `vectors`, ``vocabulary.add_missing_rows`` must follow.
+
+    Searches go on meanwhile. So the arrays are replaced in one stroke, and the keys come last.
+    """
 
     def joined(name: str, old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
-        if not before:
+        if not len(dv):
             return new
-        whole = dv.extended(name, old, before + len(tags))
-        whole[before:] = new
+        whole = dv.extended(name, old, len(dv) + len(tags))
+        whole[len(dv) :] = new
         return whole
 
-    for name, values in facts._asdict().items():
-        old = dv.expandos.get(name, values[:0])
-        dv.expandos[name] = joined(name, old, values)
-    grow_locks(dv, before, before + len(tags))
-    if vectors is not None:
-        dv.vectors = joined("vectors", np.asarray(dv.vectors, np.float32), vectors)
-        dv.norms = None
-    dv.append_tags(tags)
+    with CHANGING:
+        expandos = dict(dv.expandos)
+        for name, values in facts._asdict().items():
+            expandos[name] = joined(name, expandos.get(name, values[:0]), values)
+        for name in expandos.keys() - set(Facts._fields):  # the user's own
+            expandos[name] = dv.extended(name, expandos[name], len(dv) + len(tags))
+        changes: dict[str, object] = {"expandos": expandos}
+        if vectors is not None:
+            changes["vectors"] = joined("vectors", np.asarray(dv.vectors, np.float32), vectors)
+            changes["norms"] = None
+            if (norms := dv.norms) is not None and len(norms) == len(dv):
+                changes["norms"] = joined("norms", norms, lengths_of(vectors))
+        grow_locks(dv, len(dv), len(dv) + len(tags))
+        dv.__dict__.update(changes)
+        dv.append_tags(tags)
 
 
 def grow_locks(vectors: Vectors, before: int, size: int) -> None:
@@ -82,6 +98,8 @@ def register(dv: Vectors, tags: Tags) -> None:
     for part in (keys, names):
         append(dv, part, Facts.unread(len(part)), None)
     facts = Facts.of(dv)
+    if tags.is_label is not None:
+        facts.is_label[rows[new]] = tags.is_label[new]
     facts.word_count[rows] += tags.word_counts
     facts.doc_count[rows] += tags.doc_counts
 
@@ -114,6 +132,31 @@ def lengths(dv: Vectors) -> Indices:
 def wordless(dv: Vectors) -> Marks:
     """Mark the rows that had no known word to learn from, and so hold only their random start."""
     return _attribute(dv, "is_wordless", bool)
+
+
+def labels(dv: Vectors) -> Marks:
+    return _attribute(dv, "is_label", bool)
+
+
+def mark_labels_by_counts(dv: Vectors, corpus_count: int | None) -> None:
+    """Format 1 kept no such mark. Where each document has a tag to itself, the rest are labels."""
+    if "is_label" in dv.expandos or "doc_count" not in dv.expandos:
+        return
+    counts = np.asarray(dv.expandos["doc_count"])
+    counted = counts[counts > 0]
+    least = counted.min() if len(counted) else 0  # above 1 after an update with the same corpus
+    each_has_its_own = np.count_nonzero(counted == least) >= (corpus_count or np.inf)
+    dv.expandos["is_label"] = (counts > least) & each_has_its_own
+
+
+def scatter(dv: Vectors, rows: Indices) -> None:
+    """Take those of `rows` that are still wordless away from the pole, where all would be alike."""
+    is_free = np.broadcast_to(np.ravel(dv.vectors_lockf) != 0, len(dv))
+    rows = rows[wordless(dv)[rows] & is_free[rows]]
+    starts = dv.vectors[rows]
+    starts[:, 0] = 0
+    sphere.normalise(starts)
+    dv.vectors[rows] = starts
 
 
 def note_words(dv: Vectors, rows: Indices) -> None:

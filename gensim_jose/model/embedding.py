@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import os
+import threading
 from collections.abc import Hashable, Iterator
 
 import numpy as np
@@ -12,7 +15,7 @@ from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.rule import Weights
 from gensim_jose.model import documents
-from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.keyed_vectors import CHANGING, Vectors
 from gensim_jose.model.settings import Settings
 from gensim_jose.model.views import Attribute, View
 from gensim_jose.model.weights import Counts, Tables, make_tables
@@ -32,6 +35,27 @@ class Embedding(View):
     # The command line keeps each document's start.
     previews = Attribute[dict[Hashable, str]]("_previews")
 
+    # The process and the thread of a run that is under way.
+    trainer = Attribute[tuple[int, int] | None]("_trainer")
+
+    @contextlib.contextmanager
+    def in_training(self) -> Iterator[None]:
+        with CHANGING:
+            earlier, self.trainer = self.trainer, (os.getpid(), threading.get_ident())
+        try:
+            yield
+        finally:
+            self.trainer = earlier
+
+    def refuse_growth_in_training(self) -> None:
+        """The kernel would go on writing to the old matrix. Between epochs, a callback may add."""
+        process, thread = self.trainer or (None, None)
+        if process == os.getpid() and thread != threading.get_ident():
+            raise RuntimeError(
+                "another thread is training this model, and nothing was added. Add the documents "
+                "when train has returned, or from a callback."
+            )
+
     def known_words(self) -> int:
         """Count the words of the vocabulary, without any that were appended to ``wv`` by hand."""
         counts = np.asarray(self.wv.expandos.get("count", ()))[: len(self.wv)]
@@ -50,11 +74,8 @@ class Embedding(View):
         return tables
 
     def current_tables(self, settings: Settings) -> Tables:
-        """Inference must not write to the model, so it cannot keep tables that it had to remake."""
         tables = self.tables
-        if tables and tables.suit(settings):
-            return tables
-        return make_tables(self.word_counts(), self.mean_length, settings)
+        return tables if tables and tables.suit(settings) else self.remake_tables(settings)
 
     def prepare_for_training(self, settings: Settings) -> None:
         """Check the arrays, then make them writeable float32 with rows of length 1."""
@@ -125,7 +146,7 @@ class Embedding(View):
         keys_may_change = update or dry_run or not len(self.wv)
         saved = [(self._attributes, dict(self._attributes))]
         for vectors in (self.wv, self.dv):
-            source = vectors.copy_keys() if keys_may_change else vectors
+            source = copy.copy(vectors) if keys_may_change else vectors
             saved.append((vectors.__dict__, dict(vars(source))))
         succeeded = False
         try:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from gensim_jose.core import arguments
 from gensim_jose.core.rule import Rule
-from gensim_jose.storage.files import Location
+from gensim_jose.storage.locations import Location
 
 NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
 POLE = 3.0  # rows start at a random direction plus this times the first axis
@@ -43,6 +43,10 @@ class Settings:
         """Check a model's attributes, which users may have set to anything since it was made."""
         given = {name: attributes[name] for name in cls.__dataclass_fields__}
         return cls(**arguments.checked(**given))
+
+    def are_those_of(self, attributes: Mapping[str, object]) -> bool:
+        """Whether reading again would change nothing. This is much the quicker."""
+        return all(attributes[name] is value for name, value in vars(self).items())
 
     @property
     def pole(self) -> float:

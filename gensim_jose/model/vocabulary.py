@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import logging
-import math
-import os
 
 import numpy as np
 from gensim.models import KeyedVectors
 
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats
+from gensim_jose.core.limits import memory_bytes as _memory_bytes
 from gensim_jose.core.parallel import map_ahead, release_free_memory
 from gensim_jose.model import documents
 from gensim_jose.model.embedding import Embedding
@@ -53,6 +53,7 @@ def make_room(embedding: Embedding, history: History, update: bool) -> None:
         if len(wv):
             _start_over(embedding, history)
         embedding.mean_length = _mean_length(history)
+    wv.note_int_words(history.raw_vocab)
     history.unfinished = None
 
 
@@ -61,11 +62,13 @@ def copy_keys(embedding: Embedding, history: History, wv: KeyedVectors, dv: Keye
 
     `history` has their corpus's size already.
     """
-    copies = Vectors.copy_keys(wv), Vectors.copy_keys(dv)
+    copies = Vectors.__copy__(wv), Vectors.__copy__(dv)
     _start_over(embedding, history)
     for ours, theirs in zip((embedding.wv, embedding.dv), copies, strict=True):
         for name in ("index_to_key", "key_to_index", "expandos", "has_moved_ints"):
             setattr(ours, name, getattr(theirs, name))
+    embedding.wv.note_int_words(wv.index_to_key)
+    embedding.dv.expandos["is_wordless"] = np.ones(len(dv), bool)
     int_rows = len(dv) - len(dv.key_to_index)
     if not isinstance(dv, Vectors) and int_rows > history.corpus_count:
         logger.warning("the Doc2Vec has rows for int tags that never existed; build_vocab has none")
@@ -86,21 +89,23 @@ def require_words(embedding: Embedding, history: History) -> None:
     )
 
 
-def _memory_bytes() -> float:
-    try:
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, ValueError):  # Windows does not overcommit: allocating will fail
-        return math.inf
-
-
 def refuse_what_cannot_fit(embedding: Embedding, tags: int, remedy: str) -> None:
     words, size = len(embedding.wv), embedding.vector_size
     needed, available = 4 * size * (2 * words + tags), _memory_bytes()
     if needed > available:
         raise MemoryError(
             f"{words:,} words and {tags:,} tags at vector_size={size} need "
-            f"{needed / 1e9:,.1f} GB, and this machine has {available / 1e9:,.1f} GB. {remedy}"
+            f"{needed / 1e9:,.1f} GB, and this process may use {available / 1e9:,.1f} GB. {remedy}"
         )
+
+
+def without_history(pretrained: KeyedVectors | None) -> KeyedVectors | None:
+    """gensim records the URL that vectors came from, with any secret in it."""
+    if not getattr(pretrained, "lifecycle_events", None):
+        return pretrained
+    bare = copy.copy(pretrained)
+    vars(bare)["lifecycle_events"] = []
+    return bare
 
 
 def _start_from(pretrained: KeyedVectors, embedding: Embedding, first: int) -> None:

@@ -6,156 +6,200 @@ import contextlib
 import errno
 import io
 import os
-import re
-import secrets
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+import types
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import smart_open
 from numpy.typing import NDArray
-from smart_open.compression import compression_wrapper, get_supported_extensions
+from smart_open.compression import compression_wrapper
 
-from gensim_jose.storage import archives
+from gensim_jose.core.secrets import Secrets
+from gensim_jose.storage import archives, atomic, transports
+from gensim_jose.storage.locations import (
+    Location,
+    StandardInput,
+    TransportParams,
+    compression_of,
+    display_name,
+    local_path,
+)
 
-Location = str | os.PathLike[str]
-TransportParams = Mapping[str, Any] | None
-
-
-def local_path(location: Location) -> Path | None:
-    """Return the path of a local file, or None for a remote one."""
-    text = os.fspath(location)
-    if text.startswith("file://"):
-        return Path(smart_open.parse_uri(text).uri_path)
-    return None if re.match(r"[A-Za-z][\w+.-]+://", text) else Path(text).expanduser()
-
-
-def display_name(location: Location) -> str:
-    """Name a location without the password or signature that a URL may hold."""
-    text = os.fspath(location)
-    if local_path(text) is not None:
-        return text
-    return re.sub(r"://[^/]*:[^/]*@", "://", text).partition("?")[0]
+_UPLOAD_MEMORY_BYTES = 16 << 20
 
 
-def suffix_of(location: Location) -> str:
-    return Path(display_name(location)).suffix.lower()
+def _secrets_of(location: Location, params: TransportParams) -> Secrets:
+    return Secrets("" if local_path(location) else os.fspath(location), params)
 
 
-def is_compressed(location: Location) -> bool:
-    return suffix_of(location) in get_supported_extensions()
+def cause_of(error: Exception, location: Location, params: TransportParams) -> str:
+    return f"{type(error).__name__}: {_secrets_of(location, params).hide(str(error))}"
 
 
-def format_suffix(location: Location) -> str:
-    """Return the suffix beneath any compression: ``.csv`` for ``posts.csv.gz``."""
-    name = Path(display_name(location))
-    return suffix_of(name.with_suffix("") if is_compressed(location) else name)
-
-
-def _open_stored_bytes(location: Location, mode: str, transport_params: TransportParams) -> Any:
-    path = local_path(location)
-    if path is not None:
-        return open(path, mode)
-    params = dict(transport_params or {})
-    return smart_open.open(location, mode, compression="disable", transport_params=params)
+def _explained(error: Exception, action: str, name: str, cause: str) -> Exception:
+    if isinstance(error, IsADirectoryError):
+        remedy = "expected a file but found a folder; name the files in it"
+        return IsADirectoryError(errno.EISDIR, remedy, name)
+    if isinstance(error, ImportError):
+        return ImportError(
+            f"cannot {action} {name}: {cause}. smart_open needs an extra for it, "
+            "such as: pip install 'smart_open[s3,http,zst]'"
+        )
+    kind = transports.kind_of(error)
+    if kind is FileNotFoundError:
+        remedy = "Check the name."
+    elif kind is PermissionError or action == "write":
+        remedy = "Check the name and the credentials."
+    else:
+        remedy = "Check that it is reachable and complete."
+    return kind(f"cannot {action} {name} ({cause}). {remedy}")
 
 
 @contextlib.contextmanager
-def naming_failures(location: Location) -> Iterator[None]:
-    """Turn whatever a transport or a decompressor raises into an error that names the file."""
-    name = display_name(location)
+def naming_failures(
+    location: Location, params: TransportParams = None, action: str = "read"
+) -> Iterator[None]:
+    """Turn whatever a transport or a decompressor raises into an error that names the file.
+
+    Neither that error, nor any behind it, nor the transport's log shows a secret.
+    """
+    is_local = local_path(location) is not None
+    secrets = _secrets_of(location, params)
     try:
-        yield
+        with contextlib.nullcontext() if is_local else secrets.kept_from_logs():
+            yield
     except MemoryError:
         raise
-    except (FileNotFoundError, PermissionError) as error:
-        if error.filename:
-            raise
-        raise type(error)(f"cannot read {name}: {error}") from error
-    except IsADirectoryError:
-        raise IsADirectoryError(
-            errno.EISDIR, "expected a file but found a folder; name the files in it", name
-        ) from None
-    except ImportError as error:
-        raise ImportError(
-            f"cannot read {name}: {error}. smart_open needs an extra for it, "
-            "such as: pip install 'smart_open[s3,http,zst]'"
-        ) from error
     except Exception as error:
-        cause = str(error).replace(os.fspath(location), name)
-        raise OSError(
-            f"cannot read {name} to its end ({type(error).__name__}: {cause}). "
-            "Check that it is reachable and complete."
-        ) from error
+        if is_local and isinstance(error, FileNotFoundError | PermissionError) and error.filename:
+            raise
+        cause = cause_of(error, location, params)
+        explained = _explained(error, action, display_name(location), cause)
+        if not secrets.are_in(error):
+            raise explained from error
+        try:
+            raise explained from None
+        finally:
+            explained.__context__ = None  # "from None" only hides it from a printed traceback
+
+
+@contextlib.contextmanager
+def _stored_bytes(location: Location, params: TransportParams) -> Iterator[IO[bytes]]:
+    if isinstance(location, StandardInput):
+        if sys.stdin is None:
+            raise OSError("it is closed")
+        yield sys.stdin.buffer
+    elif path := local_path(location):
+        with open(path, "rb") as stream:
+            yield stream
+    else:
+        with transports.open_stored(location, "rb", params) as stored:
+            yield io.BufferedReader(transports.Download(location, stored))
+
+
+@contextlib.contextmanager
+def reading(location: Location, params: TransportParams = None) -> Iterator[IO[bytes]]:
+    """Open a file, decompressing by its suffix. Any error within becomes one that names it."""
+    compression = compression_of(location)
+    with naming_failures(location, params), _stored_bytes(location, params) as stored:
+        if compression in archives.DECOMPRESSORS:
+            yield io.BufferedReader(archives.AllStreams(stored, compression))
+        else:
+            yield compression_wrapper(stored, "rb", compression or "disable")
 
 
 def read_chunks(
-    location: Location, size: int, transport_params: TransportParams = None
-) -> Iterator[bytes]:
+    location: Location, size: int, params: TransportParams = None
+) -> Generator[bytes, None, None]:
     """Yield all of a file, decompressed, in chunks of `size` bytes."""
-    with naming_failures(location), reading(location, transport_params) as stream:
+    with reading(location, params) as stream:
         while chunk := stream.read(size):
             yield chunk
 
 
-@contextlib.contextmanager
-def reading(location: Location, transport_params: TransportParams = None) -> Iterator[IO[bytes]]:
-    """Open a file that is to be read to its end, decompressing by its suffix."""
-    with _open_stored_bytes(location, "rb", transport_params) as stored:
-        if suffix_of(location) in archives.DECOMPRESSORS:
-            stream = io.BufferedReader(archives.AllStreams(stored, suffix_of(location)))
-        else:
-            stream = compression_wrapper(stored, "rb", filename=display_name(location))
-        yield stream
-        # smart_open resumes a broken S3 read but not an HTTP one, and under urllib3 1.x
-        # a response that ends early looks like the end of the file.
-        promised = getattr(stored, "content_length", -1)
-        if promised > 0 and not stream.read(1) and stored.tell() < promised:
-            raise EOFError(f"the connection closed after {stored.tell()} of {promised} bytes")
-
-
-def refuse_overwriting(source: Location, target: Location) -> None:
-    paths = local_path(source), local_path(target)
-    if paths[0] and paths[1] and paths[1].is_file() and paths[0].resolve() == paths[1].resolve():
-        raise ValueError(f"{display_name(target)} is the input; choose another name for the output")
-
-
-def sync_folder(folder: Path) -> None:
-    """Make renames in a folder survive a power cut, where the system can."""
-    with contextlib.suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Write beside a local file, and take its place once complete."""
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    path = path.resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "no such folder; create it first", str(path.parent))
-    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
+def read_if_present(location: Location, params: TransportParams) -> bytes | None:
     try:
-        with open(partial, "xb") as stream:
-            if path.exists():
-                shutil.copymode(path, partial)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(partial, path)
-    except BaseException:
-        partial.unlink(missing_ok=True)
+        with reading(location, params) as stream:
+            return stream.read()
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) or transports.hdfs_lacks(location):
+            return None
         raise
-    sync_folder(path.parent)
+
+
+def is_replaceable(path: Path) -> bool:
+    """A pipe or a device can only be written into."""
+    return path.is_file() or not path.exists()
+
+
+def check_writable(location: Location, params: TransportParams = None) -> None:
+    """Refuse, before long work, a target that could not be written. Nothing is changed."""
+    path = local_path(location)
+    if path is None:
+        with naming_failures(location, params, "write"):
+            transports.try_target(location, params)
+    elif path.is_dir():
+        raise ValueError(f"{path} is a folder; name a file to write")
+    elif is_replaceable(path):
+        folder = path.resolve().parent
+        if not folder.is_dir():
+            raise ValueError(f"cannot write {path}: create the folder {folder} first")
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise ValueError(
+                f"cannot write {path}: {error.strerror} in {folder}; choose another folder"
+            ) from None
+
+
+def _keep_copy(scratch: IO[bytes], location: Location, temp_dir: Location | None) -> str:
+    folder = tempfile.mkdtemp(prefix="gensim-jose-", dir=temp_dir)
+    scratch.seek(0)
+    with open(Path(folder, Path(display_name(location)).name), "wb") as copy:
+        shutil.copyfileobj(scratch, copy)
+    return copy.name
+
+
+@contextlib.contextmanager
+def _uploading(
+    location: Location, mode: str, params: TransportParams, temp_dir: Location | None
+) -> Iterator[IO[bytes]]:
+    """Do not touch a remote file until all that is to replace it has been made."""
+    with scratch_file(_UPLOAD_MEMORY_BYTES, temp_dir) as scratch:
+        with atomic.naming_full_disk(os.fspath(temp_dir or tempfile.gettempdir())):
+            yield scratch
+            scratch.seek(0)
+        with naming_failures(location, params, "write"):
+            stored = transports.open_stored(location, mode, params)
+            try:
+                transports.upload(scratch, location, stored)
+            except Exception as error:
+                if not transports.writes_in_place(location):
+                    raise
+                raise OSError(
+                    f"{type(error).__name__}: {error}; it may be cut short, and a whole copy is "
+                    f"at {_keep_copy(scratch, location, temp_dir)}"
+                ) from error
+
+
+@contextlib.contextmanager
+def _new_bytes(
+    location: Location, mode: str, params: TransportParams, temp_dir: Location | None
+) -> Iterator[IO[bytes]]:
+    path = local_path(location)
+    if path is None:
+        with _uploading(location, mode, params, temp_dir) as stream:
+            yield stream
+    elif mode == "wb" and is_replaceable(path):
+        with atomic.replacing(path) as replacement:
+            yield replacement.stream
+    else:
+        with atomic.naming_full_disk(path), open(path, mode) as stream:
+            yield stream
 
 
 class _KeepOpen:
@@ -170,18 +214,17 @@ class _KeepOpen:
 
 
 @contextlib.contextmanager
-def writing(location: Location, transport_params: TransportParams = None) -> Iterator[IO[bytes]]:
-    """Open a file for writing, compressing by its suffix.
-
-    A local file replaces the old one only once it is complete. smart_open does the same
-    for object stores: it abandons the upload on an error.
-    """
-    path = local_path(location)
-    target = replacing(path) if path else _open_stored_bytes(location, "wb", transport_params)
-    with target as stored:
-        if is_compressed(location):
+def writing(
+    location: Location,
+    params: TransportParams = None,
+    temp_dir: Location | None = None,
+    append: bool = False,
+) -> Iterator[IO[bytes]]:
+    """Open a file for writing, compressing by its suffix. docs/storage.md has the guarantees."""
+    with _new_bytes(location, "ab" if append else "wb", params, temp_dir) as stored:
+        if compression := compression_of(location):
             beneath: Any = _KeepOpen(stored)
-            with compression_wrapper(beneath, "wb", filename=display_name(location)) as stream:
+            with compression_wrapper(beneath, "wb", compression) as stream:
                 yield stream
         else:
             yield stored
@@ -189,9 +232,15 @@ def writing(location: Location, transport_params: TransportParams = None) -> Ite
 
 def write_array(stream: IO[bytes], array: NDArray[Any]) -> None:
     """Write the .npy format. ``np.save`` would write past a compressor, to the file beneath."""
-    array = np.ascontiguousarray(array)
+    array = np.require(array, requirements="C")
     np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
     stream.write(array.reshape(-1).view(np.uint8).data)
+
+
+def read_array(stream: IO[bytes]) -> NDArray[Any]:
+    """Read the .npy format. NumPy would ask a buffered stream for the file beneath it."""
+    only_read: Any = types.SimpleNamespace(read=stream.read)
+    return np.lib.format.read_array(only_read)
 
 
 def scratch_file(memory_bytes: int, folder: Location | None) -> IO[bytes]:

@@ -5,16 +5,12 @@ from __future__ import annotations
 import codecs
 import io
 import itertools
+import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from gensim_jose.storage.files import (
-    Location,
-    TransportParams,
-    display_name,
-    read_chunks,
-    scratch_file,
-)
+from gensim_jose.storage.files import read_chunks, scratch_file
+from gensim_jose.storage.locations import Location, StandardInput, TransportParams, display_name
 
 logger = logging.getLogger(__name__)
 
@@ -22,14 +18,12 @@ CHUNK_BYTES = 1 << 20
 MAX_TOKEN_BYTES = 1 << 20
 _STRAY_RETURNS = 3
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+# For a table, whose other columns may hold anything.
+MAX_UNSPACED_BYTES = 1 << 26
+_CUT_WINDOW = 64
+
+Split = Callable[[str], list[str]]
+
 _SPACES = [chr(code).encode() for code in range(0x3001) if chr(code).isspace()]
 
 
@@ -51,55 +45,50 @@ def token_too_long(name: str, line: int) -> ValueError:
 
 
 def _transcode(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)()
     line_feeds = returns = 0
-    for chunk in itertools.chain(chunks, [b""]):
-        state = decoder.getstate()
-        try:
-            text = decoder.decode(chunk, final=not chunk)
-        except UnicodeError as error:
-            decoder.setstate(state)
-            decoder.errors = "ignore"
-            unread = len(error.object) - error.start if hasattr(error, "object") else len(chunk)  # type: ignore[attr-defined]
-            text = decoder.decode(chunk[: max(len(chunk) - unread, 0)])
-            lines = line_feeds + text.count("\n") or returns + text.count("\r")
-            raise undecodable(name, lines + 1, error) from None
-        line_feeds += text.count("\n")
-        returns += text.count("\r")
-        if text:
-            yield text.encode("utf-8", "surrogatepass")
-
-
-def _refuse_binary(head: bytes, name: str) -> None:
-    """Text may hold a stray NUL. Binary files, and UTF-16 read as UTF-8, hold many."""
-    nuls = head.count(0)
     try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-        binary = nuls > 3 + len(head) // 64
-    except UnicodeDecodeError:
-        binary = nuls > 0
-    if binary:
-        raise ValueError(
-            f"{name}, line 1: this is a binary file, not text. If it is compressed, give it the "
-            "suffix .gz, .bz2, .xz or .zst; if it is UTF-16, pass encoding='utf-16-le'; "
-            "if it is an EncodedCorpus, open it as one."
-        )
+        for text in codecs.iterdecode(chunks, encoding):
+            line_feeds += text.count("\n")
+            returns += text.count("\r")
+            yield text.encode("utf-8", "surrogatepass")
+    except UnicodeError as error:
+        text = ""
+        if isinstance(error, UnicodeDecodeError):
+            text = error.object[: error.start].decode(error.encoding, "ignore")
+        lines = line_feeds + text.count("\n") or returns + text.count("\r")
+        raise undecodable(name, lines + 1, error) from None
+
+
+def _refuse_binary(head: bytes, location: Location) -> None:
+    """Text may hold a stray NUL. Binary files, and UTF-16 read as UTF-8, hold many."""
+    is_utf8 = "\ufffd" not in head.decode(errors="replace")[:-1]
+    if head.count(0) <= (3 + len(head) // 64 if is_utf8 else 0):
+        return
+    unpack = "give it the suffix .gz, .bz2, .xz or .zst"
+    if isinstance(location, StandardInput):
+        unpack = "name the file itself, or pipe it through a program such as zcat"
+    raise ValueError(
+        f"{display_name(location)}, line 1: this is a binary file, not text. If it is compressed, "
+        f"{unpack}; if it is UTF-16, pass encoding='utf-16-le'; "
+        "if it is an EncodedCorpus, open it as one."
+    )
 
 
 def utf8_chunks(
     location: Location, encoding: str | None = None, transport_params: TransportParams = None
 ) -> Iterator[bytes]:
     """Yield a file as UTF-8 without a byte-order mark. UTF-8 input is passed on unchecked."""
-    name = display_name(location)
-    chunks = read_chunks(location, CHUNK_BYTES, transport_params)
+    chunks: Iterator[bytes] = read_chunks(location, CHUNK_BYTES, transport_params)
     first = next(chunks, b"")
-    marked = next((codec for mark, codec in _MARKS.items() if first.startswith(mark)), None)
-    codec = marked or codecs.lookup(encoding or "utf-8").name
+    # It gives these three names for a byte-order mark. Its other answers are guesses.
+    codec: str = json.detect_encoding(first)
+    if codec not in ("utf-8-sig", "utf-16", "utf-32"):
+        codec = codecs.lookup(encoding or "utf-8").name
     chunks = itertools.chain([first] if first else [], chunks)
-    if codec != "utf-8":
-        chunks = _transcode(chunks, codec, name)
+    if codec not in ("utf-8", "utf-8-sig"):
+        chunks = _transcode(chunks, codec, display_name(location))
     first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
-    _refuse_binary(first[:8192], name)
+    _refuse_binary(first[:8192], location)
     if first:
         yield first
     yield from chunks
@@ -137,15 +126,35 @@ def _after_last_space(text: bytes) -> int:
     return max((text.rfind(space) + len(space) for space in _SPACES if space in text), default=0)
 
 
+def _cut_unspaced(text: bytes, split: Split) -> tuple[int, int] | None:
+    """Find where one chunk can end and the next begin, so that `split` finds the same tokens.
+
+    That is at punctuation or, overlapping by a letter, among the letter pairs of Chinese.
+    """
+    for start in range(len(text) - 4 * _CUT_WINDOW, 0, -MAX_TOKEN_BYTES // 16):
+        window = text[start : start + 4 * _CUT_WINDOW].decode(errors="surrogateescape")
+        whole = split(window)
+        for end, overlap in itertools.product(range(8, len(window) - 8), range(4)):
+            left = split(window[:end])
+            # With no token on the left, the cut may lie within one that began before the window.
+            if (left or not whole) and left + split(window[end - overlap :]) == whole:
+                heads = window[:end], window[: end - overlap]
+                sizes = [len(head.encode(errors="surrogateescape")) for head in heads]
+                return start + sizes[0], start + sizes[1]
+    return None
+
+
 def line_chunks(
     location: Location,
     encoding: str | None = None,
     transport_params: TransportParams = None,
     temp_dir: Location | None = None,
+    split: Split | None = None,
 ) -> Iterator[bytes]:
     """Yield a file in chunks that end with a line or, inside a very long line, with a word.
 
-    Every line ends with LF, the last one too.
+    Every line ends with LF, the last one too. Given the tokenizer `split`, a long run with no
+    space is cut so that its tokens stay the same, which may repeat a letter.
     """
     rest = b""
     last_byte = b"\n"
@@ -153,29 +162,53 @@ def line_chunks(
     for chunk in _with_line_feeds(chunks, display_name(location), temp_dir):
         text, last_byte = rest + chunk, chunk[-1:]
         cut = text.rfind(b"\n") + 1 or _after_last_space(text)
+        resume = cut
         if not cut and len(text) > MAX_TOKEN_BYTES + 3:
-            cut = len(text)  # the reader refuses this token, and knows its line
-        rest = text[cut:]
+            # Failing that, the reader refuses this token, and knows its line.
+            cut, resume = (split and _cut_unspaced(text, split)) or (len(text), len(text))
+        rest = text[resume:]
         if cut:
             yield text[:cut]
     if last_byte != b"\n":
         yield rest + b"\n"
 
 
+def refuse_long_tokens(text: str, split: Split, name: str, line: int) -> None:
+    if 4 * len(text) > MAX_TOKEN_BYTES:
+        longest = max(split(text), key=len, default="")
+        if len(longest.encode(errors="replace")) > MAX_TOKEN_BYTES:
+            raise token_too_long(name, line)
+
+
 def text_lines(
-    location: Location, encoding: str | None = None, transport_params: TransportParams = None
+    location: Location,
+    encoding: str | None = None,
+    transport_params: TransportParams = None,
+    split: Split | None = None,
 ) -> Iterator[str]:
-    """Yield a file's lines, each with its LF, as ``corpus_file`` would number them."""
+    """Yield a file's lines, each with its LF, as ``corpus_file`` would number them.
+
+    A token of `split` that is over the limit is refused before its whole line is read.
+    """
+    name = display_name(location)
     parts: list[bytes] = []
-    number = 0
+    number, unspaced = 1, 0
     for chunk in line_chunks(location, encoding, transport_params):
+        unspaced = 0 if chunk.endswith(tuple(_SPACES)) else unspaced + len(chunk)
+        if not split and unspaced > MAX_UNSPACED_BYTES:
+            raise ValueError(
+                f"{name}, line {number}: over {MAX_UNSPACED_BYTES:,} bytes with no space or line "
+                "end, which is the limit. Check that this is the right file."
+            )
         for part in io.BytesIO(chunk):
             parts.append(part)
+            if split and len(part) > MAX_TOKEN_BYTES:
+                refuse_long_tokens(part.decode(errors="ignore"), split, name, number)
             if part.endswith(b"\n"):
-                number += 1
                 try:
                     line = b"".join(parts).decode()
                 except UnicodeDecodeError as error:
-                    raise undecodable(display_name(location), number, error) from None
+                    raise undecodable(name, number, error) from None
                 parts.clear()
+                number += 1
                 yield line

@@ -165,6 +165,7 @@ class CpuBackend:
                 lambda part: kernel.finish(part.batch, part.order), work, settings.workers
             ):
                 pass
+        self._feed.scatter_wordless_rows()
 
     def sync(self, settings: TrainingSettings) -> None:
         self._embedding.settle(settings)

@@ -41,6 +41,7 @@ class AnyFeed(abc.ABC):
         self._embedding = embedding
         self._skipped: list[int] = []
         self._passes = 0
+        self._rows_without_words = [np.empty(0, np.int64)]
 
     @abc.abstractmethod
     def census(self) -> Census: ...
@@ -59,12 +60,17 @@ class AnyFeed(abc.ABC):
             )
         self._passes += 1
 
+    def scatter_wordless_rows(self) -> None:
+        documents.scatter(self._embedding.dv, np.concatenate(self._rows_without_words))
+
     def _with_rows(self, batch: Batch, named_rows: Indices) -> Batch:
         dv = self._embedding.dv
         rows = documents.rows_of_codes(dv, batch.tags, named_rows)
         is_known = rows >= 0
         if not self._passes:
-            documents.note_words(dv, rows[np.repeat(batch.has_known_word, batch.tag_counts)])
+            has_word = np.repeat(batch.has_known_word, batch.tag_counts)
+            documents.note_words(dv, rows[has_word])
+            self._rows_without_words.append(rows[is_known & ~has_word])
             ends_document = np.repeat(batch.is_last, batch.tag_counts)
             self._skipped.append(int(np.count_nonzero(ends_document & ~is_known)))
         if is_known.all():

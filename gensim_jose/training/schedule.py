@@ -56,6 +56,16 @@ class Schedule:
         )
 
 
+def refuse_decay_by_hand(alpha: object, earlier_calls: int) -> None:
+    """Many tutorials call ``train`` in a loop, and lower alpha until it has passed zero."""
+    if earlier_calls and isinstance(alpha, float | np.floating) and alpha <= 0:
+        raise ValueError(
+            f"alpha has fallen to {alpha:.4g}, and must be above 0. If a loop lowers it between "
+            "calls to train, replace the loop with one call, such as train(..., epochs=20): "
+            "that lowers alpha to min_alpha by itself."
+        )
+
+
 def plan(history: History, wanted: Schedule, afresh: bool) -> tuple[Schedule, int]:
     """Return the schedule to follow, and the epoch at which this call stops."""
     earlier = Schedule(**history.unfinished) if history.unfinished else None

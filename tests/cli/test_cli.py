@@ -15,7 +15,6 @@ from helpers import assert_same_model, topical_documents
 from numpy.testing import assert_array_equal
 
 from gensim_jose import JoSE
-from gensim_jose.cli.main import main
 
 FAST = [
     "--vector-size",
@@ -41,26 +40,6 @@ def table(rows, header=("id", "text"), **dialect):
     stream = io.StringIO()
     csv.writer(stream, **{"lineterminator": "\n", **dialect}).writerows([header, *rows])
     return stream.getvalue()
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments, status=0):
-        try:
-            code = main(list(map(str, arguments)))
-        except SystemExit as ending:
-            code = ending.code
-        printed = capsys.readouterr()
-        assert code == status, printed.err
-        if status:
-            assert not printed.out
-            assert printed.err.count("gensim-jose: error: ") == 1
-            return printed.err.splitlines()[-1]
-        return json.loads(printed.out) if "--json" in arguments else printed.out
-
-    return call
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import lzma
 import os
 import sys
 import threading
+from collections import Counter
 from unittest import mock
 
 import numpy as np
@@ -251,3 +252,19 @@ def test_raw_text_is_split_by_the_model_s_tokenizer(file_of, tmp_path, any_chunk
     assert_same_model(small_model(corpus, tokenizer="words"), model)
     with pytest.raises(ValueError, match="encoded with tokenizer='words'"):
         small_model(corpus)
+
+
+@pytest.mark.parametrize("letters", ["北京大学的猫", "北京猫，", "กขคงั้ิ", "abc,"])
+def test_a_long_line_with_no_space_is_split_as_a_short_one_is(file_of, letters, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_BYTES", 1 << 12)
+    monkeypatch.setattr(text, "MAX_TOKEN_BYTES", 1 << 12)
+    line = "".join(np.random.default_rng(0).choice(list(letters), 90_000))
+    model = small_model(tokenizer="words")
+    model.scan_vocab(corpus_file=file_of(line))
+    assert model.raw_vocab == Counter(model.tokenize(line))
+
+
+def test_a_line_of_chinese_may_be_longer_than_a_token(file_of):
+    model = small_model(tokenizer="words")
+    model.scan_vocab(corpus_file=file_of("北京猫" * 300_000))
+    assert model.raw_vocab == {"北京": 300_000, "京猫": 300_000, "猫北": 299_999}

@@ -170,8 +170,21 @@ def test_a_new_driver_resumes_and_can_leave_the_documents_as_shards(
         for kind in ("lines", "vectors")
     )
     assert_array_equal(vectors[lines.argsort()], undisturbed.dv.vectors)
-    with pytest.raises(ValueError, match="another corpus, other settings"):
-        Checkpoint(str(tmp_path / "run"), "another job", 2, None)
+
+
+@pytest.mark.parametrize("change", ["shuffle", "margin", "corpus"])
+def test_a_checkpoint_of_another_run_is_refused(cluster, tmp_path, change):
+    shard = write_lines(tmp_path / "shard.txt", DOCUMENTS)
+    distributed.train(small_model(epochs=1), shard, num_workers=1, checkpoint_dir=tmp_path / "run")
+    if change == "corpus":  # the same words, first seen in the same order, and as many lines
+        write_lines(shard, [*DOCUMENTS[:-2], DOCUMENTS[-1], DOCUMENTS[-2]])
+    other = small_model(
+        epochs=1, shuffle=change != "shuffle", margin=0.5 if change == "margin" else JoSE().margin
+    )
+    with pytest.raises(
+        ValueError, match="other settings" if change == "margin" else f"another {change}"
+    ):
+        distributed.train(other, shard, num_workers=1, checkpoint_dir=tmp_path / "run")
 
 
 def test_the_first_release_s_checkpoint_resumes(cluster, tmp_path, caplog):
@@ -223,11 +236,33 @@ def test_infer_equals_infer_vectors(undisturbed):
     assert_array_equal([row["again"] for row in found], undisturbed.infer_vectors(texts, epochs=5))
 
 
-def test_the_command_line_starts_a_cluster_of_its_own(tmp_path):
+def test_infer_takes_columns_of_numpy_tokens(undisturbed):
+    texts = np.array([words[:5] for words, _ in DOCUMENTS[:4]])
+    dataset = ray.data.range(1).map_batches(lambda _: {"text": texts})
+    found = distributed.infer(undisturbed, dataset).take_all()
+    assert_array_equal([row["vector"] for row in found], undisturbed.infer_vectors(texts.tolist()))
+
+
+def test_the_command_line_starts_a_cluster_of_its_own_on_loopback(tmp_path):
     (tmp_path / "raw.txt").write_text(
         "".join(", ".join(words).upper().replace("_", "x") + "\n" for words, _ in DOCUMENTS)
     )
-    code = "from gensim_jose.cli.main import main; sys.exit(main(sys.argv[1:]))"
+    code = """
+        import ipaddress, psutil
+        from gensim_jose.cli.main import main
+        from gensim_jose.distributed import driver
+
+        def run_and_look(*arguments, run=driver._run):
+            run(*arguments)
+            family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+            sockets = [each for process in family for each in process.net_connections("tcp")]
+            ends = [end.ip for each in sockets for end in (each.laddr, each.raddr) if end]
+            addresses = {ipaddress.ip_address(ip.removeprefix("::ffff:")) for ip in ends}
+            assert addresses and all(each.is_loopback for each in addresses), sockets
+
+        driver._run = run_and_look
+        sys.exit(main(sys.argv[1:]))
+    """
     flags = ["--num-workers", 3, "--workers", 1, "--sample", 0, "--epochs", 2, "--json"]
     with local_ray.private_ray():
         printed = run_python(code, "train", "raw.txt", "-o", "model", *flags, cwd=tmp_path)

@@ -2,68 +2,13 @@
 
 import gzip
 import pickle
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import boto3
 import pytest
 import urllib3
-from helpers import assert_same_model, small_model, write_lines
-from moto.server import ThreadedMotoServer
+from helpers import assert_same_model, small_model
 
 from gensim_jose import JoSE
 from gensim_jose.cli.main import main
-
-
-@pytest.fixture(scope="module")
-def s3():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    client = boto3.client(
-        "s3",
-        endpoint_url=f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-        aws_access_key_id="dummy",
-        aws_secret_access_key="dummy",
-        region_name="us-east-1",
-    )
-    client.create_bucket(Bucket="bucket")
-    yield client
-    server.stop()
-
-
-@pytest.fixture
-def http(tmp_path):
-    """Serves tmp_path. A path under /cut/ promises the whole file and sends half."""
-    requests = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            requests.append(self.path)
-            file = tmp_path / self.path.partition("?")[0].rpartition("/")[2]
-            if not file.exists():
-                self.send_error(404)
-                return
-            data = file.read_bytes()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(data)))
-            self.end_headers()
-            self.wfile.write(data[: len(data) // 2] if "/cut/" in self.path else data)
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", requests
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def corpus(documents, tmp_path):
-    data = write_lines(tmp_path / "corpus.txt", documents).read_bytes()
-    (tmp_path / "corpus.txt.gz").write_bytes(gzip.compress(data))
-    return data
 
 
 def test_shards_on_s3(s3, corpus, model):
@@ -128,16 +73,7 @@ def test_a_model_and_its_side_files_load_over_http(http, model, tmp_path):
         JoSE.load(f"{http.url}/model")
 
 
-def test_the_command_line_reads_a_folder_and_writes_a_model_on_s3(s3, corpus, monkeypatch):
-    for name, value in {
-        "AWS_ENDPOINT_URL": s3.meta.endpoint_url,
-        "AWS_ACCESS_KEY_ID": "dummy",
-        "AWS_SECRET_ACCESS_KEY": "dummy",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
+def test_the_command_line_reads_a_folder_and_writes_a_model_on_s3(s3, corpus, aws_settings):
     s3.put_object(Bucket="bucket", Key="posts/a.txt", Body=corpus)
     s3.put_object(Bucket="bucket", Key="posts/b.txt.gz", Body=gzip.compress(corpus))
     assert (

@@ -294,3 +294,11 @@ def test_a_corpus_that_has_run_dry_gets_a_warning(model, shuffle, caplog):
     model.shuffle = shuffle
     model.train([], total_examples=60, epochs=1)
     assert "expected" in caplog.text
+
+
+def test_the_loop_that_lowers_alpha_by_hand_is_told_what_replaces_it(model, documents):
+    with pytest.raises(ValueError, match="replace the loop with one call"):
+        for _ in range(30):
+            train(model, documents, epochs=1)
+            model.alpha -= 0.003
+            model.min_alpha = model.alpha

@@ -1,19 +1,24 @@
-"""Reading and writing the word2vec formats."""
+"""Writing vectors for other programs: the word2vec formats, and gensim's own."""
 
 from __future__ import annotations
 
-import codecs
 import contextlib
+import copy
+import os
+import pickle
+import shutil
+import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-import smart_open
 from gensim.models import KeyedVectors
+from gensim.utils import PICKLE_PROTOCOL
 
-from gensim_jose.storage import files
-from gensim_jose.storage.files import Location
+from gensim_jose.storage import atomic, files
+from gensim_jose.storage.locations import Location, local_path
 
 
 class Part(NamedTuple):
@@ -37,7 +42,7 @@ def _names(parts: Sequence[Part]) -> list[list[str]]:
     return names
 
 
-def write(
+def write_word2vec(
     location: Location,
     parts: Sequence[Part],
     header_rows: int | None,
@@ -47,17 +52,13 @@ def write(
 ) -> None:
     """Write vectors, and if asked their counts, as gensim's ``load_word2vec_format`` reads them."""
     names = _names(parts)
+    if counts_location and os.fspath(counts_location) == os.fspath(location):
+        raise ValueError("fvocab names the vectors' own file; choose another name")
     with contextlib.ExitStack() as stack:
-
-        def opened(target: Location) -> Any:
-            return stack.enter_context(
-                smart_open.open(target, "ab") if append else files.writing(target)
-            )
-
-        stream, counts_stream = (
-            opened(location),
-            opened(counts_location) if counts_location else None,
-        )
+        stream = stack.enter_context(files.writing(location, append=append))
+        counts_stream = None
+        if counts_location:
+            counts_stream = stack.enter_context(files.writing(counts_location, append=append))
         if header_rows is not None:
             stream.write(f"{header_rows} {parts[0].vectors.vector_size}\n".encode())
         for (vectors, _, sort_attr), keys in zip(parts, names, strict=True):
@@ -75,24 +76,27 @@ def write(
                     counts_stream.write(f"{keys[row]} {counts[row]}\n".encode())
 
 
-def read(location: Location) -> KeyedVectors:
-    """Load a word2vec file, text or binary, or a GloVe text file, which has no header."""
-    head = next(files.read_chunks(location, 1 << 16), b"")
-    first, _, rest = head.partition(b"\n")
-    has_header = len(first.split()) == 2 and all(field.isdigit() for field in first.split())
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(rest)
-        binary = b"\0" in rest
-    except UnicodeDecodeError:
-        binary = has_header
-    try:
-        if head.startswith(codecs.BOM_UTF8):
-            raise ValueError("it starts with a byte-order mark")
-        return KeyedVectors.load_word2vec_format(
-            str(location), binary=binary, no_header=not has_header
-        )
-    except (ValueError, EOFError, TypeError) as error:
-        raise ValueError(
-            f"pretrained={files.display_name(location)} is not a whole word2vec file in UTF-8 "
-            f"({error}). Load it yourself, and pass the KeyedVectors."
-        ) from error
+def save_keyed_vectors(
+    vectors: KeyedVectors, target: Location | IO[bytes], *args: Any, **kwargs: Any
+) -> None:
+    """Have gensim save a copy, without its writing over an old file or recording a URL."""
+    vectors.lifecycle_events = copy.copy(getattr(vectors, "lifecycle_events", []))
+    if not isinstance(target, str | os.PathLike):
+        vectors.save(target, *args, **kwargs)
+        return
+    path = local_path(target)
+    if path is None or not files.is_replaceable(path):
+        with files.writing(target) as stream:
+            pickle.dump(vectors, stream, PICKLE_PROTOCOL)
+        return
+    # gensim fixes its side files' names, so they are made elsewhere and moved when all are whole.
+    atomic.require_folder_of(path)
+    with tempfile.TemporaryDirectory(prefix=".gensim-jose-", dir=path.parent) as folder:
+        made = Path(folder, path.name)
+        with atomic.naming_full_disk(path):
+            vectors.save(str(made), *args, **kwargs)
+        with atomic.replacing(path) as replacement, open(made, "rb") as stream:
+            shutil.copyfileobj(stream, replacement.stream)
+            replacement.stream.flush()
+            for side_file in set(Path(folder).iterdir()) - {made}:
+                os.replace(side_file, path.with_name(side_file.name))

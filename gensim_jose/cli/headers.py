@@ -1,0 +1,160 @@
+"""Which row of a table is its header, and what separates its cells.
+
+The header is the first row that names the wanted column. Rows above it pass for a title only
+where they cannot be a header themselves: a wrong guess would lose them, and misread the rest.
+"""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+# The header must be within this many lines, below any title.
+LINES = 30
+# For a table of one column, where a comma or a semicolon is only text.
+NO_SEPARATOR = "\x1f"
+
+
+class Column(NamedTuple):
+    name: str
+    flag: str
+    required: bool = True
+
+    def places_in(self, names: Sequence[str]) -> list[int]:
+        """Letter case and spacing count only where they tell columns apart."""
+        exact = [place for place, name in enumerate(names) if name == self.name]
+        wanted = self.name.casefold().split()
+        return exact or [n for n, name in enumerate(names) if name.casefold().split() == wanted]
+
+
+class Row(NamedTuple):
+    first_line: int
+    last_line: int
+    separator: str
+    names: list[str]  # without trailing empty cells
+
+
+def _rows(head: Sequence[str], separators: str) -> Iterator[Row]:
+    """Yield the first rows as each separator would split them."""
+    for separator in separators:
+        reader = csv.reader(head, delimiter=separator, skipinitialspace=separator not in "\t ")
+        line = 1
+        for cells in reader:
+            while cells and not cells[-1].strip():
+                cells.pop()
+            yield Row(line, reader.line_num, separator, cells)
+            line = reader.line_num + 1
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip(' \t\r\n,;|"')
+
+
+def _holds_text(line: str) -> bool:
+    return not _is_blank(line) and not line.startswith("sep=")  # Excel's hint
+
+
+def _is_title(row: Row, header: Row, head: Sequence[str], columns: Sequence[Column]) -> bool:
+    """Whether a row that is as wide as the table is nevertheless no header."""
+    is_data = any(cell.strip().isdecimal() for cell in header.names)
+    is_names = all(cell.strip().isidentifier() for cell in row.names)
+    is_like_header = row.separator == header.separator and len(row.names) == len(header.names)
+    if is_like_header and len(row.names) > 1 and (is_data or is_names):
+        return False
+    if sum(bool(column.places_in(header.names)) for column in columns) > 1:
+        return True
+    if len(row.names) == 1:
+        return _is_blank(head[header.first_line - 2])
+    # As in "Posts, 3 March", "Exported:,today" and "Exported,2024-01-05".
+    spaced = f"{row.separator} "
+    is_prose = spaced in head[row.first_line - 1] and spaced not in head[header.first_line - 1]
+    is_note = any(
+        cell.strip().endswith(":") or (cell.strip() and not any(map(str.isalpha, cell)))
+        for cell in row.names
+    )
+    return (is_prose or is_note) and (is_like_header or not is_data)
+
+
+def _has_a_table_below(header: Row, rows: list[Row], head: Sequence[str]) -> bool:
+    """Whether most rows below hold its separator. If not, it may be a text in one column."""
+    below = [
+        "".join(head[row.first_line - 1 : row.last_line])
+        for row in rows
+        if row.separator == header.separator and row.first_line > header.last_line and row.names
+    ]
+    return 2 * sum(header.separator in text for text in below) > len(below)
+
+
+def _rival(
+    rows: list[Row], header: Row, head: Sequence[str], columns: Sequence[Column]
+) -> Row | None:
+    """Find a row above `header` that may be the true one, with `header` among its data."""
+    above = [
+        row
+        for row in rows
+        if row.last_line < header.first_line and _holds_text(head[row.first_line - 1])
+    ]
+    if above and len(header.names) > 1 and not _has_a_table_below(header, rows, head):
+        return above[0]
+    for row in above:
+        # The header's line, as this row's separator would have it.
+        line = next(
+            other
+            for other in rows
+            if other.separator == row.separator and other.last_line >= header.first_line
+        )
+        if row.separator == header.separator:
+            explains_it = True
+        else:
+            explains_it = len(row.names) > 1 and (len(line.names) > 1 or len(header.names) == 1)
+        is_as_wide = len(row.names) >= len(line.names)
+        if explains_it and is_as_wide and not _is_title(row, header, head, columns):
+            return row
+    return None
+
+
+def _first_that_names(
+    rows: list[Row], head: Sequence[str], columns: Sequence[Column]
+) -> Row | None:
+    named = [row for row in rows if columns[0].places_in(row.names)]
+    if not named:
+        return None
+    wide = next((row for row in named if len(row.names) > 1), named[0])
+    # A title may be the column's name alone. So may a header, with that word among its texts.
+    between = head[named[0].last_line : wide.first_line - 1]
+    stands_apart = between and not "".join(between).strip(f"\r\n{wide.separator}")
+    names_more = any(column.places_in(wide.names) for column in columns[1:])
+    if (stands_apart or names_more) and _has_a_table_below(wide, rows, head):
+        return wide
+    return named[0]
+
+
+def find(
+    name: str, head: Sequence[str], columns: Sequence[Column], separators: str, is_first: bool
+) -> Row:
+    """Return the header among a table's first lines; if none names the column, the likeliest."""
+    rows = sorted(_rows(head, separators), key=lambda row: (row.first_line, -len(row.names)))
+    if is_first:
+        rows = [row for row in rows if row.first_line == 1]
+    header = _first_that_names(rows, head, columns)
+    if header is None:
+        wide = [row for row in rows if len(row.names) > 1]
+        return next(iter(wide + rows), Row(1, 1, ",", []))
+    if rival := _rival(rows, header, head, columns):
+        raise ValueError(
+            f"{name}: line {rival.first_line} looks like the header, with the columns "
+            f"{listed(rival.names)}, but {columns[0].name!r} is only in line {header.first_line}. "
+            f"Choose a column with {columns[0].flag}, or pass --header-line {header.first_line}."
+        )
+    if len(header.names) == 1 and header.separator not in head[header.first_line - 1]:
+        return header._replace(separator=NO_SEPARATOR if len(separators) > 1 else separators)
+    return header
+
+
+def has_title(head: Sequence[str], header: Row) -> bool:
+    return any(map(_holds_text, head[: header.first_line - 1]))
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:30]) for name in names[:12] if name) or "none"

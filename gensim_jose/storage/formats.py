@@ -1,0 +1,36 @@
+"""Which files are tables: by their suffix or, for a warning only, by how they start."""
+
+from __future__ import annotations
+
+import re
+
+from gensim_jose.storage.locations import Location, format_suffix
+
+_TABLES = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+}
+_LONGEST_NAME = 40
+
+
+def table_format(location: Location) -> str | None:
+    return _TABLES.get(format_suffix(location))
+
+
+def looks_like_table(first_line: str) -> str | None:
+    """Name the format that a file's first line suggests."""
+    line = first_line.strip(" \r\n")
+    if re.match(r'\{\s*"[^"]*"\s*:', line):
+        return "jsonl"
+    for delimiter in "\t,;|":
+        names = [name.strip('"') for name in line.split(delimiter, 100)]
+        # In prose, a space follows the comma.
+        are_names = all(len(name) <= _LONGEST_NAME and name == name.lstrip() for name in names)
+        is_header = "text" in (name.strip().lower() for name in names) or (are_names and names[-1])
+        if len(names) > 1 and is_header:
+            return "tsv" if delimiter == "\t" else "csv"
+    return None

@@ -1,0 +1,89 @@
+"""Paths and URLs: which is which, and their names, suffixes and neighbours."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.request import url2pathname
+
+from smart_open.compression import get_supported_extensions
+
+from gensim_jose.core.secrets import KEY_SCHEMES, URL_START, Url
+
+Location = str | os.PathLike[str]
+TransportParams = Mapping[str, Any] | None
+
+
+class StandardInput(os.PathLike[str]):
+    """The location that the command line calls ``-``."""
+
+    def __fspath__(self) -> str:
+        return "standard input"
+
+
+def _path_of_file_url(url: str) -> Path:
+    """``Path.as_uri`` escapes a space as %20, but people also join the scheme and a plain path."""
+    text = url.removeprefix("file://")
+    if text.startswith("localhost/"):
+        text = text.removeprefix("localhost")
+    plain, unescaped = Path(text).expanduser(), Path(url2pathname(text)).expanduser()
+    is_plain = plain.exists() or (plain.parent.exists() and not unescaped.parent.exists())
+    return plain if is_plain else unescaped
+
+
+def local_path(location: Location) -> Path | None:
+    """Return the path of a local file, or None for a remote one."""
+    text = os.fspath(location)
+    if text.startswith("file://"):
+        return _path_of_file_url(text)
+    return None if URL_START.match(text) else Path(text).expanduser()
+
+
+def display_name(location: Location) -> str:
+    """Name a location without the password or signature that a URL may hold."""
+    text = os.fspath(location)
+    return text if local_path(text) else str(Url.split(text))
+
+
+def extended(location: Location, ending: str) -> str:
+    """Name a neighbour of a file, or a member of a folder, under the same login and query."""
+    if path := local_path(location):
+        return f"{path}{ending}"
+    url = Url.split(os.fspath(location))
+    if url.scheme in KEY_SCHEMES:
+        return os.fspath(location).rstrip("/") + ending
+    return f"{url.scheme}://{url.login}{url.place.rstrip('/')}{ending}{url.query}"
+
+
+def _name(location: Location) -> PurePosixPath:
+    if path := local_path(location):
+        return PurePosixPath(path.name.lower())
+    url = Url.split(os.fspath(location))
+    query_is_key = url.scheme in KEY_SCHEMES and url.query.endswith(
+        tuple(get_supported_extensions())
+    )
+    return PurePosixPath((url.place + url.query if query_is_key else url.place).lower())
+
+
+def compression_of(location: Location) -> str | None:
+    """Return the suffix that says how a file is compressed."""
+    suffix = _name(location).suffix
+    return suffix if suffix in get_supported_extensions() else None
+
+
+def format_suffix(location: Location) -> str:
+    """Return the suffix beneath any compression: ``.csv`` for ``posts.csv.gz``."""
+    name = _name(location)
+    return (name.with_suffix("") if compression_of(location) else name).suffix
+
+
+def refuse_overwriting(source: Location, target: Location) -> None:
+    source_path, target_path = local_path(source), local_path(target)
+    if source_path and target_path:
+        is_same = target_path.is_file() and source_path.resolve() == target_path.resolve()
+    else:
+        is_same = os.fspath(source) == os.fspath(target)
+    if is_same:
+        raise ValueError(f"{display_name(target)} is the input; choose another name for the output")

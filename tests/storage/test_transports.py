@@ -1,0 +1,175 @@
+"""What each transport guarantees: FTP, S3 and HTTP on real servers, and the others on mocks."""
+
+import gzip
+import io
+import json
+import os
+import pickle
+import re
+import tempfile
+
+import pytest
+import smart_open
+from helpers import assert_same_model, small_model
+from numpy.testing import assert_array_equal
+
+from gensim_jose import JoSE
+
+FAST = ["--vector-size", "8", "--min-count", "1", "--epochs", "1"]
+
+
+def test_corpus_and_model_over_ftp(ftp, corpus, model):
+    (ftp.folder / "corpus.txt").write_bytes(corpus)
+    small_model(corpus_file=f"{ftp.url}/corpus.txt").save(f"{ftp.url}/model.gz")
+    assert_same_model(JoSE.load(f"{ftp.url}/model.gz"), model)
+
+
+def test_a_download_that_ftp_breaks_off_is_an_error(ftp, corpus):
+    (ftp.folder / "cut.txt").write_bytes(corpus)
+    with pytest.raises(OSError, match=r"cut\.txt.*426"):
+        small_model(corpus_file=f"{ftp.url}/cut.txt")
+
+
+def test_a_save_that_fails_while_pickling_leaves_the_model_on_ftp(ftp, model, documents):
+    model.save(ftp.folder / "model")
+    other = small_model(documents, seed=2)
+    other.note = lambda: "cannot be pickled"
+    with pytest.raises((pickle.PicklingError, AttributeError)):
+        other.save(f"{ftp.url}/model")
+    assert_same_model(JoSE.load(f"{ftp.url}/model"), model)
+
+
+def test_an_upload_that_ftp_breaks_off_leaves_a_local_copy(ftp, model, tmp_path):
+    model.temp_dir = tmp_path
+    with pytest.raises(OSError, match="a whole copy is at") as caught:
+        model.save(f"{ftp.url}/cut.model")
+    copy = re.search(r"copy is at (.*?cut\.model)", str(caught.value))[1]
+    assert_same_model(JoSE.load(copy), model)
+
+
+@pytest.mark.parametrize("url", ["sftp://host/m", "webhdfs://host/m", "gs://bucket/m"])
+def test_no_transport_is_opened_before_the_model_is_serialised(model, monkeypatch, url):
+    opened = []
+    monkeypatch.setattr(smart_open, "open", lambda *_, **__: opened.append(url) or io.BytesIO())
+    model.note = lambda: "cannot be pickled"
+    with pytest.raises((pickle.PicklingError, AttributeError)):
+        model.save(url)
+    assert not opened
+
+
+def test_the_hdfs_command_s_failures_are_errors(hdfs, corpus, model, tmp_path):
+    small_model(corpus_file="hdfs:///corpus.txt").save("hdfs:///model")
+    assert_same_model(JoSE.load("hdfs:///model"), model)
+    (tmp_path / "cut.txt").write_bytes(corpus)
+    with pytest.raises(OSError, match=r"cannot read hdfs:///cut\.txt.*status 1"):
+        small_model(corpus_file="hdfs:///cut.txt")
+    with pytest.raises(OSError, match=r"cannot write hdfs:///cut\.model.*status 1"):
+        model.save("hdfs:///cut.model")
+
+
+def start_checkpoint(folder, params=None):
+    pytest.importorskip("ray")
+    from gensim_jose.distributed.checkpoints import Checkpoint
+
+    return Checkpoint(folder, "job", 1, params)
+
+
+def test_a_new_checkpoint_folder_starts_and_resumes(ftp, hdfs, s3, tmp_path):
+    (ftp.folder / "run").mkdir()
+    for folder, params in [
+        ("hdfs:///run", None),
+        (f"{ftp.url}/run", None),
+        ("s3://bucket/run", {"client": s3}),
+    ]:
+        start_checkpoint(folder, params).commit([0.5], [None])
+        assert start_checkpoint(folder, params).epoch_losses == [0.5]
+    (tmp_path / "run").rename(tmp_path / "cut")
+    with pytest.raises(OSError, match="status 1"):
+        start_checkpoint("hdfs:///cut")  # a failure is not an absence
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "is_absent"),
+    [
+        ("NotFound", {"code": 404}, True),
+        ("ResourceNotFoundError", {"status_code": None}, True),
+        ("WebHdfsException", {"status_code": 404}, True),
+        ("ServiceUnavailable", {"code": 503}, False),
+    ],
+)
+def test_each_client_s_word_for_not_found(monkeypatch, name, fields, is_absent):
+    def fail(*arguments, **options):
+        raise type(name, (Exception,), fields)("no")
+
+    monkeypatch.setattr(smart_open, "open", fail)
+    if is_absent:
+        assert start_checkpoint("gs://bucket/run").epoch_losses == []
+    else:
+        with pytest.raises(OSError, match=name):
+            start_checkpoint("gs://bucket/run")
+
+
+def test_a_question_mark_in_a_key(s3, corpus, model):
+    s3.put_object(Bucket="bucket", Key="why?.txt.gz", Body=gzip.compress(corpus))
+    found = small_model(corpus_file="s3://bucket/why?.txt.gz", transport_params={"client": s3})
+    assert_same_model(found, model)
+
+
+def test_pretrained_takes_the_transport_s_parameters(s3, model, documents):
+    params = {"client": s3}
+    with smart_open.open("s3://bucket/words.txt", "w", transport_params=params) as file:
+        file.write("1 16\nw0_0 1" + " 0" * 15)
+    started = small_model(pretrained="s3://bucket/words.txt", transport_params=params)
+    started.build_vocab(documents)
+    assert_array_equal(started.wv["w0_0"], [1] + [0] * 15)
+
+
+def test_side_files_behind_a_signature(http, model, tmp_path):
+    model.save(tmp_path / "model", separately=["syn1neg"])
+    assert_same_model(JoSE.load(f"{http.url}/model?sig=abcd"), model)
+    assert [path.partition("?")[2] for path in http.requests] == ["sig=abcd"] * 2
+
+
+@pytest.fixture
+def no_training(monkeypatch):
+    monkeypatch.setattr(JoSE, "train", lambda *_, **__: pytest.fail("it trained"))
+
+
+def test_a_bad_target_on_s3_is_refused_before_training(
+    run, corpus, aws_settings, monkeypatch, no_training
+):
+    import boto3
+
+    arguments = ["train", "corpus.txt", *FAST, "-o"]
+    assert "NoSuchBucket" in run(*arguments, "s3://absent/model", status=1)
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    for name in ("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"):
+        monkeypatch.setenv(name, os.devnull)
+    monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
+    assert "Unable to locate credentials" in run(*arguments, "s3://bucket/model", status=1)
+
+
+def test_a_bad_login_on_ftp_is_refused_before_training(run, corpus, ftp, no_training):
+    target = ftp.url.replace("hunter2", "wrong") + "/model"
+    assert "530" in run("train", "corpus.txt", *FAST, "-o", target, status=1)
+
+
+def test_checking_a_target_changes_nothing(run, s3, aws_settings, tmp_path):
+    s3.put_object(Bucket="bucket", Key="kept", Body=b"old")
+    (tmp_path / "empty.txt").write_text("")
+    run("train", "empty.txt", "-o", "s3://bucket/kept", status=1)
+    assert s3.get_object(Bucket="bucket", Key="kept")["Body"].read() == b"old"
+    assert not s3.list_multipart_uploads(Bucket="bucket", Prefix="kept").get("Uploads")
+
+
+def test_a_model_whose_last_write_fails_is_kept_locally(run, corpus, ftp, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    message = run("train", "corpus.txt", *FAST, "-o", f"{ftp.url}/no/such/folder", status=1)
+    assert len(JoSE.load(message.partition("The model is kept at ")[2]).dv) == 60
+
+
+def test_vectors_and_their_keys_go_to_ftp(run, model, ftp):
+    model.save("model")
+    run("export", "model", "-o", f"{ftp.url}/words.npy")
+    assert json.loads((ftp.folder / "words.keys.json").read_text()) == model.wv.index_to_key

@@ -1,0 +1,216 @@
+"""Threads share a model, as in a web service."""
+
+import copy
+import multiprocessing
+import pickle
+import sys
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gensim.models.doc2vec import TaggedDocument
+from helpers import EachEpoch, small_model, topical_documents, train
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from numpy.testing import assert_allclose
+
+from gensim_jose import JoSE
+
+WORDS = ["w1_1", "w1_2"]
+
+
+@pytest.fixture(autouse=True)
+def frequent_switches():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def while_adding(model, action, times):
+    stop = threading.Event()
+
+    def add():
+        while not stop.is_set():
+            model.add_documents([TaggedDocument(WORDS, [f"new {len(model.dv)}"])])
+
+    with ThreadPoolExecutor(1) as pool:
+        adder = pool.submit(add)
+        try:
+            for _ in range(times):
+                action()
+        finally:
+            stop.set()
+        adder.result()
+    assert len(model.dv) > 60
+
+
+def assert_whole(model):
+    dv = model.dv
+    assert {len(values) for values in (dv.vectors, *dv.expandos.values())} == {len(dv)}
+    assert len(dv.key_to_index) == len(dv) - 60
+    assert_allclose(dv.vectors[60:] @ model.infer_vector(WORDS), 1, atol=1e-5)
+
+
+def test_a_save_during_adds_is_a_snapshot(model, tmp_path):
+    def save():
+        model.save(tmp_path / "model", sep_limit=0)
+        for each in (
+            JoSE.load(tmp_path / "model"),
+            pickle.loads(pickle.dumps(model)),
+            copy.deepcopy(model),
+        ):
+            assert_whole(each)
+
+    while_adding(model, save, 10)
+
+
+def test_four_threads_add_everything(model):
+    def add(number):
+        model.add_documents([TaggedDocument(WORDS, [f"new {number}"])])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, range(400)))
+    assert len(model.dv) == 460
+    assert_whole(model)
+
+
+def test_of_threads_that_add_the_same_tag_one_succeeds(model):
+    together = threading.Barrier(4)
+
+    def documents():
+        yield TaggedDocument(WORDS, ["new"])
+        together.wait(10)
+
+    with ThreadPoolExecutor(4) as pool:
+        calls = [pool.submit(model.add_documents, documents()) for _ in range(4)]
+    assert sorted(type(call.exception()).__name__ for call in calls) == ["NoneType"] + 3 * [
+        "ValueError"
+    ]
+    assert_whole(model)
+
+
+def test_no_search_fails_during_adds(model):
+    def search():
+        last = model.dv.index_to_key[-1]
+        assert len(model.dv.most_similar(last)) == 10
+        assert len(model.dv.most_similar_cosmul([model.dv.get_vector(last, norm=True)])) == 10
+        assert len(model.dv.get_normed_vectors()) >= 60
+
+    while_adding(model, search, 500)
+
+
+def test_a_search_waits_for_no_other(model):
+    together = threading.Barrier(2)
+
+    class Meeting:
+        def most_similar(self, vector, count):
+            return [(together.wait(10), 1.0)]
+
+    with ThreadPoolExecutor(2) as pool:
+        found = pool.map(lambda _: model.dv.most_similar(0, indexer=Meeting()), range(2))
+    assert sorted(found) == [[(0, 1)], [(1, 1)]]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+def test_a_child_that_is_forked_during_adds_can_add(model):
+    def in_child():
+        model.add_documents([TaggedDocument(WORDS, ["child"])])
+        assert_whole(model)
+
+    def fork():
+        child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+        child.start()
+        child.join(20)
+        assert child.exitcode == 0
+
+    while_adding(model, fork, 8)
+
+
+def test_what_may_overlap_with_training(model, documents):
+    def between_epochs(_):
+        new = [TaggedDocument(WORDS, [f"new {len(model.dv)}"])]
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(model.dv.most_similar, [model.infer_vector(WORDS)]).result()
+            with pytest.raises(RuntimeError, match="another thread is training"):
+                pool.submit(model.add_documents, new).result()
+        model.add_documents(new)
+
+    train(model, documents, callbacks=[EachEpoch(between_epochs)])
+    assert len(model.dv) == 64
+
+
+def test_searches_and_inference_go_on_during_training(model, documents):
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(train, model, documents, epochs=60)
+        while not run.done():
+            assert len(model.dv.most_similar([model.infer_vector(WORDS)])) == 10
+        run.result()
+
+
+texts = st.lists(st.sampled_from(["w0_0", "w1_1", "w2_2", "w3_3", "unknown"]), max_size=4)
+tags = st.integers(-2, 14) | st.sampled_from(["x", "y", "z", "7", ("post", 1)])
+
+
+class AgainstADictionary(RuleBasedStateMachine):
+    """The dictionary holds each tag's vector, or None for a document with no known word."""
+
+    start = small_model(topical_documents(8))
+
+    def __init__(self):
+        super().__init__()
+        self.model, self.saved = copy.deepcopy(self.start), None
+        self.expected = {tag: self.model.dv[tag].copy() for tag in range(8)}
+        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self.path = Path(self.folder.name, "model")
+
+    def teardown(self):
+        self.folder.cleanup()
+
+    @rule(new=st.dictionaries(tags, texts, max_size=3))
+    def add(self, new):
+        documents = [TaggedDocument(words, [tag]) for tag, words in new.items()]
+        if new.keys() & self.expected.keys():
+            with pytest.raises(ValueError, match="no new tag"):
+                self.model.add_documents(documents)
+            return
+        self.model.add_documents(documents)
+        for tag, words in new.items():
+            vector = self.start.infer_vector(words)
+            self.expected[tag] = vector if vector.any() else None
+
+    @rule(row=st.integers(0, 7), topn=st.integers(1, 30))
+    def search(self, row, topn):
+        query = self.start.wv.vectors[row]
+        scores = {tag: v @ query for tag, v in self.expected.items() if v is not None}
+        found = self.model.dv.most_similar([query], topn=topn)
+        best = sorted(scores.values(), reverse=True)[:topn]
+        assert_allclose([score for _, score in found], best, atol=1e-5)
+        assert_allclose([scores[tag] for tag, _ in found], best, atol=1e-5)
+        assert len(dict(found)) == len(found)
+
+    @rule(sep_limit=st.sampled_from([0, 10**9]))
+    def save(self, sep_limit):
+        self.model.save(self.path, sep_limit=sep_limit)
+        self.saved = dict(self.expected)
+
+    @rule(mmap=st.sampled_from([None, "r"]))
+    def load(self, mmap):
+        if self.saved:
+            self.model, self.expected = JoSE.load(self.path, mmap=mmap), dict(self.saved)
+
+    @invariant()
+    def it_holds_what_the_dictionary_holds(self):
+        dv = self.model.dv
+        assert dv.index_to_key == list(self.expected)
+        for row, (tag, vector) in enumerate(self.expected.items()):
+            assert dv.get_index(tag) == row
+            assert vector is None or np.allclose(dv.vectors[row], vector, atol=1e-5)
+
+
+TestAgainstADictionary = AgainstADictionary.TestCase
+TestAgainstADictionary.settings = settings(max_examples=30, stateful_step_count=15)
