@@ -33,7 +33,7 @@ from gensim_jose.model import vocabulary
 from gensim_jose.model.documents import mark_labels_by_counts, register
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
-from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.keyed_vectors import Vectors, without_secrets
 from gensim_jose.model.settings import Settings, TrainingSettings
 from gensim_jose.model.weights import negative_weights
 from gensim_jose.storage import exports
@@ -72,7 +72,7 @@ _TRANSIENT = {
     "_tables": None,
     "_trim_rule": None,
     "_resolved": None,
-    "_trainer": None,
+    "_trainers": (),
     "hashfxn": hash,
 }
 
@@ -231,7 +231,7 @@ compute_loss
         self.tokenizer: str = tokenizer
         self.epoch_losses: list[float] = []
         self._trim_rule = trim_rule
-        self._pretrained = vocabulary.without_history(pretrained)
+        self._pretrained = without_secrets(pretrained)
         self._centre = np.zeros(inherited["vector_size"], np.float32)
         self._previews: dict[Any, str] = {}
         self._mean_length = 0.0
@@ -698,11 +698,12 @@ compute_loss
         self.__dict__.update(_TRANSIENT, **state)
         self.random = np.random.RandomState(self.seed)
         self.wv, self.dv = Vectors.adopt(self.wv), Vectors.adopt(self.dv)
-        self._pretrained = vocabulary.without_history(self._pretrained)
+        self._pretrained = without_secrets(self._pretrained)
         # A model that its owner has damaged must still open; using it names the damage.
         with contextlib.suppress(ValueError, TypeError, AttributeError):
             self.wv.note_int_words(self.wv.index_to_key)
-            mark_labels_by_counts(self.dv, self.corpus_count)
+            if self.corpus_count and not self._history.was_updated():
+                mark_labels_by_counts(self.dv, self.corpus_count)
         with contextlib.suppress(ValueError, TypeError):
             self.make_cum_table()
 

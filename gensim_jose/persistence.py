@@ -68,7 +68,7 @@ def _set_aside(
             if separately is not None and owner is stored:
                 goes_aside = name in separately
             else:
-                goes_aside = value.size >= sep_limit and name != "norms"
+                goes_aside = value.size >= sep_limit
             if goes_aside:
                 arrays[prefix + name] = value
                 vars(owner)[name] = None
@@ -146,8 +146,7 @@ def attach_side_files(
         # Saving follows a symbolic link. A download cache links each file by itself instead.
         base = path.resolve() if path and not Path(f"{path}{ending}").exists() else location
         array = _read_side_file(extended(base, ending), mmap, transport_params)
-        if attribute != "norms":  # they are measured again
-            setattr(getattr(model, owner) if owner else model, attribute, array)
+        setattr(getattr(model, owner) if owner else model, attribute, array)
 
 
 class _Missing:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import logging
 from argparse import Namespace
 from typing import Any
 
@@ -11,7 +13,10 @@ from gensim_jose import evaluation
 from gensim_jose.cli import inputs, models, output
 from gensim_jose.cli.headers import Column
 from gensim_jose.jose import JoSE
+from gensim_jose.model.documents import labels, wordless
 from gensim_jose.storage.locations import display_name
+
+logger = logging.getLogger(__name__)
 
 
 def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
@@ -21,16 +26,26 @@ def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
         columns.append(Column(options.split_column, "--split-column"))
     records = list(inputs.records([options.labels], columns, options))
     by_position = isinstance(records[0].id, int)
-    if by_position and len(records) != len(model.dv):
+    documents = np.flatnonzero(~labels(model.dv))
+    if by_position and len(records) == len(model.dv):  # with a line for each label too
+        documents = np.arange(len(model.dv))
+    if by_position and len(records) != len(documents):
         raise ValueError(
             f"{display_name(options.labels)} has {len(records):,} labels without ids, "
-            f"and the model {len(model.dv):,} documents; give one for each, or add an id column"
+            f"and the model {len(documents):,} documents; give one for each, or add an id column"
         )
     records = [record for record in records if record.cells[0].strip()]
-    rows = [
-        int(tag) if by_position else model.dv.row_of(models.tag_named(model, tag))
-        for tag, _ in records
-    ]
+    rows = np.array(
+        [
+            documents[int(tag)] if by_position else model.dv.row_of(models.tag_named(model, tag))
+            for tag, _ in records
+        ],
+        np.int64,
+    )
+    is_wordless = wordless(model.dv)[rows]
+    if is_wordless.any():
+        logger.warning("left out %i documents that have no known word", is_wordless.sum())
+    rows, records = rows[~is_wordless], list(itertools.compress(records, ~is_wordless))
     if len(rows) < 5:
         raise ValueError(f"only {len(rows)} documents have a label; at least 5 are needed")
     is_train = None
@@ -56,9 +71,9 @@ def run(options: Namespace) -> None:
     }
     documents = {}
     if options.labels:
-        vectors, labels, is_train = _labelled(model, options)
-        documents["clustering"] = evaluation.clustering(vectors, labels)
-        documents["classification"] = evaluation.classification(vectors, labels, is_train)
+        vectors, classes, is_train = _labelled(model, options)
+        documents["clustering"] = evaluation.clustering(vectors, classes)
+        documents["classification"] = evaluation.classification(vectors, classes, is_train)
     lines = (
         f"{task}: " + ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
         for task, scores in (*documents.items(), *words.items())

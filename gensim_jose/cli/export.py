@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import re
 from argparse import Namespace
 from typing import Any
 
 from gensim_jose.cli import models, output
 from gensim_jose.core.batch import Floats
+from gensim_jose.model.documents import wordless
 from gensim_jose.storage import files
-from gensim_jose.storage.locations import display_name, extended, format_suffix, local_path
+from gensim_jose.storage.locations import (
+    display_name,
+    extended,
+    format_suffix,
+    local_path,
+    refuse_overwriting,
+)
+
+logger = logging.getLogger(__name__)
 
 _BY_SUFFIX = {".npy": "npy", ".bin": "word2vec-binary"}
 _PROJECTOR_FILES = ("projector_config.pbtxt", "vectors.tsv", "metadata.tsv")
@@ -58,11 +68,17 @@ def run(options: Namespace) -> None:
         raise ValueError(
             "export writes no such file; choose a --format, or the suffix .txt, .bin or .npy"
         )
-    if kind != "projector":
-        models.check_output(target, options.model)
+    if kind == "projector":
+        for file in _PROJECTOR_FILES:
+            refuse_overwriting(options.model, extended(target, f"/{file}"))
+    else:
+        for file in (target, keys_file(target)) if kind == "npy" else (target,):
+            models.check_output(file, options.model)
     model = models.load(options)
     vectors = model.wv if options.vectors == "words" else model.dv
     keys = vectors.index_to_key
+    if count := int(wordless(vectors).sum()):
+        logger.warning("%i documents have no known word, so their vectors mean nothing", count)
     if kind == "npy":
         write_npy(target, keys, vectors.vectors)
     elif kind == "projector":

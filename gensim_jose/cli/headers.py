@@ -33,6 +33,7 @@ class Row(NamedTuple):
     last_line: int
     separator: str
     names: list[str]  # without trailing empty cells
+    width: int  # with them
 
 
 def _rows(head: Sequence[str], separators: str) -> Iterator[Row]:
@@ -41,9 +42,10 @@ def _rows(head: Sequence[str], separators: str) -> Iterator[Row]:
         reader = csv.reader(head, delimiter=separator, skipinitialspace=separator not in "\t ")
         line = 1
         for cells in reader:
+            width = len(cells)
             while cells and not cells[-1].strip():
                 cells.pop()
-            yield Row(line, reader.line_num, separator, cells)
+            yield Row(line, reader.line_num, separator, cells, width)
             line = reader.line_num + 1
 
 
@@ -64,16 +66,17 @@ def _is_title(row: Row, header: Row, head: Sequence[str], columns: Sequence[Colu
         return False
     if sum(bool(column.places_in(header.names)) for column in columns) > 1:
         return True
+    line = head[row.first_line - 1]
+    stands_apart = _is_blank(head[header.first_line - 2])
     if len(row.names) == 1:
-        return _is_blank(head[header.first_line - 2])
-    # As in "Posts, 3 March", "Exported:,today" and "Exported,2024-01-05".
+        is_alone = sum(map(_holds_text, head[: header.first_line - 1])) == 1
+        return line.startswith("# ") or (stands_apart and is_alone)
+    # As in "Posts, 3 March", "Exported,2024-01-05" and, above a blank line, "Source:,shop".
     spaced = f"{row.separator} "
-    is_prose = spaced in head[row.first_line - 1] and spaced not in head[header.first_line - 1]
-    is_note = any(
-        cell.strip().endswith(":") or (cell.strip() and not any(map(str.isalpha, cell)))
-        for cell in row.names
-    )
-    return (is_prose or is_note) and (is_like_header or not is_data)
+    is_prose = spaced in line and spaced not in head[header.first_line - 1]
+    is_dated = len(row.names) == 2 and not any(map(str.isalpha, row.names[1]))
+    is_note = stands_apart and row.names[0].strip().endswith(":")
+    return (is_prose or is_dated or is_note) and not is_data
 
 
 def _has_a_table_below(header: Row, rows: list[Row], head: Sequence[str]) -> bool:
@@ -99,16 +102,17 @@ def _rival(
         return above[0]
     for row in above:
         # The header's line, as this row's separator would have it.
-        line = next(
+        below = [
             other
             for other in rows
             if other.separator == row.separator and other.last_line >= header.first_line
-        )
+        ]
+        line = below[0]
         if row.separator == header.separator:
             explains_it = True
         else:
             explains_it = len(row.names) > 1 and (len(line.names) > 1 or len(header.names) == 1)
-        is_as_wide = len(row.names) >= len(line.names)
+        is_as_wide = len(line.names) <= len(row.names) <= max(other.width for other in below)
         if explains_it and is_as_wide and not _is_title(row, header, head, columns):
             return row
     return None
@@ -140,7 +144,7 @@ def find(
     header = _first_that_names(rows, head, columns)
     if header is None:
         wide = [row for row in rows if len(row.names) > 1]
-        return next(iter(wide + rows), Row(1, 1, ",", []))
+        return next(iter(wide + rows), Row(1, 1, ",", [], 0))
     if rival := _rival(rows, header, head, columns):
         raise ValueError(
             f"{name}: line {rival.first_line} looks like the header, with the columns "

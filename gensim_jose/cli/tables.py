@@ -7,6 +7,7 @@ import io
 import itertools
 import json
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -88,7 +89,10 @@ def _check_row(name: str, number: int, cells: list[str], header: headers.Row) ->
             f"{name}, line {number}: {len(cells)} cells under a header of {len(header.names)}. "
             f"Name every column, and quote any text that holds {header.separator!r}."
         )
-    if header.separator == "\t" and any("\t" in cell.partition("\n")[2] for cell in cells):
+    # Prose has commas, so there a line must start with a number too, as this row does.
+    row_start = r"\n.*\t" if header.separator == "\t" else rf"\n\d+{re.escape(header.separator)}"
+    may_hide_rows = header.separator == "\t" or (cells and cells[0].isdecimal())
+    if may_hide_rows and any("\n" in cell and re.search(row_start, cell) for cell in cells):
         logger.warning(
             "%s, line %i: a quoted cell runs over lines that look like rows. If they are, "
             "pass --no-quoting.", name, number,
@@ -104,6 +108,7 @@ def delimited_rows(
     number = 1
     skipped: list[int] = []
     skipped_above_a_row = 0
+    short: list[int] = []
     try:
         header, below = _read_header(name, iter(lines), columns, layout)
         places = _find(f"{name}, line {header.first_line}", header.names, columns)
@@ -126,6 +131,8 @@ def delimited_rows(
                     is_header and number in lines.marked,
                 )
             if layout.keeps_all_rows or not (is_empty or is_header):
+                if not is_empty and len(cells) <= max(place or 0 for place in places):
+                    short.append(number)
                 cells += [""] * (width - len(cells))
                 skipped_above_a_row = len(skipped)
                 yield number, [None if place is None else cells[place] for place in places]
@@ -139,6 +146,11 @@ def delimited_rows(
             f"{name}, line {number}: a quotation mark is not closed or not doubled ({error}). "
             "If the table does not quote its cells, pass --no-quoting."
         ) from None
+    if short:
+        logger.warning(
+            "%s: %i rows end before a column that is read, the first at line %i. The cells that "
+            "they lack count as empty.", name, len(short), short[0],
+        )  # fmt: skip
     if skipped_above_a_row:
         logger.warning(
             "%s: skipped %i rows that are empty or repeat the header, the first at line %i. "

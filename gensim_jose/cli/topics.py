@@ -11,8 +11,9 @@ from typing import Any
 from gensim_jose.cli import models, output
 from gensim_jose.core import arguments
 from gensim_jose.jose import JoSE
+from gensim_jose.model.documents import labels
 from gensim_jose.storage import files
-from gensim_jose.storage.locations import display_name
+from gensim_jose.storage.locations import display_name, is_same
 from gensim_jose.topics import Topic, find_topics
 
 
@@ -41,7 +42,10 @@ def _lines(described: list[dict[str, Any]]) -> Iterator[str]:
 def _memberships(model: JoSE, topics: list[Topic]) -> Iterator[list[object]]:
     numbers = {row: number for number, topic in enumerate(topics, 1) for row in topic.rows.tolist()}
     yield ["id", "topic", "similarity", "preview"]
+    is_label = labels(model.dv)
     for row, tag in enumerate(model.dv.index_to_key):
+        if is_label[row]:
+            continue
         number = numbers.get(row)
         similarity = number and f"{model.dv.vectors[row] @ topics[number - 1].center:.4f}"
         yield [output.cell(tag), number, similarity, output.cell(models.preview(model, tag))]
@@ -51,7 +55,7 @@ def run(options: Namespace) -> None:
     arguments.checked(seed=options.seed)
     for target in (options.html, options.csv):
         models.check_output(target, options.model)
-    if options.html and options.html == options.csv:
+    if options.html and options.csv and is_same(options.html, options.csv):
         raise ValueError("--html and --csv need a file each")
     report = options.html and importlib.import_module("gensim_jose.cli.report")
     model = models.load(options)

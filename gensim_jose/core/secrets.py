@@ -17,7 +17,7 @@ URL_START = re.compile(r"[A-Za-z][\w+.-]+://")
 KEY_SCHEMES = ("s3", "s3a", "s3n", "s3u", "gs", "gcs", "azure", "hdfs", "viewfs")
 
 # A password may hold a slash, as AWS's do. Digits before a slash are a port, except on S3.
-_LOGIN = re.compile(r"(?:[^/:]*:(?!\d+/)[^@]*@)?(?:[^/]*@)?")
+_LOGIN = re.compile(r"(?:[^/:?]*:(?!\d+[/?])[^@]*@)?(?:[^/?]*@)?")
 _S3_LOGIN = re.compile(r"(?:[^/:]*:[^@]*@)?(?:[^/]*@)?")
 _QUERY = re.compile(r"\?[\w-]+=[^\s'\")]*")
 _SECRET_PARAMETER = re.compile("pass|secret|token|auth|cookie|key", re.IGNORECASE)

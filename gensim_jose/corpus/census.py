@@ -68,15 +68,16 @@ def find_labels(tags: Indices, tag_counts: Indices, doc_counts: Indices) -> NDAr
     """Mark the tags that are no document's own, as "sport" is not in ``[17, "sport"]``.
 
     `tags` holds each document's in turn. Its own is the one that the fewest documents carry. Of
-    equals, it is the one whose place in the list has the rarest tags throughout.
+    equals, it is the one whose place in the list has the rarest tags throughout. Where that too
+    is equal, each may be the document, and so none is marked.
     """
     tag_counts = tag_counts[tag_counts > 0]
     places = spans(np.zeros_like(tag_counts), tag_counts)
     commonness = np.bincount(places, doc_counts[tags]) / np.bincount(places)
-    owners = np.repeat(np.arange(len(tag_counts)), tag_counts)
-    ranking = np.lexsort((commonness[places], doc_counts[tags], owners))
+    rarity = doc_counts[tags] + commonness[places] / (commonness.max() + 1)
+    rarest = np.minimum.reduceat(rarity, offsets_of(tag_counts)[:-1])
     marks = np.ones(len(doc_counts), bool)
-    marks[tags[ranking[offsets_of(tag_counts)[:-1]]]] = False
+    marks[tags[rarity == np.repeat(rarest, tag_counts)]] = False
     return marks
 
 

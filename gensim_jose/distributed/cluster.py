@@ -15,7 +15,6 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import ray
 from ray._private import ray_constants
@@ -45,12 +44,17 @@ def _private(home: str) -> Iterator[None]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_enable_metrics_collection": "0",
     }
-    # This process read the third of those when it imported Ray.
-    with (
-        mock.patch.dict(os.environ, environment),
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-    ):
+    earlier = {name: os.environ[name] for name in environment if name in os.environ}
+    was_enabled = ray_constants.ENABLE_RAY_CLUSTER
+    os.environ.update(environment)
+    ray_constants.ENABLE_RAY_CLUSTER = False  # read from the third of those, on import
+    try:
         yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = was_enabled
+        for name in environment.keys() - earlier.keys():
+            del os.environ[name]
+        os.environ.update(earlier)
 
 
 @contextlib.contextmanager

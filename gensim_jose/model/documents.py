@@ -98,7 +98,9 @@ def register(dv: Vectors, tags: Tags) -> None:
     for part in (keys, names):
         append(dv, part, Facts.unread(len(part)), None)
     facts = Facts.of(dv)
-    if tags.is_label is not None:
+    if tags.is_label is None:
+        facts.is_label[rows] = False
+    else:
         facts.is_label[rows[new]] = tags.is_label[new]
     facts.word_count[rows] += tags.word_counts
     facts.doc_count[rows] += tags.doc_counts
@@ -138,15 +140,20 @@ def labels(dv: Vectors) -> Marks:
     return _attribute(dv, "is_label", bool)
 
 
-def mark_labels_by_counts(dv: Vectors, corpus_count: int | None) -> None:
-    """Format 1 kept no such mark. Where each document has a tag to itself, the rest are labels."""
+def mark_labels_by_counts(dv: Vectors, corpus_count: int) -> None:
+    """Format 1 kept no such mark. It can be told where `dv` was built from a single corpus.
+
+    If each document has a tag to itself, and many have a shared one, the shared ones are labels.
+    """
     if "is_label" in dv.expandos or "doc_count" not in dv.expandos:
         return
     counts = np.asarray(dv.expandos["doc_count"])
-    counted = counts[counts > 0]
-    least = counted.min() if len(counted) else 0  # above 1 after an update with the same corpus
-    each_has_its_own = np.count_nonzero(counted == least) >= (corpus_count or np.inf)
-    dv.expandos["is_label"] = (counts > least) & each_has_its_own
+    is_shared = counts > 1
+    if (
+        np.count_nonzero(counts == 1) >= corpus_count
+        and 2 * counts[is_shared].sum() >= corpus_count
+    ):
+        dv.expandos["is_label"] = is_shared
 
 
 def scatter(dv: Vectors, rows: Indices) -> None:

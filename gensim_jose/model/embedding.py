@@ -35,22 +35,24 @@ class Embedding(View):
     # The command line keeps each document's start.
     previews = Attribute[dict[Hashable, str]]("_previews")
 
-    # The process and the thread of a run that is under way.
-    trainer = Attribute[tuple[int, int] | None]("_trainer")
+    # The process and the thread of each run that is under way.
+    trainers = Attribute[tuple[tuple[int, int], ...]]("_trainers")
 
     @contextlib.contextmanager
     def in_training(self) -> Iterator[None]:
+        this = os.getpid(), threading.get_ident()
         with CHANGING:
-            earlier, self.trainer = self.trainer, (os.getpid(), threading.get_ident())
+            self.trainers = (*self.trainers, this)
         try:
             yield
         finally:
-            self.trainer = earlier
+            with CHANGING:
+                self.trainers = tuple(each for each in self.trainers if each is not this)
 
     def refuse_growth_in_training(self) -> None:
         """The kernel would go on writing to the old matrix. Between epochs, a callback may add."""
-        process, thread = self.trainer or (None, None)
-        if process == os.getpid() and thread != threading.get_ident():
+        threads = {thread for process, thread in self.trainers if process == os.getpid()}
+        if threads - {threading.get_ident()}:
             raise RuntimeError(
                 "another thread is training this model, and nothing was added. Add the documents "
                 "when train has returned, or from a callback."

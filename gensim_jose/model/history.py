@@ -25,6 +25,13 @@ class History(View):
     min_alpha_yet_reached = Attribute[float]()
     train_count = Attribute[int]()
 
+    lifecycle_events = Attribute[list[dict[str, Any]] | None]()
+
+    def was_updated(self) -> bool:
+        """Whether the vocabulary has grown, in which case the corpus's size is the last one's."""
+        messages = (str(event.get("msg")) for event in self.lifecycle_events or ())
+        return any(message.startswith("added ") for message in messages)
+
     def forget_training(self) -> None:
         self.epoch_losses = []
         self.train_count = 0

@@ -1,6 +1,6 @@
 """``KeyedVectors`` that grow cheaply, that threads can share, and that return only real keys.
 
-Whatever appends or copies holds ``CHANGING``. A search takes no lock. It works on a view of
+Whatever appends or copies holds ``CHANGING``. A search does not. It works on a view of
 the arrays as they were when it began, which an append leaves as they are.
 """
 
@@ -12,7 +12,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 from gensim.models import KeyedVectors
@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Indices
+from gensim_jose.core.secrets import redact
 from gensim_jose.storage import exports
 from gensim_jose.storage.locations import Location
 
@@ -39,6 +40,19 @@ def lengths_of(matrix: NDArray[Any]) -> NDArray[Any]:
     lengths: NDArray[Any] = np.sqrt(sphere.squared_lengths(matrix))
     lengths[lengths == 0] = 1  # a zero vector is similar to nothing, rather than NaN
     return lengths
+
+
+def without_secrets(vectors: KeyedVectors | None) -> KeyedVectors:
+    """gensim records the URL that vectors came from. Return them with that redacted."""
+    events = getattr(vectors, "lifecycle_events", None)
+    if not events:
+        return vectors
+    twin = copy.copy(vectors)
+    vars(twin)["lifecycle_events"] = [
+        {name: redact(value) if isinstance(value, str) else value for name, value in event.items()}
+        for event in events
+    ]
+    return twin
 
 
 class _Rows(KeyedVectors):
@@ -76,11 +90,9 @@ class _Rows(KeyedVectors):
         return default if row < 0 else row
 
     def fill_norms(self, force: bool = False) -> None:
-        norms = self.norms
-        if force or norms is None or len(norms) != len(self.vectors):
-            with CHANGING:
-                if force or self.norms is None or len(self.norms) != len(self.vectors):
-                    self.norms = lengths_of(self.vectors)
+        vectors, norms = self.vectors, self.norms
+        if force or norms is None or len(norms) != len(vectors):
+            self.norms = lengths_of(vectors)
 
 
 def _on_a_view(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -99,7 +111,6 @@ class Vectors(_Rows):
         """Give plain ``KeyedVectors`` this behaviour, in place."""
         if type(vectors) is KeyedVectors:
             vectors.__class__ = cls
-            vectors.norms = None  # see `plain`
         return vectors  # type: ignore[no-any-return]
 
     # Copies
@@ -123,15 +134,11 @@ class Vectors(_Rows):
         return twin
 
     def plain(self) -> KeyedVectors:
-        """Copy as gensim's own class. An infinite norm gives a wordless row a cosine of 0 there."""
+        """Copy as gensim's own class. That would trust norms that no longer fit."""
         twin = copy.copy(self)
-        marks = twin._wordless_marks()
         twin.norms = None
-        if marks.any() and not marks.all() and np.ndim(twin.vectors) == 2:
-            twin.norms = lengths_of(twin.vectors)
-            twin.norms[np.flatnonzero(marks[: len(twin.norms)])] = np.inf
         twin.__class__ = KeyedVectors
-        return twin
+        return without_secrets(twin)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return KeyedVectors, (self.vector_size,), vars(self.plain())
@@ -139,17 +146,29 @@ class Vectors(_Rows):
     # Searches
 
     def _view(self) -> _Rows:
-        self.fill_norms()
         view = object.__new__(_Rows)
         view.__dict__ = self.__dict__.copy()
         if len(view.vectors) != len(view.index_to_key):  # an append is under way
             with CHANGING:
                 view.__dict__ = self.__dict__.copy()
+        if view.norms is None or len(view.norms) != len(view.vectors):
+            view.norms = lengths_of(view.vectors)
+            self._keep_norms(view.norms, view.vectors)
         return view
 
+    def _keep_norms(self, norms: NDArray[Any], measured: NDArray[Any]) -> None:
+        """Keep them for the next search, if `measured` is still the start of the matrix."""
+        if CHANGING.acquire(blocking=False):
+            try:
+                room, _ = self.__dict__.get("_room", {}).get("vectors", (self, None))
+                has_only_grown = self.vectors.base is room and measured.base is room
+                if self.vectors is measured or has_only_grown:
+                    self.norms = np.concatenate([norms, lengths_of(self.vectors[len(norms) :])])
+            finally:
+                CHANGING.release()
+
     def lengths(self) -> NDArray[Any]:
-        view = self._view()
-        return lengths_of(view.vectors) if view.norms is None else view.norms
+        return cast("NDArray[Any]", self._view().norms)
 
     def _wordless_marks(self) -> NDArray[np.bool_]:
         return np.asarray(self.expandos.get("is_wordless", ()), bool)
@@ -200,7 +219,10 @@ class Vectors(_Rows):
                 positive, negative, count, clip_start, clip_end, restrict_vocab, indexer
             )
 
-        return self._real_results(search, topn, positive)
+        found = self._real_results(search, topn, positive)
+        if topn and found and found[0][1] == found[-1][1] == 0:
+            logger.warning("nothing is similar to the query; is it a text with no known word?")
+        return found
 
     def most_similar_cosmul(
         self,

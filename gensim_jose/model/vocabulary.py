@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import logging
 
 import numpy as np
@@ -97,15 +96,6 @@ def refuse_what_cannot_fit(embedding: Embedding, tags: int, remedy: str) -> None
             f"{words:,} words and {tags:,} tags at vector_size={size} need "
             f"{needed / 1e9:,.1f} GB, and this process may use {available / 1e9:,.1f} GB. {remedy}"
         )
-
-
-def without_history(pretrained: KeyedVectors | None) -> KeyedVectors | None:
-    """gensim records the URL that vectors came from, with any secret in it."""
-    if not getattr(pretrained, "lifecycle_events", None):
-        return pretrained
-    bare = copy.copy(pretrained)
-    vars(bare)["lifecycle_events"] = []
-    return bare
 
 
 def _start_from(pretrained: KeyedVectors, embedding: Embedding, first: int) -> None:

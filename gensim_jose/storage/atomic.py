@@ -14,6 +14,7 @@ import contextlib
 import errno
 import os
 import secrets
+import shutil
 import sys
 import zlib
 from collections.abc import Iterator
@@ -77,6 +78,7 @@ def _clear_up(path: Path, own: Path) -> None:
             continue
         # This goes first: without it, that write can no longer put its side files to use.
         _partial_of(journal).unlink(missing_ok=True)
+        shutil.rmtree(journal.with_suffix(".folder"), ignore_errors=True)
         in_use = listed & side_files.named_by(path) if listed else set()
         for ending in listed - in_use:
             Path(f"{path}{ending}").unlink(missing_ok=True)
@@ -127,6 +129,21 @@ class Replacement:
 
     def __init__(self, path: Path, token: str, journal: IO[str]) -> None:
         self._path, self._token, self._journal = path, token, journal
+
+    @contextlib.contextmanager
+    def staging(self, name: Path) -> Iterator[Path]:
+        """Yield a stand-in for `name`, for a writer that chooses its own side files' names."""
+        folder = Path(self._journal.name).with_suffix(".folder")
+        folder.mkdir(0o700)
+        made = folder / name.name
+        yield made
+        with open(made, "rb") as stream:
+            shutil.copyfileobj(stream, self.stream)
+        self.stream.flush()
+        for file in set(folder.iterdir()) - {made}:
+            for old in (self._path, name.with_name(file.name)):
+                _take_over_rights(old, file)
+            os.replace(file, name.with_name(file.name))
 
     def note(self, endings: set[str]) -> None:
         self._journal.writelines(f"{ending}\n" for ending in endings)

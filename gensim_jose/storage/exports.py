@@ -6,11 +6,8 @@ import contextlib
 import copy
 import os
 import pickle
-import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -18,7 +15,7 @@ from gensim.models import KeyedVectors
 from gensim.utils import PICKLE_PROTOCOL
 
 from gensim_jose.storage import atomic, files
-from gensim_jose.storage.locations import Location, local_path
+from gensim_jose.storage.locations import Location, is_same, local_path
 
 
 class Part(NamedTuple):
@@ -52,7 +49,7 @@ def write_word2vec(
 ) -> None:
     """Write vectors, and if asked their counts, as gensim's ``load_word2vec_format`` reads them."""
     names = _names(parts)
-    if counts_location and os.fspath(counts_location) == os.fspath(location):
+    if counts_location and is_same(counts_location, location):
         raise ValueError("fvocab names the vectors' own file; choose another name")
     with contextlib.ExitStack() as stack:
         stream = stack.enter_context(files.writing(location, append=append))
@@ -89,14 +86,5 @@ def save_keyed_vectors(
         with files.writing(target) as stream:
             pickle.dump(vectors, stream, PICKLE_PROTOCOL)
         return
-    # gensim fixes its side files' names, so they are made elsewhere and moved when all are whole.
-    atomic.require_folder_of(path)
-    with tempfile.TemporaryDirectory(prefix=".gensim-jose-", dir=path.parent) as folder:
-        made = Path(folder, path.name)
-        with atomic.naming_full_disk(path):
-            vectors.save(str(made), *args, **kwargs)
-        with atomic.replacing(path) as replacement, open(made, "rb") as stream:
-            shutil.copyfileobj(stream, replacement.stream)
-            replacement.stream.flush()
-            for side_file in set(Path(folder).iterdir()) - {made}:
-                os.replace(side_file, path.with_name(side_file.name))
+    with atomic.replacing(path) as replacement, replacement.staging(path) as made:
+        vectors.save(str(made), *args, **kwargs)

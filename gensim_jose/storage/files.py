@@ -50,9 +50,7 @@ def _explained(error: Exception, action: str, name: str, cause: str) -> Exceptio
             "such as: pip install 'smart_open[s3,http,zst]'"
         )
     kind = transports.kind_of(error)
-    if kind is FileNotFoundError:
-        remedy = "Check the name."
-    elif kind is PermissionError or action == "write":
+    if kind is not OSError or action == "write":
         remedy = "Check the name and the credentials."
     else:
         remedy = "Check that it is reachable and complete."

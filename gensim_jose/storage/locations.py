@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,9 +12,12 @@ from urllib.request import url2pathname
 from smart_open.compression import get_supported_extensions
 
 from gensim_jose.core.secrets import KEY_SCHEMES, URL_START, Url
+from gensim_jose.storage import side_files
 
 Location = str | os.PathLike[str]
 TransportParams = Mapping[str, Any] | None
+
+_SPOILT_URL = re.compile(r"\s*[A-Za-z][\w+.-]+:[/\\](?=.*[@?])|\s+[A-Za-z][\w+.-]+://")
 
 
 class StandardInput(os.PathLike[str]):
@@ -38,7 +42,14 @@ def local_path(location: Location) -> Path | None:
     text = os.fspath(location)
     if text.startswith("file://"):
         return _path_of_file_url(text)
-    return None if URL_START.match(text) else Path(text).expanduser()
+    if URL_START.match(text):
+        return None
+    if (spoilt := _SPOILT_URL.match(text)) and not os.path.exists(text):
+        raise ValueError(
+            f"a location that starts with {spoilt[0]!r} is a spoilt URL. Pass a URL as a string, "
+            "with no space before it: Path drops one of its slashes."
+        )
+    return Path(text).expanduser()
 
 
 def display_name(location: Location) -> str:
@@ -79,11 +90,17 @@ def format_suffix(location: Location) -> str:
     return (name.with_suffix("") if compression_of(location) else name).suffix
 
 
+def is_same(first: Location, second: Location) -> bool:
+    """Whether two names stand for one file. A pipe or a device may be named twice."""
+    first_path, second_path = local_path(first), local_path(second)
+    if not first_path or not second_path:
+        return os.fspath(first) == os.fspath(second)
+    is_regular = second_path.is_file() or not second_path.exists()
+    return is_regular and first_path.resolve() == second_path.resolve()
+
+
 def refuse_overwriting(source: Location, target: Location) -> None:
-    source_path, target_path = local_path(source), local_path(target)
-    if source_path and target_path:
-        is_same = target_path.is_file() and source_path.resolve() == target_path.resolve()
-    else:
-        is_same = os.fspath(source) == os.fspath(target)
-    if is_same:
+    path = local_path(source)
+    endings = side_files.named_by(path) if path and path.is_file() else ()
+    if any(is_same(each, target) for each in (source, *(f"{path}{end}" for end in endings))):
         raise ValueError(f"{display_name(target)} is the input; choose another name for the output")

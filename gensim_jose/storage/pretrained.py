@@ -56,19 +56,17 @@ def _text_rows(chunks: Iterable[bytes], size: int, first_line: int) -> Iterator[
     for number, line in enumerate(_lines(chunks), first_line):
         if not line.strip():
             continue
-        fields = line.split()
-        key, numbers = fields[:-size], fields[-size:]
-        if not key and line.startswith(b" "):  # the key was white space
-            key = [b""]
+        marked_key, *numbers = (b"_" + line).rsplit(None, size)  # marked, as a key may be blank
+        key = marked_key[1:]
         try:
             # A key may hold spaces, but one that ends in a number is a row that is too long.
-            if not key or len(numbers) < size or (len(key) > 1 and _is_number(key[-1])):
+            if len(numbers) < size or (b" " in key and _is_number(key.split(b" ")[-1])):
                 raise ValueError
             with np.errstate(over="ignore"):
                 vector = np.array(list(map(float, numbers)), np.float32)
         except ValueError:
             raise _Malformed(f"line {number} is not a key and {size} numbers") from None
-        yield f"line {number}", b" ".join(key), vector.tobytes()
+        yield f"line {number}", key, vector.tobytes()
 
 
 def _binary_rows(chunks: Iterable[bytes], size: int) -> Iterator[Row]:

@@ -6,6 +6,7 @@ import contextlib
 import ftplib
 import io
 import os
+import posixpath
 import shutil
 import ssl
 import subprocess
@@ -13,6 +14,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import smart_open
+import smart_open.ftp
 
 from gensim_jose.storage.locations import Location, TransportParams
 
@@ -141,6 +143,19 @@ def hdfs_lacks(url: Location) -> bool:
     return b"No such file or directory" in result.stderr
 
 
+def _enter_ftp_folder(url: Location, params: TransportParams) -> None:
+    parts = smart_open.parse_uri(os.fspath(url))
+    options = smart_open.ftp.convert_transport_params_to_args(dict(params or {}))
+    if parts.scheme == "ftps":
+        connection: ftplib.FTP = ftplib.FTP_TLS(context=ssl.create_default_context(), **options)
+    else:
+        connection = ftplib.FTP(**options)
+    with contextlib.closing(connection):
+        connection.connect(parts.host, parts.port)
+        connection.login(parts.user, parts.password)
+        connection.cwd(posixpath.dirname(parts.uri_path))
+
+
 def try_target(url: Location, params: TransportParams) -> None:
     """Raise if an upload is bound to fail. Nothing is changed."""
     if _scheme(url) in ("http", "https"):
@@ -149,6 +164,9 @@ def try_target(url: Location, params: TransportParams) -> None:
         upload = open_stored(url, "wb", params)  # this begins a multipart upload
         with contextlib.suppress(Exception):  # one may be allowed to write, and not to abandon
             upload.terminate()
+        return
+    if _scheme(url).startswith("ftp"):
+        _enter_ftp_folder(url, params)
         return
     # Elsewhere, opening for writing may empty the file. Reading shows that the login works.
     try:

@@ -51,6 +51,9 @@ def read(run):
         ("Post type,Post body\n\ntext,blue ocean\n\nlink,red sky", "'Post type', 'Post body'"),
         ('Post no,Post body\na,"x;text;y"\nb,c', "'Post no', 'Post body'"),
         ('Post no,Post body\na,"x\ntext\ny"\nb,c', "'Post no', 'Post body'"),
+        ("#,Post type,Post body\na,text,blue\nb,link,red", "'#', 'Post type', 'Post body'"),
+        ("Type:,Body:\ntext,blue ocean\nlink,red sky", "'Type:', 'Body:'"),
+        ("Word\napple\n\ntext\npear", "'Word'"),
         ("Post\nred sky\ntext\nblue ocean", "'Post'"),
     ],
 )
@@ -59,7 +62,15 @@ def test_a_row_of_data_is_not_taken_for_the_header(read, content, columns):
 
 
 @pytest.mark.parametrize(
-    "title", ["Posts\n", "Posts, 3 March\n", "Exported,2024-01-05\n\n", "Source:,shop\n", "a;b;c\n"]
+    "title",
+    [
+        "Posts\n",
+        "Posts, 3 March\n",
+        "Exported,2024-01-05\n\n",
+        "Source:,shop\n\n",
+        "a,b,c\n",
+        "a;b;c\n",
+    ],
 )
 def test_a_title_is_skipped_with_a_warning(read, run, title):
     assert read(f"{title}text,kind\nred,a\nblue,b") == {0: "red", 1: "blue"}
@@ -83,6 +94,18 @@ def test_skipped_rows_that_shift_the_numbers_are_reported_or_kept(read, run):
     assert read(content) == {0: "red", 1: "blue"}
     assert "skipped 2 rows" in run.warnings[0]
     assert read(content, "--keep-all-rows") == {0: "red", 1: "", 2: "text", 3: "blue"}
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ('id,text\n1,"Open quote\n2,red sky\n3,6 foot 2"\n4,green', "look like rows"),
+        ("id,text\n1,red\n2;blue", "1 rows end before a column that is read, the first at line 3"),
+    ],
+)
+def test_rows_that_may_be_misread_get_a_warning(read, run, content, warning):
+    read(content)
+    assert warning in run.warnings[0]
 
 
 def test_every_text_column_and_every_query_is_used(read, run):
@@ -112,6 +135,16 @@ def test_labels_are_not_found_as_documents(run, documents):
     small_model([TaggedDocument(words, [n, "sport"]) for words, (n,) in documents]).save("model")
     found = run("similar", "model", "--document", 0, "-n", 99, "--json")
     assert {item["id"] for item in found} == set(range(1, 60))
+    run("topics", "model", "-k", 2, "--csv", "topics.csv")
+    assert "sport" not in Path("topics.csv").read_text()
+    Path("labels.txt").write_text("a\nb\nc\nd\n" * 15)
+    assert "macro_f1 1.000" in run("evaluate", "model", "--labels", "labels.txt")
+
+
+def test_no_output_replaces_another_or_the_model(run, model):
+    model.save("model", sep_limit=0)
+    assert "a file each" in run("topics", "model", "--csv", "x", "--html", "./x", status=1)
+    assert "is the input" in run("export", "model", "-o", next(Path().glob("*.npy")), status=1)
 
 
 TABLES = {"csv": "title,body\nred,sky\n", "jsonl": '{"text": "red sky"}\n', "tsv": "a\tb\nc\td\n"}

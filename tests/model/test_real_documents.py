@@ -46,11 +46,12 @@ def test_wordless_documents_are_not_alike(spaced, caplog):
     assert "the document 1 has no known word" in caplog.text
 
 
-def test_plain_keyed_vectors_give_a_wordless_document_no_similarity(spaced, tmp_path):
+def test_plain_keyed_vectors_can_grow_after_a_search(spaced, tmp_path):
+    spaced.dv.most_similar(0)
     spaced.dv.save(tmp_path / "dv")
-    scores = KeyedVectors.load(str(tmp_path / "dv")).most_similar(0, topn=None)
-    assert not scores[1::2].any()
-    assert_array_equal(scores[::2], spaced.dv.most_similar(0, topn=None)[::2])
+    plain = KeyedVectors.load(str(tmp_path / "dv"))
+    plain["new"] = plain[2]
+    assert plain.most_similar(2)[0][0] == "new"
 
 
 def test_a_released_model_s_wordless_documents_are_no_results():
@@ -74,7 +75,6 @@ LABELLED = {
     "label last": lambda n: [n, f"class {n % 4}"],
     "label first": lambda n: [f"class {n % 4}" if n else "once", n],
     "a label used once": lambda n: [n, "once" if n == 5 else "sport"],
-    "an alias": lambda n: [n, f"post {n}"],
 }
 
 
@@ -96,6 +96,22 @@ def test_labels_of_a_model_that_was_stored_without_the_mark(documents):
     model = small_model([TaggedDocument(words, [n, "sport"]) for words, (n,) in documents])
     model.dv.expandos.pop("is_label", None)
     assert members(pickle.loads(pickle.dumps(model))) == set(range(60))
+
+
+def test_a_stored_model_s_updated_documents_are_not_taken_for_labels(model, documents):
+    model.build_vocab(documents[:20], update=True)
+    del model.dv.expandos["is_label"]
+    assert members(pickle.loads(pickle.dumps(model))) == set(range(60))
+
+
+def test_a_document_that_comes_alone_is_never_taken_for_its_label(documents):
+    model = small_model([TaggedDocument(words, ["sport", n]) for words, (n,) in documents])
+    model.add_documents([TaggedDocument(["w0_0"], ["new label", 60])])
+    more = [TaggedDocument(["w0_0"], ["sport", 61])]
+    model.build_vocab(more, update=True)
+    train(model, more)
+    assert {60, 61} <= members(model)
+    assert "sport" not in members(model)
 
 
 def test_a_shared_tag_that_stands_alone_is_a_document():

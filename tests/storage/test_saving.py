@@ -61,17 +61,18 @@ def test_a_rename_that_changes_the_inode(model, tmp_path, monkeypatch):
 
 
 @posix_only
-def test_the_next_write_clears_what_killed_ones_left(model, tmp_path):
+@pytest.mark.parametrize("owner", ["model", "model.wv"])
+def test_the_next_write_clears_what_killed_ones_left(model, tmp_path, owner):
     code = """
         import os
         model = small_model(topical_documents())
         os.replace = lambda *_: os._exit(0)
         for _ in range(3):
             if not os.fork():
-                model.save(sys.argv[1])
+                eval(sys.argv[2]).save(sys.argv[1])
             os.wait()
     """
-    run_python(code, tmp_path / "model.gz")
+    run_python(code, tmp_path / "model.gz", owner)
     assert os.listdir(tmp_path)
     model.save(tmp_path / "model.gz")
     assert os.listdir(tmp_path) == ["model.gz"]

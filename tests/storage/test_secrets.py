@@ -3,6 +3,7 @@
 import logging
 import pickle
 import socket
+from pathlib import Path
 
 import pytest
 from gensim.models import KeyedVectors
@@ -84,6 +85,13 @@ def test_a_bad_answer(call, name, http, corpus, tmp_path):
     assert_clean(chain_of(caught.value))
 
 
+@pytest.mark.parametrize("spoil", [Path, " {}".format])
+def test_a_spoilt_url(spoil):
+    with pytest.raises(ValueError, match="spoilt URL") as caught:
+        small_model(corpus_file=spoil("http://user:hunter2@127.0.0.1/x?sig=s3kr"))
+    assert_clean(chain_of(caught.value))
+
+
 def test_a_header_among_the_transport_s_parameters(http):
     params = {"headers": {"Authorization": "Bearer hunter2\n"}}
     with pytest.raises(OSError, match="InvalidHeader") as caught:
@@ -97,6 +105,7 @@ def test_stored_files(http, ftp, model, tmp_path):
     theirs.add_lifecycle_event("load", log_level=None, msg="from http://host/x?sig=hunter2")
     for given in (f"{http.url}/words?sig=hunter2", theirs):
         assert_clean(str(pickle.dumps(small_model(pretrained=given))))
+    assert_clean(str(pickle.dumps(small_model(dv=theirs))))
     for owner in (model, model.wv):
         owner.save(f"{ftp.url}/saved")
         assert_clean(str((ftp.folder / "saved").read_bytes()) + str(pickle.dumps(model)))
@@ -130,6 +139,7 @@ def test_the_command_line(run, corpus, refusing, arguments, status):
         ("azure://box/x?sig=1", "azure://box/x"),
         ("https://host:8080/@name/x#key", "https://host:8080/@name/x"),
         ("ftp://me@mail.org:p@ss@host/x", "ftp://host/x"),
+        ("http://host:80?user=a@b.c&sig=1", "http://host:80"),
         ("what?.txt", "what?.txt"),
     ],
 )

@@ -153,6 +153,7 @@ def test_a_bad_target_on_s3_is_refused_before_training(
 def test_a_bad_login_on_ftp_is_refused_before_training(run, corpus, ftp, no_training):
     target = ftp.url.replace("hunter2", "wrong") + "/model"
     assert "530" in run("train", "corpus.txt", *FAST, "-o", target, status=1)
+    assert "550" in run("train", "corpus.txt", *FAST, "-o", f"{ftp.url}/no/model", status=1)
 
 
 def test_checking_a_target_changes_nothing(run, s3, aws_settings, tmp_path):
@@ -165,7 +166,7 @@ def test_checking_a_target_changes_nothing(run, s3, aws_settings, tmp_path):
 
 def test_a_model_whose_last_write_fails_is_kept_locally(run, corpus, ftp, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    message = run("train", "corpus.txt", *FAST, "-o", f"{ftp.url}/no/such/folder", status=1)
+    message = run("train", "corpus.txt", *FAST, "-o", f"{ftp.url}/cut.model", status=1)
     assert len(JoSE.load(message.partition("The model is kept at ")[2]).dv) == 60
 
 
