@@ -10,29 +10,32 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import common
 from common import Corpus
 
-from gensim_jose import JoSE
+from gensim_jose import EncodedCorpus, JoSE
 
 TASKS = ("train", "infer_vectors", "infer_vector", "dv.most_similar", "wv.most_similar")
 
 
 def serve(news: Corpus) -> None:
     """Time each task that is named on standard input."""
+    folder = tempfile.TemporaryDirectory()
+    part = EncodedCorpus.build(f"{folder.name}/ids", news.documents[::8])
     model = JoSE(news.documents, workers=1, epochs=1)
     words = model.wv.index_to_key[:300]
 
     def train() -> None:
         model.min_alpha_yet_reached = model.alpha
-        model.train(news.documents, total_examples=len(news.texts), epochs=3)
+        model.train(part, epochs=3)
 
     tasks = {
         "train": train,
-        "infer_vectors": lambda: model.infer_vectors(news.texts[::4]),
-        "infer_vector": lambda: [model.infer_vector(text[:20]) for text in news.texts[::4]],
+        "infer_vectors": lambda: model.infer_vectors(news.texts[::12]),
+        "infer_vector": lambda: [model.infer_vector(text[:20]) for text in news.texts[::12]],
         "dv.most_similar": lambda: [model.dv.most_similar(tag) for tag in range(300)],
         "wv.most_similar": lambda: [model.wv.most_similar(word) for word in words],
     }
@@ -44,7 +47,7 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--other", type=Path, metavar="CHECKOUT")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument("--repeats", type=int, default=9)
+    parser.add_argument("--repeats", type=int, default=21)
     options = parser.parse_args()
     if not options.other:
         serve(common.load(options.data, "20news"))
@@ -70,7 +73,11 @@ def main() -> None:
 
     common.print_header("Task", "Seconds", "The other's", "Times as fast")
     for task in options.tasks:
-        rounds = [[timed(side, task) for side in sides] for _ in range(options.repeats + 1)][1:]
+        rounds = []
+        for number in range(options.repeats + 1):
+            order = 1 if number % 2 else -1  # neither side always goes first
+            rounds.append([timed(side, task) for side in sides[::order]][::order])
+        del rounds[0]
         medians = [f"{statistics.median(column):.3f}" for column in zip(*rounds, strict=True)]
         ratios = [theirs / ours for ours, theirs in rounds]
         common.print_row(task, *medians, common.median_and_range(ratios, 3))

@@ -229,7 +229,7 @@ INLINE float take_step(JoseStep *s, const float *const *rows, int positives, int
          : take_step(s, rows, positives, negatives, move_words, v, moving_v, v_rate, d, d_rate, \
                      dim, GROUP))
 
-static float step_of_any_size(JoseStep *s, const float *const *rows, int positives, int negatives,
+INLINE float step_of_any_size(JoseStep *s, const float *const *rows, int positives, int negatives,
                               int move_words, const float *v, float *moving_v, float v_rate,
                               float *d, float d_rate)
 {
