@@ -23,9 +23,14 @@ from gensim.utils import simple_preprocess
 
 from gensim_jose import evaluation
 from gensim_jose.core.limits import usable_cores
+from gensim_jose.corpus.tokenizers import split_words
 from gensim_jose.jose_inner import instruction_set
 
-LABELLED = {"20news": "20news", "movies": "movie_reviews", "r8": "r8"}
+# The defaults are tuned on one half of the suite, and confirmed on the other.
+TUNING = ("ohsumed", "webkb", "stackoverflow", "agnews8k", "thucnews-zh")
+CONFIRMING = ("20news", "r8", "searchsnippets", "banking77", "ttc3600-tr")
+SUITE = (*CONFIRMING, *TUNING)
+MOVIES = "movie_reviews"
 WIKIPEDIA = "wiki10m.txt.xz"
 WORD_PAIRS = {
     "WordSim353": "wordsim353/combined.csv",
@@ -40,6 +45,7 @@ class Corpus:
     labels: np.ndarray | None = None
     is_train: np.ndarray | None = None
     epochs: int = 10
+    raw_texts: Sequence[str] = ()
 
     @functools.cached_property
     def documents(self) -> list[TaggedDocument]:
@@ -54,34 +60,34 @@ class Corpus:
 
 
 def records(data: Path, name: str) -> list[dict[str, str]]:
-    with smart_open.open(data / f"{LABELLED[name]}.jsonl.gz", encoding="utf-8") as lines:
+    with smart_open.open(data / f"{name}.jsonl.gz", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
 
 
 @functools.cache
 def load(data: Path, name: str) -> Corpus:
-    """Load 20news, movies, r8 or wiki; or sorted or subjects, which are made from 20news."""
+    """Load a labelled corpus, or wiki; or sorted, which is 20news in the order of its labels."""
     if name == "wiki":
         with smart_open.open(data / WIKIPEDIA, encoding="utf-8") as lines:
             return Corpus([list(map(sys.intern, line.split())) for line in lines], epochs=5)
     if name == "sorted":
         news = load(data, "20news")
         return news.take(np.argsort(news.labels, kind="stable"))
-    rows = records(data, "20news" if name == "subjects" else name)
+    rows = records(data, name)
     texts = [row["text"] for row in rows]
-    if name == "subjects":
-        texts = [" ".join(re.findall(r"(?m)^Subject:(.*)", text)[:1]) for text in texts]
+    split = split_words if name.endswith("-zh") else simple_preprocess
     is_train = np.array([row["split"] == "train" for row in rows])
     return Corpus(
-        [list(map(sys.intern, simple_preprocess(text))) for text in texts],
+        [list(map(sys.intern, split(text))) for text in texts],
         np.array([row["label"] for row in rows]),
         is_train if 0 < is_train.sum() < len(rows) else None,
+        raw_texts=texts,
     )
 
 
 def document_scores(corpus: Corpus, vectors: np.ndarray) -> dict[str, float]:
     scores = {}
-    if corpus.is_train is not None:  # the paper does not cluster the movie reviews
+    if len(set(corpus.labels)) > 2:  # the paper does not cluster the movie reviews
         scores["NMI"] = evaluation.clustering(vectors, corpus.labels)["nmi"]
     scores["F1"] = evaluation.classification(vectors, corpus.labels, corpus.is_train)["macro_f1"]
     return scores
