@@ -9,6 +9,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 SIMD = Path("gensim_jose/simd")
+KERNEL = Path("gensim_jose/kernel")
 
 # No -march=native, which ties a wheel to one processor, and no -ffast-math, which changes
 # the whole process's floating-point mode.
@@ -53,7 +54,7 @@ EXTENSIONS = [
         "gensim_jose.jose_inner",
         ["gensim_jose/jose_inner.pyx", *sorted(path.as_posix() for path in SIMD.glob("*.c"))],
         include_dirs=["gensim_jose"],
-        depends=sorted(path.as_posix() for path in SIMD.iterdir()),
+        depends=sorted(path.as_posix() for path in [*SIMD.iterdir(), *KERNEL.iterdir()]),
     ),
     Extension(
         "gensim_jose.corpus.scanner",

@@ -20,7 +20,7 @@ from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import CHANGING, Vectors
 from gensim_jose.model.settings import Settings
 
-# Inference starts from the pooled words, already close, so it needs few passes.
+# Passes start from the pooled words, already close, so few are needed.
 EPOCHS = 2
 PAPER_EPOCHS = 10
 ALPHA = 0.04
@@ -74,6 +74,7 @@ class Inferrer:
         min_alpha: float | None = None,
         epochs: int | None = None,
     ) -> None:
+        has_schedule = not (alpha is None and min_alpha is None and epochs is None)
         if epochs is None:
             epochs = EPOCHS if settings.refine else PAPER_EPOCHS
         given = arguments.checked(
@@ -81,11 +82,13 @@ class Inferrer:
             min_alpha=MIN_ALPHA if min_alpha is None else min_alpha,
             epochs=epochs,
         )
+        if embedding.has_learned_pooling and settings.refine and not has_schedule:
+            given["epochs"] = 0  # the pooled vector alone is as good
         self._embedding, self._seed = embedding, settings.seed
         self._schedule = (*given.values(), settings.seed)
         self._kernel = Kernel(settings.rule(), embedding.inference_weights(settings))
         pairs = (settings.window + 1) * (settings.negative + 1)
-        self._work_a_token = given["epochs"] * pairs * embedding.vector_size
+        self._work_a_token = (1 + given["epochs"] * pairs) * embedding.vector_size
         self._tables = embedding.current_tables(settings)
 
     def _infer(self, batch: Batch) -> Floats:

@@ -7,6 +7,7 @@ import copy
 import functools
 import inspect
 import logging
+import math
 import os
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -35,7 +36,7 @@ from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
 from gensim_jose.model.keyed_vectors import Vectors, without_secrets
 from gensim_jose.model.settings import Settings, TrainingSettings
-from gensim_jose.model.weights import negative_weights
+from gensim_jose.model.weights import automatic_sample, negative_weights
 from gensim_jose.storage import exports
 from gensim_jose.storage.locations import Location, TransportParams
 from gensim_jose.storage.pretrained import read as read_pretrained
@@ -50,7 +51,7 @@ Model = TypeVar("Model", bound="JoSE")
 Documents = Iterable[Any] | EncodedCorpus | None
 CorpusFile = Location | Sequence[Location] | EncodedCorpus | None
 
-_NEGATIVE = 3
+_NEGATIVE = 4
 _PAPER = {
     "window": 10,
     "margin": 0.15,
@@ -61,7 +62,10 @@ _PAPER = {
     "share_negatives": False,
     "negative_step": "cosine",
     "refine": False,
+    "pooling": "frequency",
 }
+# What a model of format 1 does not store. It keeps the rules that it was trained by.
+FORMAT_1 = {"pooling": "frequency", "_block_step": False, "_sample_is_automatic": False}
 # Never stored: derived, or belonging to this process and machine. Loading sets these values.
 _TRANSIENT = {
     "transport_params": None,
@@ -75,6 +79,10 @@ _TRANSIENT = {
     "_trainers": (),
     "hashfxn": hash,
 }
+
+
+def _is_auto(sample: object) -> bool:
+    return isinstance(sample, str) and sample == "auto"
 
 
 class JoSE(Doc2Vec):
@@ -100,25 +108,32 @@ class JoSE(Doc2Vec):
     alpha, min_alpha : float
         The learning rate falls linearly from one to the other.
     negative : int
-        Negative words for each positive one. When shared, a window draws twice as many,
-        each of half the weight.
+        Negative words for each positive one. When shared, twice as many are drawn, rounded
+        up to a multiple of 4, and each weighs less.
+    sample : float or "auto"
+        As in Doc2Vec. By default 500 / the corpus's tokens, within 1e-4 and 1e-2; the
+        attribute then holds that number.
     workers : int, optional
         Threads; by default, or with -1, every usable core. With 1, a seed repeats exactly.
-    min_count, max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, sample, \
+    min_count, max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, \
 ns_exponent, shrink_windows, seed, batch_words, callbacks, comment, dv
         As in Doc2Vec.
     dm, dm_mean, dm_concat, dm_tag_count, dbow_words, hs, cbow_mean, hashfxn, dv_mapfile, \
 compute_loss
         Accepted, with no effect. The loss is always computed.
     margin : float
-        By how much a true word must outscore a negative one.
+        By how much a true word must outscore a negative one. `refine` widens it in short
+        documents.
     share_negatives : bool
-        Whether the words of a window share their negatives, which is much faster.
+        Whether neighbouring words share their negatives, which is much faster.
     negative_step : {"plain", "cosine"}
         The multiplier of a negative word's step: 1, or the paper's cosine.
     refine : bool
         Whether to go beyond the paper in the start, the step sizes and the last pass, which
         blends each document with its pooled words.
+    pooling : {"concentration", "frequency"}
+        What weighs a word in a document: how alike the documents that hold it are, which
+        ``wv.get_vecattr(word, "concentration")`` gives after training, or how rare it is.
     shuffle : bool
         Whether to encode the corpus once and reorder it each epoch. If not, it is taken in
         order, and `documents` are read again each epoch.
@@ -149,7 +164,7 @@ compute_loss
     """
 
     min_count: float
-    sample: float
+    pooling: str
     # While the constructor runs: what it passes to build_vocab and train, and the source of that.
     _resolved: tuple[object, object, Source] | None
 
@@ -168,7 +183,7 @@ compute_loss
         comment: str | None = None,
         trim_rule: TrimRule = None,
         callbacks: Sequence[CallbackAny2Vec] = (),
-        window: int = 4,
+        window: int = 7,
         epochs: int = 10,
         shrink_windows: bool = True,
         *,
@@ -177,7 +192,7 @@ compute_loss
         min_count: int = 5,
         max_vocab_size: int | None = None,
         max_final_vocab: int | None = None,
-        sample: float = 1e-4,
+        sample: float | Literal["auto"] = "auto",
         seed: int = 1,
         workers: int | None = None,
         hs: int = 0,
@@ -188,10 +203,11 @@ compute_loss
         sorted_vocab: int = 1,
         batch_words: int = 10_000,
         compute_loss: bool = False,
-        margin: float = 0.35,
+        margin: float = 0.3,
         share_negatives: bool = True,
         negative_step: Literal["plain", "cosine"] = "plain",
         refine: bool = True,
+        pooling: Literal["concentration", "frequency"] = "concentration",
         shuffle: bool = True,
         pretrained: KeyedVectors | Location | None = None,
         progress: bool | None = None,
@@ -205,14 +221,14 @@ compute_loss
         inherited = arguments.checked(
             vector_size=vector_size, window=window, epochs=epochs, shrink_windows=shrink_windows,
             alpha=alpha, min_alpha=min_alpha, min_count=min_count, max_vocab_size=max_vocab_size,
-            max_final_vocab=max_final_vocab, sample=sample, seed=seed, workers=workers,
+            max_final_vocab=max_final_vocab, seed=seed, workers=workers,
             negative=_NEGATIVE if hs and negative == 0 else negative, ns_exponent=ns_exponent,
-            batch_words=batch_words,
+            batch_words=batch_words, sample=0 if _is_auto(sample) else sample,
         )  # fmt: skip
         own = arguments.checked(
             margin=margin, share_negatives=share_negatives, negative_step=negative_step,
             refine=refine, shuffle=shuffle, progress=progress, encoding=encoding,
-            transport_params=transport_params, temp_dir=temp_dir,
+            transport_params=transport_params, temp_dir=temp_dir, pooling=pooling, _block_step=True,
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
         tokenizer_named(tokenizer)
@@ -245,6 +261,8 @@ compute_loss
             cbow_mean=cbow_mean if dm_mean is None else dm_mean, sorted_vocab=sorted_vocab,
             compute_loss=compute_loss, **inherited,
         )  # fmt: skip
+        if _is_auto(sample):
+            self.sample = sample
         self.comment, self.dm_concat = comment, int(dm_concat)
         self.wv: Vectors = Vectors.adopt(self.wv)
         self.dv: Vectors = Vectors.adopt(self.dv if dv is None else dv)
@@ -273,6 +291,18 @@ compute_loss
                 epochs=self.epochs,
                 callbacks=callbacks,
             )
+
+    @property
+    def sample(self) -> float:
+        """The subsampling threshold. Set to "auto", it follows each vocabulary's size."""
+        return cast("float", self.__dict__["sample"])
+
+    @sample.setter
+    def sample(self, value: float | Literal["auto"]) -> None:
+        self._sample_is_automatic = _is_auto(value)
+        if self._sample_is_automatic:
+            value = automatic_sample(vocabulary.total_count(self._embedding) or math.inf)
+        self.__dict__["sample"] = value
 
     # What the layers below see of a model
 
@@ -351,6 +381,7 @@ compute_loss
             "unshared": not self.share_negatives,
             "unrefined": not self.refine,
             "cosine": self.negative_step == "cosine",
+            "frequency": self.pooling == "frequency" and self.refine and self._block_step,
         }
         parts += [mark for mark, applies in marks.items() if applies]
         return f"{type(self).__name__}<{','.join(parts)}>"
@@ -456,10 +487,14 @@ compute_loss
         keep_raw_vocab: bool = False,
         trim_rule: TrimRule = None,
         min_count: int | None = None,
-        sample: float | None = None,
+        sample: float | Literal["auto"] | None = None,
         dry_run: bool = False,
     ) -> dict[str, int]:
         """Choose the words to keep, as in Doc2Vec, and report on the choice."""
+        is_automatic = self._sample_is_automatic if sample is None else _is_auto(sample)
+        if is_automatic:
+            earlier_tokens = vocabulary.total_count(self._embedding) if update else 0
+            sample = automatic_sample(earlier_tokens + sum(self.raw_vocab.values()))
         chosen = arguments.checked(
             min_count=self.min_count if min_count is None else min_count,
             sample=self.sample if sample is None else sample,
@@ -472,10 +507,14 @@ compute_loss
             else:
                 vocabulary.make_room(self._embedding, self._history, update)
             if not update:  # gensim would take a 0 for "not given"
-                self.min_count, self.sample = chosen["min_count"], chosen["sample"]
+                self.min_count = chosen["min_count"]
+            if is_automatic or not update:
+                self.sample = chosen["sample"]
             report: dict[str, int] = super().prepare_vocab(
                 update, keep_raw_vocab, dry_run=dry_run, **chosen
             )
+            if is_automatic:  # gensim has set the attribute too
+                self._sample_is_automatic = True
         if not report["num_retained_words"] and report["drop_unique"] and not (update or dry_run):
             logger.warning("min_count=%s leaves no words; lower it", self.effective_min_count)
         return report
@@ -641,7 +680,8 @@ compute_loss
         doc_words : iterable of str
             The document's tokens. Unknown ones are ignored.
         alpha, min_alpha, epochs : optional
-            The schedule. The defaults are inference's own, not those of training.
+            A schedule of passes that start from the pooled words. With none of these, a model
+            that pools by concentration takes no pass. Training's values are not the defaults.
 
         Returns
         -------
@@ -695,7 +735,7 @@ compute_loss
         return persistence.new_model, (type(self), persistence.FORMAT_VERSION), state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(_TRANSIENT, **state)
+        self.__dict__.update({**_TRANSIENT, **FORMAT_1, **state})
         self.random = np.random.RandomState(self.seed)
         self.wv, self.dv = Vectors.adopt(self.wv), Vectors.adopt(self.dv)
         self._pretrained = without_secrets(self._pretrained)

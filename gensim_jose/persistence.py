@@ -31,7 +31,7 @@ from gensim_jose.storage.locations import (
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Stored = TypeVar("Stored")
 MapMode = Literal["r", "r+", "c"] | None

@@ -9,16 +9,19 @@ import numpy as np
 from gensim.models.doc2vec import TaggedDocument
 
 from gensim_jose.core import arguments, extras
-from gensim_jose.core.batch import Floats
+from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.limits import usable_cores
 from gensim_jose.corpus.tokenizers import Tokenizer, tokenizer_named
 from gensim_jose.jose import JoSE
+from gensim_jose.model import concentration
 
 with extras.needs("sklearn"):
     from sklearn import get_config
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+    from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.utils import check_random_state
-    from sklearn.utils.validation import check_is_fitted
+    from sklearn.utils.multiclass import type_of_target
+    from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 __all__ = ["JoSEVectorizer"]
 
@@ -44,6 +47,9 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     ----------
     vector_size, window, epochs, min_count, alpha, sample, negative, margin : optional
         As for :class:`~gensim_jose.JoSE`, whose defaults stand in for None.
+    supervised : bool
+        Whether to weigh each word by how well it tells the classes in `y` apart. The word
+        vectors are trained without them either way.
     tokenizer : {"words", "spaces"} or callable
         How to split a string: into lower-case words in any script, at white space, or by
         your function. Lists of tokens are used as they are.
@@ -60,6 +66,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         The trained model. Its documents are tagged with their positions.
     """
 
+    supervised = False  # for pickles from before it was a parameter
+
     def __init__(
         self,
         vector_size: int = 100,
@@ -68,9 +76,10 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         epochs: int | None = None,
         min_count: int | None = None,
         alpha: float | None = None,
-        sample: float | None = None,
+        sample: float | str | None = None,
         negative: int | None = None,
         margin: float | None = None,
+        supervised: bool = False,
         tokenizer: str | Tokenizer = "words",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -84,6 +93,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.sample = sample
         self.negative = negative
         self.margin = margin
+        self.supervised = supervised
         self.tokenizer = tokenizer
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -93,6 +103,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.transformer_tags.preserves_dtype = []
+        tags.target_tags.required = bool(self.supervised)
         return tags
 
     def _tokens(self, X: Iterable[Any]) -> Iterator[list[str]]:
@@ -133,7 +144,32 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 return pandas.DataFrame(vectors, index=X.index)  # type: ignore[no-any-return]
         return vectors
 
-    def _fit(self, texts: list[list[str]]) -> None:
+    def _classes(self, y: Any, count: int) -> Indices:
+        if (self.jose_params or {}).get("pooling") == "frequency":
+            raise ValueError("supervised=True learns concentrations; leave out pooling='frequency'")
+        if y is None:
+            raise ValueError("supervised=True requires y to be passed, but the target y is None")
+        if (kind := type_of_target(y, "y")) not in ("binary", "multiclass"):
+            raise ValueError(f"supervised=True needs one class for each document, but y is {kind}")
+        names, classes = np.unique(column_or_1d(y), return_inverse=True)
+        if len(classes) != count:
+            raise ValueError(f"X has {count} documents but y has {len(classes)} labels")
+        if len(names) < 2:
+            raise ValueError("supervised=True needs at least two classes, but y has one class")
+        return classes
+
+    def _supervise(self, texts: list[list[str]], classes: Indices) -> None:
+        model = self.model_
+        counter = CountVectorizer(analyzer=list, vocabulary=model.wv.key_to_index, binary=True)
+        holds = counter.transform(texts)
+        concentration.learn_from_labels(model._embedding, holds, classes, model._settings())
+        # The stored documents move to the space that new ones are inferred into.
+        has_words = holds.getnnz(axis=1) > 0
+        model.dv.vectors[has_words] = model.infer_vectors(texts)[has_words]
+
+    def _fit(self, texts: list[list[str]], y: Any) -> None:
+        is_supervised = arguments.flag("supervised", self.supervised)
+        classes = self._classes(y, len(texts)) if is_supervised else None
         settings = {
             name: getattr(self, name) for name in _PASSED_ON if getattr(self, name) is not None
         }
@@ -143,17 +179,19 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         settings["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
         documents = [TaggedDocument(words, [number]) for number, words in enumerate(texts)]
         self.model_ = JoSE(documents, **{"progress": False, **settings, **(self.jose_params or {})})
+        if classes is not None:
+            self._supervise(texts, classes)
         self._n_features_out = self.model_.vector_size
 
     def fit(self, X: Iterable[Any], y: Any = None) -> JoSEVectorizer:
-        """Train on the documents. `y` is ignored."""
-        self._fit(list(self._tokens(X)))
+        """Train on the documents. `y`, a class for each, is ignored unless `supervised`."""
+        self._fit(list(self._tokens(X)), y)
         return self
 
     def fit_transform(self, X: Iterable[Any], y: Any = None) -> Floats:
         """Train on the documents, and return their vectors. `X` is read once."""
         texts = list(self._tokens(X))
-        self._fit(texts)
+        self._fit(texts, y)
         return self._vectors(texts, X)
 
     def transform(self, X: Iterable[Any]) -> Floats:

@@ -1,3 +1,4 @@
+import functools
 import json
 import threading
 
@@ -10,6 +11,7 @@ from hypothesis import settings
 
 from gensim_jose import JoSE
 from gensim_jose.cli.main import main
+from gensim_jose.jose_inner import Kernel, instruction_set, instruction_sets
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -35,6 +37,13 @@ def documents():
 @pytest.fixture
 def model(documents):
     return small_model(documents)
+
+
+@pytest.fixture(params=instruction_sets())
+def back_end(request, monkeypatch):
+    monkeypatch.setenv("GENSIM_JOSE_SIMD", request.param)
+    assert instruction_set() == request.param
+    return functools.partial(Kernel, trainable=True)
 
 
 @pytest.fixture

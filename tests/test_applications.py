@@ -49,6 +49,51 @@ def test_it_is_tuned_in_a_pipeline(vectorizer):
     ) == (16, False)
 
 
+def texts_with_a_mood():
+    """The label is a single word, of no topic."""
+    moods = np.random.default_rng(0).choice(["glad", "sad"], len(TEXTS))
+    return [f"{text} {mood}" for text, mood in zip(TEXTS, moods, strict=True)], moods
+
+
+def test_supervised_weights_find_what_the_labels_are_about(vectorizer):
+    texts, moods = texts_with_a_mood()
+
+    def accuracy(supervised):
+        pipeline = Pipeline([("jose", vectorizer), ("knn", KNeighborsClassifier(3))])
+        pipeline.set_params(jose__supervised=supervised).fit(texts[:40], moods[:40])
+        return pipeline.score(texts[40:], moods[40:])
+
+    assert accuracy(False) < 0.8
+    assert accuracy(True) > 0.9
+    model = pickle.loads(pickle.dumps(vectorizer)).model_
+    assert_allclose(model.dv.vectors, vectorizer.transform(texts[:40]), atol=1e-6)
+    assert_allclose(model.infer_vector(model.tokenize(texts[0])), model.dv[0], atol=1e-6)
+
+
+def test_labels_reach_only_supervised_weights(vectorizer):
+    texts, moods = texts_with_a_mood()
+    blind = clone(vectorizer).fit(texts)
+    assert_array_equal(vectorizer.fit_transform(texts, moods), blind.transform(texts))
+    vectorizer.set_params(supervised=True).fit(texts, moods)
+    assert_array_equal(vectorizer.model_.wv.vectors, blind.model_.wv.vectors)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (None, "requires y"),
+        (np.linspace(0, 1, 60), "y is continuous"),
+        (np.eye(60, 3), "y is multilabel"),
+        ([0, 1], "60 documents but y has 2"),
+        (["a"] * 60, "at least two classes"),
+    ],
+)
+def test_unusable_labels_are_refused_before_training(vectorizer, y, message):
+    with pytest.raises(ValueError, match=message):
+        vectorizer.set_params(supervised=True).fit(TEXTS, y)
+    assert not hasattr(vectorizer, "model_")
+
+
 def test_the_vectorizer_names_mistakes(vectorizer):
     with pytest.raises(NotFittedError):
         vectorizer.transform(TEXTS)

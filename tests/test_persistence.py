@@ -242,7 +242,7 @@ def test_a_newer_format_is_refused(model, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(persistence, "FORMAT_VERSION", persistence.FORMAT_VERSION + 1)
         model.save(tmp_path / "model")
-    with pytest.raises(ValueError, match=r"format version 2.*upgrade"):
+    with pytest.raises(ValueError, match=rf"version {persistence.FORMAT_VERSION + 1}.*upgrade"):
         JoSE.load(tmp_path / "model")
 
 

@@ -106,6 +106,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     _add_reading(parser)
     add = parser.add_argument_group("model (the defaults are JoSE's)").add_argument
     add("--paper", action="store_true", help="use the paper's update and settings")
+    add("--pooling", choices=["concentration", "frequency"], help="what weighs a document's words")
     for name, (kind, text) in MODEL_OPTIONS.items():
         metavar = {int: "N", float: "X", str: "PATH"}[kind]
         add(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)

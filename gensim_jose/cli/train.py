@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import tempfile
 import time
 from argparse import Namespace
@@ -20,6 +21,8 @@ from gensim_jose.corpus.readers import DocumentReader
 from gensim_jose.jose import JoSE
 from gensim_jose.storage.locations import display_name
 from gensim_jose.training import progress
+
+logger = logging.getLogger(__name__)
 
 _PREVIEW_CHARACTERS = 160
 
@@ -101,12 +104,15 @@ def _save(model: JoSE, target: str) -> None:
 def run(options: Namespace) -> None:
     started = time.perf_counter()
     models.check_output(options.output, options.pretrained, *options.inputs)
-    settings = {name: getattr(options, name) for name in (*MODEL_OPTIONS, "workers", "encoding")}
+    names = (*MODEL_OPTIONS, "pooling", "workers", "encoding")
+    settings = {name: getattr(options, name) for name in names}
     model = (JoSE.paper if options.paper else JoSE)(
         **{name: value for name, value in settings.items() if value is not None},
         tokenizer=options.tokenizer or "words",
         progress=False if options.quiet else None,
     )
+    if options.seed is not None and model.workers > 1:
+        logger.warning("--seed gives the same model twice only with --workers 1")
     if options.num_workers or options.ray_address:
         _train_on_ray(model, options)
     elif options.checkpoint_dir or options.documents_url:

@@ -10,8 +10,18 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import Floats
 
 
+class BlockRule(NamedTuple):
+    """The block step's own numbers."""
+
+    negatives: int  # for each block; a multiple of 4
+    pair_weight: float
+    damping: float  # a positive's multiplier is 1 - damping * its score
+    fading: float  # a pair weighs 1 / (1 + fading * the words between the two)
+    short_length: float  # a document with fewer kept tokens gets a wider margin
+
+
 class Rule(NamedTuple):
-    """The numbers in the equations of docs/algorithm.md."""
+    """The numbers in the equations of docs/algorithm.md. Inference takes window steps only."""
 
     window: int
     shrink_windows: bool
@@ -25,6 +35,7 @@ class Rule(NamedTuple):
     document_weight: float  # in the anchor
     pooled_weight: float  # against 1 for the trained vector, in a finished document
     repeat_power: float  # a word that stands n times in a document is pooled n^power times
+    block: BlockRule | None = None  # without it, so does training
 
 
 class Weights(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from gensim_jose.core.batch import Floats
 
 # Squared lengths within this of 1 are left alone, so that a frozen row keeps its bits.
-_TOLERANCE = 2e-5
+TOLERANCE = 2e-5
 _CHUNK_NUMBERS = 1 << 18
 
 
@@ -37,7 +37,7 @@ def normalise(matrix: Floats) -> None:
     """Bring rows to length 1 in place. A row with no direction goes to the pole."""
     for _, chunk in _chunks(matrix):
         squared = squared_lengths(chunk)
-        rows = np.flatnonzero(~(np.abs(squared - 1) <= _TOLERANCE))
+        rows = np.flatnonzero(~(np.abs(squared - 1) <= TOLERANCE))
         if not len(rows):
             continue
         lost = rows[~((squared[rows] > 1e-30) & np.isfinite(squared[rows]))]

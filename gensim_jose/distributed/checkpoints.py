@@ -24,7 +24,8 @@ from gensim_jose.storage.locations import (
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+# A run of format 1 takes window steps. It stays in that format when it is resumed.
+FORMAT_VERSION = 2
 _INDEX = "/checkpoint.json"
 
 
@@ -54,6 +55,22 @@ def as_folder(location: Location) -> str:
     return os.fspath(location)
 
 
+def read_index(folder: str | None, params: TransportParams) -> dict[str, Any] | None:
+    content = files.read_if_present(extended(folder, _INDEX), params) if folder else None
+    if folder is None or content is None:
+        return None
+    try:
+        stored = json.loads(content)
+    except ValueError:
+        stored = None
+    name = display_name(folder)
+    if not isinstance(stored, dict) or not {"version", "job"} <= stored.keys():
+        raise ValueError(f"{name} holds another program's checkpoint; choose an empty folder")
+    if stored["version"] > FORMAT_VERSION:
+        raise ValueError(f"the checkpoint in {name} is from a later release; upgrade gensim-jose")
+    return stored
+
+
 class Checkpoint:
     """Holds references into Ray's object store or, given a folder, the names of files."""
 
@@ -72,22 +89,11 @@ class Checkpoint:
         self._folder, self._job, self._workers, self._params = folder, job, workers, params
         self._details = dict(details or {})
         self.forget()
-        if folder is None:
+        self._version = FORMAT_VERSION
+        stored = read_index(folder, params)
+        if folder is None or stored is None:
             return
-        content = files.read_if_present(extended(folder, _INDEX), params)
-        if content is None:
-            return
-        try:
-            stored = json.loads(content)
-        except ValueError:
-            stored = None
         name = display_name(folder)
-        if not isinstance(stored, dict) or not {"version", "job"} <= stored.keys():
-            raise ValueError(f"{name} holds another program's checkpoint; choose an empty folder")
-        if stored["version"] > FORMAT_VERSION:
-            raise ValueError(
-                f"the checkpoint in {name} is from a later release; upgrade gensim-jose"
-            )
         if stored["job"] != job and stored["epoch_losses"]:
             raise ValueError(
                 f"checkpoint_dir={name} belongs to a run with another corpus, other settings or "
@@ -95,6 +101,7 @@ class Checkpoint:
             )
         self.epoch_losses = stored["epoch_losses"]
         if self.epoch_losses:
+            self._version = stored["version"]
             self._compare_details(stored.get("details", {}), name)
             self.states = self.locations(len(self.epoch_losses))
 
@@ -125,7 +132,7 @@ class Checkpoint:
     def commit(self, epoch_losses: list[float], states: list[Any]) -> None:
         if self._folder:
             index = {
-                "version": FORMAT_VERSION,
+                "version": self._version,
                 "job": self._job,
                 "details": self._details,
                 "workers": self._workers,

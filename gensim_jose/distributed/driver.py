@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import hashlib
+import itertools
 import json
 import logging
 import math
@@ -23,14 +25,14 @@ from gensim_jose.core.batch import Floats
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.readers import warn_if_table
 from gensim_jose.distributed import cluster
-from gensim_jose.distributed.checkpoints import Checkpoint, as_folder
+from gensim_jose.distributed.checkpoints import Checkpoint, as_folder, read_index
 from gensim_jose.distributed.worker import Shard
-from gensim_jose.jose import JoSE
+from gensim_jose.jose import FORMAT_1, JoSE
 from gensim_jose.model import documents, vocabulary
 from gensim_jose.model.documents import Facts
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.storage.locations import Location, local_path
-from gensim_jose.training import progress
+from gensim_jose.training import finish, progress
 from gensim_jose.training.schedule import OnProgress, Schedule
 
 logger = logging.getLogger(__name__)
@@ -41,6 +43,7 @@ MERGES_AN_EPOCH = 4
 MAX_LOSSES_AN_EPOCH = 3
 # On a large corpus there are more merges, so that workers do not drift further apart.
 TOKENS_BETWEEN_MERGES = 50_000_000
+_DEFAULTS_OF_FORMAT_1 = {"window": 4, "negative": 3, "margin": 0.35, "sample": 1e-4}
 _LOSSES = (RayActorError, ObjectLostError, OutOfMemoryError)
 
 
@@ -110,19 +113,35 @@ class _Job:
             line += shard.lines
         return dict(zip(lexicon.words, lexicon.counts.tolist(), strict=True))
 
-    def fingerprint(self) -> str:
+    def fingerprint(self, **changes: object) -> str:
         """Identify the run. Stored checkpoints hold this, so its recipe must not change."""
         model = self.model
         names = ["vector_size", "window", "negative", "margin", "sample", "ns_exponent", "seed"]
         names += ["alpha", "min_alpha", "epochs", "share_negatives", "negative_step", "refine"]
         sizes = [(shard.lines, shard.tokens) for shard in self.shards]
         facts = (
-            [getattr(model, name) for name in names],
+            [changes.get(name, getattr(model, name)) for name in names],
             sizes,
             len(self.actors),
             model.wv.index_to_key,
         )
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def take_up_format_1(self, fingerprint: str) -> None:
+        """Give the model the rules of that format's run, and the defaults that it began with."""
+        model, defaults = self.model, JoSE()
+        choices = {
+            name: {getattr(model, name), earlier}
+            for name, earlier in _DEFAULTS_OF_FORMAT_1.items()
+            if getattr(model, name) == getattr(defaults, name)
+            or (name == "sample" and model._sample_is_automatic)
+        }
+        for values in itertools.product(*choices.values()):
+            changes = dict(zip(choices, values, strict=True))
+            if self.fingerprint(**changes) == fingerprint:
+                model.__dict__.update(FORMAT_1, **changes)
+                logger.info("resuming a run of format 1, with pooling='frequency' and %s", changes)
+                return
 
     def details(self) -> dict[str, object]:
         """Return what else must be the same for a run to be resumed."""
@@ -208,8 +227,16 @@ class _Job:
                 self.failures_at_checkpoint = self.failures
                 logger.info("EPOCH %i: loss %.4f, checkpoint taken", schedule.done, loss)
                 schedule.done += 1
-        ray.get(self.call("finish"))
+        self.finish()
         return time.perf_counter() - started
+
+    def finish(self) -> None:
+        """As on one machine, but each actor adds up and measures its own run of the words."""
+        ray.get(self.call("begin_finish", self.model.corpus_total_words))
+        for weight in finish.pooled_weights(TrainingSettings.read(vars(self.model))):
+            _, evidence = self.exchange("gather", "measure", weight)
+            ray.get(self.call("learn", *evidence))
+        ray.get(self.call("blend"))
 
     def collect(self, documents_url: str | None) -> tuple[Floats, Floats, Facts]:
         """Return the stacked word rows, the documents' vectors, and their attributes."""
@@ -224,7 +251,10 @@ class _Job:
                 vectors[rows] = its_vectors
                 for values, its_values in zip(facts, its_facts, strict=True):
                     values[rows] = its_values
-        return ray.get(self.actors[0].word_rows.remote()), vectors, facts
+        first = self.actors[0]
+        rows, attributes = ray.get([first.word_rows.remote(), first.word_attributes.remote()])
+        self.model.wv.expandos = copy.deepcopy(attributes)  # Ray's arrays are read-only
+        return rows, vectors, facts
 
 
 def _run(
@@ -235,8 +265,11 @@ def _run(
     lines = sum(shard.lines for shard in job.shards)
     model.build_vocab_from_freq(counts, corpus_count=lines)
     model.corpus_total_words = sum(shard.tokens for shard in job.shards)
+    vocabulary.require_words(model._embedding, model._history)
+    stored = read_index(checkpoint_dir, model.transport_params)
+    if stored and stored["version"] == 1 and stored["epoch_losses"]:
+        job.take_up_format_1(stored["job"])
     embedding, settings = model._embedding, model._settings()
-    vocabulary.require_words(embedding, model._history)
     embedding.prepare_for_training(settings)
     if not documents_url:
         remedy = "Pass documents_url= to have the workers write the document vectors as shards."
@@ -249,6 +282,7 @@ def _run(
     )
     model.wv.vectors, model.syn1neg = (half.copy() for half in np.split(rows, 2))
     documents.append(model.dv, range(len(vectors)), facts, vectors)
+    model.make_cum_table()
     embedding.settle(settings)
     model.epoch_losses, model.min_alpha_yet_reached = checkpoint.epoch_losses, model.min_alpha
     model.train_count, model.total_train_time = 1, seconds

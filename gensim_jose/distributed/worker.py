@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import os
 import time
@@ -23,12 +24,14 @@ from gensim_jose.distributed import dealing, merging
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
 from gensim_jose.distributed.merging import Rows
 from gensim_jose.jose import JoSE
-from gensim_jose.model import documents
+from gensim_jose.jose_inner import normalise_rows
+from gensim_jose.model import concentration, documents
+from gensim_jose.model.concentration import Evidence, Sums
 from gensim_jose.model.documents import Facts
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, extended
-from gensim_jose.training import progress, run
+from gensim_jose.training import finish, progress
 from gensim_jose.training.cpu import CpuBackend, Slice, Threading
 from gensim_jose.training.feed import Feed
 from gensim_jose.training.schedule import Schedule
@@ -173,6 +176,7 @@ class Worker:
         self.epoch.results.clear()
         work = self._work_until(fraction * self.corpus.total_words)
         self.backend.train_on(work, self.epoch, self.settings)
+        normalise_rows(self.rows, sphere.TOLERANCE)
         seconds = time.perf_counter() - started
         is_touched = self.rows @ self.probe != before
         parts: list[Rows | None] = []
@@ -192,9 +196,28 @@ class Worker:
             self.rows[part.numbers * self.count + owner] = part.values
         return sum(part.nbytes for part in merged) - merged[self.number].nbytes
 
-    def finish(self) -> None:
+    def begin_finish(self, tokens: int) -> None:
         self.backend.sync(self.settings)
-        run.finish(self.backend, self.settings)
+        self.learner = concentration.Learner(self.embedding, tokens)
+
+    def gather(self, pooled_weight: float) -> tuple[Sums | None, ...]:
+        """Sum these documents by word. Returns no report, then a run of words for each worker."""
+        by_word, overall = self.backend.gather(self.settings, pooled_weight, self.learner.keep)
+        return None, *(Sums(part, overall) for part in np.array_split(by_word, self.count))
+
+    def measure(self, *parts: Sums) -> Evidence:
+        by_word, overall = (functools.reduce(np.add, each) for each in zip(*parts, strict=True))
+        return concentration.measure(Sums(by_word, overall))
+
+    def learn(self, *parts: Evidence) -> None:
+        evidence = Evidence(*(np.concatenate(each) for each in zip(*parts, strict=True)))
+        self.learner.take(evidence, self.settings)
+
+    def blend(self) -> None:
+        finish.blend(self.backend, self.settings)
+
+    def word_attributes(self) -> dict[str, np.ndarray]:
+        return dict(self.embedding.wv.expandos)
 
     def word_rows(self) -> Floats:
         return self.rows

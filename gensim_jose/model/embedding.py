@@ -14,7 +14,8 @@ from gensim.models import KeyedVectors
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.rule import Weights
-from gensim_jose.model import documents
+from gensim_jose.jose_inner import normalise_rows
+from gensim_jose.model import documents, pooling
 from gensim_jose.model.keyed_vectors import CHANGING, Vectors
 from gensim_jose.model.settings import Settings
 from gensim_jose.model.views import Attribute, View
@@ -72,8 +73,39 @@ class Embedding(View):
         return np.maximum(counts, 1)
 
     def remake_tables(self, settings: Settings) -> Tables:
-        self.tables = tables = make_tables(self.word_counts(), self.mean_length, settings)
+        self.tables = tables = make_tables(self.word_counts(), self._pooling(), settings)
         return tables
+
+    def learned(self, name: str) -> Floats:
+        """Return an attribute of the words that training sets: 0 where it has yet to."""
+        known = self.known_words()
+        values = np.asarray(self.wv.expandos.get(name, ()), np.float32)[:known]
+        if not np.isfinite(values).all():
+            raise ValueError(f"a word's {name} is not finite; delete wv.expandos[{name!r}]")
+        return np.pad(values, (0, known - len(values)))
+
+    @property
+    def has_learned_pooling(self) -> bool:
+        return "pool_weight" in self.wv.expandos
+
+    def _pooling(self) -> pooling.Pooling:
+        return pooling.choose(self.learned("pool_weight"), self.word_counts(), self.mean_length)
+
+    def adopt_pooling(self, concentrations: Counts, weights: Counts, settings: Settings) -> None:
+        """The weights are stored too, so that a model keeps its space if their formula changes."""
+        self.wv.expandos["concentration"] = concentrations.astype(np.float32)
+        self.wv.expandos["pool_weight"] = weights.astype(np.float32)
+        self._note_new_pooling(settings)
+
+    def forget_pooling(self, settings: Settings) -> None:
+        if self.has_learned_pooling:
+            del self.wv.expandos["pool_weight"]
+            self.wv.expandos.pop("concentration", None)
+            self._note_new_pooling(settings)
+
+    def _note_new_pooling(self, settings: Settings) -> None:
+        self.tables = self.current_tables(settings)._replace(pooling=self._pooling())
+        self.note_new_vectors(settings)
 
     def current_tables(self, settings: Settings) -> Tables:
         tables = self.tables
@@ -94,9 +126,9 @@ class Embedding(View):
         self.settle(settings)
 
     def settle(self, settings: Settings) -> None:
-        """Restore what an epoch leaves behind: racing threads' rounding, norms and the centre."""
+        """Restore what an epoch leaves behind: the rows' lengths, the norms and the centre."""
         for matrix in (self.wv.vectors, self.contexts, self.dv.vectors):
-            sphere.normalise(matrix)
+            normalise_rows(matrix, sphere.TOLERANCE)
         self.note_new_vectors(settings)
 
     def note_new_vectors(self, settings: Settings) -> None:

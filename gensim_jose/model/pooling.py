@@ -9,13 +9,28 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats
 
-# The mean length of a document is held within these bounds.
+Numbers = NDArray[np.float64]
+
+# By frequency, the mean length of a document is held within these bounds.
 SPANS = (50, 400)
+
+# A word's weight starts to level off where its concentration is this many times the median.
+KNEE = 1.5
+# A common word's vector is better known.
+COUNT_POWER = 0.1
+# Where documents reach this mean length, every word gets this much more weight.
+LONG_DOCUMENTS = 600
+LONG_DOCUMENTS_FLOOR = 0.12
 
 
 class Pooling(NamedTuple):
     weights: Floats
     shares: Floats  # each word's part of the whole corpus's weight
+
+    @classmethod
+    def of(cls, weights: Numbers, counts: Numbers) -> Pooling:
+        masses = counts * weights
+        return cls(weights.astype(np.float32), (masses / masses.sum()).astype(np.float32))
 
     def centre(self, words: Floats) -> Floats:
         """Return the mean word vector, weighted as pooling weighs the whole corpus."""
@@ -24,11 +39,30 @@ class Pooling(NamedTuple):
         return centre
 
 
-def by_frequency(counts: NDArray[np.float64], mean_length: float) -> Pooling:
+def by_frequency(counts: Numbers, mean_length: float) -> Pooling:
     """A word weighs log(1 + 1 / its expected count in a document of the mean length).
 
     That is close to its inverse document frequency.
     """
     weights = np.log1p(counts.sum() / (np.clip(mean_length, *SPANS) * counts))
-    masses = counts * weights
-    return Pooling(weights.astype(np.float32), (masses / masses.sum()).astype(np.float32))
+    return Pooling.of(weights, counts)
+
+
+def weigh_concentrations(concentrations: Numbers, counts: Numbers, mean_length: float) -> Numbers:
+    """A diffuse word weighs next to nothing, and no concentrated one drowns the rest.
+
+    A long document has words enough to average out the noise of weak ones, so they count too.
+    """
+    levelled = concentrations / (concentrations + KNEE * np.median(concentrations))
+    floor = LONG_DOCUMENTS_FLOOR * min(mean_length / LONG_DOCUMENTS, 1) ** 2
+    weights: Numbers = levelled**2 * counts**COUNT_POWER + floor
+    return weights
+
+
+def choose(learned_weights: Floats, counts: Numbers, mean_length: float) -> Pooling:
+    """Use the learned weights if there are any. A word that is newer than they gets the median."""
+    is_learned = learned_weights > 0
+    if not is_learned.any():
+        return by_frequency(counts, mean_length)
+    weights = np.where(is_learned, learned_weights, np.median(learned_weights[is_learned]))
+    return Pooling.of(weights.astype(np.float64), counts)

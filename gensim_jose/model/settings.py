@@ -5,12 +5,13 @@ docs/algorithm.md gives the measured effect of each constant.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 from gensim_jose.core import arguments
-from gensim_jose.core.rule import Rule
+from gensim_jose.core.rule import BlockRule, Rule
 from gensim_jose.storage.locations import Location
 
 NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
@@ -19,6 +20,12 @@ NEGATIVE_RATE = 0.85
 DOCUMENT_WEIGHT = 0.75
 POOLED_WEIGHT = 4.0
 REPEAT_POWER = 0.5
+
+# The block step's.
+PAIR_WEIGHT = 1.15
+DAMPING = 0.7
+FADING = 0.8
+SHORT_LENGTH = 36
 
 Kind = TypeVar("Kind", bound="Settings")
 
@@ -37,6 +44,8 @@ class Settings:
     sample: float
     refine: bool
     seed: int
+    pooling: str
+    _block_step: bool  # False in a model from format 1
 
     @classmethod
     def read(cls: type[Kind], attributes: Mapping[str, object]) -> Kind:
@@ -51,6 +60,22 @@ class Settings:
     @property
     def pole(self) -> float:
         return POLE if self.refine else 0
+
+    def _block_rule(self) -> BlockRule | None:
+        if not (self._block_step and self.share_negatives and self.negative_step == "plain"):
+            return None
+        negatives = 4 * math.ceil(self.negative * NEGATIVES_SHARED / 4)
+        # More negatives give a less noisy step, which can be longer by the root of their number.
+        pair_weight = PAIR_WEIGHT * math.sqrt(self.negative) / negatives
+        if not self.shrink_windows and self.window > 2:  # every pair then has its full weight
+            pair_weight *= 2 / self.window
+        return BlockRule(
+            negatives=negatives,
+            pair_weight=pair_weight,
+            damping=DAMPING,
+            fading=FADING if self.shrink_windows else 0,
+            short_length=SHORT_LENGTH if self.refine else 0,
+        )
 
     def rule(self) -> Rule:
         shared = NEGATIVES_SHARED if self.share_negatives else 1
@@ -67,6 +92,7 @@ class Settings:
             document_weight=DOCUMENT_WEIGHT if self.refine else 1,
             pooled_weight=POOLED_WEIGHT if self.refine else 0,
             repeat_power=REPEAT_POWER,
+            block=self._block_rule(),
         )
 
 

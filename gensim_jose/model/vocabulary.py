@@ -37,6 +37,10 @@ def _mean_length(history: History) -> float:
     return float(tokens / max(count, 1))
 
 
+def total_count(embedding: Embedding) -> int:
+    return int(np.sum(embedding.wv.expandos.get("count", 0)))
+
+
 def make_room(embedding: Embedding, history: History, update: bool) -> None:
     """Prepare for new words: added to the model's own, or in their place."""
     wv = embedding.wv
@@ -66,6 +70,8 @@ def copy_keys(embedding: Embedding, history: History, wv: KeyedVectors, dv: Keye
     for ours, theirs in zip((embedding.wv, embedding.dv), copies, strict=True):
         for name in ("index_to_key", "key_to_index", "expandos", "has_moved_ints"):
             setattr(ours, name, getattr(theirs, name))
+    for learned in ("concentration", "pool_weight"):
+        embedding.wv.expandos.pop(learned, None)
     embedding.wv.note_int_words(wv.index_to_key)
     embedding.dv.expandos["is_wordless"] = np.ones(len(dv), bool)
     int_rows = len(dv) - len(dv.key_to_index)

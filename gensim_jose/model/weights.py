@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats
 from gensim_jose.jose_inner import alias_table
-from gensim_jose.model import pooling
 from gensim_jose.model.pooling import Pooling
 from gensim_jose.model.settings import Settings
 
@@ -67,6 +66,11 @@ def negative_weights(counts: Counts, exponent: float) -> Counts:
     return weights
 
 
+def automatic_sample(tokens: float) -> float:
+    """Thin out only words with over about 500 tokens, so that a small corpus keeps most."""
+    return min(max(500 / max(tokens, 1), 1e-4), 1e-2)
+
+
 def _sampling_threshold(sample: float, total: float) -> float:
     """gensim's rule: 0 keeps everything, and from 1 up `sample` is a count."""
     if sample == 0:
@@ -76,7 +80,7 @@ def _sampling_threshold(sample: float, total: float) -> float:
     return sample * float((3 + np.sqrt(5)) / 2)
 
 
-def make_tables(counts: Counts, mean_length: float, settings: Settings) -> Tables:
+def make_tables(counts: Counts, pooling: Pooling, settings: Settings) -> Tables:
     threshold = _sampling_threshold(settings.sample, counts.sum())
     keep = np.minimum(np.sqrt(threshold / counts) + threshold / counts, 1)
     kept = counts * keep
@@ -84,7 +88,7 @@ def make_tables(counts: Counts, mean_length: float, settings: Settings) -> Table
         keep=(keep * (2**32 - 1)).astype(np.uint32),
         alias=alias_table(negative_weights(counts, settings.ns_exponent)),
         rates=WORD_SCALE.rates(kept) if settings.refine else np.ones(len(counts), np.float32),
-        pooling=pooling.by_frequency(counts, mean_length),
+        pooling=pooling,
         kept_fraction=float(kept.sum() / counts.sum()),
         settings=settings,
     )

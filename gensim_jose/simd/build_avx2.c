@@ -1,4 +1,4 @@
-/* The step on AVX2 and FMA. */
+/* The steps on AVX2 and FMA. */
 #include "step.h"
 #ifdef JOSE_X86_64
 #include <immintrin.h>
@@ -6,6 +6,7 @@
 #include "compiler.h"
 
 #define LANES 8
+#define COLUMNS 3
 typedef __m256 vec;
 
 #define splat _mm256_set1_ps
@@ -14,6 +15,7 @@ typedef __m256 vec;
 #define add _mm256_add_ps
 #define sub _mm256_sub_ps
 #define mul _mm256_mul_ps
+#define divide _mm256_div_ps
 #define muladd _mm256_fmadd_ps
 #define minimum _mm256_min_ps
 #define maximum _mm256_max_ps
@@ -22,6 +24,7 @@ INLINE vec lane_numbers(void) { return _mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7); }
 INLINE vec inverse_root(vec x) { return _mm256_div_ps(splat(1), _mm256_sqrt_ps(x)); }
 INLINE vec positive_mask(vec x) { return _mm256_cmp_ps(x, splat(0), _CMP_GT_OQ); }
 INLINE vec is_positive(vec x) { return _mm256_and_ps(positive_mask(x), splat(1)); }
+INLINE vec is_less(vec a, vec b) { return _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ), splat(1)); }
 INLINE int count_positive(vec x) { return _mm_popcnt_u32(_mm256_movemask_ps(positive_mask(x))); }
 
 INLINE vec load_part(const float *from, int n)
@@ -56,14 +59,26 @@ INLINE float sum(vec x)
     return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
 }
 
-INLINE void store_sums(float *to, vec a, vec b, vec c, vec d)
+INLINE vec load_quad(const float *from) { return _mm256_broadcast_ps((const __m128 *)from); }
+INLINE vec rotate(vec x) { return _mm256_permute_ps(x, 0x39); }
+
+INLINE vec quad_sums(vec a, vec b, vec c, vec d)
 {
     const vec ab = add(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
     const vec cd = add(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
-    _mm_storeu_ps(to, fold(add(_mm256_shuffle_ps(ab, cd, 0x44), _mm256_shuffle_ps(ab, cd, 0xEE))));
+    return add(_mm256_shuffle_ps(ab, cd, 0x44), _mm256_shuffle_ps(ab, cd, 0xEE));
 }
 
-#include "step_body.h"
+INLINE void store_sums(float *to, vec a, vec b, vec c, vec d) { _mm_storeu_ps(to, fold(quad_sums(a, b, c, d))); }
 
-const JoseBuild jose_avx2 = {"avx2", step, infer, add_row};
+INLINE void transpose_quads(vec *x)
+{
+    const vec low = _mm256_permute2f128_ps(x[0], x[1], 0x20);
+    x[1] = _mm256_permute2f128_ps(x[0], x[1], 0x31);
+    x[0] = low;
+}
+
+#include "bodies.h"
+
+const JoseBuild jose_avx2 = {"avx2", FUNCTIONS};
 #endif

@@ -1,4 +1,4 @@
-/* The step's working memory, and which builds this processor can run. */
+/* The steps' working memory, and which builds this processor can run. */
 #include "step.h"
 
 #include <stdlib.h>
@@ -18,6 +18,8 @@ static void *take(char **next, size_t bytes)
     return *next - bytes;
 }
 
+static char *first_line(void *memory) { return (char *)memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT); }
+
 int jose_step_open(JoseStep *s, int dim, int max_rows)
 {
     const size_t row = padded((size_t)dim * sizeof(float));
@@ -26,7 +28,7 @@ int jose_step_open(JoseStep *s, int dim, int max_rows)
     memset(s, 0, sizeof *s);
     s->memory = calloc(3 * row + 10 * numbers + 3 * pointers + ALIGNMENT, 1);
     if (!s->memory) return 0;
-    char *next = (char *)s->memory + (ALIGNMENT - (uintptr_t)s->memory % ALIGNMENT);
+    char *next = first_line(s->memory);
     s->dim = dim;
     s->zero = take(&next, row);
     s->anchor = take(&next, row);
@@ -51,6 +53,55 @@ void jose_step_close(JoseStep *s)
 {
     free(s->memory);
     s->memory = NULL;
+}
+
+static size_t size_of_rows(size_t count, size_t row)
+{
+    return 2 * padded(count * sizeof(float *)) + 2 * padded(count * sizeof(float)) + count * row;
+}
+
+static void take_rows(JoseRows *rows, char **next, size_t count, size_t row)
+{
+    rows->sources = take(next, padded(count * sizeof(float *)));
+    rows->targets = take(next, padded(count * sizeof(float *)));
+    rows->rates = take(next, padded(count * sizeof(float)));
+    rows->scales = take(next, padded(count * sizeof(float)));
+    rows->copies = take(next, count * row);
+}
+
+int jose_block_open(JoseBlock *b, int dim, int max_rows)
+{
+    const size_t count = ((size_t)max_rows + 3) / 4 * 4, row = JOSE_STRIDE(dim) * sizeof(float);
+    const size_t pairs = padded(count * JOSE_ANCHORS * sizeof(float));
+    const size_t lists = size_of_rows(count, row) + size_of_rows(JOSE_ANCHORS, row);
+    memset(b, 0, sizeof *b);
+    b->memory = calloc(lists + (3 + 2 * JOSE_ANCHORS) * row + 4 * pairs + ALIGNMENT, 1);
+    if (!b->memory) return 0;
+    char *next = first_line(b->memory);
+    b->dim = dim;
+    take_rows(&b->word_rows, &next, count, row);
+    take_rows(&b->context_rows, &next, JOSE_ANCHORS, row);
+    b->zero = take(&next, row);
+    b->spare = take(&next, row);
+    b->document = take(&next, row);
+    b->anchors = take(&next, JOSE_ANCHORS * row);
+    b->packed = take(&next, JOSE_ANCHORS * row);
+    b->scores = take(&next, pairs);
+    b->weights = take(&next, pairs);
+    b->word_weights = take(&next, pairs);
+    b->closeness = take(&next, pairs);
+    /* With a window of 0, the contexts stay like this. */
+    for (int j = 0; j < JOSE_ANCHORS; j++) {
+        b->context_rows.sources[j] = b->zero;
+        b->context_rows.targets[j] = b->spare;
+    }
+    return 1;
+}
+
+void jose_block_close(JoseBlock *b)
+{
+    free(b->memory);
+    b->memory = NULL;
 }
 
 #ifdef JOSE_X86_64

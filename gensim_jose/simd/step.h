@@ -1,4 +1,4 @@
-/* The spherical margin step, and the choice of its instruction set. */
+/* The spherical margin steps, sums of rows, and the choice of their instruction set. */
 #ifndef JOSE_STEP_H
 #define JOSE_STEP_H
 
@@ -6,8 +6,59 @@
 #include <stdint.h>
 
 #define JOSE_STAMPS 1024
+#define JOSE_ANCHORS 8
+/* Floats between rows in working memory: whole cache lines, and an odd number of them, so that
+ * the rows fall into different sets of the cache. */
+#define JOSE_STRIDE(dim) (16 * (((size_t)(dim) + 15) / 16 | 1))
 
-/* One thread's settings and working memory. Set up with jose_step_open. */
+/* Rows of one matrix that a block step uses. */
+typedef struct {
+    const float **sources;
+    float **targets;
+    float *rates, *scales, *copies;
+} JoseRows;
+
+/* One thread's settings and working memory for the block step. Set up with jose_block_open. */
+typedef struct {
+    int dim;
+    int window;          /* with 0, the anchor is the document alone, against the token itself */
+    int negatives;       /* a multiple of 4 */
+    float pair_weight;   /* of one active (positive, negative) pair */
+    float negative_rate; /* a negative's learning rate, relative to a positive's */
+    float damping;       /* a positive's multiplier is 1 - damping * its score */
+    float fading;        /* how fast a pair's weight falls with its distance */
+    float *words, *contexts; /* written; contexts is NULL if the window is 0 */
+    const float *word_rates, *context_rates;
+
+    /* Every step adds to these. */
+    double loss, pairs; /* a pair counts by its closeness */
+
+    /* Private to the step. */
+    JoseRows word_rows, context_rows;
+    float *zero, *spare, *document, *anchors, *packed, *scores, *weights, *word_weights;
+    float *closeness, total_closeness;
+    int shape[3]; /* of the block that those two are for */
+    const float *upcoming[3 * JOSE_ANCHORS];
+    int unfetched;
+    void *memory;
+} JoseBlock;
+
+/* What one block step is taken on. A rate of 0 leaves a row unwritten. */
+typedef struct {
+    const int32_t *tokens;
+    int positives;             /* how many tokens */
+    int first_anchor, anchors; /* up to JOSE_ANCHORS of them are contexts too */
+    const int32_t *negatives;  /* this step's, followed by the next step's */
+    const int32_t *upcoming;   /* up to JOSE_ANCHORS tokens that the next step will need */
+    int upcoming_count;
+    float alpha;               /* for words and contexts */
+    float margin;
+    float document_weight;     /* an anchor is context + document_weight * document */
+    float *document;           /* NULL for none, with a rate of 0 */
+    float document_rate;
+} JoseTurn;
+
+/* One thread's settings and working memory for the window step. Set up with jose_step_open. */
 typedef struct {
     int dim;
     float margin;
@@ -41,19 +92,28 @@ typedef float (*JoseStepFunction)(JoseStep *step, int positives, int negatives, 
 typedef float (*JoseInferFunction)(JoseStep *step, int positives, int negatives,
                                    const float *context, float *document, float document_rate);
 
-/* sum += weight * row */
-typedef void (*JoseAddFunction)(float *sum, const float *row, float weight, int dim);
-
 typedef struct {
     const char *name;
+    void (*block)(JoseBlock *block, const JoseTurn *turn);
     JoseStepFunction step;
     JoseInferFunction infer;
-    JoseAddFunction add;
+    /* total += weight * row */
+    void (*add)(float *total, const float *row, float weight, int dim);
+    float (*dot)(const float *x, const float *y, int dim);
+    /* to = factor * row */
+    void (*scale)(float *to, const float *row, float factor, int dim);
+    /* total = the sum over k of weights[k] * matrix[rows[k]] */
+    void (*sum_rows)(float *total, const float *matrix, const int32_t *rows, const float *weights,
+                     int64_t count, int dim);
+    /* matrix[rows[k]] += row, for each k */
+    void (*spread)(float *matrix, const int32_t *rows, int64_t count, const float *row, int dim);
 } JoseBuild;
 
 /* Allocate room for steps of up to max_rows rows. Returns 0 when memory runs out. */
 int jose_step_open(JoseStep *step, int dim, int max_rows);
 void jose_step_close(JoseStep *step);
+int jose_block_open(JoseBlock *block, int dim, int max_rows);
+void jose_block_close(JoseBlock *block);
 
 /* The builds that this processor can run, fastest first; NULL past the last. */
 const JoseBuild *jose_usable_build(int index);

@@ -7,17 +7,21 @@ import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, cut_points
 from gensim_jose.core.parallel import map_ahead, release_free_memory
 from gensim_jose.jose_inner import Kernel
+from gensim_jose.model.concentration import Sums
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.training.feed import AnyFeed
 from gensim_jose.training.schedule import Epoch
+
+Result = TypeVar("Result")
 
 _FINISH_TOKENS = 1 << 17
 # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
@@ -157,14 +161,36 @@ class CpuBackend:
                 reporter.join(0.001)
             raise
 
+    def _over_corpus(
+        self, function: Callable[[int, Slice], Result], workers: int
+    ) -> Iterator[Result]:
+        """Call `function` with each slice of the corpus, and its number."""
+        with contextlib.closing(self._feed.batches(None)) as batches:
+            work = enumerate(slices(batches, _FINISH_TOKENS))
+            yield from map_ahead(lambda numbered: function(*numbered), work, workers)
+
+    def gather(
+        self, settings: TrainingSettings, pooled_weight: float, keep: NDArray[np.uint32]
+    ) -> Sums:
+        self._feed.expect_quick_passes()
+        kernel, width = self._kernel(settings), self._embedding.vector_size + 1
+        # The threads share it without locks, as they do the words.
+        by_word = np.zeros((len(keep), width), np.float32)
+
+        def gather_slice(number: int, part: Slice) -> NDArray[np.float64]:
+            seed = settings.seed << 32 | number
+            return kernel.gather(part.batch, part.order, pooled_weight, keep, by_word, seed)
+
+        return Sums(
+            by_word, sum(self._over_corpus(gather_slice, settings.workers), np.zeros(width))
+        )
+
     def finish(self, settings: TrainingSettings) -> None:
         kernel = self._kernel(settings)
-        with contextlib.closing(self._feed.batches(None)) as batches:
-            work = slices(batches, _FINISH_TOKENS)
-            for _ in map_ahead(
-                lambda part: kernel.finish(part.batch, part.order), work, settings.workers
-            ):
-                pass
+        for _ in self._over_corpus(
+            lambda _, part: kernel.finish(part.batch, part.order), settings.workers
+        ):
+            pass
         self._feed.scatter_wordless_rows()
 
     def sync(self, settings: TrainingSettings) -> None:

@@ -7,7 +7,7 @@ import contextlib
 import functools
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -59,6 +59,9 @@ class AnyFeed(abc.ABC):
                 sum(self._skipped),
             )
         self._passes += 1
+
+    def expect_quick_passes(self) -> None:  # noqa: B027
+        """Prepare for passes that do so little that reading would be most of their time."""
 
     def scatter_wordless_rows(self) -> None:
         documents.scatter(self._embedding.dv, np.concatenate(self._rows_without_words))
@@ -128,14 +131,22 @@ class Feed(AnyFeed):
 class StreamedFeed(AnyFeed):
     """Reads documents afresh for each pass, and serves them as they come."""
 
-    def __init__(self, embedding: Embedding, reader: Reader) -> None:
+    def __init__(
+        self, embedding: Embedding, reader: Reader, encode: Callable[[], EncodedCorpus]
+    ) -> None:
         super().__init__(embedding)
-        self._reader = reader
+        self._reader, self._encode = reader, encode
+        self._encoded: Feed | None = None
+
+    def expect_quick_passes(self) -> None:
+        self._encoded = self._encoded or Feed(self._embedding, self._encode())
 
     def census(self) -> Census:
         return take_census(self._reader)
 
     def _batches(self, random: Random) -> Iterator[Batch]:
+        if self._encoded:
+            return self._encoded._batches(random)
         return regroup(self._read(), BLOCK_TOKENS)
 
     def _read(self) -> Iterator[Batch]:
@@ -148,8 +159,12 @@ class StreamedFeed(AnyFeed):
 
 @contextlib.contextmanager
 def open_feed(source: Source, embedding: Embedding, shuffle: bool) -> Iterator[AnyFeed]:
-    if source.stream and not shuffle:
-        yield StreamedFeed(embedding, source.stream)
-    else:
-        with source.encoded(embedding.wv.key_to_index) as corpus:
-            yield Feed(embedding, corpus)
+    with contextlib.ExitStack() as stack:
+
+        def encode() -> EncodedCorpus:
+            return stack.enter_context(source.encoded(embedding.wv.key_to_index))
+
+        if source.stream and not shuffle:
+            yield StreamedFeed(embedding, source.stream, encode)
+        else:
+            yield Feed(embedding, encode())

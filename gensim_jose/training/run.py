@@ -14,6 +14,7 @@ from gensim_jose.model.settings import Settings, TrainingSettings
 from gensim_jose.training import progress
 from gensim_jose.training.backend import Backend
 from gensim_jose.training.feed import AnyFeed
+from gensim_jose.training.finish import finish
 from gensim_jose.training.schedule import Epoch, Schedule
 
 logger = logging.getLogger(__name__)
@@ -86,11 +87,11 @@ class Run:
                 # Before the last callback, so that a checkpoint of the last epoch is complete.
                 is_finished = schedule.done + 1 == stop
                 if is_finished:
-                    finish(self.backend, settings)
+                    finish(self.backend, self.embedding, settings, epoch.tokens)
                 self._record(epoch, schedule)
                 self.notify("on_epoch_end")
         if not is_finished:
-            finish(self.backend, self._take_up_changes())
+            finish(self.backend, self.embedding, self._take_up_changes(), epoch.tokens)
         if self.read and not self.kept:
             logger.warning(
                 "no token was trained on: none is in the vocabulary, or sample dropped all"
@@ -135,11 +136,3 @@ class Run:
         history.epoch_losses.append(epoch.loss / max(epoch.pairs, 1))
         history.running_training_loss += epoch.loss
         history.min_alpha_yet_reached = epoch.last_alpha
-
-
-def finish(backend: Backend, settings: TrainingSettings) -> None:
-    if settings.refine:
-        try:
-            backend.finish(settings)
-        finally:
-            backend.sync(settings)

@@ -90,7 +90,7 @@ class Epoch:
     documents: int = 0
     tokens: int = 0
     # (tokens kept, loss, pairs) of each finished job
-    results: list[tuple[int, float, int]] = field(default_factory=list)
+    results: list[tuple[int, float, float]] = field(default_factory=list)
 
     @property
     def alpha(self) -> float:
@@ -117,5 +117,5 @@ class Epoch:
         return math.fsum(loss for _, loss, _ in self.results)
 
     @property
-    def pairs(self) -> int:
-        return sum(pairs for _, _, pairs in self.results)
+    def pairs(self) -> float:
+        return math.fsum(pairs for _, _, pairs in self.results)

@@ -318,3 +318,15 @@ def test_the_page_in_a_real_browser(hostile, run, tmp_path):
     assert found["width"] > 300
     assert MARKUP in found["text"]
     assert "日本" in found["text"]
+
+
+def test_pooling_is_chosen_by_a_flag(trained):
+    assert "concentration" in trained("texts.csv", table(ROWS)).wv.expandos
+    assert trained("texts.csv", table(ROWS), "--pooling", "frequency").pooling == "frequency"
+
+
+def test_a_seed_repeats_or_says_what_that_needs(run, trained):
+    assert_same_model(*(trained("texts.csv", table(ROWS), "--seed", "3") for _ in range(2)))
+    assert not run.warnings
+    trained("texts.csv", table(ROWS), "--seed", "3", "--workers", "2")
+    assert "--workers 1" in run.warnings[0]

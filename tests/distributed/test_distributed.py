@@ -196,6 +196,21 @@ def test_the_first_release_s_checkpoint_resumes(cluster, tmp_path, caplog):
     assert_as_released(model, "resumed on ray", atol=1e-4)
 
 
+def test_the_actors_sums_add_up_to_one_machines(cluster, shards):
+    model = distributed.train(small_model(epochs=1, refine=False), shards, num_workers=2)
+    learned = model.wv.expandos["concentration"].copy()
+    for vectors in (model.wv, model.dv):
+        vectors.vectors_lockf = np.zeros(1, np.float32)
+    train(model, DOCUMENTS)
+    assert_allclose(model.wv.expandos["concentration"], learned, atol=1e-5)
+
+
+def test_trained_and_inferred_documents_lie_in_one_space(undisturbed):
+    assert undisturbed.wv.get_vecattr("w0_0", "concentration") > 0.3
+    inferred = undisturbed.infer_vectors(DOCUMENTS)
+    assert np.sum(inferred * undisturbed.dv.vectors, axis=1).min() > 0.95
+
+
 def test_an_unreadable_shard_stops_the_job_with_its_name(cluster, shards, tmp_path):
     (tmp_path / "cut.txt.gz").write_bytes(b"\x1f\x8b\x08")
     with pytest.raises(OSError, match=r"^cannot read .*cut\.txt\.gz"):

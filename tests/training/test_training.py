@@ -126,7 +126,7 @@ def test_the_loss_is_real(documents):
     seen = []
     note = EachEpoch(lambda model: seen.append(model.get_latest_training_loss()))
     model = small_model(documents, compute_loss=True, callbacks=[note], window=0, negative=1)
-    pairs = 1800 * rule_of(model).negatives
+    pairs = 1800 * rule_of(model).block.negatives
     assert_allclose(np.diff([0, *seen]) / pairs, model.epoch_losses)
     assert min(model.epoch_losses) > 0
 

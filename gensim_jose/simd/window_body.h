@@ -1,42 +1,14 @@
-/* The step's arithmetic, written once. Each build_*.c defines the vector type and
- * its operations, then includes this file.
+/* The window step: one anchor against a window's words. It is the paper's update, and the
+ * first release's.
  *
  * A row x with descent direction g moves to y / |y|, where
  *     y = x + t (g - (x.g) x) = (1 - t x.g) x + t g
  * and t is the learning rate times the multiplier. |y| follows from x.x, x.g and g.g.
  * x.x is measured on every step: assuming that it is 1 lets the errors of racing
  * threads grow without bound. */
-#include <math.h>
 
 /* Rows per pass: they share the loads of the anchor, and one reduction. */
 #define GROUP 4
-/* At this t a row has all but turned to its gradient; the cap keeps |y| from overflowing. */
-#define LONGEST 64.0f
-#define TINY 1e-12f
-
-/* Run the body at each offset i of a row, with n lanes in use. */
-#define ACROSS(dim, ...)                                                    \
-    do {                                                                    \
-        int i = 0;                                                          \
-        UNROLL for (; i + LANES <= (dim); i += LANES) {                     \
-            const int n = LANES;                                            \
-            __VA_ARGS__                                                     \
-        }                                                                   \
-        if (i < (dim)) {                                                    \
-            const int n = (dim) - i;                                        \
-            __VA_ARGS__                                                     \
-        }                                                                   \
-    } while (0)
-
-INLINE vec get(const float *from, int n) { return n == LANES ? load(from) : load_part(from, n); }
-
-INLINE void put(float *to, vec x, int n)
-{
-    if (n == LANES) store(to, x);
-    else store_part(to, x, n);
-}
-
-INLINE float at_least(float x, float low) { return x > low ? x : low; }
 
 /* x = own * x + other * g */
 INLINE void combine(float *x, float own, const float *g, float other, int dim)
@@ -253,10 +225,4 @@ static float infer(JoseStep *s, int positives, int negatives, const float *v, fl
 {
     for (int j = 0; j < GROUP - 1; j++) s->frozen_rows[positives + negatives + j] = s->zero;
     return step_of_any_size(s, s->frozen_rows, positives, negatives, 0, v, NULL, 0, d, d_rate);
-}
-
-static void add_row(float *total, const float *row, float weight, int dim)
-{
-    const vec w = splat(weight);
-    ACROSS(dim, put(total + i, muladd(w, get(row + i, n), get(total + i, n)), n););
 }

@@ -1,0 +1,123 @@
+# The block step's walk: cut the kept tokens into blocks, and take a step on each.
+
+cdef enum:
+    # Negatives are drawn for this many steps at a time.
+    STEPS_DRAWN = 8
+
+
+@cython.final
+cdef class _BlockWalk:
+    """One call's working memory and tallies."""
+
+    cdef _Model model
+    cdef JoseBlock block
+    cdef JoseTurn turn
+    cdef uint64_t random
+    # All pieces are subsampled first, so that a step can fetch the next one's rows.
+    cdef int32_t *kept
+    cdef int64_t *ends  # of each piece, in `kept`
+    cdef int32_t *negatives
+    cdef int64_t trained, steps_left
+    cdef float short_length
+
+    def __cinit__(self, _Model model, _Pieces pieces):
+        cdef int64_t positives = min(2 * model.window + JOSE_ANCHORS, pieces.longest)
+        rule = model.block_rule
+        cdef int64_t negatives = rule.negatives
+        if not (0 < negatives <= MAX_SIZE and negatives % 4 == 0):
+            raise ValueError("a block's negatives must be a multiple of 4")
+        self.model, self.short_length = model, rule.short_length
+        self.kept = <int32_t *>allocate(pieces.total, sizeof(int32_t))
+        self.ends = <int64_t *>allocate(pieces.order.shape[0], sizeof(int64_t))
+        self.negatives = <int32_t *>allocate((STEPS_DRAWN + 1) * negatives, sizeof(int32_t))
+        if not jose_block_open(&self.block, model.dim, <int>(positives + negatives)):
+            raise MemoryError("no memory left for a worker")
+        self.block.window, self.block.negatives = model.window, negatives
+        self.block.pair_weight, self.block.negative_rate = rule.pair_weight, model.negative_rate
+        self.block.damping, self.block.fading = rule.damping, rule.fading
+        self.block.words, self.block.word_rates = &model.moving_words[0, 0], &model.word_rates[0]
+        if model.window:
+            self.block.contexts = &model.moving_contexts[0, 0]
+            self.block.context_rates = &model.context_rates[0]
+        self.turn.document_weight = model.document_weight
+
+    def __dealloc__(self):
+        jose_block_close(&self.block)
+        free(self.kept)
+        free(self.ends)
+        free(self.negatives)
+
+    cdef void train(self, _Pieces pieces, float alpha, float slope, uint64_t seed) noexcept nogil:
+        cdef int64_t n, count = pieces.order.shape[0], done = 0, start = 0
+        cdef Piece piece
+        self.random = next_random(&seed)
+        for n in range(count):
+            piece = pieces.at(n)
+            self.trained += subsample(self.model, &self.random, piece, self.kept + self.trained)
+            self.ends[n] = self.trained
+        draw_negatives(
+            self.model, &self.random, self.negatives + STEPS_DRAWN * self.block.negatives,
+            self.block.negatives,
+        )
+        for n in range(count):
+            if n + 1 < count:
+                self.model.prefetch_document(pieces.at(n + 1))
+            piece = pieces.at(n)
+            self.walk(piece, start, self.ends[n], alpha + slope * done, slope * piece.length)
+            done, start = done + piece.length, self.ends[n]
+
+    cdef void walk(
+        self, Piece piece, int64_t start, int64_t end, float alpha, float change
+    ) noexcept nogil:
+        """Take every step of a piece, whose kept tokens are ``kept[start:end]``."""
+        cdef int64_t window = self.model.window, size = JOSE_ANCHORS, reach = window
+        cdef int64_t first = start, stop = start, anchor, anchors, low, high
+        cdef float slope = change / max(end - start, 1)
+        cdef float shortness = max(self.short_length / (end - start + 1), 1)
+        self.turn.margin = self.model.margin * sqrtf(shortness)
+        if window and self.model.shrink_windows:
+            # Cut at a random place, two tokens share a block as often as a shrunk window.
+            size, reach = window + 1, 0
+            if end - start > size:
+                stop -= below(next_random(&self.random), size)
+        while stop < end:
+            first, stop = max(stop, start), min(stop + size, end)
+            low, high = max(first - reach, start), min(stop + reach, end)
+            if window and high - low == 1:
+                continue
+            anchor = first
+            while anchor < stop:
+                if self.model.stopped:
+                    return
+                anchors = min(stop - anchor, JOSE_ANCHORS)
+                self.turn.tokens, self.turn.positives = self.kept + low, <int>(high - low)
+                self.turn.first_anchor, self.turn.anchors = <int>(anchor - low), <int>anchors
+                self.turn.upcoming = self.kept + high
+                self.turn.upcoming_count = <int>min(self.trained - high, JOSE_ANCHORS)
+                self.renew_negatives()
+                self.take_step(piece, alpha + slope * (anchor - start))
+                anchor += anchors
+
+    cdef inline void renew_negatives(self) noexcept nogil:
+        """The step also looks at the next step's negatives, so those are always drawn."""
+        cdef int64_t count = self.block.negatives
+        if self.steps_left == 0:
+            memcpy(self.negatives, self.negatives + STEPS_DRAWN * count, count * sizeof(int32_t))
+            draw_negatives(self.model, &self.random, self.negatives + count, STEPS_DRAWN * count)
+            self.steps_left = STEPS_DRAWN
+        self.turn.negatives = self.negatives + (STEPS_DRAWN - self.steps_left) * count
+        self.steps_left -= 1
+
+    cdef inline void take_step(self, Piece piece, float alpha) noexcept nogil:
+        """Step once for each tag. The words move with one of them, drawn at random."""
+        cdef int64_t t, row, leader = 0
+        if piece.tag_count > 1:
+            leader = below(next_random(&self.random), piece.tag_count)
+        for t in range(max(piece.tag_count, 1)):
+            row = piece.tags[t] if piece.tag_count else -1
+            self.turn.document, self.turn.document_rate = NULL, 0
+            if row >= 0:
+                self.turn.document = &self.model.moving_documents[row, 0]
+                self.turn.document_rate = alpha * self.model.document_rates[row]
+            self.turn.alpha = alpha if t == leader else 0
+            self.model.build.block(&self.block, &self.turn)

@@ -1,0 +1,72 @@
+# Random numbers, subsampling and negatives.
+
+def alias_table(weights):
+    """Build Vose's table: draw a row evenly, then keep it below column 0 or take column 1."""
+    cdef double[::1] mass = np.array(weights, np.float64) * (len(weights) / np.sum(weights))
+    cdef Py_ssize_t count = mass.shape[0], small = 0, large = count, row, donor
+    result = np.empty((count, 2), np.uint32)
+    cdef uint32_t[:, ::1] table = result
+    cdef int64_t[::1] stacks = np.empty(count, np.int64)  # small rows from 0, large from the end
+    for row in range(count):
+        table[row, 0], table[row, 1] = 0xFFFFFFFFU, row
+        if mass[row] < 1:
+            stacks[small] = row
+            small += 1
+        else:
+            large -= 1
+            stacks[large] = row
+    while small > 0 and large < count:
+        small -= 1
+        row, donor = stacks[small], stacks[large]
+        table[row, 0], table[row, 1] = <uint32_t>(max(mass[row], 0) * 4294967295.0), donor
+        mass[donor] -= 1 - mass[row]
+        if mass[donor] < 1:
+            large += 1
+            stacks[small] = donor
+            small += 1
+    return result
+
+
+cdef inline uint64_t next_random(uint64_t *state) noexcept nogil:
+    """SplitMix64."""
+    state[0] += 0x9E3779B97F4A7C15ULL
+    cdef uint64_t bits = state[0]
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBULL
+    return bits ^ bits >> 31
+
+
+cdef inline uint32_t below(uint64_t bits, uint64_t bound) noexcept nogil:
+    return <uint32_t>((bits >> 32) * bound >> 32)
+
+
+cdef void draw_negatives(
+    _Model model, uint64_t *state, int32_t *negatives, int64_t count
+) noexcept nogil:
+    cdef uint64_t bits, random = state[0], words = model.words.shape[0], row, other, take_other
+    cdef const uint32_t *table = &model.alias[0, 0]
+    cdef int64_t i
+    for i in range(count):
+        bits = next_random(&random)
+        row = below(bits, words)
+        other = table[2 * row + 1]
+        # Without a branch, so that the table's cache misses overlap.
+        take_other = (<uint32_t>bits >= table[2 * row]) & (other < words)
+        negatives[i] = <int32_t>(row ^ ((row ^ other) & -take_other))
+    state[0] = random
+
+
+cdef inline int64_t subsample(
+    _Model model, uint64_t *state, Piece piece, int32_t *kept
+) noexcept nogil:
+    """Copy the tokens that survive to `kept`, which needs room for one more. Returns how many."""
+    cdef uint64_t random = state[0]
+    cdef const uint32_t *keep = &model.keep[0]
+    cdef int64_t i, count = 0
+    cdef int32_t word
+    for i in range(piece.length):
+        word = piece.tokens[i]
+        kept[count] = word
+        count += (<uint32_t>next_random(&random) <= keep[max(word, 0)]) & (word >= 0)
+    state[0] = random
+    return count

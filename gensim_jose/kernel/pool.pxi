@@ -1,0 +1,132 @@
+# A piece's distinct words, and their pooled vector.
+
+cdef enum:
+    # Powers of repeats below this are looked up.
+    FEW_REPEATS = 16
+
+
+cdef inline bint normalise(float *row, int dim) noexcept nogil:
+    """Scale a row to length 1. Returns False, and leaves it, if it has no direction."""
+    cdef float squared = 0, scale
+    cdef int i
+    for i in range(dim):
+        squared += row[i] * row[i]
+    if squared < 1e-12:
+        return False
+    scale = 1 / sqrtf(squared)
+    for i in range(dim):
+        row[i] *= scale
+    return True
+
+
+@cython.final
+cdef class _Pool:
+    """One call's working memory."""
+
+    cdef _Model model
+    cdef int32_t *words  # the piece's distinct words, in the order of their first places
+    cdef int64_t count
+    cdef int32_t *tallies  # the repeats of each word of the vocabulary, shifted by one for -1
+    cdef float *weights
+    cdef float *pooled
+    cdef float powers[FEW_REPEATS]
+
+    def __cinit__(self, _Model model, _Pieces pieces):
+        cdef int repeats
+        self.model = model
+        self.words = <int32_t *>allocate(pieces.longest, sizeof(int32_t))
+        self.weights = <float *>allocate(pieces.longest, sizeof(float))
+        self.pooled = <float *>allocate(model.dim + 1, sizeof(float))
+        # Not zeroed: for one short document, that would take longer than all the rest.
+        self.tallies = <int32_t *>malloc((model.words.shape[0] + 1) * sizeof(int32_t))
+        if self.tallies == NULL:
+            raise MemoryError("no memory left for a worker")
+        for repeats in range(1, min(pieces.longest + 1, FEW_REPEATS)):
+            self.powers[repeats] = powf(repeats, model.repeat_power)
+
+    def __dealloc__(self):
+        free(self.words)
+        free(self.weights)
+        free(self.pooled)
+        free(self.tallies)
+
+    cdef bint list_words(self, Piece piece) noexcept nogil:
+        """Fill `words`. Returns False if the piece has no known word."""
+        cdef int32_t *tallies = self.tallies + 1
+        cdef int32_t *words = self.words
+        cdef int64_t i, count = 0
+        cdef int32_t word, before
+        for i in range(piece.length):
+            tallies[max(piece.tokens[i], -1)] = 0
+        self.tallies[0] = 1  # so an unknown word is never new
+        for i in range(piece.length):
+            word = max(piece.tokens[i], -1)
+            before = tallies[word]
+            tallies[word], words[count] = before + 1, word
+            count += before == 0
+        self.count = count
+        return count > 0
+
+    cdef void sum_words(self) noexcept nogil:
+        """Set `pooled` to sum(weight * repeats^power * (word - centre)) over `words`."""
+        cdef const float *pool_weights = &self.model.pool_weights[0]
+        cdef int dim = self.model.dim
+        cdef float total = 0, power
+        cdef int32_t repeats
+        cdef int64_t i
+        for i in range(self.count):
+            repeats = self.tallies[self.words[i] + 1]
+            if repeats < FEW_REPEATS:
+                power = self.powers[repeats]
+            else:
+                power = powf(repeats, self.model.repeat_power)
+            self.weights[i] = pool_weights[self.words[i]] * power
+            total += self.weights[i]
+        self.model.build.sum_rows(
+            self.pooled, &self.model.words[0, 0], self.words, self.weights, self.count, dim
+        )
+        self.model.build.add(self.pooled, &self.model.centre[0], -total, dim)
+
+    cdef bint pool(self, Piece piece) noexcept nogil:
+        """Set `pooled` to the piece's direction. Returns False if it has no known word."""
+        cdef int dim = self.model.dim
+        if not self.list_words(piece):
+            return False
+        self.sum_words()
+        if not normalise(self.pooled, dim):  # the words' mean is the centre itself
+            memcpy(self.pooled, &self.model.words[self.words[0], 0], dim * sizeof(float))
+        return True
+
+    cdef inline void add_to(self, float *document, float share) noexcept nogil:
+        cdef float weight = self.model.pooled_weight * share
+        self.model.build.add(document, self.pooled, weight, self.model.dim)
+
+    cdef bint blend(self, Piece piece, float pooled_weight) noexcept nogil:
+        """Set `pooled` to the direction of the piece's tags plus `pooled_weight` times its own.
+
+        Returns False if it has no known word.
+        """
+        cdef const JoseBuild *build = self.model.build
+        cdef int dim = self.model.dim
+        cdef int64_t t, rows = 0
+        for t in range(piece.tag_count):
+            rows += piece.tags[t] >= 0
+        if not rows:
+            return self.pool(piece)
+        if not (self.pool(piece) if pooled_weight else self.list_words(piece)):
+            return False
+        build.scale(self.pooled, self.pooled, pooled_weight * rows, dim)
+        for t in range(piece.tag_count):
+            if piece.tags[t] >= 0:
+                build.add(self.pooled, &self.model.documents[piece.tags[t], 0], 1, dim)
+        return normalise(self.pooled, dim)
+
+    cdef void spread(self, float *sums, const uint32_t *keep, uint64_t *random) noexcept nogil:
+        """Add `pooled`, and a 1 after it, to the sums of those of `words` that are kept."""
+        cdef int64_t i, count = 0
+        cdef int32_t word
+        for i in range(self.count):
+            word = self.words[count] = self.words[i]
+            count += <uint32_t>next_random(random) <= keep[word]
+        self.pooled[self.model.dim] = 1
+        self.model.build.spread(sums, self.words, count, self.pooled, self.model.dim + 1)

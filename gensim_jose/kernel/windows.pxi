@@ -1,0 +1,173 @@
+# The window step's walk: for the paper's update, for models of format 1, and for inference.
+
+cdef enum:
+    # Negatives are drawn half a ring at a time, and their rows fetched AHEAD draws early.
+    RING = 64
+    AHEAD = 8
+
+
+@cython.final
+cdef class _WindowWalk:
+    """One call's working memory and tallies."""
+
+    cdef _Model model
+    cdef JoseStep step
+    # A stream for each use, so that drawing negatives ahead does not shift the others.
+    cdef uint64_t token_random, window_random, negative_random
+    cdef int32_t ring[RING]
+    cdef uint32_t ring_at
+    cdef int32_t *shared  # the window's negatives
+    cdef int oldest_shared
+    cdef int32_t *kept  # a piece after subsampling
+    cdef float *inferred  # if set, the one vector that moves
+    cdef double loss
+    cdef int64_t pairs, trained
+
+    def __cinit__(self, _Model model, _Pieces pieces):
+        self.model = model
+        self.kept = <int32_t *>allocate(pieces.longest, sizeof(int32_t))
+        self.shared = <int32_t *>allocate(model.negatives, sizeof(int32_t))
+        if not jose_step_open(&self.step, model.dim, 2 * model.window + 1 + model.negatives):
+            raise MemoryError("no memory left for a worker")
+        self.step.margin, self.step.pair_weight = model.margin, model.pair_weight
+        self.step.document_weight = model.document_weight
+        self.step.cosine_negatives = model.cosine_negatives
+
+    def __dealloc__(self):
+        jose_step_close(&self.step)
+        free(self.kept)
+        free(self.shared)
+
+    cdef void train(self, _Pieces pieces, float alpha, float slope, uint64_t seed) noexcept nogil:
+        cdef int64_t n, done = 0
+        cdef Piece piece
+        self.reseed(seed)
+        for n in range(pieces.order.shape[0]):
+            if n + 1 < pieces.order.shape[0]:
+                self.model.prefetch_document(pieces.at(n + 1))
+            piece = pieces.at(n)
+            self.walk(piece, alpha + slope * done, slope * piece.length)
+            done += piece.length
+
+    cdef void reseed(self, uint64_t seed) noexcept nogil:
+        self.token_random = next_random(&seed)
+        self.window_random = next_random(&seed)
+        self.negative_random = next_random(&seed)
+        self.ring_at = self.oldest_shared = 0
+        self.draw(0)
+        self.draw(RING // 2)
+        self.renew_shared(self.model.negatives)
+
+    cdef inline void draw(self, uint32_t first) noexcept nogil:
+        draw_negatives(self.model, &self.negative_random, &self.ring[first], RING // 2)
+
+    cdef inline void prefetch_word(self, int32_t word) noexcept nogil:
+        jose_prefetch_row(&self.model.words[word, 0], self.model.dim)
+        JOSE_PREFETCH(&self.model.word_rates[word])
+
+    cdef inline int32_t next_negative(self) noexcept nogil:
+        cdef uint32_t at = self.ring_at
+        cdef int32_t word = self.ring[at]
+        self.prefetch_word(self.ring[(at + AHEAD) % RING])
+        self.ring_at = (at + 1) % RING
+        if (at + 1) % (RING // 2) == 0:
+            self.draw(at + 1 - RING // 2)
+        return word
+
+    cdef inline void renew_shared(self, int count) noexcept nogil:
+        cdef int _
+        for _ in range(count):
+            self.shared[self.oldest_shared] = self.next_negative()
+            self.oldest_shared += 1
+            if self.oldest_shared == self.model.negatives:
+                self.oldest_shared = 0
+
+    cdef inline void put(self, int slot, int32_t word, float alpha) noexcept nogil:
+        if self.inferred:
+            self.step.frozen_rows[slot] = &self.model.words[word, 0]
+        else:
+            self.step.rows[slot] = &self.model.moving_words[word, 0]
+        self.step.rates[slot] = alpha * self.model.word_rates[word]
+
+    cdef void walk(self, Piece piece, float alpha, float change) noexcept nogil:
+        """Take every step of a piece."""
+        cdef int64_t count = subsample(self.model, &self.token_random, piece, self.kept)
+        cdef int64_t i, j, first, last, reach
+        cdef const int32_t *kept = self.kept
+        cdef int32_t context = -1
+        cdef float slope = change / max(count, 1), rate, negative_rate
+        cdef int positives, k, _
+        self.trained += count
+        for i in range(min(count, self.model.window + 2)):
+            self.prefetch_word(kept[i])
+        for i in range(count):
+            if self.model.stopped:
+                return
+            if i + self.model.window + 2 < count:
+                self.prefetch_word(kept[i + self.model.window + 2])
+            rate, first, last = alpha + slope * i, i, i
+            negative_rate = rate * self.model.negative_rate
+            if self.model.window:
+                if i + 1 < count:
+                    jose_prefetch_row(&self.model.contexts[kept[i + 1], 0], self.model.dim)
+                    JOSE_PREFETCH(&self.model.context_rates[kept[i + 1]])
+                reach = self.model.window
+                if self.model.shrink_windows:
+                    reach = 1 + below(next_random(&self.window_random), self.model.window)
+                first, last = max(i - reach, 0), min(i + reach, count - 1)
+                context = kept[i]
+            # With window 0, a word stands against its document alone.
+            if self.model.share_negatives:
+                positives = <int>(last - first) + (self.model.window == 0)
+                if positives == 0:
+                    continue
+                for k in range(positives):
+                    j = first + k + (first + k >= i and self.model.window != 0)
+                    self.put(k, kept[j], rate)
+                self.renew_shared(self.model.fresh_negatives)
+                for k in range(self.model.negatives):
+                    self.put(positives + k, self.shared[k], negative_rate)
+                self.take_step(positives, self.model.negatives, context, piece, rate)
+                continue
+            for j in range(first, last + 1):
+                if j != i or self.model.window == 0:
+                    self.put(0, kept[j], rate)
+                    for _ in range(self.model.negatives):
+                        self.put(1, self.next_negative(), negative_rate)
+                        self.take_step(1, 1, context, piece, rate)
+
+    cdef inline void take_step(
+        self, int positives, int negatives, int32_t word, Piece piece, float alpha
+    ) noexcept nogil:
+        """Step from the context of `word`, or from none if it is -1, once for each tag.
+
+        The words move with one of the tags, drawn at random.
+        """
+        cdef int64_t t, row, leader = 0
+        cdef const float *frozen_context = self.step.zero
+        cdef float *context = self.step.zero
+        cdef float *document
+        cdef float context_rate = 0, document_rate
+        if self.inferred:
+            if word >= 0:
+                frozen_context = &self.model.contexts[word, 0]
+            self.model.build.infer(
+                &self.step, positives, negatives, frozen_context, self.inferred, alpha
+            )
+            return
+        if word >= 0:
+            context = &self.model.moving_contexts[word, 0]
+            context_rate = alpha * self.model.context_rates[word]
+        if piece.tag_count > 1:
+            leader = below(next_random(&self.window_random), piece.tag_count)
+        for t in range(max(piece.tag_count, 1)):
+            row = piece.tags[t] if piece.tag_count else -1
+            document, document_rate = self.step.zero, 0
+            if row >= 0:
+                document = &self.model.moving_documents[row, 0]
+                document_rate = alpha * self.model.document_rates[row]
+            self.loss += self.model.build.step(
+                &self.step, positives, negatives, t == leader,
+                context, context_rate if t == leader else 0, document, document_rate,
+            )
+            self.pairs += <int64_t>positives * negatives

@@ -1,0 +1,334 @@
+/* The block step: up to eight anchors against all of a block's words, as three dense products.
+ *
+ * Rows are copied, at length 1, into aligned working memory. Each is written back once, as
+ * x + t g, and is brought to length 1 when it is next read. A word that stands twice keeps
+ * its last write.
+ *
+ * Scores and weights are laid out as [quad of rows][anchor][4 rows], so that a vector holds
+ * QUADS anchors and nothing is ever summed across a whole vector. */
+#include <string.h>
+
+#define PER_QUAD (4 * JOSE_ANCHORS)
+
+static const float ANCHOR_OF_LANE[PER_QUAD] = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3,
+                                               4, 4, 4, 4, 5, 5, 5, 5, 6, 6, 6, 6, 7, 7, 7, 7};
+static const float ROW_OF_LANE[4] = {0, 1, 2, 3};
+
+/* Start to fetch a few of the next block's rows. All at once, they would stall the processor. */
+INLINE void fetch_some(JoseBlock *b, int count, int dim)
+{
+    for (; count > 0 && b->unfetched > 0; count--) jose_prefetch_row(b->upcoming[--b->unfetched], dim);
+}
+
+INLINE void list_upcoming(JoseBlock *b, const JoseTurn *turn, int dim)
+{
+    const float **upcoming = b->upcoming;
+    const int negatives = b->negatives < JOSE_ANCHORS ? b->negatives : JOSE_ANCHORS;
+    int count = 0;
+    for (int k = 0; k < turn->upcoming_count; k++) {
+        const size_t word = (size_t)turn->upcoming[k];
+        upcoming[count++] = b->words + word * dim;
+        JOSE_PREFETCH(b->word_rates + word);
+        if (!b->contexts) continue;
+        upcoming[count++] = b->contexts + word * dim;
+        JOSE_PREFETCH(b->context_rates + word);
+    }
+    for (int k = 0; k < negatives; k++) {
+        const size_t word = (size_t)turn->negatives[b->negatives + k];
+        upcoming[count++] = b->words + word * dim;
+        JOSE_PREFETCH(b->word_rates + word);
+    }
+    b->unfetched = count;
+}
+
+/* List where rows are read and written, padded to whole quads. Frozen ones go to a spare row. */
+INLINE void list_rows(JoseBlock *b, JoseRows *list, int at, float *matrix, const float *rates,
+                      const int32_t *words, int count, float alpha, int dim)
+{
+    for (int k = 0; k < count; k++, at++) {
+        float *row = matrix + (size_t)words[k] * dim;
+        const float rate = at_most(alpha * rates[words[k]], LONGEST);
+        list->sources[at] = row;
+        list->targets[at] = rate > 0 ? row : b->spare;
+        list->rates[at] = rate;
+    }
+    for (; at % 4; at++) {
+        list->sources[at] = b->zero;
+        list->targets[at] = b->spare;
+        list->rates[at] = 0;
+    }
+}
+
+/* scales[j] = 1 / the length of row j, for a quad of rows. */
+INLINE void measure_quad(const float *const *sources, float *scales, int dim)
+{
+    vec squared[4] = {splat(0), splat(0), splat(0), splat(0)};
+    ACROSS(dim,
+        UNROLL for (int j = 0; j < 4; j++) {
+            const vec x = get(sources[j] + i, n);
+            squared[j] = muladd(x, x, squared[j]);
+        }
+    );
+    store_sums(scales, squared[0], squared[1], squared[2], squared[3]);
+    store_part(scales, inverse_root(maximum(load_quad(scales), splat(TINY))), 4);
+}
+
+INLINE void copy_quad(const JoseRows *list, int first, int dim, size_t stride)
+{
+    UNROLL for (int j = first; j < first + 4; j++) {
+        const float *source = list->sources[j];
+        float *copy = list->copies + j * stride;
+        const vec scale = splat(list->scales[j]);
+        ACROSS(dim, store(copy + i, mul(scale, get(source + i, n))););
+    }
+}
+
+/* Copy a quad of contexts, and make their anchors: as rows, and packed [quad of dimensions][anchor][4]. */
+INLINE void make_anchors(JoseBlock *b, int first, float document_weight, int dim, size_t stride)
+{
+    const JoseRows *list = &b->context_rows;
+    float *copies = list->copies + first * stride, *anchors = b->anchors + first * stride;
+    float *packed = b->packed + 4 * first;
+    const float *document = b->document, *source[4];
+    vec scale[4];
+    UNROLL for (int j = 0; j < 4; j++) {
+        source[j] = list->sources[first + j];
+        scale[j] = splat(list->scales[first + j]);
+    }
+    ACROSS(dim,
+        const vec shift = mul(splat(document_weight), load(document + i));
+        vec anchor[4];
+        UNROLL for (int j = 0; j < 4; j++) {
+            const vec context = mul(scale[j], get(source[j] + i, n));
+            anchor[j] = add(context, shift);
+            store(copies + j * stride + i, context);
+            store(anchors + j * stride + i, anchor[j]);
+        }
+        UNROLL for (int j = 0; j < 4; j += QUADS) {
+            transpose_quads(anchor + j);
+            UNROLL for (int k = 0; k < QUADS; k++)
+                store(packed + (size_t)(i / 4 + k) * PER_QUAD + 4 * j, anchor[j + k]);
+        }
+    );
+}
+
+/* The first product: a quad of rows against two vectors of anchors. */
+INLINE void score_tile(const float *rows, const float *packed, float *scores, int dim, size_t stride)
+{
+    vec low[4], high[4];
+    UNROLL for (int j = 0; j < 4; j++) low[j] = high[j] = splat(0);
+    for (int i = 0; i < dim; i += 4, packed += PER_QUAD) {
+        const vec first = load(packed), second = load(packed + LANES);
+        UNROLL for (int j = 0; j < 4; j++) {
+            const vec x = load_quad(rows + j * stride + i);
+            low[j] = muladd(x, first, low[j]);
+            high[j] = muladd(x, second, high[j]);
+        }
+    }
+    store(scores, quad_sums(low[0], low[1], low[2], low[3]));
+    store(scores + LANES, quad_sums(high[0], high[1], high[2], high[3]));
+}
+
+/* The weight of each pair of an anchor and a positive, for the vector at `lane` of a quad of
+ * positives: 1 / (1 + fading * the words between them), or 0 if they are no pair. */
+INLINE vec closeness_of(const JoseBlock *b, const JoseTurn *turn, int first_row, int lane)
+{
+    const vec anchor = load(ANCHOR_OF_LANE + lane);
+    const vec row = add(load_quad(ROW_OF_LANE), splat((float)first_row));
+    const vec ahead = sub(row, add(anchor, splat((float)turn->first_anchor)));
+    const vec distance = maximum(ahead, sub(splat(0), ahead));
+    const vec exists = mul(is_less(anchor, splat((float)turn->anchors)), is_less(row, splat((float)turn->positives)));
+    const vec is_near = is_less(distance, splat((float)b->window + 1));
+    const vec is_pair = mul(mul(exists, is_near), is_less(splat(b->window ? 0.0f : -1.0f), distance));
+    const vec between = maximum(sub(distance, splat(1)), splat(0));
+    return divide(is_pair, muladd(splat(b->fading), between, splat(1)));
+}
+
+/* Contexts move in whole quads, so the anchors that pad the last one need weights of 0. */
+INLINE int lanes_of_quads(const JoseTurn *turn) { return (turn->anchors + 3) / 4 * 16; }
+
+/* Most blocks have the shape of the one before. */
+INLINE void find_pairs(JoseBlock *b, const JoseTurn *turn)
+{
+    const int shape[3] = {turn->positives, turn->first_anchor, turn->anchors};
+    if (!memcmp(shape, b->shape, sizeof shape)) return;
+    memcpy(b->shape, shape, sizeof shape);
+    vec total = splat(0);
+    for (int row = 0; row < turn->positives; row += 4) {
+        for (int lane = 0; lane < lanes_of_quads(turn); lane += LANES) {
+            const vec closeness = closeness_of(b, turn, row, lane);
+            store(b->closeness + (size_t)row * JOSE_ANCHORS + lane, closeness);
+            total = add(total, closeness);
+        }
+    }
+    b->total_closeness = sum(total);
+}
+
+/* The hinge: sum the closeness of each anchor's and row's active pairs, negated for negatives. */
+INLINE void weigh_pairs(JoseBlock *b, const JoseTurn *turn, int quads)
+{
+    const size_t negatives = (size_t)b->negatives * JOSE_ANCHORS, positives = (size_t)quads * PER_QUAD - negatives;
+    const float *scores = b->scores, *closenesses = b->closeness;
+    float *weights = b->weights;
+    const vec margin = splat(turn->margin);
+    vec loss = splat(0);
+    for (int lane = 0; lane < lanes_of_quads(turn); lane += LANES) {
+        for (size_t p = lane; p < positives; p += PER_QUAD) store(weights + negatives + p, splat(0));
+        for (size_t q = lane; q < negatives; q += PER_QUAD) {
+            vec negative[4] = {load(scores + q)}, against[4];
+            UNROLL for (int r = 1; r < 4; r++) negative[r] = rotate(negative[r - 1]);
+            UNROLL for (int r = 0; r < 4; r++) against[r] = splat(0);
+            for (size_t p = lane; p < positives; p += PER_QUAD) {
+                /* A pair is active where the negative scores above the positive's bar. */
+                const vec bar = sub(load(scores + negatives + p), margin), closeness = load(closenesses + p);
+                vec active[4];
+                UNROLL for (int r = 0; r < 4; r++) {
+                    active[r] = is_less(bar, negative[r]);
+                    against[r] = muladd(active[r], closeness, against[r]);
+                }
+                const vec weight = mul(closeness, add(add(active[0], active[1]), add(active[2], active[3])));
+                store(weights + negatives + p, add(load(weights + negatives + p), weight));
+                loss = sub(loss, mul(weight, bar));
+            }
+            /* Four rotations in all bring each sum back to its own negative. */
+            const vec weight = add(against[0], rotate(add(against[3], rotate(add(against[2], rotate(against[1]))))));
+            store(weights + q, sub(splat(0), weight));
+            loss = muladd(weight, negative[0], loss);
+        }
+    }
+    b->loss += at_least(sum(loss), 0);
+    b->pairs += (double)b->total_closeness * b->negatives;
+}
+
+/* Scale each row's weights by its rate t.
+ *
+ * A push straight back could flip a row over. The step along the tangent, x + t (g - (x.g) x),
+ * cannot, and has the direction of x + g t / (1 - t x.g). A pull needs no such care. */
+INLINE void weigh_words(JoseBlock *b, int anchors, int quads)
+{
+    for (int q = 0; q < quads; q++) {
+        const float *weights = b->weights + (size_t)q * PER_QUAD, *scores = b->scores + (size_t)q * PER_QUAD;
+        float *word_weights = b->word_weights + (size_t)q * PER_QUAD;
+        vec rate = load_quad(b->word_rows.rates + 4 * q);
+        if (4 * q < b->negatives) {
+            vec along = splat(0);
+            for (int a = 0; a < anchors; a++) along = muladd(load_quad(weights + 4 * a), load_quad(scores + 4 * a), along);
+            rate = divide(rate, maximum(sub(splat(1), mul(rate, along)), splat(1)));
+        }
+        for (int lane = 0; lane < 4 * anchors; lane += LANES) {
+            vec w = mul(rate, load(weights + lane));
+            if (4 * q >= b->negatives) w = mul(w, sub(splat(1), mul(splat(b->damping), load(scores + lane))));
+            store(word_weights + lane, w);
+        }
+    }
+}
+
+/* tile[j] += the sum over k of weights[k * per_source + j * per_target] * sources[k] */
+INLINE void accumulate(vec tile[4][MAX_COLUMNS], const float *sources, int count, size_t stride,
+                       const float *weights, int per_source, int per_target, int columns)
+{
+    for (int k = 0; k < count; k++, sources += stride, weights += per_source) {
+        vec source[MAX_COLUMNS];
+        UNROLL for (int c = 0; c < columns; c++) source[c] = load(sources + c * LANES);
+        UNROLL for (int j = 0; j < 4; j++) {
+            const vec weight = splat(weights[j * per_target]);
+            UNROLL for (int c = 0; c < columns; c++) tile[j][c] = muladd(weight, source[c], tile[j][c]);
+        }
+    }
+}
+
+/* The second product: a quad of words moves along its weighted sums of anchors. */
+INLINE void move_words(JoseBlock *b, int first, int anchors, int i, int columns, int n, size_t stride)
+{
+    const JoseRows *list = &b->word_rows;
+    const float *copies = list->copies + first * stride + i;
+    vec tile[4][MAX_COLUMNS];
+    UNROLL for (int j = 0; j < 4; j++)
+        UNROLL for (int c = 0; c < columns; c++) tile[j][c] = load(copies + j * stride + c * LANES);
+    accumulate(tile, b->anchors + i, anchors, stride, b->word_weights + (size_t)first * JOSE_ANCHORS, 4, 1, columns);
+    UNROLL for (int j = 0; j < 4; j++) {
+        float *target = list->targets[first + j] + i;
+        UNROLL for (int c = 0; c < columns; c++) put(target + c * LANES, tile[j][c], LANES_OF(c));
+    }
+}
+
+/* The third product: a quad of contexts moves along its weighted sums of words, and the
+ * document's copy along all four. */
+INLINE void move_contexts(JoseBlock *b, int first, int quads, float document_rate,
+                          int i, int columns, int n, size_t stride)
+{
+    const JoseRows *list = &b->context_rows;
+    const float *copies = list->copies + first * stride + i;
+    float *document = b->document + i;
+    vec tile[4][MAX_COLUMNS];
+    UNROLL for (int j = 0; j < 4; j++)
+        UNROLL for (int c = 0; c < columns; c++) tile[j][c] = splat(0);
+    for (size_t q = 0; q < (size_t)quads; q++) {
+        const float *words = b->word_rows.copies + 4 * q * stride + i;
+        accumulate(tile, words, 4, stride, b->weights + q * PER_QUAD + 4 * first, 1, 4, columns);
+    }
+    UNROLL for (int c = 0; c < columns; c++) {
+        const vec pull = add(add(tile[0][c], tile[1][c]), add(tile[2][c], tile[3][c]));
+        store(document + c * LANES, muladd(splat(document_rate), pull, load(document + c * LANES)));
+    }
+    UNROLL for (int j = 0; j < 4; j++) {
+        float *target = list->targets[first + j] + i;
+        const vec rate = splat(list->rates[first + j]);
+        UNROLL for (int c = 0; c < columns; c++)
+            put(target + c * LANES, muladd(rate, tile[j][c], load(copies + j * stride + c * LANES)), LANES_OF(c));
+    }
+}
+
+/* Bring the block's rows into working memory. Returns the number of quads of words. */
+INLINE int read_block(JoseBlock *b, const JoseTurn *turn, int dim, size_t stride)
+{
+    JoseRows *words = &b->word_rows, *contexts = &b->context_rows;
+    const int count = b->negatives + turn->positives;
+    const float alpha = turn->alpha * b->pair_weight;
+    list_rows(b, words, 0, b->words, b->word_rates, turn->negatives, b->negatives, alpha * b->negative_rate, dim);
+    list_rows(b, words, b->negatives, b->words, b->word_rates, turn->tokens, turn->positives, alpha, dim);
+    if (b->contexts)
+        list_rows(b, contexts, 0, b->contexts, b->context_rates, turn->tokens + turn->first_anchor, turn->anchors, alpha, dim);
+
+    const float *document = turn->document ? turn->document : b->zero;
+    vec squared = splat(0);
+    ACROSS(dim, squared = muladd(get(document + i, n), get(document + i, n), squared););
+    const vec scale = inverse_root(splat(at_least(sum(squared), TINY)));
+    for (int j = 0; j < count; j += 4) measure_quad(words->sources + j, words->scales + j, dim);
+    for (int j = 0; j < turn->anchors; j += 4) measure_quad(contexts->sources + j, contexts->scales + j, dim);
+
+    ACROSS(dim, store(b->document + i, mul(scale, get(document + i, n))););
+    for (int j = 0; j < count; j += 4) copy_quad(words, j, dim, stride);
+    for (int j = 0; j < turn->anchors; j += 4) make_anchors(b, j, turn->document_weight, dim, stride);
+    return (count + 3) / 4;
+}
+
+INLINE void take_block(JoseBlock *b, const JoseTurn *turn, int dim)
+{
+    const size_t stride = JOSE_STRIDE(dim);
+    const int anchors = turn->anchors, quads = read_block(b, turn, dim, stride);
+    list_upcoming(b, turn, dim);
+    find_pairs(b, turn);
+    for (size_t q = 0; q < (size_t)quads; q++) {
+        for (int lane = 0; lane < 4 * anchors; lane += 2 * LANES) {
+            fetch_some(b, (LANES + 7) / 8, dim);
+            score_tile(b->word_rows.copies + 4 * q * stride, b->packed + lane, b->scores + q * PER_QUAD + lane, dim, stride);
+        }
+    }
+    weigh_pairs(b, turn, quads);
+    weigh_words(b, anchors, quads);
+    const float document_rate = at_most(turn->document_rate * b->pair_weight, LONGEST);
+    for (int j = 0; j < anchors; j += 4)
+        IN_TILES(dim, fetch_some(b, (LANES + 7) / 8, dim); move_contexts(b, j, quads, document_rate, i, columns, n, stride););
+    if (document_rate > 0) ACROSS(dim, put(turn->document + i, load(b->document + i), n););
+    for (int j = 0; j < 4 * quads; j += 4)
+        IN_TILES(dim, fetch_some(b, 1, dim); move_words(b, j, anchors, i, columns, n, stride););
+    fetch_some(b, 3 * JOSE_ANCHORS, dim);
+}
+
+/* A constant size lets the compiler unroll every pass over a row. */
+static void block(JoseBlock *b, const JoseTurn *turn)
+{
+    if (b->dim == 100) take_block(b, turn, 100);
+    else take_block(b, turn, b->dim);
+}
