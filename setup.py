@@ -61,6 +61,7 @@ EXTENSIONS = [
         ["gensim_jose/corpus/scanner.pyx"],
         include_dirs=["gensim_jose"],
     ),
+    Extension("gensim_jose.corpus.numbering", ["gensim_jose/corpus/numbering.pyx"]),
 ]
 
 setup(

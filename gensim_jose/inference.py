@@ -37,7 +37,7 @@ def _batches(embedding: Embedding, documents: Iterable[Any]) -> Iterator[Batch]:
 
     def encoded() -> Batch:
         try:
-            tokens = look_up(embedding.wv.key_to_index, words, len(words))
+            tokens = look_up(embedding.wv.key_to_index, words)
         except TypeError as error:
             raise TypeError(
                 f"a document must be a flat list of words ({error}); for many, use infer_vectors"

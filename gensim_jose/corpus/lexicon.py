@@ -10,13 +10,18 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.core.batch import Indices, Tokens
+from gensim_jose.corpus.numbering import number
 
 MAX_WORDS = 2**31 - 1
 
 
-def look_up(index: Mapping[Any, int], words: Iterable[Hashable], count: int = -1) -> Tokens:
+def _listed(words: Iterable[Hashable]) -> list[Hashable]:
+    return words if type(words) is list else list(words)
+
+
+def look_up(index: Mapping[Any, int], words: Iterable[Hashable]) -> Tokens:
     """Return each word's number in `index`, or -1."""
-    return np.fromiter(map(index.get, words, itertools.repeat(-1)), np.int32, count)
+    return number(index, _listed(words))
 
 
 class Lexicon:
@@ -27,7 +32,7 @@ class Lexicon:
 
     def __init__(self, known: Mapping[Any, int] | None = None) -> None:
         self._known = known
-        self._index: dict[Hashable, int] = defaultdict(itertools.count().__next__)
+        self._index: dict[Hashable, int] = {}
         self._counts = np.zeros(0, np.int64)
         self.forget_tags()
 
@@ -49,10 +54,10 @@ class Lexicon:
 
     def number_words(self, words: Sequence[Hashable]) -> Tokens:
         if self._known is not None:
-            return look_up(self._known, words, len(words))
+            return look_up(self._known, words)
         if len(self._index) + len(words) > MAX_WORDS:
             raise ValueError(f"over {MAX_WORDS:,} distinct words; set max_vocab_size")
-        return np.fromiter(map(self._index.__getitem__, words), np.int32, len(words))
+        return number(self._index, _listed(words), adds=True)
 
     def count(self, tokens: Tokens, times: Indices | int) -> None:
         if self._known is None:

@@ -107,7 +107,7 @@ def register(dv: Vectors, tags: Tags) -> None:
 
 
 def rows_of_names(dv: Vectors, names: Sequence[Hashable]) -> Indices:
-    return look_up(dv.key_to_index, names, len(names)).astype(np.int64)
+    return look_up(dv.key_to_index, names).astype(np.int64)
 
 
 def rows_of_codes(dv: Vectors, codes: Indices, named_rows: Indices) -> Indices:

@@ -25,7 +25,7 @@ REPEAT_POWER = 0.5
 PAIR_WEIGHT = 1.15
 DAMPING = 0.7
 FADING = 0.8
-SHORT_LENGTH = 36
+SHORT_LENGTH = 48
 
 Kind = TypeVar("Kind", bound="Settings")
 

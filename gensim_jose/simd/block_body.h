@@ -1,8 +1,8 @@
 /* The block step: up to eight anchors against all of a block's words, as three dense products.
  *
- * Rows are copied, at length 1, into aligned working memory. Each is written back once, as
- * x + t g, and is brought to length 1 when it is next read. A word that stands twice keeps
- * its last write.
+ * Each row is read once, into aligned working memory, and written once, as x + t g. It is not
+ * brought back to length 1: the next read measures it, and 1 / length scales its scores and
+ * weights. A word that stands twice keeps its last write.
  *
  * Scores and weights are laid out as [quad of rows][anchor][4 rows], so that a vector holds
  * QUADS anchors and nothing is ever summed across a whole vector. */
@@ -59,61 +59,55 @@ INLINE void list_rows(JoseBlock *b, JoseRows *list, int at, float *matrix, const
     }
 }
 
-/* scales[j] = 1 / the length of row j, for a quad of rows. */
-INLINE void measure_quad(const float *const *sources, float *scales, int dim)
+/* Copy a quad of rows, and leave their squared lengths in `scales`. */
+INLINE void read_quad(const JoseRows *list, int first, int dim, size_t stride)
 {
-    vec squared[4] = {splat(0), splat(0), splat(0), splat(0)};
+    float *copies = list->copies + first * stride, *scales = list->scales + first;
+    const float *source[4];
+    vec squared[4];
+    UNROLL for (int j = 0; j < 4; j++) {
+        source[j] = list->sources[first + j];
+        squared[j] = splat(0);
+    }
     ACROSS(dim,
         UNROLL for (int j = 0; j < 4; j++) {
-            const vec x = get(sources[j] + i, n);
+            const vec x = get(source[j] + i, n);
+            store(copies + j * stride + i, x);
             squared[j] = muladd(x, x, squared[j]);
         }
     );
     store_sums(scales, squared[0], squared[1], squared[2], squared[3]);
-    store_part(scales, inverse_root(maximum(load_quad(scales), splat(TINY))), 4);
 }
 
-INLINE void copy_quad(const JoseRows *list, int first, int dim, size_t stride)
+INLINE void invert_roots(float *squares, int count)
 {
-    UNROLL for (int j = first; j < first + 4; j++) {
-        const float *source = list->sources[j];
-        float *copy = list->copies + j * stride;
-        const vec scale = splat(list->scales[j]);
-        ACROSS(dim, store(copy + i, mul(scale, get(source + i, n))););
-    }
+    for (int j = 0; j < count; j += LANES) store(squares + j, inverse_root(maximum(load(squares + j), splat(TINY))));
 }
 
-/* Copy a quad of contexts, and make their anchors: as rows, and packed [quad of dimensions][anchor][4]. */
+/* Make the anchors of a quad of contexts: as rows, and packed [quad of dimensions][anchor][4]. */
 INLINE void make_anchors(JoseBlock *b, int first, float document_weight, int dim, size_t stride)
 {
-    const JoseRows *list = &b->context_rows;
-    float *copies = list->copies + first * stride, *anchors = b->anchors + first * stride;
-    float *packed = b->packed + 4 * first;
-    const float *document = b->document, *source[4];
+    const float *copies = b->context_rows.copies + first * stride, *document = b->document;
+    float *anchors = b->anchors + first * stride, *packed = b->packed + 4 * first;
     vec scale[4];
-    UNROLL for (int j = 0; j < 4; j++) {
-        source[j] = list->sources[first + j];
-        scale[j] = splat(list->scales[first + j]);
-    }
-    ACROSS(dim,
+    UNROLL for (int j = 0; j < 4; j++) scale[j] = splat(b->context_rows.scales[first + j]);
+    for (size_t i = 0; i < (size_t)dim; i += LANES) {
         const vec shift = mul(splat(document_weight), load(document + i));
         vec anchor[4];
         UNROLL for (int j = 0; j < 4; j++) {
-            const vec context = mul(scale[j], get(source[j] + i, n));
-            anchor[j] = add(context, shift);
-            store(copies + j * stride + i, context);
+            anchor[j] = muladd(scale[j], load(copies + j * stride + i), shift);
             store(anchors + j * stride + i, anchor[j]);
         }
         UNROLL for (int j = 0; j < 4; j += QUADS) {
             transpose_quads(anchor + j);
-            UNROLL for (int k = 0; k < QUADS; k++)
-                store(packed + (size_t)(i / 4 + k) * PER_QUAD + 4 * j, anchor[j + k]);
+            UNROLL for (int k = 0; k < QUADS; k++) store(packed + (i / 4 + k) * PER_QUAD + 4 * j, anchor[j + k]);
         }
-    );
+    }
 }
 
 /* The first product: a quad of rows against two vectors of anchors. */
-INLINE void score_tile(const float *rows, const float *packed, float *scores, int dim, size_t stride)
+INLINE void score_tile(const float *rows, const float *scales, const float *packed, float *scores,
+                       int dim, size_t stride)
 {
     vec low[4], high[4];
     UNROLL for (int j = 0; j < 4; j++) low[j] = high[j] = splat(0);
@@ -125,8 +119,8 @@ INLINE void score_tile(const float *rows, const float *packed, float *scores, in
             high[j] = muladd(x, second, high[j]);
         }
     }
-    store(scores, quad_sums(low[0], low[1], low[2], low[3]));
-    store(scores + LANES, quad_sums(high[0], high[1], high[2], high[3]));
+    store(scores, mul(load_quad(scales), quad_sums(low[0], low[1], low[2], low[3])));
+    store(scores + LANES, mul(load_quad(scales), quad_sums(high[0], high[1], high[2], high[3])));
 }
 
 /* The weight of each pair of an anchor and a positive, for the vector at `lane` of a quad of
@@ -200,15 +194,16 @@ INLINE void weigh_pairs(JoseBlock *b, const JoseTurn *turn, int quads)
     b->pairs += (double)b->total_closeness * b->negatives;
 }
 
-/* Scale each row's weights by its rate t.
+/* Scale each row's weights: by its rate t for its own move, and by 1 / length for the contexts'.
  *
  * A push straight back could flip a row over. The step along the tangent, x + t (g - (x.g) x),
  * cannot, and has the direction of x + g t / (1 - t x.g). A pull needs no such care. */
 INLINE void weigh_words(JoseBlock *b, int anchors, int quads)
 {
     for (int q = 0; q < quads; q++) {
-        const float *weights = b->weights + (size_t)q * PER_QUAD, *scores = b->scores + (size_t)q * PER_QUAD;
-        float *word_weights = b->word_weights + (size_t)q * PER_QUAD;
+        const float *scores = b->scores + (size_t)q * PER_QUAD;
+        const vec scale = load_quad(b->word_rows.scales + 4 * q);
+        float *weights = b->weights + (size_t)q * PER_QUAD, *word_weights = b->word_weights + (size_t)q * PER_QUAD;
         vec rate = load_quad(b->word_rows.rates + 4 * q);
         if (4 * q < b->negatives) {
             vec along = splat(0);
@@ -219,6 +214,7 @@ INLINE void weigh_words(JoseBlock *b, int anchors, int quads)
             vec w = mul(rate, load(weights + lane));
             if (4 * q >= b->negatives) w = mul(w, sub(splat(1), mul(splat(b->damping), load(scores + lane))));
             store(word_weights + lane, w);
+            store(weights + lane, mul(scale, load(weights + lane)));
         }
     }
 }
@@ -243,8 +239,10 @@ INLINE void move_words(JoseBlock *b, int first, int anchors, int i, int columns,
     const JoseRows *list = &b->word_rows;
     const float *copies = list->copies + first * stride + i;
     vec tile[4][MAX_COLUMNS];
-    UNROLL for (int j = 0; j < 4; j++)
-        UNROLL for (int c = 0; c < columns; c++) tile[j][c] = load(copies + j * stride + c * LANES);
+    UNROLL for (int j = 0; j < 4; j++) {
+        const vec scale = splat(list->scales[first + j]);
+        UNROLL for (int c = 0; c < columns; c++) tile[j][c] = mul(scale, load(copies + j * stride + c * LANES));
+    }
     accumulate(tile, b->anchors + i, anchors, stride, b->word_weights + (size_t)first * JOSE_ANCHORS, 4, 1, columns);
     UNROLL for (int j = 0; j < 4; j++) {
         float *target = list->targets[first + j] + i;
@@ -273,9 +271,11 @@ INLINE void move_contexts(JoseBlock *b, int first, int quads, float document_rat
     }
     UNROLL for (int j = 0; j < 4; j++) {
         float *target = list->targets[first + j] + i;
-        const vec rate = splat(list->rates[first + j]);
-        UNROLL for (int c = 0; c < columns; c++)
-            put(target + c * LANES, muladd(rate, tile[j][c], load(copies + j * stride + c * LANES)), LANES_OF(c));
+        const vec rate = splat(list->rates[first + j]), scale = splat(list->scales[first + j]);
+        UNROLL for (int c = 0; c < columns; c++) {
+            const vec context = mul(scale, load(copies + j * stride + c * LANES));
+            put(target + c * LANES, muladd(rate, tile[j][c], context), LANES_OF(c));
+        }
     }
 }
 
@@ -294,11 +294,12 @@ INLINE int read_block(JoseBlock *b, const JoseTurn *turn, int dim, size_t stride
     vec squared = splat(0);
     ACROSS(dim, squared = muladd(get(document + i, n), get(document + i, n), squared););
     const vec scale = inverse_root(splat(at_least(sum(squared), TINY)));
-    for (int j = 0; j < count; j += 4) measure_quad(words->sources + j, words->scales + j, dim);
-    for (int j = 0; j < turn->anchors; j += 4) measure_quad(contexts->sources + j, contexts->scales + j, dim);
+    for (int j = 0; j < turn->anchors; j += 4) read_quad(contexts, j, dim, stride);
+    invert_roots(contexts->scales, turn->anchors);
+    for (int j = 0; j < count; j += 4) read_quad(words, j, dim, stride);
+    invert_roots(words->scales, count);
 
     ACROSS(dim, store(b->document + i, mul(scale, get(document + i, n))););
-    for (int j = 0; j < count; j += 4) copy_quad(words, j, dim, stride);
     for (int j = 0; j < turn->anchors; j += 4) make_anchors(b, j, turn->document_weight, dim, stride);
     return (count + 3) / 4;
 }
@@ -312,7 +313,8 @@ INLINE void take_block(JoseBlock *b, const JoseTurn *turn, int dim)
     for (size_t q = 0; q < (size_t)quads; q++) {
         for (int lane = 0; lane < 4 * anchors; lane += 2 * LANES) {
             fetch_some(b, (LANES + 7) / 8, dim);
-            score_tile(b->word_rows.copies + 4 * q * stride, b->packed + lane, b->scores + q * PER_QUAD + lane, dim, stride);
+            score_tile(b->word_rows.copies + 4 * q * stride, b->word_rows.scales + 4 * q, b->packed + lane,
+                       b->scores + q * PER_QUAD + lane, dim, stride);
         }
     }
     weigh_pairs(b, turn, quads);

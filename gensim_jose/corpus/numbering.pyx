@@ -1,0 +1,33 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+"""Dictionary look-ups of many words. From Python they take longer than pooling the words."""
+
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.list cimport PyList_GetItem
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t
+
+import numpy as np
+
+
+def number(index, list words not None, bint adds=False):
+    """Return each word's number in the dict `index`.
+
+    A missing word gets -1 or, if `adds`, is added with the next number.
+    """
+    if not isinstance(index, dict):
+        raise TypeError(f"the index must be a dict, not {type(index).__name__}")
+    cdef Py_ssize_t count = len(words), i
+    cdef PyObject *found
+    result = np.empty(count, np.int32)
+    cdef int32_t[::1] numbers = result
+    for i in range(count):
+        word = <object>PyList_GetItem(words, i)
+        found = PyDict_GetItemWithError(index, word)
+        if found:
+            numbers[i] = <object>found
+        elif adds:
+            numbers[i] = len(index)
+            index[word] = numbers[i]
+        else:
+            numbers[i] = -1
+    return result
