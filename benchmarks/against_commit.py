@@ -5,32 +5,31 @@ Build the other in place first: ``python setup.py build_ext --inplace``.
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import common
 from common import Corpus
 
-from gensim_jose import EncodedCorpus, JoSE
+from gensim_jose import JoSE
 
 TASKS = ("train", "infer_vectors", "infer_vector", "dv.most_similar", "wv.most_similar")
 
 
 def serve(news: Corpus) -> None:
     """Time each task that is named on standard input."""
-    folder = tempfile.TemporaryDirectory()
-    part = EncodedCorpus.build(f"{folder.name}/ids", news.documents[::8])
     model = JoSE(news.documents, workers=1, epochs=1)
+    untrained = JoSE(workers=1)
+    untrained.build_vocab(news.documents)
     words = model.wv.index_to_key[:300]
 
     def train() -> None:
-        model.min_alpha_yet_reached = model.alpha
-        model.train(part, epochs=3)
+        copy.deepcopy(untrained).train(news.documents, total_examples=len(news.texts), epochs=10)
 
     tasks = {
         "train": train,
@@ -47,7 +46,7 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--other", type=Path, metavar="CHECKOUT")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument("--repeats", type=int, default=21)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if not options.other:
         serve(common.load(options.data, "20news"))
@@ -74,10 +73,9 @@ def main() -> None:
     common.print_header("Task", "Seconds", "The other's", "Times as fast")
     for task in options.tasks:
         rounds = []
-        for number in range(options.repeats + 1):
+        for number in range(options.repeats):
             order = 1 if number % 2 else -1  # neither side always goes first
             rounds.append([timed(side, task) for side in sides[::order]][::order])
-        del rounds[0]
         medians = [f"{statistics.median(column):.3f}" for column in zip(*rounds, strict=True)]
         ratios = [theirs / ours for ours, theirs in rounds]
         common.print_row(task, *medians, common.median_and_range(ratios, 3))

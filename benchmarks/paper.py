@@ -22,7 +22,7 @@ PUBLISHED = {
 def main() -> None:
     data = common.parser(__doc__).parse_args().data
     common.print_machine()
-    news, movies = common.load(data, "20news"), common.load(data, "movies")
+    news, movies = common.load(data, "20news"), common.load(data, common.MOVIES)
     columns = []
     for make in (JoSE.paper, lambda documents: Doc2Vec(documents, dm=0, workers=2)):
         posts, reviews = (make(corpus.documents).dv.vectors for corpus in (news, movies))

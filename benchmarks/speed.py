@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import functools
+import os
+import re
 import statistics
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import common
 from gensim.models import Doc2Vec
 
 from gensim_jose import JoSE
+from gensim_jose.jose_inner import instruction_sets
+from gensim_jose.training import run as training_run
 
 SAME_JOB = {"dm": 0, "dbow_words": 1, "window": 10}
+BUILDS = [name for name in instruction_sets()[1:] if name != "portable"]
 RATIOS = [
     ("JoSE", "Doc2Vec"),
+    *((f"JoSE on {name}", "Doc2Vec") for name in BUILDS),
+    ("JoSE, sample=1e-3", "Doc2Vec"),
+    ("JoSE, 300 dimensions", "Doc2Vec, 300 dimensions"),
+    ("JoSE, titles", "Doc2Vec, titles"),
     ("JoSE", "Doc2Vec, same job"),
     ("JoSE.paper", "Doc2Vec, same job"),
     ("JoSE constructor, 2 workers", "Doc2Vec constructor, 2 workers"),
@@ -25,23 +35,44 @@ RATIOS = [
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", metavar="PATTERN", default="", help="of the runs to compare")
     options = parser.parse_args()
     common.print_machine()
     news = common.load(options.data, "20news")
+    titles = common.load(options.data, "stackoverflow")
     models: dict[Any, Any] = {}
+    pooling_shares = []
 
-    def training(make: Callable[..., Any], epochs: int, every: int = 1, **settings: Any) -> float:
+    def training(
+        make: Callable[..., Any],
+        epochs: int,
+        every: int = 1,
+        corpus: common.Corpus = news,
+        **settings: Any,
+    ) -> float:
         """Doc2Vec's speed is the same in every epoch, so it need not run all ten."""
         model = models[make] = make(**{"workers": 1, **settings})
-        model.build_vocab(news.documents)
-        part = news.documents[::every]
+        model.build_vocab(corpus.documents)
+        part = corpus.documents[::every]
         spent = common.seconds(model.train, part, total_examples=len(part), epochs=epochs)
         return sum(len(words) for words, _ in part) * epochs / spent
 
+    def on_build(name: str) -> float:
+        with mock.patch.dict(os.environ, GENSIM_JOSE_SIMD=name):
+            return training(JoSE, 10)
+
     def constructor(make: Callable[..., Any]) -> float:
-        return news.tokens * 10 / common.seconds(make, news.documents, workers=2)
+        finish, pooling = training_run.finish, []
+        with mock.patch.object(
+            training_run, "finish", lambda *given: pooling.append(common.seconds(finish, *given))
+        ):
+            spent = common.seconds(make, news.documents, workers=2)
+        pooling_shares.extend(100 * part / spent for part in pooling)
+        return news.tokens * 10 / spent
 
     def inference(make: Callable[..., Any], every: int) -> float:
+        if make not in models:
+            training(make, 1)
         model, texts = models[make], news.texts[::every]
         model.epochs = 10
         if make is JoSE:
@@ -52,21 +83,31 @@ def main() -> None:
 
     run = functools.partial
     tasks = {
-        "Doc2Vec": run(training, Doc2Vec, 2),
-        "Doc2Vec infer_vector": run(inference, Doc2Vec, 16),
+        "Doc2Vec": run(training, Doc2Vec, 1),
+        "Doc2Vec infer_vector": run(inference, Doc2Vec, 32),
         "JoSE": run(training, JoSE, 10),
         "infer_vectors": run(inference, JoSE, 1),
-        "Doc2Vec, same job": run(training, Doc2Vec, 1, 6, **SAME_JOB),
-        "JoSE.paper": run(training, JoSE.paper, 1),
+        **{f"JoSE on {name}": run(on_build, name) for name in BUILDS},
+        "JoSE, sample=1e-3": run(training, JoSE, 10, sample=1e-3),
+        "JoSE, 300 dimensions": run(training, JoSE, 10, vector_size=300),
+        "Doc2Vec, 300 dimensions": run(training, Doc2Vec, 1, 2, vector_size=300),
+        "JoSE, titles": run(training, JoSE, 10, corpus=titles),
+        "Doc2Vec, titles": run(training, Doc2Vec, 2, corpus=titles),
+        "Doc2Vec, same job": run(training, Doc2Vec, 1, 12, **SAME_JOB),
+        "JoSE.paper": run(training, JoSE.paper, 1, 3),
         "JoSE constructor, 2 workers": run(constructor, JoSE),
         "Doc2Vec constructor, 2 workers": run(constructor, Doc2Vec),
     }
-    rounds = [{name: task() for name, task in tasks.items()} for _ in range(options.repeats)]
+    pairs = [pair for pair in RATIOS if re.search(options.only, pair[0])]
+    wanted = [name for name in tasks if any(name in pair for pair in pairs)]
+    rounds = [{name: tasks[name]() for name in wanted} for _ in range(options.repeats)]
     common.print_header("Run", "Against", "M tokens/s", "Its M tokens/s", "Ratio")
-    for pair in RATIOS:
+    for pair in pairs:
         speeds = [statistics.median(each[name] for each in rounds) / 1e6 for name in pair]
         ratios = [each[pair[0]] / each[pair[1]] for each in rounds]
         common.print_row(*pair, *(f"{s:.3g}" for s in speeds), common.median_and_range(ratios))
+    if pooling_shares:
+        print("\nPooling's percentage of the constructor:", common.median_and_range(pooling_shares))
 
 
 if __name__ == "__main__":

@@ -13,15 +13,20 @@ from sklearn.metrics import normalized_mutual_info_score
 
 from gensim_jose import JoSE
 
+MODELS = {"JoSE": JoSE, "Doc2Vec": Doc2Vec}
+
 
 def main() -> None:
-    rows = common.records(common.parser(__doc__).parse_args().data, "20news")
+    parser = common.parser(__doc__)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    options = parser.parse_args()
+    rows = common.records(options.data, "20news")
     texts, labels = zip(
         *((row["text"], row["label"]) for row in rows if row["split"] == "test"), strict=True
     )
     top2vec = importlib.import_module("top2vec.top2vec")
     common.print_machine()
-    for kind in (JoSE, Doc2Vec):
+    for kind in map(MODELS.get, options.models):
         with mock.patch.object(top2vec, "Doc2Vec", kind):
             start = time.process_time()
             model = top2vec.Top2Vec(

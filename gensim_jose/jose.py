@@ -508,7 +508,7 @@ compute_loss
                 vocabulary.make_room(self._embedding, self._history, update)
             if not update:  # gensim would take a 0 for "not given"
                 self.min_count = chosen["min_count"]
-            if is_automatic or not update:
+            if sample is not None and not dry_run:
                 self.sample = chosen["sample"]
             report: dict[str, int] = super().prepare_vocab(
                 update, keep_raw_vocab, dry_run=dry_run, **chosen
@@ -545,6 +545,9 @@ compute_loss
             self.corpus_count = other_model.corpus_count
             self.corpus_total_words = other_model.corpus_total_words
             vocabulary.copy_keys(self._embedding, self._history, other_model.wv, other_model.dv)
+            if self._sample_is_automatic:
+                tokens = self.corpus_total_words or vocabulary.total_count(self._embedding)
+                self.__dict__["sample"] = automatic_sample(tokens)
             self.make_cum_table()
             self.init_weights()
 

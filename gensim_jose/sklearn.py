@@ -145,8 +145,12 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return vectors
 
     def _classes(self, y: Any, count: int) -> Indices:
-        if (self.jose_params or {}).get("pooling") == "frequency":
-            raise ValueError("supervised=True learns concentrations; leave out pooling='frequency'")
+        others = self.jose_params or {}
+        if others.get("pooling") == "frequency" or not others.get("refine", True):
+            raise ValueError(
+                "supervised=True learns the weights of pooling; leave pooling and refine out of "
+                "jose_params"
+            )
         if y is None:
             raise ValueError("supervised=True requires y to be passed, but the target y is None")
         if (kind := type_of_target(y, "y")) not in ("binary", "multiclass"):

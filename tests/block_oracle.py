@@ -89,6 +89,10 @@ class BlockOracle(Oracle):
     def take_steps(self, kept, tags, first_alpha, last_alpha):
         rule, w = self.rule, self.w
         margin = rule.margin * max(rule.block.short_length / (len(kept) + 1), 1) ** 0.5
+        if not rule.shrink_windows:
+            partners = min(2 * rule.window, len(kept) - 1)
+            weight = rule.block.pair_weight * 4 / max(partners, 4)
+            rule = rule._replace(block=rule.block._replace(pair_weight=weight))
         documents = [(w.documents[tag], w.document_rates[tag]) for tag in tags]
         for anchors, positives in self.blocks(len(kept)):
             alpha = first_alpha + (last_alpha - first_alpha) * anchors.start / len(kept)

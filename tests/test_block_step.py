@@ -148,6 +148,12 @@ def test_any_window_and_negative_learn(arguments):
     assert topic_purity(model.wv[[f"w{n % 4}_{n // 4}" for n in range(200)]]) > 0.8
 
 
+def test_a_window_wider_than_any_document_learns_as_a_fitting_one_does():
+    baskets = topical_documents(length=8)
+    models = [small_model(baskets, window=window, shrink_windows=False) for window in (8, 1000)]
+    assert_array_equal(*(model.wv.vectors for model in models))
+
+
 def test_every_value_of_negative_gives_its_own_model(documents):
     models = [small_model(documents, negative=negative) for negative in range(1, 6)]
     assert len({model.wv.vectors.tobytes() for model in models}) == 5

@@ -18,7 +18,7 @@ cdef class _BlockWalk:
     cdef int64_t *ends  # of each piece, in `kept`
     cdef int32_t *negatives
     cdef int64_t trained, steps_left
-    cdef float short_length
+    cdef float short_length, pair_weight
 
     def __cinit__(self, _Model model, _Pieces pieces):
         cdef int64_t positives = min(2 * model.window + JOSE_ANCHORS, pieces.longest)
@@ -26,14 +26,14 @@ cdef class _BlockWalk:
         cdef int64_t negatives = rule.negatives
         if not (0 < negatives <= MAX_SIZE and negatives % 4 == 0):
             raise ValueError("a block's negatives must be a multiple of 4")
-        self.model, self.short_length = model, rule.short_length
+        self.model, self.short_length, self.pair_weight = model, rule.short_length, rule.pair_weight
         self.kept = <int32_t *>allocate(pieces.total, sizeof(int32_t))
         self.ends = <int64_t *>allocate(pieces.order.shape[0], sizeof(int64_t))
         self.negatives = <int32_t *>allocate((STEPS_DRAWN + 1) * negatives, sizeof(int32_t))
         if not jose_block_open(&self.block, model.dim, <int>(positives + negatives)):
             raise MemoryError("no memory left for a worker")
         self.block.window, self.block.negatives = model.window, negatives
-        self.block.pair_weight, self.block.negative_rate = rule.pair_weight, model.negative_rate
+        self.block.pair_weight, self.block.negative_rate = self.pair_weight, model.negative_rate
         self.block.damping, self.block.fading = rule.damping, rule.fading
         self.block.words, self.block.word_rates = &model.moving_words[0, 0], &model.word_rates[0]
         if model.window:
@@ -71,7 +71,7 @@ cdef class _BlockWalk:
     ) noexcept nogil:
         """Take every step of a piece, whose kept tokens are ``kept[start:end]``."""
         cdef int64_t window = self.model.window, size = JOSE_ANCHORS, reach = window
-        cdef int64_t first = start, stop = start, anchor, anchors, low, high
+        cdef int64_t first = start, stop = start, anchor, anchors, low, high, partners
         cdef float slope = change / max(end - start, 1)
         cdef float shortness = max(self.short_length / (end - start + 1), 1)
         self.turn.margin = self.model.margin * sqrtf(shortness)
@@ -80,6 +80,10 @@ cdef class _BlockWalk:
             size, reach = window + 1, 0
             if end - start > size:
                 stop -= below(next_random(&self.random), size)
+        else:
+            # No pair fades here, so together they get the weight of four.
+            partners = min(2 * window, end - start - 1)
+            self.block.pair_weight = self.pair_weight * 4 / max(partners, 4)
         while stop < end:
             first, stop = max(stop, start), min(stop + size, end)
             low, high = max(first - reach, start), min(stop + reach, end)

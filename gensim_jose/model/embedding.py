@@ -73,7 +73,9 @@ class Embedding(View):
         return np.maximum(counts, 1)
 
     def remake_tables(self, settings: Settings) -> Tables:
-        self.tables = tables = make_tables(self.word_counts(), self._pooling(), settings)
+        source = self.wv.expandos.get("pool_weight")
+        tables = make_tables(self.word_counts(), self._pooling(), settings)
+        self.tables = tables = tables._replace(learned_weights=source)
         return tables
 
     def learned(self, name: str) -> Floats:
@@ -95,21 +97,20 @@ class Embedding(View):
         """The weights are stored too, so that a model keeps its space if their formula changes."""
         self.wv.expandos["concentration"] = concentrations.astype(np.float32)
         self.wv.expandos["pool_weight"] = weights.astype(np.float32)
-        self._note_new_pooling(settings)
+        self.note_new_vectors(settings)
 
     def forget_pooling(self, settings: Settings) -> None:
         if self.has_learned_pooling:
             del self.wv.expandos["pool_weight"]
             self.wv.expandos.pop("concentration", None)
-            self._note_new_pooling(settings)
-
-    def _note_new_pooling(self, settings: Settings) -> None:
-        self.tables = self.current_tables(settings)._replace(pooling=self._pooling())
-        self.note_new_vectors(settings)
+            self.note_new_vectors(settings)
 
     def current_tables(self, settings: Settings) -> Tables:
         tables = self.tables
-        return tables if tables and tables.suit(settings) else self.remake_tables(settings)
+        is_current = tables and tables.learned_weights is self.wv.expandos.get("pool_weight")
+        if tables and is_current and tables.suit(settings):
+            return tables
+        return self.remake_tables(settings)
 
     def prepare_for_training(self, settings: Settings) -> None:
         """Check the arrays, then make them writeable float32 with rows of length 1."""

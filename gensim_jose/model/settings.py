@@ -67,8 +67,6 @@ class Settings:
         negatives = 4 * math.ceil(self.negative * NEGATIVES_SHARED / 4)
         # More negatives give a less noisy step, which can be longer by the root of their number.
         pair_weight = PAIR_WEIGHT * math.sqrt(self.negative) / negatives
-        if not self.shrink_windows and self.window > 2:  # every pair then has its full weight
-            pair_weight *= 2 / self.window
         return BlockRule(
             negatives=negatives,
             pair_weight=pair_weight,

@@ -43,6 +43,8 @@ class Tables(NamedTuple):
     pooling: Pooling
     kept_fraction: float
     settings: Settings
+    # The array of ``wv`` that `pooling` came from. Sorting the words replaces it.
+    learned_weights: object = None
 
     def suit(self, settings: Settings) -> bool:
         ours = self.settings

@@ -46,6 +46,8 @@ def measure_corpus(
     if not len(embedding.dv):  # as after build_vocab_from_freq
         with embedding.all_or_nothing(update=True):
             documents.register(embedding.dv, census.tags)
+            if settings.pooling == "concentration":  # word counts alone could not tell
+                embedding.mean_length = census.tokens / max(census.documents, 1)
             vocabulary.add_missing_rows(embedding, settings)
 
 

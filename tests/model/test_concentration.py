@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -116,6 +117,19 @@ def test_a_grown_vocabulary_learns_its_new_words_and_keeps_its_old(documents):
     assert_learned(model, more)
 
 
+@pytest.mark.parametrize("remedy", ["train on all", "freeze the old words"])
+def test_earlier_documents_can_stay_in_a_grown_models_space(lee, remedy):
+    old, new = lee[:150], lee[150:]
+    model = JoSE(old, workers=1)
+    old_words = len(model.wv)
+    model.build_vocab(new, update=True)
+    if remedy == "freeze the old words":
+        model.wv.vectors_lockf = np.arange(len(model.wv)) >= old_words
+    train(model, lee if remedy == "train on all" else new)
+    nearest = (model.infer_vectors(lee) @ model.dv.vectors.T).argmax(axis=1)
+    assert np.mean(nearest == np.arange(300)) > 0.9
+
+
 def test_a_few_more_documents_barely_move_it(documents):
     model = small_model(documents)
     before = model.wv.expandos["concentration"].copy()
@@ -194,3 +208,26 @@ def test_an_explicit_sample_is_honoured(documents, sample):
     for model in (given, assigned, passed):
         model.build_vocab_from_freq({"a": 500_000})
         assert model.sample == sample
+
+
+def test_sample_follows_a_copied_vocabulary_and_an_updates_argument(documents):
+    first, second = JoSE(documents, epochs=1), JoSE()
+    second.reset_from(first)
+    assert second.sample == first.sample == 1e-2
+    second.build_vocab(documents, update=True, sample=1e-5)
+    assert second.sample == 1e-5
+
+
+def test_sorting_the_words_keeps_their_weights(documents):
+    model = small_model(documents)
+    order, before = list(model.wv.index_to_key), model.infer_vectors(documents)
+    model.wv.sort_by_descending_frequency()
+    assert model.wv.index_to_key != order
+    assert_allclose(model.infer_vectors(documents), before, atol=1e-6)
+
+
+def test_a_vocabulary_from_counts_does_not_take_the_corpus_for_one_document(documents):
+    model = small_model()
+    model.build_vocab_from_freq(Counter(word for words, _ in documents for word in words))
+    train(model, documents)
+    assert model.wv.get_vecattr("filler0", "pool_weight") < 0.05

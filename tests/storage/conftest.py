@@ -66,7 +66,7 @@ def corpus(documents, tmp_path):
 
 @pytest.fixture
 def aws_settings(s3, monkeypatch):
-    import boto3
+    boto3 = pytest.importorskip("boto3")
 
     for name, value in {
         "AWS_ENDPOINT_URL": s3.meta.endpoint_url,

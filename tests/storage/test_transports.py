@@ -138,7 +138,7 @@ def no_training(monkeypatch):
 def test_a_bad_target_on_s3_is_refused_before_training(
     run, corpus, aws_settings, monkeypatch, no_training
 ):
-    import boto3
+    boto3 = pytest.importorskip("boto3")
 
     arguments = ["train", "corpus.txt", *FAST, "-o"]
     assert "NoSuchBucket" in run(*arguments, "s3://absent/model", status=1)
