@@ -91,6 +91,8 @@ def _rows(chunks: Iterator[bytes]) -> tuple[int | None, int, Iterator[Row]]:
     """Return the number of rows if a header states it, the numbers in each, and the rows."""
     head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
     first, _, rest = head.partition(b"\n")
+    if b"\r" in first.strip():
+        raise _Malformed("its lines end in a carriage return alone, not in a line feed")
     fields = first.split()
     if len(fields) != 2 or not all(field.isdigit() for field in fields):
         if not (size := _trailing_numbers(first)):

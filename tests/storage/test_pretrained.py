@@ -55,3 +55,8 @@ def test_a_key_may_hold_a_space(started, header):
 def test_a_bad_row_is_named(started, data, message):
     with pytest.raises(ValueError, match=message):
         started(data)
+
+
+def test_lines_that_end_in_a_carriage_return_are_not_taken_for_one_key(started):
+    with pytest.raises(ValueError, match="carriage return"):
+        started(b"2 3\rred 0.6 0.8 0\rblue 0 0.6 0.8\r")
