@@ -51,8 +51,9 @@ def test_it_is_tuned_in_a_pipeline(vectorizer):
 
 def texts_with_a_mood():
     """The label is a single word, of no topic."""
-    moods = np.random.default_rng(0).choice(["glad", "sad"], len(TEXTS))
-    return [f"{text} {mood}" for text, mood in zip(TEXTS, moods, strict=True)], moods
+    texts = [" ".join(words).replace("_", "x") for words, _ in topical_documents(400, words=50)]
+    moods = np.random.default_rng(0).choice(["glad", "sad"], len(texts))
+    return [f"{text} {mood}" for text, mood in zip(texts, moods, strict=True)], moods
 
 
 def test_supervised_weights_find_what_the_labels_are_about(vectorizer):
@@ -60,13 +61,13 @@ def test_supervised_weights_find_what_the_labels_are_about(vectorizer):
 
     def accuracy(supervised):
         pipeline = Pipeline([("jose", vectorizer), ("knn", KNeighborsClassifier(3))])
-        pipeline.set_params(jose__supervised=supervised).fit(texts[:40], moods[:40])
-        return pipeline.score(texts[40:], moods[40:])
+        pipeline.set_params(jose__supervised=supervised).fit(texts[:200], moods[:200])
+        return pipeline.score(texts[200:], moods[200:])
 
     assert accuracy(False) < 0.8
     assert accuracy(True) > 0.9
     model = pickle.loads(pickle.dumps(vectorizer)).model_
-    assert_allclose(model.dv.vectors, vectorizer.transform(texts[:40]), atol=1e-6)
+    assert_allclose(model.dv.vectors, vectorizer.transform(texts[:200]), atol=1e-6)
     assert_allclose(model.infer_vector(model.tokenize(texts[0])), model.dv[0], atol=1e-6)
 
 
