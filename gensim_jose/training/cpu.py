@@ -92,6 +92,25 @@ def _put(job_queue: queue.Queue[Any], item: Any) -> None:
             return job_queue.put(item, timeout=_WAIT_SECONDS)
 
 
+class _Thread(threading.Thread):
+    """Ctrl-C during ``join`` can mark a running thread as stopped, so wait on an event."""
+
+    def __init__(self, target: Callable[..., object], args: tuple[object, ...]) -> None:
+        super().__init__(target=target, args=args, daemon=True)
+        self._has_returned = threading.Event()
+
+    def run(self) -> None:
+        try:
+            super().run()
+        finally:
+            self._has_returned.set()
+
+    def wait(self) -> None:
+        while not self._has_returned.wait(_WAIT_SECONDS):
+            pass
+        self.join()
+
+
 class CpuBackend:
     def __init__(self, embedding: Embedding, feed: AnyFeed, threads: Threading) -> None:
         self._embedding, self._feed, self._threads = embedding, feed, threads
@@ -128,15 +147,11 @@ class CpuBackend:
         job_queue: queue.Queue[Any] = queue.Queue(threads.queue_factor * count)
         reports: queue.Queue[Any] = queue.Queue()
         totals = epoch.total_examples, epoch.total_words
-        reporter = threading.Thread(
-            target=threads.log_epoch_progress,
-            args=(reports, job_queue, epoch.number, *totals, threads.report_delay, False),
-            daemon=True,
+        reporter = _Thread(
+            threads.log_epoch_progress,
+            (reports, job_queue, epoch.number, *totals, threads.report_delay, False),
         )
-        workers = [
-            threading.Thread(target=threads.worker_loop, args=(job_queue, reports), daemon=True)
-            for _ in range(count)
-        ]
+        workers = [_Thread(threads.worker_loop, (job_queue, reports)) for _ in range(count)]
         try:
             for thread in (reporter, *workers):
                 thread.start()
@@ -147,8 +162,7 @@ class CpuBackend:
             for _ in workers:
                 _put(job_queue, None)
             for thread in (*workers, reporter):
-                while thread.is_alive():
-                    thread.join(_WAIT_SECONDS)
+                thread.wait()
         except BaseException:
             kernel.stop()
             for thread in workers:
