@@ -106,6 +106,11 @@ def ftp(tmp_path):
             file = super().open(name, mode)
             return Failing(file) if os.path.basename(name).startswith("cut") else file
 
+        def chdir(self, path):
+            """The inherited one changes the process's folder, under the running test."""
+            os.listdir(path)
+            self.cwd = self.fs2ftp(path)
+
     class Handler(FTPHandler):
         authorizer, abstracted_fs = DummyAuthorizer(), Files
         use_sendfile, auth_failed_timeout = False, 0.001
