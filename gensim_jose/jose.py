@@ -7,7 +7,6 @@ import copy
 import functools
 import inspect
 import logging
-import math
 import os
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -36,7 +35,7 @@ from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
 from gensim_jose.model.keyed_vectors import Vectors, without_secrets
 from gensim_jose.model.settings import Settings, TrainingSettings
-from gensim_jose.model.weights import automatic_sample, negative_weights
+from gensim_jose.model.weights import negative_weights
 from gensim_jose.storage import exports
 from gensim_jose.storage.locations import Location, TransportParams
 from gensim_jose.storage.pretrained import read as read_pretrained
@@ -301,7 +300,7 @@ compute_loss
     def sample(self, value: float | Literal["auto"]) -> None:
         self._sample_is_automatic = _is_auto(value)
         if self._sample_is_automatic:
-            value = automatic_sample(vocabulary.total_count(self._embedding) or math.inf)
+            value = vocabulary.automatic_sample(vocabulary.total_count(self._embedding))
         self.__dict__["sample"] = value
 
     # What the layers below see of a model
@@ -494,7 +493,7 @@ compute_loss
         is_automatic = self._sample_is_automatic if sample is None else _is_auto(sample)
         if is_automatic:
             earlier_tokens = vocabulary.total_count(self._embedding) if update else 0
-            sample = automatic_sample(earlier_tokens + sum(self.raw_vocab.values()))
+            sample = vocabulary.automatic_sample(earlier_tokens + sum(self.raw_vocab.values()))
         chosen = arguments.checked(
             min_count=self.min_count if min_count is None else min_count,
             sample=self.sample if sample is None else sample,
@@ -547,7 +546,7 @@ compute_loss
             vocabulary.copy_keys(self._embedding, self._history, other_model.wv, other_model.dv)
             if self._sample_is_automatic:
                 tokens = self.corpus_total_words or vocabulary.total_count(self._embedding)
-                self.__dict__["sample"] = automatic_sample(tokens)
+                self.__dict__["sample"] = vocabulary.automatic_sample(tokens)
             self.make_cum_table()
             self.init_weights()
 

@@ -58,3 +58,14 @@ def random_case(seed, size, shared, negatives=None):
     return SimpleNamespace(
         rule=rule, arrays=arrays, batch=batch, oracle=oracle.Oracle(rule, arrays, seed)
     )
+
+
+def train_on_degenerate_rows(back_end, case, length, alpha):
+    """Equal words give g = 0, and v = -d gives a zero anchor. Returns all the rows' lengths."""
+    words, contexts, documents = case.arrays[:3]
+    words[1:6], contexts[:] = words[0], -documents[0]
+    tokens = np.arange(length, dtype=np.int32) % 8
+    batch = Batch(tokens, np.int64([0, length]), ONLY, np.int64([0, 1]))
+    rule = case.rule._replace(window=3, document_weight=1)
+    back_end(rule, case.arrays).train(batch, ONLY, alpha, alpha, 1)
+    return np.linalg.norm(np.vstack([words, contexts, documents]), axis=1)

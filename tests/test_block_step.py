@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import assert_on_sphere, small_model, topic_purity, topical_documents, train
 from hypothesis import assume, given, settings
-from kernel_cases import ONLY, WORDS, quick, random_case, seeds, unit_rows
+from kernel_cases import ONLY, WORDS, quick, random_case, seeds, train_on_degenerate_rows, unit_rows
 from kernel_inputs import rule_of
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -102,16 +102,8 @@ def test_words_are_paired_as_often_as_in_word2vecs_window(window, shrink):
 
 @pytest.mark.parametrize("alpha", [0.04, 1000])
 def test_degenerate_rows_keep_a_direction(back_end, alpha):
-    """Equal words give g = 0, and v = -d gives a zero anchor."""
-    case = block_case(3, 7)
-    words, contexts, documents = case.arrays[:3]
-    words[1:6], contexts[:] = words[0], -documents[0]
-    batch = Batch(np.arange(400, dtype=np.int32) % 8, np.int64([0, 400]), ONLY, np.int64([0, 1]))
-    rule = case.rule._replace(window=3, document_weight=1)
-    back_end(rule, case.arrays).train(batch, ONLY, alpha, alpha, 1)
-    for matrix in (words, contexts, documents):
-        lengths = np.linalg.norm(matrix, axis=1)
-        assert np.all((lengths > 1e-6) & (lengths < 1e6))
+    lengths = train_on_degenerate_rows(back_end, block_case(3, 7), 400, alpha)
+    assert np.all((lengths > 1e-6) & (lengths < 1e6))
 
 
 def test_normalising_spares_unit_rows_and_mends_the_rest(back_end):

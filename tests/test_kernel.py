@@ -6,7 +6,7 @@ import oracle
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from kernel_cases import ONLY, WORDS, quick, random_case, seeds, unit_rows
+from kernel_cases import ONLY, WORDS, quick, random_case, seeds, train_on_degenerate_rows, unit_rows
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE
@@ -129,15 +129,8 @@ def test_the_paper_model_is_equations_3_to_7():
 @pytest.mark.parametrize("shared", [True, False])
 @pytest.mark.parametrize("alpha", [0.04, 1000])
 def test_degenerate_rows_stay_on_the_sphere(back_end, shared, alpha):
-    """Equal words give g = 0, and v = -d gives a zero anchor."""
-    case = random_case(3, 7, shared)
-    words, contexts, documents = case.arrays[:3]
-    words[1:6], contexts[:] = words[0], -documents[0]
-    batch = Batch(np.arange(40, dtype=np.int32) % 8, np.int64([0, 40]), ONLY, np.int64([0, 1]))
-    rule = case.rule._replace(window=3, document_weight=1)
-    back_end(rule, case.arrays).train(batch, ONLY, alpha, alpha, 1)
-    for matrix in (words, contexts, documents):
-        assert_allclose(np.linalg.norm(matrix, axis=1), 1, atol=1e-4 if alpha < 1 else 1e-2)
+    lengths = train_on_degenerate_rows(back_end, random_case(3, 7, shared), 40, alpha)
+    assert_allclose(lengths, 1, atol=1e-4 if alpha < 1 else 1e-2)
 
 
 @given(st.lists(st.floats(1e-6, 1e6), min_size=1, max_size=40))

@@ -4,19 +4,28 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from gensim_jose import __version__
 from gensim_jose.core.secrets import redact
 
+
+def _sample(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be a number or auto, not {text!r}") from None
+
+
 # Arguments of JoSE that `train` passes on.
-MODEL_OPTIONS: dict[str, tuple[type, str]] = {
+MODEL_OPTIONS: dict[str, tuple[Callable[[str], object], str]] = {
     "vector_size": (int, "dimensions"),
     "window": (int, "greatest distance between a word and its context"),
     "epochs": (int, "passes over the corpus"),
     "min_count": (int, "leave out words that are rarer than this"),
     "max_final_vocab": (int, "keep only this many words"),
-    "sample": (float, "subsampling threshold; 0 keeps every token"),
+    "sample": (_sample, "subsampling threshold, or auto; 0 keeps every token"),
     "alpha": (float, "starting learning rate"),
     "margin": (float, "by how much a true word must outscore a negative one"),
     "negative": (int, "negative words for each positive one"),
@@ -108,7 +117,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--paper", action="store_true", help="use the paper's update and settings")
     add("--pooling", choices=["concentration", "frequency"], help="what weighs a document's words")
     for name, (kind, text) in MODEL_OPTIONS.items():
-        metavar = {int: "N", float: "X", str: "PATH"}[kind]
+        metavar = "N" if kind is int else "PATH" if kind is str else "X"
         add(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)
     add = parser.add_argument_group("across machines (text lines only)").add_argument
     add("--num-workers", type=_positive, metavar="N", help="train on this many Ray actors")

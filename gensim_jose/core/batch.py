@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Numbers = NDArray[np.float64]
 Tokens = NDArray[np.int32]
 Indices = NDArray[np.int64]
 

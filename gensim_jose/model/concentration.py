@@ -8,16 +8,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.batch import Floats, Indices, Numbers
 from gensim_jose.model import pooling
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.settings import Settings
-
-Numbers = NDArray[np.float64]
 
 # A word leans on the median as if that had been seen in this many documents.
 PRIOR = 3

@@ -12,14 +12,14 @@ import numpy as np
 from gensim.models import KeyedVectors
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats
+from gensim_jose.core.batch import Floats, Numbers
 from gensim_jose.core.rule import Weights
 from gensim_jose.jose_inner import normalise_rows
 from gensim_jose.model import documents, pooling
 from gensim_jose.model.keyed_vectors import CHANGING, Vectors
 from gensim_jose.model.settings import Settings
 from gensim_jose.model.views import Attribute, View
-from gensim_jose.model.weights import Counts, Tables, make_tables
+from gensim_jose.model.weights import Tables, make_tables
 
 
 class Embedding(View):
@@ -66,7 +66,7 @@ class Embedding(View):
             counts = np.trim_zeros(counts, "b")
         return len(counts)
 
-    def word_counts(self) -> Counts:
+    def word_counts(self) -> Numbers:
         counts = np.asarray(self.wv.expandos.get("count", ())[: self.known_words()], np.float64)
         if counts.ndim != 1 or not len(counts) or not np.isfinite(counts).all():
             raise ValueError("the counts of wv's words are missing or damaged; call build_vocab")
@@ -93,10 +93,12 @@ class Embedding(View):
     def _pooling(self) -> pooling.Pooling:
         return pooling.choose(self.learned("pool_weight"), self.word_counts(), self.mean_length)
 
-    def adopt_pooling(self, concentrations: Counts, weights: Counts, settings: Settings) -> None:
+    def adopt_pooling(self, concentrations: Numbers, weights: Numbers, settings: Settings) -> None:
         """The weights are stored too, so that a model keeps its space if their formula changes."""
+        tables = self.current_tables(settings)
         self.wv.expandos["concentration"] = concentrations.astype(np.float32)
-        self.wv.expandos["pool_weight"] = weights.astype(np.float32)
+        self.wv.expandos["pool_weight"] = source = weights.astype(np.float32)
+        self.tables = tables._replace(pooling=self._pooling(), learned_weights=source)
         self.note_new_vectors(settings)
 
     def forget_pooling(self, settings: Settings) -> None:

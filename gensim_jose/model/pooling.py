@@ -5,11 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gensim_jose.core.batch import Floats
-
-Numbers = NDArray[np.float64]
+from gensim_jose.core.batch import Floats, Numbers
 
 # By frequency, the mean length of a document is held within these bounds.
 SPANS = (50, 400)

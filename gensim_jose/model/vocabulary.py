@@ -41,6 +41,11 @@ def total_count(embedding: Embedding) -> int:
     return int(np.sum(embedding.wv.expandos.get("count", 0)))
 
 
+def automatic_sample(tokens: int) -> float:
+    """Thin out only words with over about 500 tokens, so that a small corpus keeps most."""
+    return min(max(500 / tokens, 1e-4), 1e-2) if tokens else 1e-4
+
+
 def make_room(embedding: Embedding, history: History, update: bool) -> None:
     """Prepare for new words: added to the model's own, or in their place."""
     wv = embedding.wv

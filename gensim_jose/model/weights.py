@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose.core.batch import Floats
+from gensim_jose.core.batch import Floats, Numbers
 from gensim_jose.jose_inner import alias_table
 from gensim_jose.model.pooling import Pooling
 from gensim_jose.model.settings import Settings
-
-Counts = NDArray[np.float64]
 
 
 class Scale(NamedTuple):
@@ -62,15 +60,10 @@ class Tables(NamedTuple):
         return DOCUMENT_SCALE.rates(kept)
 
 
-def negative_weights(counts: Counts, exponent: float) -> Counts:
+def negative_weights(counts: Numbers, exponent: float) -> Numbers:
     logs = exponent * np.log(counts)
-    weights: Counts = np.exp(logs - logs.max())
+    weights: Numbers = np.exp(logs - logs.max())
     return weights
-
-
-def automatic_sample(tokens: float) -> float:
-    """Thin out only words with over about 500 tokens, so that a small corpus keeps most."""
-    return min(max(500 / max(tokens, 1), 1e-4), 1e-2)
 
 
 def _sampling_threshold(sample: float, total: float) -> float:
@@ -82,7 +75,7 @@ def _sampling_threshold(sample: float, total: float) -> float:
     return sample * float((3 + np.sqrt(5)) / 2)
 
 
-def make_tables(counts: Counts, pooling: Pooling, settings: Settings) -> Tables:
+def make_tables(counts: Numbers, pooling: Pooling, settings: Settings) -> Tables:
     threshold = _sampling_threshold(settings.sample, counts.sum())
     keep = np.minimum(np.sqrt(threshold / counts) + threshold / counts, 1)
     kept = counts * keep
