@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import multiprocessing
 import re
 import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -31,21 +33,30 @@ def model_megabytes(model: JoSE) -> float:
     return size / 1e6
 
 
-def train_and_watch(files: list[Path], settings: dict[str, int]) -> list[str]:
+@contextlib.contextmanager
+def peak_megabytes() -> Iterator[list[float]]:
+    """Yield a list whose one item is the most anonymous memory seen so far."""
     peak, done = [0.0], threading.Event()
 
     def watch() -> None:
         while not done.wait(0.02):
             peak[0] = max(peak[0], anonymous_megabytes())
 
+    threading.Thread(target=watch).start()
+    try:
+        yield peak
+    finally:
+        done.set()
+
+
+def train_and_watch(files: list[Path], settings: dict[str, int]) -> list[str]:
     class Clock:
         def __getattr__(self, event: str) -> object:
             return lambda model: clock.update({event: (time.perf_counter(), time.process_time())})
 
     clock: dict[str, tuple[float, float]] = {}
-    threading.Thread(target=watch).start()
-    model = JoSE(corpus_file=files, epochs=1, workers=2, callbacks=[Clock()], **settings)
-    done.set()
+    with peak_megabytes() as peak:
+        model = JoSE(corpus_file=files, epochs=1, workers=2, callbacks=[Clock()], **settings)
     wall, busy = (
         end - start
         for start, end in zip(clock["on_epoch_begin"], clock["on_epoch_end"], strict=True)

@@ -19,6 +19,7 @@ MODELS = {"JoSE": JoSE, "Doc2Vec": Doc2Vec}
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--repeats", type=int, default=5, help="of UMAP, which takes no seed")
     options = parser.parse_args()
     rows = common.records(options.data, "20news")
     texts, labels = zip(
@@ -33,14 +34,26 @@ def main() -> None:
                 list(texts), embedding_model="doc2vec", workers=1, verbose=False
             )
         spent = time.process_time() - start
-        print(f"\n{kind.__name__}: {model.get_num_topics()} topics in {spent:.0f} s")
-        model.hierarchical_topic_reduction(20)
-        for name, topics in (("all", model.doc_top), ("20", model.doc_top_reduced)):
-            print(f"NMI of {name} topics: {normalized_mutual_info_score(labels, topics):.3f}")
-        for number, words in enumerate(model.topic_words_reduced):
-            groups, sizes = np.unique(
-                np.array(labels)[model.doc_top_reduced == number], return_counts=True
-            )
+        runs = []
+        for repeat in range(options.repeats):
+            if repeat:
+                model.compute_topics(contextual_top2vec=False)
+            found = model.get_num_topics()
+            if found > 20:
+                model.hierarchical_topic_reduction(20)
+            reduced = model.doc_top_reduced if found > 20 else model.doc_top
+            scores = [
+                normalized_mutual_info_score(labels, each) for each in (model.doc_top, reduced)
+            ]
+            runs.append([found, *scores])
+        counts, *scores = zip(*runs, strict=True)
+        print(f"\n{kind.__name__}, {spent:.0f} s: {common.median_and_range(counts, 0)} topics")
+        for name, values in zip(("all", "20"), scores, strict=True):
+            print(f"NMI of {name} topics: {common.median_and_range(values, 3)}", flush=True)
+        for number, words in enumerate(
+            model.topic_words_reduced if found > 20 else model.topic_words
+        ):
+            groups, sizes = np.unique(np.array(labels)[reduced == number], return_counts=True)
             print(f"  {sizes.max() / sizes.sum():4.0%} {groups[sizes.argmax()]}: ", *words[:7])
         print(
             "  a query finds:",

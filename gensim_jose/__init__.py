@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gensim_jose.corpus.encoded import EncodedCorpus
+    from gensim_jose.corpus.tables.corpus import TableCorpus
     from gensim_jose.jose import JoSE
 
 __version__ = "0.1.0"
-__all__ = ["EncodedCorpus", "JoSE"]
+__all__ = ["EncodedCorpus", "JoSE", "TableCorpus"]
 
 # Imported on first use: gensim takes a second, which the command line's help should not.
-_HOMES = {"EncodedCorpus": "gensim_jose.corpus.encoded", "JoSE": "gensim_jose.jose"}
+_HOMES = {
+    "EncodedCorpus": "gensim_jose.corpus.encoded",
+    "JoSE": "gensim_jose.jose",
+    "TableCorpus": "gensim_jose.corpus.tables.corpus",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from gensim_jose.core import arguments, sphere
 from gensim_jose.core.batch import Batch, Floats, Indices, offsets_of
 from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.census import find_labels
+from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
 from gensim_jose.corpus.lexicon import look_up
-from gensim_jose.corpus.readers import words_and_tags
+from gensim_jose.corpus.notes import Notes
+from gensim_jose.corpus.readers import Reading
 from gensim_jose.jose_inner import Kernel
+from gensim_jose.model import columns, positions
 from gensim_jose.model.documents import Facts, append
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import CHANGING, Vectors
@@ -31,11 +34,19 @@ _BATCH_ITEMS = 1 << 14
 _LONG_WORK = 1 << 27
 
 
-def _batches(embedding: Embedding, documents: Iterable[Any]) -> Iterator[Batch]:
+class _Work(NamedTuple):
+    batch: Batch
+    # Where there are subwords: each document's words that the model has not seen.
+    unseen: list[list[Any]] | None
+
+
+def _batches(
+    embedding: Embedding, documents: Iterable[Iterable[Any]], keeps_unseen: bool
+) -> Iterator[_Work]:
     words: list[Any] = []
     offsets = [0]
 
-    def encoded() -> Batch:
+    def encoded() -> _Work:
         try:
             tokens = look_up(embedding.wv.key_to_index, words)
         except TypeError as error:
@@ -43,17 +54,17 @@ def _batches(embedding: Embedding, documents: Iterable[Any]) -> Iterator[Batch]:
                 f"a document must be a flat list of words ({error}); for many, use infer_vectors"
             ) from None
         is_known = tokens >= 0
+        unseen: list[list[Any]] | None = None
+        if keeps_unseen and not is_known.all():
+            unseen = [[] for _ in offsets[1:]]
+            places = np.flatnonzero(~is_known)
+            for place, owner in zip(places, np.searchsorted(offsets, places, "right"), strict=True):
+                unseen[owner - 1].append(words[place])
         if (known := embedding.known_words()) < len(embedding.wv):
             is_known &= tokens < known
-        return Batch.untagged(tokens[is_known], offsets_of(is_known)[offsets])
+        return _Work(Batch.untagged(tokens[is_known], offsets_of(is_known)[offsets]), unseen)
 
-    for document in documents:
-        its_words = getattr(document, "words", document)
-        if isinstance(its_words, str | bytes) or not hasattr(its_words, "__iter__"):
-            raise TypeError(
-                f"a document must be a list of strings, not a single {type(its_words).__name__}; "
-                "split it into words as the training corpus was"
-            )
+    for its_words in documents:
         words.extend(its_words)
         offsets.append(len(words))
         if len(words) + len(offsets) >= _BATCH_ITEMS:
@@ -85,31 +96,46 @@ class Inferrer:
         if embedding.has_learned_pooling and settings.refine and not has_schedule:
             given["epochs"] = 0  # the pooled vector alone is as good
         self._embedding, self._seed = embedding, settings.seed
-        self._schedule = (*given.values(), settings.seed)
+        self._schedule = given["alpha"], given["min_alpha"], given["epochs"], settings.seed
         self._kernel = Kernel(settings.rule(), embedding.inference_weights(settings))
         pairs = (settings.window + 1) * (settings.negative + 1)
         self._work_a_token = (1 + given["epochs"] * pairs) * embedding.vector_size
         self._tables = embedding.current_tables(settings)
+        self._subwords = embedding.wv.subword_table()
 
-    def _infer(self, batch: Batch) -> Floats:
-        rates = self._tables.document_rates(batch.lengths)
-        vectors = self._kernel.infer(batch, rates, *self._schedule)
+    def _infer(self, work: _Work) -> Floats:
+        rates = self._tables.document_rates(work.batch.lengths)
+        guesses = None
+        if self._subwords and work.unseen:
+            guesses = self._subwords.pool(work.unseen, self._tables.pooling, self._embedding.centre)
+        vectors = self._kernel.infer(work.batch, rates, *self._schedule, extras=guesses)
         if not np.isfinite(vectors).all():
             raise ValueError("wv.vectors holds NaN or a huge number; replace that row")
         return vectors
 
-    def one(self, words: Iterable[Any]) -> Floats:
-        (batch,) = _batches(self._embedding, [words])
-        if len(batch.tokens) * self._work_a_token < _LONG_WORK:
-            vectors = self._infer(batch)
+    def one(self, document: Iterable[Any]) -> Floats:
+        words = getattr(document, "words", document)
+        if isinstance(words, str | bytes) or not hasattr(words, "__iter__"):
+            raise TypeError(
+                f"a document must be a list of strings, not a single {type(words).__name__}; "
+                "split it into words as the training corpus was, such as with model.tokenize(text)"
+            )
+        (work,) = _batches(self._embedding, [words], bool(self._subwords))
+        if len(work.batch.tokens) * self._work_a_token < _LONG_WORK:
+            vectors = self._infer(work)
         else:
-            (vectors,) = map_ahead(self._infer, [batch], 1, on_exit=self._kernel.stop)
+            (vectors,) = map_ahead(self._infer, [work], 1, on_exit=self._kernel.stop)
         vector: Floats = vectors[0]
         return vector
 
-    def many(self, documents: Iterable[Any], workers: int | None) -> Floats:
+    def many(self, documents: Iterable[Any], reading: Reading) -> Floats:
+        refuse_non_corpus(documents)
+        read = DocumentPass(documents, reading.raw_tokenizer, Notes(), reading.temp_dir)
+        return self.of_tokens(read.words(), reading.workers)
+
+    def of_tokens(self, documents: Iterable[Iterable[Any]], workers: int | None) -> Floats:
         threads = arguments.checked(workers=workers)["workers"]
-        batches = _batches(self._embedding, documents)
+        batches = _batches(self._embedding, documents, bool(self._subwords))
         results = map_ahead(self._infer, batches, threads, on_exit=self._kernel.stop)
         # Appending to one buffer holds the result once; concatenating would hold it twice.
         rows = bytearray()
@@ -118,34 +144,47 @@ class Inferrer:
                 rows += vectors.data
         return np.frombuffer(rows, np.float32).reshape(-1, self._embedding.vector_size)
 
-    def add(self, documents: Iterable[Any], workers: int | None) -> None:
-        """Infer tagged documents, and append their new tags to ``dv``."""
-        dv = self._embedding.dv
+    def add(self, documents: Iterable[Any], reading: Reading) -> list[Hashable]:
+        """Infer documents, and append their new tags to ``dv``. Returns those."""
+        refuse_non_corpus(documents)
+        embedding, dv, notes = self._embedding, self._embedding.dv, Notes()
+        read = DocumentPass(documents, reading.raw_tokenizer, notes, reading.temp_dir)
         tag_lists: list[Sequence[Hashable]] = []
         lengths: list[int] = []
 
         def words_of_each() -> Iterator[Sequence[Any]]:
-            for number, document in enumerate(documents):
-                words, tags = words_and_tags(document, number)
-                tag_lists.append(_new_tags(dv, tags, number))
+            for number, (words, tags) in enumerate(read.tagged()):
+                tag_lists.append(tags if notes.opening else _new_tags(dv, tags, number))
                 lengths.append(len(words))
                 yield words
 
-        inferred = self.many(words_of_each(), workers)
+        inferred = self.of_tokens(words_of_each(), reading.workers)
         with CHANGING:
-            self._embedding.refuse_growth_in_training()
+            embedding.refuse_growth_in_training()
+            if np.shape(dv.vectors) != (len(dv), embedding.vector_size):
+                raise ValueError(
+                    f"dv.vectors must have one row of {embedding.vector_size} for each of its keys"
+                )
+            if notes.opening:
+                start = positions.claim(embedding, notes.opening)
+                tag_lists = [[start + number] for number in range(len(tag_lists))]
             # Another thread may have taken a tag meanwhile.
             tag_lists = [_new_tags(dv, tags, number) for number, tags in enumerate(tag_lists)]
-            self._append(inferred, tag_lists, np.array(lengths, np.int64))
+            before = len(dv)
+            if tag_lists:
+                self._append(inferred, tag_lists, np.array(lengths, np.int64))
+            added: list[Hashable] = dv.index_to_key[before:]
+            columns.store(dv, np.arange(before, len(dv)), notes.columns)
+            if notes.previews:
+                embedding.previews = embedding.previews | dict(
+                    zip(added, notes.previews, strict=True)
+                )
+        return added
 
     def _append(
         self, inferred: Floats, tag_lists: list[Sequence[Hashable]], lengths: Indices
     ) -> None:
-        dv, size = self._embedding.dv, self._embedding.vector_size
-        if np.shape(dv.vectors) != (len(dv), size):
-            raise ValueError(f"dv.vectors must have one row of {size} for each of its keys")
-        if not tag_lists:
-            return
+        dv = self._embedding.dv
         new_rows: dict[Hashable, int] = {}
         rows = [new_rows.setdefault(tag, len(new_rows)) for tags in tag_lists for tag in tags]
         tag_counts = np.array([len(tags) for tags in tag_lists], np.int64)

@@ -9,7 +9,9 @@ import inspect
 import logging
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import IO, Any, Literal, TypeVar, cast
 
 import numpy as np
@@ -29,8 +31,8 @@ from gensim_jose.corpus.sources import EncodedSource, Source
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import instruction_set
-from gensim_jose.model import vocabulary
-from gensim_jose.model.documents import mark_labels_by_counts, register
+from gensim_jose.model import columns, vocabulary, word_choice
+from gensim_jose.model.documents import mark_labels_by_counts
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
 from gensim_jose.model.keyed_vectors import Vectors, without_secrets
@@ -65,6 +67,14 @@ _PAPER = {
 }
 # What a model of format 1 does not store. It keeps the rules that it was trained by.
 FORMAT_1 = {"pooling": "frequency", "_block_step": False, "_sample_is_automatic": False}
+# Nor these, which change nothing for it.
+_ADDED_SINCE = {
+    "subwords": False,
+    "document_vectors": True,
+    "_knows_tokenizer": False,
+    "_openings": (),
+    "_used_positions": 0,
+}
 # Never stored: derived, or belonging to this process and machine. Loading sets these values.
 _TRANSIENT = {
     "transport_params": None,
@@ -88,12 +98,13 @@ class JoSE(Doc2Vec):
     """Word and document vectors on the unit sphere (Meng et al., NeurIPS 2019).
 
     Takes every argument of :class:`gensim.models.doc2vec.Doc2Vec`, in the same order.
-    Given a corpus, it builds the vocabulary and trains.
+    It takes those of ``Word2Vec`` by name. Given a corpus, it builds the vocabulary and trains.
 
     Parameters
     ----------
-    documents : iterable of TaggedDocument, or EncodedCorpus, optional
-        The corpus. It must be possible to iterate over it again.
+    documents, sentences : iterable, TableCorpus or EncodedCorpus, optional
+        The corpus, under either name. It holds ``TaggedDocument``, or else lists of tokens or
+        raw strings, which are tagged by position. It must be possible to iterate over it again.
     corpus_file : str, os.PathLike or a list of them, optional
         In place of `documents`: paths or smart_open URLs, compressed or not. Each line is
         a document, tagged with its number from 0.
@@ -117,8 +128,8 @@ class JoSE(Doc2Vec):
     min_count, max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, \
 ns_exponent, shrink_windows, seed, batch_words, callbacks, comment, dv
         As in Doc2Vec.
-    dm, dm_mean, dm_concat, dm_tag_count, dbow_words, hs, cbow_mean, hashfxn, dv_mapfile, \
-compute_loss
+    dm, dm_mean, dm_concat, dm_tag_count, dbow_words, sg, hs, cbow_mean, hashfxn, dv_mapfile, \
+compute_loss, null_word
         Accepted, with no effect. The loss is always computed.
     margin : float
         By how much a true word must outscore a negative one. `refine` widens it in short
@@ -133,6 +144,11 @@ compute_loss
     pooling : {"concentration", "frequency"}
         What weighs a word in a document: how alike the documents that hold it are, which
         ``wv.get_vecattr(word, "concentration")`` gives after training, or how rare it is.
+    subwords : bool
+        Whether ``wv`` and inference guess an unseen word's vector from its spelling. Rare words
+        are then blended with their own guesses.
+    document_vectors : bool
+        If False, only words are learned, and ``dv`` takes no memory. Inference still works.
     shuffle : bool
         Whether to encode the corpus once and reorder it each epoch. If not, it is taken in
         order, and `documents` are read again each epoch.
@@ -140,9 +156,11 @@ compute_loss
         Word vectors, or a word2vec-format file, to start the first vocabulary from.
     progress : bool, optional
         Whether to show a progress bar; by default, on a terminal or in a notebook.
-    tokenizer : {"spaces", "words"}
-        How `corpus_file` and :meth:`tokenize` split text: as ``str.split`` does, or raw text
-        into lower-case words in any script.
+    tokenizer : {"spaces", "words", "words+chars"}, optional
+        How to split text: as ``str.split`` does; into lower-case words in any script, with
+        pairs of characters for Chinese and Japanese; or with their single characters too. By
+        default the first for `corpus_file` and the last for strings and tables. The attribute
+        then says which, and :meth:`tokenize` follows it.
     encoding : str, optional
         Of `corpus_file`; by default UTF-8, or what a byte-order mark says.
     transport_params : dict, optional
@@ -163,7 +181,9 @@ compute_loss
     """
 
     min_count: float
+    raw_vocab: dict[Any, int]
     pooling: str
+    document_vectors: bool
     # While the constructor runs: what it passes to build_vocab and train, and the source of that.
     _resolved: tuple[object, object, Source] | None
 
@@ -186,6 +206,9 @@ compute_loss
         epochs: int = 10,
         shrink_windows: bool = True,
         *,
+        sentences: Documents = None,
+        sg: int | None = None,
+        null_word: int = 0,
         alpha: float = 0.04,
         min_alpha: float = 0.0001,
         min_count: int = 5,
@@ -207,16 +230,25 @@ compute_loss
         negative_step: Literal["plain", "cosine"] = "plain",
         refine: bool = True,
         pooling: Literal["concentration", "frequency"] = "concentration",
+        subwords: bool = False,
+        document_vectors: bool = True,
         shuffle: bool = True,
         pretrained: KeyedVectors | Location | None = None,
         progress: bool | None = None,
-        tokenizer: Literal["spaces", "words"] = "spaces",
+        tokenizer: Literal["spaces", "words", "words+chars"] | None = None,
         encoding: str | None = None,
         transport_params: TransportParams = None,
         temp_dir: Location | None = None,
         **unknown: Any,
     ) -> None:
         arguments.refuse_unknown("JoSE", unknown, inspect.signature(JoSE).parameters)
+        arguments.refuse_word2vec_order(dm_mean)
+        if sentences is not None:
+            if documents is not None:
+                raise TypeError("give the corpus as documents or as sentences, not both")
+            documents = sentences
+        if sg is not None:  # gensim keeps the two in one attribute
+            dm = 1 - arguments.flag("sg", sg)
         inherited = arguments.checked(
             vector_size=vector_size, window=window, epochs=epochs, shrink_windows=shrink_windows,
             alpha=alpha, min_alpha=min_alpha, min_count=min_count, max_vocab_size=max_vocab_size,
@@ -228,9 +260,12 @@ compute_loss
             margin=margin, share_negatives=share_negatives, negative_step=negative_step,
             refine=refine, shuffle=shuffle, progress=progress, encoding=encoding,
             transport_params=transport_params, temp_dir=temp_dir, pooling=pooling, _block_step=True,
+            subwords=subwords, document_vectors=document_vectors,
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
-        tokenizer_named(tokenizer)
+        Reading.checked(tokenizer)
+        if not (document_vectors or window):
+            raise ValueError("window=0 trains words against documents; it needs document_vectors")
         instruction_set()
         if isinstance(pretrained, str | os.PathLike):
             pretrained = read_pretrained(pretrained, transport_params)
@@ -238,12 +273,13 @@ compute_loss
             arguments.check_vectors(name, vectors, inherited["vector_size"])
         if hs or dm != 1 or dm_mean is not None or dm_concat or dm_tag_count != 1 or dbow_words:
             logger.info(
-                "hs, dm, dm_mean, dm_concat, dm_tag_count and dbow_words have no effect: "
+                "sg, hs, dm, dm_mean, dm_concat, dm_tag_count and dbow_words have no effect: "
                 "JoSE has one architecture, which trains words and documents together"
             )
 
-        self.__dict__.update(_TRANSIENT, **own)
-        self.tokenizer: str = tokenizer
+        self.__dict__.update(_TRANSIENT | _ADDED_SINCE | own)
+        self.tokenizer: str = tokenizer or "spaces"
+        self._knows_tokenizer = tokenizer is not None
         self.epoch_losses: list[float] = []
         self._trim_rule = trim_rule
         self._pretrained = without_secrets(pretrained)
@@ -278,7 +314,7 @@ compute_loss
         with contextlib.ExitStack() as stack:
             if not is_streamed and not self.max_vocab_size:
                 documents, corpus_file = stack.enter_context(source.encoded()), None
-                source = EncodedSource(documents)
+                source = EncodedSource(documents, self.document_vectors)
             self._resolved = documents, corpus_file, source
             stack.callback(setattr, self, "_resolved", None)
             self.build_vocab(documents, corpus_file=corpus_file)
@@ -303,6 +339,16 @@ compute_loss
             value = vocabulary.automatic_sample(vocabulary.total_count(self._embedding))
         self.__dict__["sample"] = value
 
+    @property
+    def subwords(self) -> bool:
+        """Whether unseen words are guessed. It may be set on any trained model."""
+        return cast("bool", self.__dict__["subwords"])
+
+    @subwords.setter
+    def subwords(self, value: bool) -> None:
+        self.__dict__.update(arguments.checked(subwords=value))
+        self.wv.use_subwords(self.subwords)
+
     # What the layers below see of a model
 
     @property
@@ -324,13 +370,17 @@ compute_loss
     ) -> Reading:
         if transport_params is None:
             transport_params = self.transport_params
-        return Reading.checked(
-            self.tokenizer,
+        is_chosen = self._knows_tokenizer or self.tokenizer != "spaces"
+        reading = Reading.checked(
+            self.tokenizer if is_chosen else None,
             encoding=encoding or self.encoding,
             transport_params=transport_params,
             temp_dir=self.temp_dir,
             workers=self.workers,
         )
+        if len(self.wv) and not is_chosen:  # its words came as tokens, split who knows how
+            reading = replace(reading, raw_tokenizer=None)
+        return replace(reading, keeps_tags=self.document_vectors)
 
     def _source(
         self,
@@ -393,7 +443,8 @@ compute_loss
         elif isinstance(tag, str | int | np.integer) or (
             isinstance(tag, tuple) and self.dv.row_of(tag) >= 0
         ):
-            vector = self.dv.get_vector(tag)
+            guess = self.wv.guess(tag) if self.dv.row_of(tag) < 0 else None
+            vector = self.dv.get_vector(tag) if guess is None else guess
         else:
             vector = np.vstack([self[each] for each in tag])
         return vector
@@ -474,6 +525,8 @@ compute_loss
         source = self._source(corpus_iterable, corpus_file, encoding, transport_params)
         census = source.census(self.max_vocab_size, trim_rule or self._trim_rule)
         self.raw_vocab, self._scanned_tags = census.raw_vocab(), vars(census.tags)
+        if census.tokenizer and not len(self.wv):
+            self.tokenizer, self._knows_tokenizer = census.tokenizer, True
         logger.info(
             "collected %i word types and %i unique tags from a corpus of %i examples and %i words",
             len(census.words), len(census.tags), census.documents, census.tokens,
@@ -509,13 +562,26 @@ compute_loss
                 self.min_count = chosen["min_count"]
             if sample is not None and not dry_run:
                 self.sample = chosen["sample"]
-            report: dict[str, int] = super().prepare_vocab(
-                update, keep_raw_vocab, dry_run=dry_run, **chosen
-            )
+            is_plain = not (update or dry_run or chosen["trim_rule"] or self.max_final_vocab)
+            report = self._keep_common_words(keep_raw_vocab) if is_plain else None
+            if report is None:
+                report = super().prepare_vocab(update, keep_raw_vocab, dry_run=dry_run, **chosen)
             if is_automatic:  # gensim has set the attribute too
                 self._sample_is_automatic = True
         if not report["num_retained_words"] and report["drop_unique"] and not (update or dry_run):
             logger.warning("min_count=%s leaves no words; lower it", self.effective_min_count)
+        return report
+
+    def _keep_common_words(self, keep_raw_vocab: bool) -> dict[str, int] | None:
+        report = word_choice.keep_common_words(
+            self.wv, self.raw_vocab, self.min_count, self.sample or 0, bool(self.sorted_vocab)
+        )
+        if report:
+            self.effective_min_count = self.min_count
+            self.add_lifecycle_event("prepare_vocab", msg=f"min_count={self.min_count}: {report}")
+            if not keep_raw_vocab:
+                self.raw_vocab = defaultdict(int)
+            self.make_cum_table()
         return report
 
     def make_cum_table(self, domain: int = 2**31 - 1) -> None:
@@ -530,7 +596,7 @@ compute_loss
     def init_weights(self) -> None:
         """Give every word and tag that has no vector a random one of length 1."""
         if self._scanned_tags:
-            register(self.dv, Tags(**self._scanned_tags))
+            vocabulary.add_tags(self._embedding, Tags(**self._scanned_tags))
         vocabulary.add_missing_rows(self._embedding, self._settings())
         self._scanned_tags = None
         if len(self.wv):
@@ -544,6 +610,7 @@ compute_loss
             self.corpus_count = other_model.corpus_count
             self.corpus_total_words = other_model.corpus_total_words
             vocabulary.copy_keys(self._embedding, self._history, other_model.wv, other_model.dv)
+            self._openings = getattr(other_model, "_openings", ())
             if self._sample_is_automatic:
                 tokens = self.corpus_total_words or vocabulary.total_count(self._embedding)
                 self.__dict__["sample"] = vocabulary.automatic_sample(tokens)
@@ -657,7 +724,7 @@ compute_loss
     # Inference
 
     def tokenize(self, text: str) -> list[str]:
-        """Split a text with the model's ``tokenizer``, as its training files were split."""
+        """Split a text with the model's ``tokenizer``, as its training texts were split."""
         return tokenizer_named(self.tokenizer)(text)
 
     def _inferrer(
@@ -703,8 +770,9 @@ compute_loss
 
         Parameters
         ----------
-        documents : iterable of list of str, or of TaggedDocument
-            Read once, so a generator will do.
+        documents : iterable, or TableCorpus
+            Lists of tokens, ``TaggedDocument`` or, unless the model has only ever seen tokens,
+            raw strings. Read once, so a generator will do.
         alpha, min_alpha, epochs : optional
             As for :meth:`infer_vector`.
 
@@ -713,22 +781,56 @@ compute_loss
         numpy.ndarray
             One row a document, each equal to what :meth:`infer_vector` gives.
         """
-        return self._inferrer(alpha, min_alpha, epochs).many(documents, self.workers)
+        return self._inferrer(alpha, min_alpha, epochs).many(documents, self._reading())
 
-    def add_documents(self, documents: Iterable[Any]) -> None:
+    def add_documents(self, documents: Iterable[Any]) -> list[Hashable]:
         """Infer new documents and append them to ``dv``. No existing vector changes.
 
         Parameters
         ----------
-        documents : iterable of TaggedDocument
-            Each needs a tag that the model does not have, or nothing is added. A new tag
-            on several documents gets their mean direction, weighted by length.
+        documents : iterable, or TableCorpus
+            As for :meth:`infer_vectors`. Untagged ones are numbered on from the highest int tag.
+            A tagged one needs a tag that the model does not have, or nothing is added. A new
+            tag on several documents gets their mean direction, weighted by length.
+
+        Returns
+        -------
+        list
+            The new tags.
 
         Notes
         -----
         Other threads may search, infer, add and save meanwhile.
         """
-        self._inferrer(None, None, None).add(documents, self.workers)
+        return self._inferrer(None, None, None).add(documents, self._reading())
+
+    def remove_documents(self, tags: Iterable[Hashable] | str | int) -> None:
+        """Remove documents: their vectors, previews and kept columns.
+
+        The others keep their tags. Words keep their counts, and all that they have learned.
+
+        Parameters
+        ----------
+        tags : list, or one tag
+            If one is unknown, ``KeyError`` is raised and nothing is removed.
+        """
+        vocabulary.remove_tags(self._embedding, arguments.one_or_many(tags))
+
+    def records(self, results: Iterable[Any]) -> list[dict[str, Any]]:
+        """Look up the kept columns of some documents.
+
+        Parameters
+        ----------
+        results : list
+            Tags, or pairs of a tag and a score, as ``dv.most_similar`` returns them.
+
+        Returns
+        -------
+        list of dict
+            Each has ``"tag"``, ``"score"`` if one was given, and the columns. Where a column
+            has one of those two names, the other gets an underscore after it.
+        """
+        return columns.records(self.dv, arguments.one_or_many(results))
 
     # Storage
 
@@ -737,9 +839,10 @@ compute_loss
         return persistence.new_model, (type(self), persistence.FORMAT_VERSION), state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update({**_TRANSIENT, **FORMAT_1, **state})
+        self.__dict__.update(_TRANSIENT | FORMAT_1 | _ADDED_SINCE | state)
         self.random = np.random.RandomState(self.seed)
         self.wv, self.dv = Vectors.adopt(self.wv), Vectors.adopt(self.dv)
+        self.wv.use_subwords(self.subwords)
         self._pretrained = without_secrets(self._pretrained)
         # A model that its owner has damaged must still open; using it names the damage.
         with contextlib.suppress(ValueError, TypeError, AttributeError):

@@ -28,5 +28,12 @@ class Kernel:
     ) -> NDArray[np.float64]: ...
     def finish(self, batch: Batch, order: Indices) -> None: ...
     def infer(
-        self, batch: Batch, rates: Floats, alpha: float, min_alpha: float, epochs: int, seed: int
+        self,
+        batch: Batch,
+        rates: Floats,
+        alpha: float,
+        min_alpha: float,
+        epochs: int,
+        seed: int,
+        extras: Floats | None = None,
     ) -> Floats: ...

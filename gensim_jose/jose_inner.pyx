@@ -6,7 +6,7 @@ cimport cython
 from libc.math cimport fabsf, powf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import os
 
@@ -110,10 +110,13 @@ cdef class Kernel:
                         share = min(model.document_shares[row] * piece.length, 1)
                         pool.add_to(&model.moving_documents[row, 0], share)
 
-    def infer(self, batch, rates, float alpha, float min_alpha, int epochs, uint64_t seed):
+    def infer(
+        self, batch, rates, float alpha, float min_alpha, int epochs, uint64_t seed,
+        const float[:, ::1] extras=None,
+    ):
         """Return a vector for each document of `batch`; zeros for one with no known word.
 
-        With 0 epochs, that is its pooled vector.
+        With 0 epochs, that is its pooled vector. Its row of `extras` joins the pooled sum.
         """
         cdef _Model model = self.model
         cdef const float[::1] its_rates = np.ascontiguousarray(rates, np.float32)
@@ -128,10 +131,13 @@ cdef class Kernel:
         cdef int64_t n
         cdef int epoch
         cdef Piece piece
+        cdef bint has_extras = extras is not None
+        if has_extras and (extras.shape[0] != vectors.shape[0] or extras.shape[1] != model.dim):
+            raise ValueError("the extras do not agree with the batch in shape")
         with nogil:
             for n in range(vectors.shape[0]):
                 piece, rate = pieces.at(n), its_rates[n]
-                if not pool.pool(piece):
+                if not pool.pool_with(piece, &extras[n, 0] if has_extras else NULL):
                     continue
                 memcpy(&vectors[n, 0], pool.pooled, model.dim * sizeof(float))
                 if epochs <= 0:

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from gensim.models.doc2vec import TaggedDocument
 
 from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.limits import usable_cores
-from gensim_jose.corpus.tokenizers import Tokenizer, tokenizer_named
+from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, Tokenizer, tokenizer_named
 from gensim_jose.jose import JoSE
 from gensim_jose.model import concentration
 
@@ -50,9 +49,9 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     supervised : bool
         Whether to weigh each word by how well it tells the classes in `y` apart. The word
         vectors are trained without them either way.
-    tokenizer : {"words", "spaces"} or callable
-        How to split a string: into lower-case words in any script, at white space, or by
-        your function. Lists of tokens are used as they are.
+    tokenizer : {"words+chars", "words", "spaces"} or callable
+        How to split a string: as for :class:`~gensim_jose.JoSE`, or by your function. Lists of
+        tokens are used as they are.
     n_jobs : int, optional
         Threads; -1 means every usable core, and -2 all but one. By default 1,
         with which a seed repeats exactly.
@@ -80,7 +79,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         negative: int | None = None,
         margin: float | None = None,
         supervised: bool = False,
-        tokenizer: str | Tokenizer = "words",
+        tokenizer: str | Tokenizer = FOR_RAW_TEXT,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         jose_params: Mapping[str, Any] | None = None,
@@ -134,7 +133,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def _vectors(self, texts: Iterable[list[str]], X: Iterable[Any]) -> Floats:
         workers = (self.jose_params or {}).get("workers", self._workers())
-        vectors = self.model_._inferrer(None, None, None).many(texts, workers)
+        vectors = self.model_._inferrer(None, None, None).of_tokens(texts, workers)
         # scikit-learn 1.6 keeps the index of a frame, but not that of a Series.
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
         if (output or get_config()["transform_output"]) == "pandas":
@@ -169,7 +168,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         concentration.learn_from_labels(model._embedding, holds, classes, model._settings())
         # The stored documents move to the space that new ones are inferred into.
         has_words = holds.getnnz(axis=1) > 0
-        model.dv.vectors[has_words] = model.infer_vectors(texts)[has_words]
+        if model.document_vectors:
+            model.dv.vectors[has_words] = model.infer_vectors(texts)[has_words]
 
     def _fit(self, texts: list[list[str]], y: Any) -> None:
         is_supervised = arguments.flag("supervised", self.supervised)
@@ -181,8 +181,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             settings["tokenizer"] = self.tokenizer
         settings["workers"] = self._workers()
         settings["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
-        documents = [TaggedDocument(words, [number]) for number, words in enumerate(texts)]
-        self.model_ = JoSE(documents, **{"progress": False, **settings, **(self.jose_params or {})})
+        self.model_ = JoSE(texts, **{"progress": False, **settings, **(self.jose_params or {})})
         if classes is not None:
             self._supervise(texts, classes)
         self._n_features_out = self.model_.vector_size

@@ -6,6 +6,7 @@ from oracle import Oracle, below, splitmix
 ANCHORS = 8
 # The kernel draws one step's negatives, and then those of this many steps at a time.
 STEPS_DRAWN = 8
+STAND_IN_RATE = 2
 
 
 def unit(rows):
@@ -94,13 +95,14 @@ class BlockOracle(Oracle):
             weight = rule.block.pair_weight * 4 / max(partners, 4)
             rule = rule._replace(block=rule.block._replace(pair_weight=weight))
         documents = [(w.documents[tag], w.document_rates[tag]) for tag in tags]
+        documents = documents or [(w.words[kept].sum(axis=0), STAND_IN_RATE)]
         for anchors, positives in self.blocks(len(kept)):
             alpha = first_alpha + (last_alpha - first_alpha) * anchors.start / len(kept)
             if len(self.drawn) == 1:
                 self.draw(STEPS_DRAWN)
             negatives = self.drawn.pop(0)
             leader = below(next(self.bits), len(tags)) if len(tags) > 1 else 0
-            for tag, (d, d_rate) in enumerate(documents or [(np.zeros(w.words.shape[1]), 0)]):
+            for tag, (d, d_rate) in enumerate(documents):
                 close, slack = step(
                     rule, w, kept[positives], np.array(anchors) - positives.start, negatives,
                     margin, alpha * (tag == leader), d, alpha * d_rate,

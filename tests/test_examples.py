@@ -11,6 +11,7 @@ PRINTS = {
     "switch_from_doc2vec": "finds document 42",
     "streaming": "300 documents",
     "clustering": "stories: .*(palestinian|israel|hamas|arafat)",
+    "data_frame": r"(?s)date.*2001-12-.*(fire|blaze)",
     "sklearn_pipeline": r"F1 0\.[6-9]",
 }
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import logging
 from argparse import Namespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gensim_jose import evaluation
 from gensim_jose.cli import inputs, models, output
-from gensim_jose.cli.headers import Column
+from gensim_jose.corpus.tables.cells import as_text
+from gensim_jose.corpus.tables.layout import Column
 from gensim_jose.jose import JoSE
 from gensim_jose.model.documents import labels, wordless
 from gensim_jose.storage.locations import display_name
@@ -19,13 +20,22 @@ from gensim_jose.storage.locations import display_name
 logger = logging.getLogger(__name__)
 
 
+class _Labelled(NamedTuple):
+    id: str | int
+    cells: list[str]
+
+
 def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
     """Return the vectors of the documents that have a label, the labels, and the split."""
-    columns = [Column(options.label_column or "label", "--label-column")]
+    columns = [Column(options.label_column or "label", "--label-column", "value")]
     if options.split_column:
-        columns.append(Column(options.split_column, "--split-column"))
-    records = list(inputs.records([options.labels], columns, options))
-    by_position = isinstance(records[0].id, int)
+        columns.append(Column(options.split_column, "--split-column", "value"))
+    found = inputs.values(options.labels, columns, options)
+    by_position = found[0][0] is None
+    records = [
+        _Labelled(number if key is None else key, [as_text(cell).strip() for cell in cells])
+        for number, (key, _, cells) in enumerate(found)
+    ]
     documents = np.flatnonzero(~labels(model.dv))
     if by_position and len(records) == len(model.dv):  # with a line for each label too
         documents = np.arange(len(model.dv))
@@ -34,7 +44,7 @@ def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
             f"{display_name(options.labels)} has {len(records):,} labels without ids, "
             f"and the model {len(documents):,} documents; give one for each, or add an id column"
         )
-    records = [record for record in records if record.cells[0].strip()]
+    records = [record for record in records if record.cells[0]]
     rows = np.array(
         [
             documents[int(tag)] if by_position else model.dv.row_of(models.tag_named(model, tag))
@@ -50,13 +60,13 @@ def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
         raise ValueError(f"only {len(rows)} documents have a label; at least 5 are needed")
     is_train = None
     if options.split_column:
-        splits = [record.cells[1].strip().lower() for record in records]
+        splits = [record.cells[1].lower() for record in records]
         if set(splits) != {"train", "test"}:
             raise ValueError(
                 f"the split column must hold train and test, not {sorted(set(splits))[:5]}"
             )
         is_train = np.array(splits) == "train"
-    return model.dv.vectors[rows], [record.cells[0].strip() for record in records], is_train
+    return model.dv.vectors[rows], [record.cells[0] for record in records], is_train
 
 
 def run(options: Namespace) -> None:

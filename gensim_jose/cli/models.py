@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import IO, Any
 
 from gensim_jose.jose import JoSE
+from gensim_jose.model import columns
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, local_path, refuse_overwriting
 
@@ -26,6 +27,19 @@ def load(options: Namespace) -> JoSE:
 
 def preview(model: JoSE, tag: Any) -> str:
     return model._previews.get(tag, "")
+
+
+def described(model: JoSE, tag: Any, **scores: float) -> dict[str, Any]:
+    """Return a document as the commands list it."""
+    kept = columns.of_row(model.dv, model.dv.row_of(tag))
+    return {"id": tag, **scores, "preview": preview(model, tag)} | (
+        {"columns": kept} if kept else {}
+    )
+
+
+def line_of(document: dict[str, Any], width: int) -> str:
+    kept = [f"[{value}]" for value in document.get("columns", {}).values() if value is not None]
+    return "  ".join([str(document["id"]), *kept, document["preview"][:width]]).rstrip()
 
 
 def suggestion(wanted: str, known: Iterable[Any]) -> str:

@@ -33,9 +33,8 @@ MODEL_OPTIONS: dict[str, tuple[Callable[[str], object], str]] = {
     "pretrained": (str, "word2vec-format file to start words from"),
     "temp_dir": (str, "where to keep a large corpus during training"),
 }
-_INPUT_HELP = (
-    "text (one document a line), CSV, TSV, JSON Lines or a folder of text files; a path, a URL or -"
-)
+_INPUT_HELP = "a table, text of one document a line, or a folder of text files; a path, a URL or -"
+_FORMATS = ["lines", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,7 +76,7 @@ def _positive(text: str) -> int:
 
 def _add_reading(parser: argparse.ArgumentParser, text: bool = True) -> None:
     add = parser.add_argument_group("reading").add_argument
-    add("--format", choices=["lines", "csv", "tsv", "jsonl"], help="by default, from the suffix")
+    add("--format", choices=_FORMATS, help="by default, from the suffix")
     if text:
         add("--text-column", action="append", metavar="NAME", help="default: text; may be repeated")
     add(
@@ -89,6 +88,9 @@ def _add_reading(parser: argparse.ArgumentParser, text: bool = True) -> None:
     add("--encoding", metavar="NAME", help="default: UTF-8, or what a byte-order mark says")
     add("--separator", type=_separator, metavar="X", help="default: a comma, semicolon, tab or bar")
     add("--header-line", type=_positive, metavar="N", help="default: the first to name the column")
+    add("--no-header", action="store_true", help="the first row is data; number columns from 1")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first)")
+    add("--quote", metavar="X", help="what encloses a cell (default: a double quotation mark)")
     add("--keep-all-rows", action="store_true", help="even empty ones, and any like the header")
     add("--no-quoting", action="store_true", help="quotation marks in a table are ordinary text")
 
@@ -96,9 +98,16 @@ def _add_reading(parser: argparse.ArgumentParser, text: bool = True) -> None:
 def _add_tokenizer(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
         "--tokenizer",
-        choices=["words", "spaces"],
-        help=f"lower-case words in any script, or split at white space (default: {default})",
+        choices=["words+chars", "words", "spaces"],
+        help="lower-case words in any script, with or without single Chinese and Japanese "
+        f"characters; or split at white space (default: {default})",
     )
+
+
+def _add_keeping(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--keep-column", action="append", metavar="NAME", help="store it too; may be repeated")
+    add("--no-previews", action="store_true", help="do not keep the start of each document")
 
 
 def _add_workers(parser: argparse.ArgumentParser) -> None:
@@ -109,13 +118,14 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
     add("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
-    _add_tokenizer(parser, "words")
-    add("--no-previews", action="store_true", help="do not keep the start of each document")
+    _add_tokenizer(parser, "words+chars")
+    _add_keeping(parser)
     _add_workers(parser)
     _add_reading(parser)
     add = parser.add_argument_group("model (the defaults are JoSE's)").add_argument
     add("--paper", action="store_true", help="use the paper's update and settings")
     add("--pooling", choices=["concentration", "frequency"], help="what weighs a document's words")
+    add("--subwords", action="store_true", help="guess unseen words from their spelling")
     for name, (kind, text) in MODEL_OPTIONS.items():
         metavar = "N" if kind is int else "PATH" if kind is str else "X"
         add(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.cli import models, output
+from gensim_jose.corpus.tokenizers import split_words
 from gensim_jose.jose import JoSE
 from gensim_jose.model.documents import labels, wordless
 
 
 def _known_words(model: JoSE, given: list[str]) -> list[str]:
-    words = [word for text in given for word in model.tokenize(text) or [text]]
+    # A word is wanted whole, not with each of its characters.
+    split = split_words if model.tokenizer == "words+chars" else model.tokenize
+    words = [word for text in given for word in split(text) or [text]]
     for word in words:
         if word not in model.wv:
             hint = models.suggestion(word.lower(), model.wv.index_to_key)
@@ -59,12 +62,8 @@ def run(options: Namespace) -> None:
     found = others[: options.count]
     if among_words:
         result = [{"word": word, "similarity": similarity} for word, similarity in found]
+        lines = [f"{similarity:6.3f}  {word}" for word, similarity in found]
     else:
-        result = [
-            {"id": tag, "similarity": s, "preview": models.preview(model, tag)} for tag, s in found
-        ]
-    lines = (
-        f"{similarity:6.3f}  {key}  {item.get('preview', '')[:100]}".rstrip()
-        for (key, similarity), item in zip(found, result, strict=True)
-    )
+        result = [models.described(model, tag, similarity=similarity) for tag, similarity in found]
+        lines = [f"{item['similarity']:6.3f}  {models.line_of(item, 100)}" for item in result]
     output.show(options, result, lines)

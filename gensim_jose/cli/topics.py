@@ -24,7 +24,7 @@ def _described(model: JoSE, number: int, topic: Topic) -> dict[str, Any]:
         "tightness": topic.tightness,
         "words": [{"word": word, "similarity": similarity} for word, similarity in topic.words],
         "documents": [
-            {"id": tag, "similarity": similarity, "preview": models.preview(model, tag)}
+            models.described(model, tag, similarity=similarity)
             for tag, similarity in topic.documents
         ],
     }
@@ -34,9 +34,7 @@ def _lines(described: list[dict[str, Any]]) -> Iterator[str]:
     for topic in described:
         yield "Topic {topic}: {size:,} documents, tightness {tightness:.2f}".format(**topic)
         yield "  " + " ".join(str(item["word"]) for item in topic["words"])
-        yield from (
-            f"    {item['id']}  {item['preview'][:88]}".rstrip() for item in topic["documents"]
-        )
+        yield from (f"    {models.line_of(item, 88)}" for item in topic["documents"])
 
 
 def _memberships(model: JoSE, topics: list[Topic]) -> Iterator[list[object]]:

@@ -7,24 +7,20 @@ import logging
 import tempfile
 import time
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 
 from gensim.models.callbacks import CallbackAny2Vec
-from gensim.models.doc2vec import TaggedDocument
 
 from gensim_jose.cli import inputs, models, output
-from gensim_jose.cli.folders import folder_listing
 from gensim_jose.cli.parser import MODEL_OPTIONS
-from gensim_jose.corpus import encoded
-from gensim_jose.corpus.readers import DocumentReader
+from gensim_jose.corpus.tables.parts import format_of
+from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
 from gensim_jose.jose import JoSE
+from gensim_jose.storage.folders import folder_listing
 from gensim_jose.storage.locations import display_name
 from gensim_jose.training import progress
 
 logger = logging.getLogger(__name__)
-
-_PREVIEW_CHARACTERS = 160
 
 
 class _EpochLines(CallbackAny2Vec):
@@ -41,14 +37,8 @@ class _EpochLines(CallbackAny2Vec):
 
 
 def _train_here(model: JoSE, options: Namespace) -> None:
-    def documents() -> Iterator[TaggedDocument]:
-        for tag, text in inputs.texts(options, model.tokenizer):
-            if not options.no_previews:
-                start = " ".join(text[: 4 * _PREVIEW_CHARACTERS].split())
-                model._previews[tag] = start[:_PREVIEW_CHARACTERS]
-            yield TaggedDocument(model.tokenize(text), [tag])
-
-    with encoded.temporary(DocumentReader(documents()), model.temp_dir) as corpus:
+    documents = inputs.documents(options, model.tokenizer, not options.no_previews)
+    with model._source(documents, None).encoded() as corpus:
         output.progress(options, f"read {len(corpus):,} documents, {corpus.total_words:,} tokens")
         if not corpus.total_words:
             raise ValueError(f"{display_name(options.inputs[0])} holds no words")
@@ -65,7 +55,8 @@ def _train_on_ray(model: JoSE, options: Namespace) -> None:
         if listing and not options.format:
             raise ValueError("on Ray, a folder's files are shards of lines; pass --format lines")
         shards += listing.values() if listing else [location]
-    if any(shard == "-" or inputs.format_of(shard, options) != "lines" for shard in shards):
+    layout = inputs.layout_of(options)
+    if options.keep_column or any(s == "-" or format_of(s, layout) != "lines" for s in shards):
         raise ValueError("training on Ray reads only files of one document a line")
     distributed.train(
         model,
@@ -104,11 +95,11 @@ def _save(model: JoSE, target: str) -> None:
 def run(options: Namespace) -> None:
     started = time.perf_counter()
     models.check_output(options.output, options.pretrained, *options.inputs)
-    names = (*MODEL_OPTIONS, "pooling", "workers", "encoding")
+    names = (*MODEL_OPTIONS, "pooling", "subwords", "workers", "encoding")
     settings = {name: getattr(options, name) for name in names}
     model = (JoSE.paper if options.paper else JoSE)(
         **{name: value for name, value in settings.items() if value is not None},
-        tokenizer=options.tokenizer or "words",
+        tokenizer=options.tokenizer or FOR_RAW_TEXT,
         progress=False if options.quiet else None,
     )
     if options.seed is not None and model.workers > 1:

@@ -132,6 +132,8 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "share_negatives": flag,
     "refine": flag,
     "shuffle": flag,
+    "subwords": flag,
+    "document_vectors": flag,
     "progress": _optional(flag),
     "negative_step": partial(choice, options=("plain", "cosine")),
     "pooling": partial(choice, options=("concentration", "frequency")),
@@ -149,6 +151,11 @@ def checked(**arguments: Any) -> dict[str, Any]:
     return {name: _CHECKS[name](name, value) for name, value in arguments.items()}
 
 
+def one_or_many(given: Any) -> list[Any]:
+    """A string is one item, not its letters."""
+    return [given] if isinstance(given, str) or not hasattr(given, "__iter__") else list(given)
+
+
 def check_vectors(name: str, vectors: Any, vector_size: int) -> None:
     if vectors is None:
         return
@@ -160,9 +167,17 @@ def check_vectors(name: str, vectors: Any, vector_size: int) -> None:
         )
 
 
+def refuse_word2vec_order(dm_mean: Any) -> None:
+    if isinstance(dm_mean, float) and not dm_mean.is_integer():
+        raise TypeError(
+            f"the fourth argument is dm_mean, as in Doc2Vec, and cannot be {dm_mean}. For "
+            "Word2Vec's order, name the arguments after vector_size: alpha=, window= and so on."
+        )
+
+
 def refuse_unknown(function: str, given: Collection[str], known: Collection[str]) -> None:
     """Raise Python's error for an unexpected keyword, with a suggestion."""
-    renamed = {"size": "vector_size", "iter": "epochs", "sentences": "documents"}
+    renamed = {"size": "vector_size", "iter": "epochs", "sentences": "corpus_iterable"}
     for name in given:
         if name in known:
             continue

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, offsets_of, spans
 from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.readers import Reader
 
 TrimRule = Callable[[str, int, int], int] | None
@@ -31,6 +32,10 @@ class Tags:
     word_counts: Indices
     doc_counts: Indices
     is_label: NDArray[np.bool_] | None = None  # None if no document has several tags
+    # As in ``Notes``. With an opening, `numbers` are positions within this corpus.
+    opening: list[int] | None = None
+    columns: dict[str, list[Any]] | None = None
+    previews: list[str] | None = None
 
     def __len__(self) -> int:
         return len(self.word_counts)
@@ -45,6 +50,7 @@ class Census:
     tags: Tags
     documents: int
     tokens: int
+    tokenizer: str | None
 
     def raw_vocab(self) -> dict[Any, int]:
         return defaultdict(int, zip(self.words, self.counts.tolist(), strict=True))
@@ -81,17 +87,22 @@ def find_labels(tags: Indices, tag_counts: Indices, doc_counts: Indices) -> NDAr
     return marks
 
 
-def tally(batches: Iterable[Batch], names: Callable[[], list[Any]]) -> tuple[Tags, int, int]:
-    """Return the tags, the number of documents and the number of tokens."""
+def tally(
+    batches: Iterable[Batch], names: Callable[[], list[Any]], notes: Notes, keeps_tags: bool
+) -> tuple[Tags, int, int, str | None]:
+    """Return the tags, the numbers of documents and of tokens, and the tokenizer."""
     codes, lengths = [np.empty(0, np.int64)], [np.empty(0, np.int16)]
     tag_counts = [np.empty(0, np.int32)]
     documents = tokens = 0
     for batch in batches:
-        codes.append(batch.tags.copy())  # a view would keep the whole block
-        lengths.append(np.repeat(batch.lengths, batch.tag_counts).astype(np.int16))
-        tag_counts.append(batch.tag_counts.astype(np.int32))
         documents += batch.document_count
         tokens += len(batch.tokens)
+        if keeps_tags:
+            codes.append(batch.tags.copy())  # a view would keep the whole block
+            lengths.append(np.repeat(batch.lengths, batch.tag_counts).astype(np.int16))
+            tag_counts.append(batch.tag_counts.astype(np.int32))
+    if not keeps_tags:
+        return Tags(codes[0], [], codes[0], codes[0]), documents, tokens, notes.tokenizer
     # As unsigned numbers the codes -1, -2, ... follow the int tags, in reverse.
     distinct, rows = np.unique(np.concatenate(codes).view(np.uint64), return_inverse=True)
     n_numbers = len(distinct) - len(names())
@@ -105,16 +116,20 @@ def tally(batches: Iterable[Batch], names: Callable[[], list[Any]]) -> tuple[Tag
         is_label = find_labels(rows, np.concatenate(tag_counts, dtype=np.int64), doc_counts)[order]
     numbers = distinct[:n_numbers].astype(np.int64)
     tags = Tags(numbers, names(), word_counts[order], doc_counts[order], is_label)
-    return tags, documents, tokens
+    tags.opening, tags.columns, tags.previews = notes.opening, notes.columns, notes.previews
+    return tags, documents, tokens, notes.tokenizer
 
 
 def take_census(
-    reader: Reader, max_vocab_size: int | None = None, trim_rule: TrimRule = None
+    reader: Reader,
+    max_vocab_size: int | None = None,
+    trim_rule: TrimRule = None,
+    keeps_tags: bool = True,
 ) -> Census:
     counter = _PruningCounter(max_vocab_size, trim_rule) if max_vocab_size else None
-    lexicon = Lexicon({} if counter else None)
+    lexicon = Lexicon({} if counter else None, Notes())
     with contextlib.closing(reader.read(lexicon, counter)) as batches:
-        totals = tally(batches, lambda: lexicon.tag_names)
+        totals = tally(batches, lambda: lexicon.tag_names, lexicon.notes, keeps_tags)
     if counter:
         return Census(list(counter.counts), np.fromiter(counter.counts.values(), np.int64), *totals)
     return Census(lexicon.words, lexicon.counts, *totals)

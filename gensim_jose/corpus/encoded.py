@@ -17,6 +17,7 @@ import numpy as np
 
 from gensim_jose.core.batch import Batch, Indices
 from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.readers import DocumentReader, Reader, Reading, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
 from gensim_jose.storage import atomic, files
@@ -35,6 +36,8 @@ MEMORY_BYTES = 24 << 20
 _MAGIC = b"JoSEcorp"
 _HEADER = struct.Struct("<8sQ")
 _FOOTER = struct.Struct("<Q")
+# The fields of ``Notes`` that the index may hold.
+_NOTES = ("tokenizer", "opening", "columns", "previews")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Contents:
     words: list[Any]
     counts: Indices
     tag_names: list[Any]
-    tokenizer: str | None  # None for documents that came as tokens
+    notes: Notes
     has_model_ids: bool  # the tokens are a model's rows, and `words` is empty
 
 
@@ -62,6 +65,7 @@ def _encode(reader: Reader, lexicon: Lexicon, stream: IO[bytes]) -> dict[str, An
         "words": lexicon.words,
         "counts": lexicon.counts,
         "tags": lexicon.tag_names,
+        **{name: getattr(lexicon.notes, name) for name in _NOTES},
     }
 
 
@@ -128,7 +132,7 @@ class EncodedCorpus:
         documents: Iterable[Any] | None = None,
         *,
         corpus_file: Location | list[Location] | None = None,
-        tokenizer: str = "spaces",
+        tokenizer: str | None = None,
         encoding: str | None = None,
         transport_params: TransportParams = None,
     ) -> EncodedCorpus:
@@ -138,10 +142,10 @@ class EncodedCorpus:
         ----------
         path : str or os.PathLike
             The local file to write. It appears whole or not at all.
-        documents : iterable of TaggedDocument, optional
-            The corpus. A generator will do.
+        documents : iterable, optional
+            The corpus, as for :class:`JoSE`. A generator will do.
         corpus_file, tokenizer, encoding, transport_params : optional
-            Text files in place of `documents`, as for :class:`JoSE`.
+            As for :class:`JoSE`.
 
         Returns
         -------
@@ -154,13 +158,12 @@ class EncodedCorpus:
         reader = reader_for(documents, corpus_file, replace(reading, temp_dir=target.parent))
         if not files.is_replaceable(target):
             raise ValueError(f"{target} is not a regular file; name a file to write")
-        for source in getattr(reader, "locations", ()):
+        for source in getattr(reader, "locations", None) or getattr(documents, "_locations", ()):
             refuse_overwriting(source, target)
         with atomic.replacing(target) as replacement:
             stream = replacement.stream
             stream.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
-            found = _encode(reader, Lexicon(), stream)
-            index = _as_json({**found, "tokenizer": None if corpus_file is None else tokenizer})
+            index = _as_json(_encode(reader, Lexicon(), stream))
             footer = _FOOTER.pack(stream.tell())
             stream.write(zlib.compress(index, 1) + footer)
         return cls(target)
@@ -177,8 +180,9 @@ class EncodedCorpus:
     ) -> None:
         store = BlockStore(stream, [Block(*block) for block in index["blocks"]], name)
         counts = np.asarray(index["counts"], np.int64)
+        notes = Notes(**{name: index[name] for name in _NOTES if name in index})
         self._contents = Contents(
-            store, index["words"], counts, index["tags"], index.get("tokenizer"), has_model_ids
+            store, index["words"], counts, index["tags"], notes, has_model_ids
         )
         self._documents: int = index["documents"]
         self.total_words = sum(block.tokens for block in store.blocks)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.core.batch import Indices, Tokens
+from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.numbering import number
 
 MAX_WORDS = 2**31 - 1
@@ -30,8 +31,9 @@ class Lexicon:
     Given `known`, it uses those numbers instead and counts nothing.
     """
 
-    def __init__(self, known: Mapping[Any, int] | None = None) -> None:
+    def __init__(self, known: Mapping[Any, int] | None = None, notes: Notes | None = None) -> None:
         self._known = known
+        self.notes = notes or Notes(are_wanted=known is None)
         self._index: dict[Hashable, int] = {}
         self._counts = np.zeros(0, np.int64)
         self.forget_tags()
@@ -71,8 +73,10 @@ class Lexicon:
         return tokens
 
     def encode_tags(self, tags: Sequence[Hashable]) -> Indices:
-        """Code a non-negative int as itself, and any other tag as a negative number."""
+        """Code a non-negative int as itself; any other tag, or a table's id, as a negative one."""
         names = self._tag_index
+        if self.notes.has_ids:
+            return np.array([names[tag] for tag in tags], np.int64)
         return np.array(
             [
                 tag if isinstance(tag, (int, np.integer)) and 0 <= tag < 2**63 else names[tag]

@@ -1,4 +1,4 @@
-"""Readers turn tagged documents, or files of one document a line, into batches."""
+"""Readers turn documents, or files of one document a line, into batches."""
 
 from __future__ import annotations
 
@@ -8,16 +8,17 @@ import os
 import re
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Batch, Indices, Tokens, offsets_of
 from gensim_jose.core.parallel import map_ahead
+from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanner import SeenWords, scan
-from gensim_jose.corpus.tokenizers import tokenizer_named
+from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, split_words, tokenizer_named
 from gensim_jose.storage import text
 from gensim_jose.storage.formats import looks_like_table, table_format
 from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
@@ -42,41 +43,34 @@ class Reader(Protocol):
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read text files, and where to keep what is read."""
+    """How to read text, and where to keep what is read."""
 
     encoding: str | None = None
     transport_params: TransportParams = field(default=None, repr=False)
     temp_dir: Location | None = None
     workers: int = 1
-    tokenizer: str = "spaces"
+    tokenizer: str = "spaces"  # for files
+    raw_tokenizer: str | None = None  # for strings and tables; None refuses them
+    keeps_tags: bool = True
 
     @classmethod
-    def checked(cls, tokenizer: str, **options: object) -> Reading:
-        tokenizer_named(tokenizer)
-        return cls(tokenizer=tokenizer, **arguments.checked(**options))
-
-
-def words_and_tags(document: Any, number: int) -> tuple[Sequence[Any], Sequence[Hashable]]:
-    """Return a tagged document's parts, or say what is wrong with it."""
-    try:
-        words, tags = document.words, document.tags
-    except AttributeError:
-        raise TypeError(
-            f"document {number} is a {type(document).__name__}, with no words and tags. "
-            "Wrap it: TaggedDocument(words, [tag])."
-        ) from None
-    if type(tags) is not list and (isinstance(tags, str | bytes) or not hasattr(tags, "__len__")):
-        raise TypeError(f"document {number} has tags={tags!r}; tags must be a list, like ['a1'].")
-    if not hasattr(words, "__len__"):
-        raise TypeError(f"document {number} has words={words!r}; words must be a list of strings.")
-    return words, tags
+    def checked(cls, tokenizer: str | None, **options: object) -> Reading:
+        """With no tokenizer chosen, files are split at spaces, and raw text into words."""
+        if tokenizer is not None:
+            tokenizer_named(tokenizer)
+        return cls(
+            tokenizer=tokenizer or "spaces",
+            raw_tokenizer=tokenizer or FOR_RAW_TEXT,
+            **arguments.checked(**options),
+        )
 
 
 @dataclass(frozen=True)
 class DocumentReader:
-    """Reads an iterable of ``TaggedDocument``."""
+    """Reads a Python iterable."""
 
     documents: Iterable[Any]
+    reading: Reading = field(default_factory=Reading)
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         words: list[Any] = []
@@ -93,16 +87,10 @@ class DocumentReader:
             bounds = np.array([offsets, tag_offsets], np.int64)
             return Batch(tokens, bounds[0], codes, bounds[1]).in_pieces()
 
-        warned = False
-        for number, document in enumerate(self.documents):
-            its_words, its_tags = words_and_tags(document, number)
-            if isinstance(its_words, str) and not warned:
-                warned = True
-                logger.warning(
-                    "Each 'words' should be a list of words (usually unicode strings). "
-                    "Document %i has one string, which is read as single characters.",
-                    number,
-                )
+        documents = DocumentPass(
+            self.documents, self.reading.raw_tokenizer, lexicon.notes, self.reading.temp_dir
+        )
+        for its_words, its_tags in documents.tagged():
             if observe:
                 observe(its_words)
             words.extend(its_words)
@@ -167,7 +155,7 @@ def warn_if_table(location: Location, first_line: str = "") -> None:
     if kind := table_format(location) or looks_like_table(first_line):
         logger.warning(
             "%s looks like a table (%s), but each whole line is read as a document. To use one "
-            "column, pass it as TaggedDocuments, or use the command gensim-jose train.",
+            "column, pass it as a TableCorpus, or use the command gensim-jose train.",
             display_name(location),
             kind,
         )
@@ -194,12 +182,13 @@ class FileReader:
         reading = reading or Reading()
         self._options = (reading.encoding, reading.transport_params, reading.temp_dir)
         self._scanners = min(reading.workers, _MAX_SCANNERS)
-        self._split = tokenizer_named(reading.tokenizer)
+        self._tokenizer, self._split = reading.tokenizer, tokenizer_named(reading.tokenizer)
         self._may_be_empty = may_be_empty
 
     def _chunks(self) -> Iterator[tuple[int, bytes]]:
         for number, location in enumerate(self.locations):
-            split = None if self._split is str.split else self._split
+            # No cut keeps both the pairs and the single characters, so one of those repeats.
+            split = None if self._split is str.split else split_words
             chunks = text.line_chunks(location, *self._options, split)
             if first := next(chunks, b""):
                 warn_if_table(location, first[:4096].partition(b"\n")[0].decode(errors="ignore"))
@@ -219,6 +208,7 @@ class FileReader:
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         unfinished = np.empty(0, np.int32)  # the tail of a line that goes on in the next chunk
         line = total = 0
+        lexicon.notes.tokenizer = self._tokenizer
         translator = _Translator(lexicon)
         first_lines: dict[int, int] = {}
         with contextlib.closing(map_ahead(self._scan, self._chunks(), self._scanners)) as scans:
@@ -249,10 +239,5 @@ def reader_for(documents: object, corpus_file: object, reading: Reading) -> Read
         raise TypeError("give either the documents or a corpus_file, not both or neither")
     if corpus_file is not None:
         return FileReader(corpus_file, reading)
-    if isinstance(documents, str | bytes | os.PathLike):
-        raise TypeError("the documents must be TaggedDocuments; pass a path as corpus_file=")
-    if not isinstance(documents, Iterable):
-        raise TypeError(
-            f"the documents must be an iterable of TaggedDocument, not {type(documents).__name__}"
-        )
-    return DocumentReader(documents)
+    refuse_non_corpus(documents)
+    return DocumentReader(cast("Iterable[Any]", documents), reading)

@@ -12,6 +12,7 @@ from gensim_jose.corpus import encoded
 from gensim_jose.corpus.census import Census, TrimRule, take_census, tally
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.readers import Reader, Reading, reader_for
+from gensim_jose.corpus.tables.corpus import TableCorpus
 
 KnownWords = Mapping[Hashable, int] | None
 
@@ -42,7 +43,7 @@ class ReadSource:
     stream: Reader | None
 
     def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
-        return take_census(self.reader, max_vocab_size, trim_rule)
+        return take_census(self.reader, max_vocab_size, trim_rule, self.reading.keeps_tags)
 
     def encoded(self, known: KnownWords = None) -> EncodedCorpus:
         return encoded.temporary(self.reader, self.reading.temp_dir, known)
@@ -51,13 +52,14 @@ class ReadSource:
 @dataclass(frozen=True)
 class EncodedSource:
     corpus: EncodedCorpus
+    keeps_tags: bool = True
     needs_totals = False
     stream = None
 
     def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
         """Its words were counted as it was encoded, so there is no memory to save by pruning."""
         contents = encoded.contents_of(self.corpus)
-        totals = tally(contents.store, lambda: contents.tag_names)
+        totals = tally(contents.store, lambda: contents.tag_names, contents.notes, self.keeps_tags)
         return Census(contents.words, contents.counts, *totals)
 
     def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
@@ -68,16 +70,19 @@ def resolve(documents: object, corpus_file: object, reading: Reading, passes: in
     """Check a corpus argument, without reading it."""
     for given, other in ((documents, corpus_file), (corpus_file, documents)):
         if isinstance(given, EncodedCorpus) and other is None:
-            tokenizer = encoded.contents_of(given).tokenizer
-            if tokenizer not in (None, reading.tokenizer):
+            tokenizer = encoded.contents_of(given).notes.tokenizer
+            is_open = reading.raw_tokenizer not in (None, reading.tokenizer)  # none is chosen yet
+            if tokenizer not in (None, reading.tokenizer) and not is_open:
                 raise ValueError(
                     f"this corpus was encoded with tokenizer={tokenizer!r}; give the model "
                     "the same, so that it splits new text alike"
                 )
-            return EncodedSource(given)
+            return EncodedSource(given, reading.keeps_tags)
     reader = reader_for(documents, corpus_file, reading)
     if corpus_file is not None:
         # Files are always encoded: that keeps their order too, and spares a remote store.
+        return ReadSource(reader, reading, needs_totals=False, stream=None)
+    if isinstance(documents, TableCorpus):
         return ReadSource(reader, reading, needs_totals=False, stream=None)
     is_one_shot = isinstance(documents, Iterator)
     if is_one_shot and passes > 1:

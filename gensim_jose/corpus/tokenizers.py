@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import functools
-import itertools
+import operator
 import re
 import unicodedata
 from collections.abc import Callable
+from typing import Final
 
 from gensim_jose.core import arguments
 
 Tokenizer = Callable[[str], list[str]]
 
-# Scripts that are written without spaces: Thai, Lao, Myanmar, Khmer, kana and Han.
+# Scripts that are written without spaces. In kana and Han, one character may be a word.
+_SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 _UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
+    f"{_SOUTHEAST_ASIAN}\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
     "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 )
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_FIRST_OF_KANA_AND_HAN = "\u3005"
+_ASCII_FOLDING = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))) * 2
 # Soft hyphens, joiners, direction marks and variation selectors do not part or change a word.
 _INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]")
 
@@ -25,28 +28,64 @@ _INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]")
 @functools.cache
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     # \w leaves out combining marks, which would cut Hindi and Arabic words apart.
-    marks = "".join(
-        chr(code) for code in range(0x20000) if unicodedata.category(chr(code))[0] == "M"
-    )
-    spaced, unspaced = rf"[^\W_{_UNSPACED}]", rf"(?=\w)[{_UNSPACED}][{marks}]*"
-    word = rf"({spaced}+(?:[{marks}]+{spaced}*)*)|((?:{unspaced})+)"
+    marks = [chr(code) for code in range(0x20000) if unicodedata.category(chr(code))[0] == "M"]
+    common = "".join(mark for mark in marks if mark <= "\uffff")
+    # ``re`` looks up the first plane in a table, but tries the others one by one.
+    mark = f"(?:[{common}]|(?=[\U00010000-\U0001ffff])[{''.join(marks[len(common) :])}])"
+    spaced, unspaced = rf"[^\W_{_UNSPACED}]", rf"(?=\w)[{_UNSPACED}]{mark}*"
+    word = rf"({spaced}+(?:{mark}+{spaced}*)*)|((?:{unspaced})+)"
     return re.compile(word), re.compile(unspaced)
 
 
-def split_words(text: str) -> list[str]:
-    """Split into lower-case runs of letters and digits; an unspaced script, into letter pairs."""
+def _split(text: str, with_characters: bool) -> list[str]:
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
+        return text.encode().translate(_ASCII_FOLDING).decode().split()
     word, letter = _patterns()
     tokens = []
     folded = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).lower().replace("i\u0307", "i")
     for spaced, unspaced in word.findall(folded):
-        letters = letter.findall(unspaced)
-        tokens += [a + b for a, b in itertools.pairwise(letters)] or [spaced or unspaced]
+        if spaced:
+            tokens.append(spaced)
+            continue
+        letters = unspaced if unspaced.isalpha() else letter.findall(unspaced)
+        pairs = list(map(operator.add, letters, letters[1:]))
+        if not pairs:
+            tokens.append(unspaced)
+        elif with_characters:
+            for character, pair in zip(letters, [*pairs, ""], strict=True):
+                if character >= _FIRST_OF_KANA_AND_HAN:
+                    tokens.append(character)
+                tokens.append(pair)
+            tokens.pop()
+        else:
+            tokens += pairs
     return tokens
 
 
-TOKENIZERS: dict[str, Tokenizer] = {"words": split_words, "spaces": str.split}
+def split_words(text: str) -> list[str]:
+    """Split into lower-case runs of letters and digits; an unspaced script, into letter pairs."""
+    return _split(text, False)
+
+
+def split_words_and_characters(text: str) -> list[str]:
+    """As ``split_words``, with each Chinese or Japanese character before its pair."""
+    return _split(text, True)
+
+
+_CHARACTER = re.compile(f"(?![{_SOUTHEAST_ASIAN}])[{_UNSPACED}]")
+
+
+def is_single_character(word: object) -> bool:
+    """Whether a word is one character of Chinese or Japanese."""
+    return isinstance(word, str) and len(word) == 1 and bool(_CHARACTER.match(word))
+
+
+TOKENIZERS: dict[str, Tokenizer] = {
+    "words": split_words,
+    "words+chars": split_words_and_characters,
+    "spaces": str.split,
+}
+FOR_RAW_TEXT: Final = "words+chars"
 
 
 def tokenizer_named(name: str) -> Tokenizer:

@@ -240,12 +240,12 @@ class _Job:
 
     def collect(self, documents_url: str | None) -> tuple[Floats, Floats, Facts]:
         """Return the stacked word rows, the documents' vectors, and their attributes."""
-        lines = 0 if documents_url else self.model.corpus_count
+        lines = self.model.corpus_count if self.model.document_vectors and not documents_url else 0
         vectors = np.empty((lines, self.model.vector_size), np.float32)
         facts = Facts.unread(lines)
         if documents_url:
             ray.get(self.call("write_documents", documents_url, True))
-        else:
+        elif lines:
             for actor in self.actors:
                 rows, its_vectors, its_facts = ray.get(actor.documents.remote())
                 vectors[rows] = its_vectors
@@ -264,6 +264,7 @@ def _run(
     counts = job.despite_failures(lambda: job.count(locations))
     lines = sum(shard.lines for shard in job.shards)
     model.build_vocab_from_freq(counts, corpus_count=lines)
+    model._knows_tokenizer = True
     model.corpus_total_words = sum(shard.tokens for shard in job.shards)
     vocabulary.require_words(model._embedding, model._history)
     stored = read_index(checkpoint_dir, model.transport_params)
@@ -271,7 +272,7 @@ def _run(
         job.take_up_format_1(stored["job"])
     embedding, settings = model._embedding, model._settings()
     embedding.prepare_for_training(settings)
-    if not documents_url:
+    if model.document_vectors and not documents_url:
         remedy = "Pass documents_url= to have the workers write the document vectors as shards."
         vocabulary.refuse_what_cannot_fit(embedding, lines, remedy)
     checkpoint = Checkpoint(
@@ -337,6 +338,8 @@ def train(
     for name, value in (("num_workers", num_workers), ("threads_per_worker", threads_per_worker)):
         if value is not None:
             arguments.integer(name, value, 1)
+    if documents_url and not model.document_vectors:
+        raise ValueError("with document_vectors=False there is nothing to write to documents_url")
     TrainingSettings.read(vars(model))
     arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha, epochs=model.epochs)
     given = [corpus_files] if isinstance(corpus_files, str | os.PathLike) else list(corpus_files)

@@ -198,6 +198,7 @@ class Worker:
 
     def begin_finish(self, tokens: int) -> None:
         self.backend.sync(self.settings)
+        finish.begin(self.embedding, self.settings)
         self.learner = concentration.Learner(self.embedding, tokens)
 
     def gather(self, pooled_weight: float) -> tuple[Sums | None, ...]:

@@ -3,6 +3,8 @@
 cdef enum:
     # Negatives are drawn for this many steps at a time.
     STEPS_DRAWN = 8
+    # The learning rate of an untagged piece's vector, which gets one pass only.
+    STAND_IN_RATE = 2
 
 
 @cython.final
@@ -17,6 +19,7 @@ cdef class _BlockWalk:
     cdef int32_t *kept
     cdef int64_t *ends  # of each piece, in `kept`
     cdef int32_t *negatives
+    cdef float *stand_in  # the vector of a piece that has no tag, for as long as it is walked
     cdef int64_t trained, steps_left
     cdef float short_length, pair_weight
 
@@ -30,6 +33,7 @@ cdef class _BlockWalk:
         self.kept = <int32_t *>allocate(pieces.total, sizeof(int32_t))
         self.ends = <int64_t *>allocate(pieces.order.shape[0], sizeof(int64_t))
         self.negatives = <int32_t *>allocate((STEPS_DRAWN + 1) * negatives, sizeof(int32_t))
+        self.stand_in = <float *>allocate(model.dim, sizeof(float))
         if not jose_block_open(&self.block, model.dim, <int>(positives + negatives)):
             raise MemoryError("no memory left for a worker")
         self.block.window, self.block.negatives = model.window, negatives
@@ -46,6 +50,7 @@ cdef class _BlockWalk:
         free(self.kept)
         free(self.ends)
         free(self.negatives)
+        free(self.stand_in)
 
     cdef void train(self, _Pieces pieces, float alpha, float slope, uint64_t seed) noexcept nogil:
         cdef int64_t n, count = pieces.order.shape[0], done = 0, start = 0
@@ -75,6 +80,8 @@ cdef class _BlockWalk:
         cdef float slope = change / max(end - start, 1)
         cdef float shortness = max(self.short_length / (end - start + 1), 1)
         self.turn.margin = self.model.margin * sqrtf(shortness)
+        if not piece.tag_count:
+            self.start_stand_in(start, end)
         if window and self.model.shrink_windows:
             # Cut at a random place, two tokens share a block as often as a shrunk window.
             size, reach = window + 1, 0
@@ -102,6 +109,14 @@ cdef class _BlockWalk:
                 self.take_step(piece, alpha + slope * (anchor - start))
                 anchor += anchors
 
+    cdef void start_stand_in(self, int64_t start, int64_t end) noexcept nogil:
+        """Start it at the sum of the kept words. With no document at all, words learn worse."""
+        cdef int dim = self.model.dim
+        cdef int64_t i
+        memset(self.stand_in, 0, dim * sizeof(float))
+        for i in range(start, end):
+            self.model.build.add(self.stand_in, &self.model.words[self.kept[i], 0], 1, dim)
+
     cdef inline void renew_negatives(self) noexcept nogil:
         """The step also looks at the next step's negatives, so those are always drawn."""
         cdef int64_t count = self.block.negatives
@@ -120,7 +135,9 @@ cdef class _BlockWalk:
         for t in range(max(piece.tag_count, 1)):
             row = piece.tags[t] if piece.tag_count else -1
             self.turn.document, self.turn.document_rate = NULL, 0
-            if row >= 0:
+            if not piece.tag_count:
+                self.turn.document, self.turn.document_rate = self.stand_in, alpha * STAND_IN_RATE
+            elif row >= 0:
                 self.turn.document = &self.model.moving_documents[row, 0]
                 self.turn.document_rate = alpha * self.model.document_rates[row]
             self.turn.alpha = alpha if t == leader else 0

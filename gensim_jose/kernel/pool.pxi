@@ -87,15 +87,22 @@ cdef class _Pool:
         )
         self.model.build.add(self.pooled, &self.model.centre[0], -total, dim)
 
-    cdef bint pool(self, Piece piece) noexcept nogil:
-        """Set `pooled` to the piece's direction. Returns False if it has no known word."""
+    cdef bint pool_with(self, Piece piece, const float *extra) noexcept nogil:
+        """Set `pooled` to the piece's direction. Returns False if it has none."""
         cdef int dim = self.model.dim
-        if not self.list_words(piece):
+        if not self.list_words(piece) and extra == NULL:
             return False
         self.sum_words()
-        if not normalise(self.pooled, dim):  # the words' mean is the centre itself
+        if extra != NULL:
+            self.model.build.add(self.pooled, extra, 1, dim)
+        if normalise(self.pooled, dim):
+            return True
+        if self.count:  # the words' mean is the centre itself
             memcpy(self.pooled, &self.model.words[self.words[0], 0], dim * sizeof(float))
-        return True
+        return self.count > 0
+
+    cdef inline bint pool(self, Piece piece) noexcept nogil:
+        return self.pool_with(piece, NULL)
 
     cdef inline void add_to(self, float *document, float share) noexcept nogil:
         cdef float weight = self.model.pooled_weight * share

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats, Indices, Numbers
+from gensim_jose.corpus.tokenizers import is_single_character
 from gensim_jose.model import pooling
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.settings import Settings
@@ -77,6 +78,9 @@ class Learner:
         self._earlier = embedding.learned("concentration").astype(np.float64)
         self._is_known = self._earlier > 0
         self._earlier_share = self._is_known * max(1 - tokens / counts.sum(), 0)
+        self._is_character = np.fromiter(
+            map(is_single_character, embedding.wv.index_to_key), bool, len(counts)
+        )
         # A document joins a word's sum if 32 random bits are at most this.
         self.keep = (np.minimum(ENOUGH_DOCUMENTS / counts, 1) * (2**32 - 1)).astype(np.uint32)
 
@@ -92,6 +96,7 @@ class Learner:
         weights = pooling.weigh_concentrations(
             concentrations, self._counts, self._embedding.mean_length
         )
+        weights[self._is_character] *= pooling.SINGLE_CHARACTER
         self._embedding.adopt_pooling(concentrations, weights, settings)
 
 

@@ -1,4 +1,4 @@
-"""The rows of ``dv``, and what is known of each. Documents are appended here, and only here."""
+"""The rows of ``dv``, and what is known of each. Only here are any appended or removed."""
 
 from __future__ import annotations
 
@@ -60,8 +60,9 @@ def append(dv: Vectors, tags: Sequence[Hashable], facts: Facts, vectors: Floats 
         expandos = dict(dv.expandos)
         for name, values in facts._asdict().items():
             expandos[name] = joined(name, expandos.get(name, values[:0]), values)
-        for name in expandos.keys() - set(Facts._fields):  # the user's own
-            expandos[name] = dv.extended(name, expandos[name], len(dv) + len(tags))
+        for name in expandos.keys() - set(Facts._fields):  # kept columns, and the user's own
+            blank = None if expandos[name].dtype == object else 0
+            expandos[name] = dv.extended(name, expandos[name], len(dv) + len(tags), blank)
         changes: dict[str, object] = {"expandos": expandos}
         if vectors is not None:
             changes["vectors"] = joined("vectors", np.asarray(dv.vectors, np.float32), vectors)
@@ -73,6 +74,26 @@ def append(dv: Vectors, tags: Sequence[Hashable], facts: Facts, vectors: Floats 
         dv.append_tags(tags)
 
 
+def remove(dv: Vectors, rows: Indices) -> None:
+    """Searches go on meanwhile, so everything is made anew and replaced in one stroke."""
+    kept = np.delete(np.arange(len(dv)), rows)
+    rest = Vectors(dv.vector_size)
+    rest.append_tags([dv.index_to_key[row] for row in kept])
+    changes = {
+        "index_to_key": rest.index_to_key,
+        "key_to_index": rest.key_to_index,
+        # A removed int must not be taken for the position of another document.
+        "has_moved_ints": dv.has_moved_ints or len(dv.key_to_index) < len(dv),
+        "vectors": np.asarray(dv.vectors)[kept],
+        "expandos": {name: old[kept[kept < len(old)]] for name, old in dv.expandos.items()},
+        "norms": None,
+        "_room": {},
+    }
+    if (locks := np.asarray(dv.vectors_lockf)).shape == (len(dv),) and len(dv) > 1:
+        changes["vectors_lockf"] = locks[kept] if len(kept) else np.ones(1, np.float32)
+    dv.__dict__.update(changes)
+
+
 def grow_locks(vectors: Vectors, before: int, size: int) -> None:
     """Leave new rows unlocked, where each row has its own lock."""
     locks = np.asarray(getattr(vectors, "vectors_lockf", 1))
@@ -80,8 +101,8 @@ def grow_locks(vectors: Vectors, before: int, size: int) -> None:
         vectors.vectors_lockf = vectors.extended("locks", locks, size, fill=1)
 
 
-def register(dv: Vectors, tags: Tags) -> None:
-    """Append a corpus's new tags, and add up every tag's counts."""
+def register(dv: Vectors, tags: Tags) -> Indices:
+    """Append a corpus's new tags, and add up every tag's counts. Returns their rows."""
     rows = np.concatenate([dv.rows_of(tags.numbers), rows_of_names(dv, tags.names)])
     new = np.flatnonzero(rows < 0)
     rows[new] = len(dv) + np.arange(len(new))
@@ -104,10 +125,15 @@ def register(dv: Vectors, tags: Tags) -> None:
         facts.is_label[rows[new]] = tags.is_label[new]
     facts.word_count[rows] += tags.word_counts
     facts.doc_count[rows] += tags.doc_counts
+    return rows
 
 
 def rows_of_names(dv: Vectors, names: Sequence[Hashable]) -> Indices:
-    return look_up(dv.key_to_index, names).astype(np.int64)
+    rows = look_up(dv.key_to_index, names).astype(np.int64)
+    if len(dv.key_to_index) < len(dv):  # a table's int id may be its own row
+        for place in np.flatnonzero(rows < 0).tolist():
+            rows[place] = dv.row_of(names[place])
+    return rows
 
 
 def rows_of_codes(dv: Vectors, codes: Indices, named_rows: Indices) -> Indices:

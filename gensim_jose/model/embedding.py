@@ -35,6 +35,11 @@ class Embedding(View):
     pretrained = Attribute[KeyedVectors | None]("_pretrained")
     # The command line keeps each document's start.
     previews = Attribute[dict[Hashable, str]]("_previews")
+    keeps_documents = Attribute[bool]("document_vectors")
+    # The first tag and the opening of each untagged corpus; see ``positions``.
+    openings = Attribute[tuple[tuple[int, list[int]], ...]]("_openings")
+    # Int tags below this are not given out again, though their documents were removed.
+    used_positions = Attribute[int]("_used_positions")
 
     # The process and the thread of each run that is under way.
     trainers = Attribute[tuple[tuple[int, int], ...]]("_trainers")
@@ -58,6 +63,11 @@ class Embedding(View):
                 "another thread is training this model, and nothing was added. Add the documents "
                 "when train has returned, or from a callback."
             )
+
+    def refuse_removal_in_training(self) -> None:
+        """A run has turned its corpus's tags into rows, which would now be other documents'."""
+        if any(process == os.getpid() for process, _ in self.trainers):
+            raise RuntimeError("the model is being trained; remove documents once train returns")
 
     def known_words(self) -> int:
         """Count the words of the vocabulary, without any that were appended to ``wv`` by hand."""
@@ -138,6 +148,7 @@ class Embedding(View):
         if len(self.wv):
             self.centre = self.current_tables(settings).pooling.centre(self.wv.vectors)
         self.wv.norms = self.dv.norms = None
+        self.wv.use_subwords(settings.subwords)
 
     def inference_weights(self, settings: Settings) -> Weights:
         words, contexts = self._word_matrices(self.known_words(), writeable=False)

@@ -6,6 +6,7 @@ the arrays as they were when it began, which an append leaves as they are.
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import logging
@@ -19,8 +20,9 @@ from gensim.models import KeyedVectors
 from numpy.typing import NDArray
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Indices
+from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.secrets import redact
+from gensim_jose.model.subwords import Subwords, Table
 from gensim_jose.storage import exports
 from gensim_jose.storage.locations import Location
 
@@ -64,6 +66,8 @@ class _Rows(KeyedVectors):
 
     # Whether an int means a key, and never a position.
     has_moved_ints = False
+    kept_columns: tuple[str, ...] = ()  # see ``columns``
+    _subwords: Subwords | None = None  # never stored
     vectors: NDArray[Any]
     norms: NDArray[Any] | None
     vectors_lockf: NDArray[Any]
@@ -88,6 +92,23 @@ class _Rows(KeyedVectors):
         if row < 0 and default is None:
             raise KeyError(f"Key '{key}' not present")
         return default if row < 0 else row
+
+    def subword_table(self) -> Table | None:
+        return self._subwords.of(self) if self._subwords and len(self.vectors) else None
+
+    def guess(self, key: object) -> Floats | None:
+        """Return a vector for an unseen word from its spelling, if there are subwords to go by."""
+        if self._subwords is None or not isinstance(key, str) or key in self.key_to_index:
+            return None
+        table = self.subword_table()
+        return table.vector(key) if table else None
+
+    def __contains__(self, key: Any) -> bool:
+        return bool(self.has_index_for(key)) or self.guess(key) is not None
+
+    def get_vector(self, key: Any, norm: bool = False) -> Any:
+        guess = self.guess(key)
+        return KeyedVectors.get_vector(self, key, norm) if guess is None else guess
 
     def fill_norms(self, force: bool = False) -> None:
         vectors, norms = self.vectors, self.norms
@@ -137,6 +158,7 @@ class Vectors(_Rows):
         """Copy as gensim's own class. That would trust norms that no longer fit."""
         twin = copy.copy(self)
         twin.norms = None
+        twin.use_subwords(False)
         twin.__class__ = KeyedVectors
         return without_secrets(twin)
 
@@ -246,7 +268,13 @@ class Vectors(_Rows):
         return [key for key, _ in self._real_results(lambda _: results, len(keys) + 1, key1)]
 
     def get_vector(self, key: Any, norm: bool = False) -> Any:
-        return KeyedVectors.get_vector(self._view() if norm else self, key, norm)
+        if not norm:
+            keys = self.index_to_key
+            with contextlib.suppress(IndexError):
+                vector = super().get_vector(key)
+                if self.index_to_key is keys:  # else a removal has moved the rows meanwhile
+                    return vector
+        return self._view().get_vector(key, norm)
 
     get_normed_vectors = _on_a_view(KeyedVectors.get_normed_vectors)
     get_mean_vector = _on_a_view(KeyedVectors.get_mean_vector)
@@ -257,8 +285,15 @@ class Vectors(_Rows):
     def clear(self) -> None:
         """Drop every key and vector, in place."""
         self.__dict__.update(vars(Vectors(self.vector_size)), has_moved_ints=False, _room={})
+        self.__dict__.pop("kept_columns", None)
         if np.size(getattr(self, "vectors_lockf", 1)) != 1:
             self.vectors_lockf = np.ones(1, np.float32)
+
+    def use_subwords(self, is_wanted: bool) -> None:
+        """Start or stop guessing unseen words, and forget what was derived from older vectors."""
+        self.__dict__.pop("_subwords", None)
+        if is_wanted:
+            self._subwords = Subwords()
 
     def note_int_words(self, words: Iterable[Hashable]) -> None:
         """Where words are ints, one that was too rare must not be taken for a position."""
@@ -315,7 +350,9 @@ class Vectors(_Rows):
             )
         self.index_to_key.extend(tags)  # last: it tells a search that the append is over
 
-    def extended(self, name: str, array: NDArray[Any], size: int, fill: int = 0) -> NDArray[Any]:
+    def extended(
+        self, name: str, array: NDArray[Any], size: int, fill: int | None = 0
+    ) -> NDArray[Any]:
         """Return `array` with `size` rows, in amortised constant time for each new one."""
         rooms = self.__dict__.setdefault("_room", {})
         room, given = rooms.get(name, (None, None))

@@ -18,6 +18,8 @@ COUNT_POWER = 0.1
 # Where documents reach this mean length, every word gets this much more weight.
 LONG_DOCUMENTS = 600
 LONG_DOCUMENTS_FLOOR = 0.12
+# A Chinese or Japanese character has many senses, and is counted again in its pairs.
+SINGLE_CHARACTER = 0.5
 
 
 class Pooling(NamedTuple):

@@ -45,6 +45,7 @@ class Settings:
     refine: bool
     seed: int
     pooling: str
+    subwords: bool
     _block_step: bool  # False in a model from format 1
 
     @classmethod

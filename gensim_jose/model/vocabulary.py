@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
 
 import numpy as np
 from gensim.models import KeyedVectors
@@ -11,10 +13,11 @@ from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.limits import memory_bytes as _memory_bytes
 from gensim_jose.core.parallel import map_ahead, release_free_memory
-from gensim_jose.model import documents
+from gensim_jose.corpus.census import Tags
+from gensim_jose.model import columns, documents, positions
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
-from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.keyed_vectors import CHANGING, Vectors
 from gensim_jose.model.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -25,12 +28,12 @@ def _start_over(embedding: Embedding, history: History) -> None:
         vectors.clear()
     embedding.contexts = np.empty((0, embedding.vector_size), np.float32)
     embedding.tables = None
-    embedding.previews = {}
+    embedding.previews, embedding.openings, embedding.used_positions = {}, (), 0
     history.forget_training()
 
 
 def _mean_length(history: History) -> float:
-    if scanned := history.scanned_tags:
+    if (scanned := history.scanned_tags) and len(scanned["doc_counts"]):
         tokens, count = scanned["word_counts"].sum(), scanned["doc_counts"].sum()
     else:
         tokens, count = sum(history.raw_vocab.values()), history.corpus_count
@@ -73,7 +76,7 @@ def copy_keys(embedding: Embedding, history: History, wv: KeyedVectors, dv: Keye
     copies = Vectors.__copy__(wv), Vectors.__copy__(dv)
     _start_over(embedding, history)
     for ours, theirs in zip((embedding.wv, embedding.dv), copies, strict=True):
-        for name in ("index_to_key", "key_to_index", "expandos", "has_moved_ints"):
+        for name in ("index_to_key", "key_to_index", "expandos", "has_moved_ints", "kept_columns"):
             setattr(ours, name, getattr(theirs, name))
     for learned in ("concentration", "pool_weight"):
         embedding.wv.expandos.pop(learned, None)
@@ -84,6 +87,40 @@ def copy_keys(embedding: Embedding, history: History, wv: KeyedVectors, dv: Keye
         logger.warning("the Doc2Vec has rows for int tags that never existed; build_vocab has none")
     embedding.mean_length = (history.corpus_total_words or 0) / max(history.corpus_count or 0, 1)
     history.unfinished = history.scanned_tags = None
+
+
+def add_tags(embedding: Embedding, tags: Tags) -> None:
+    """Append a corpus's new tags, with what is kept of their documents."""
+    if tags.opening is not None:
+        start = positions.start_of(embedding, tags.opening)
+        if start is None:
+            start = positions.claim(embedding, tags.opening)
+        tags = replace(tags, numbers=tags.numbers + start)
+    dv = embedding.dv
+    rows = documents.register(dv, tags)
+    columns.store(dv, rows, tags.columns or {})
+    if tags.previews:
+        keys = (dv.index_to_key[row] for row in rows)
+        embedding.previews = embedding.previews | dict(zip(keys, tags.previews, strict=True))
+
+
+def remove_tags(embedding: Embedding, tags: Iterable[Hashable]) -> None:
+    """Remove documents, with all that is kept of them; or nothing, if one is unknown."""
+    with CHANGING:
+        embedding.refuse_removal_in_training()
+        dv = embedding.dv
+        rows = {tag: dv.row_of(tag) for tag in tags}
+        if unknown := [tag for tag, row in rows.items() if row < 0]:
+            raise KeyError(
+                f"no document has the tag {unknown[0]!r}, and nothing was removed. Tags look like "
+                f"{dv.index_to_key[:3]}."
+            )
+        if not rows:
+            return
+        # The corpora that the openings stood for no longer match the rows.
+        embedding.used_positions, embedding.openings = positions.next_free(embedding), ()
+        documents.remove(dv, np.fromiter(rows.values(), np.int64))
+        embedding.previews = {t: text for t, text in embedding.previews.items() if t not in rows}
 
 
 def require_words(embedding: Embedding, history: History) -> None:

@@ -75,9 +75,14 @@ def _sampling_threshold(sample: float, total: float) -> float:
     return sample * float((3 + np.sqrt(5)) / 2)
 
 
+def keep_probabilities(counts: Numbers, sample: float) -> Numbers:
+    threshold = _sampling_threshold(sample, counts.sum())
+    keep: Numbers = np.minimum(np.sqrt(threshold / counts) + threshold / counts, 1)
+    return keep
+
+
 def make_tables(counts: Numbers, pooling: Pooling, settings: Settings) -> Tables:
-    threshold = _sampling_threshold(settings.sample, counts.sum())
-    keep = np.minimum(np.sqrt(threshold / counts) + threshold / counts, 1)
+    keep = keep_probabilities(counts, settings.sample)
     kept = counts * keep
     return Tables(
         keep=(keep * (2**32 - 1)).astype(np.uint32),

@@ -119,6 +119,24 @@ def read_chunks(
             yield chunk
 
 
+@contextlib.contextmanager
+def seekable(
+    location: Location, params: TransportParams, temp_dir: Location | None
+) -> Iterator[IO[bytes]]:
+    """Open a file that is read out of order. All but a plain local one is first copied."""
+    path = None if isinstance(location, StandardInput) else local_path(location)
+    if path and path.is_file() and not compression_of(location):
+        with open(path, "rb") as stream:
+            yield stream
+        return
+    with tempfile.TemporaryFile(dir=None if temp_dir is None else os.fspath(temp_dir)) as copy:
+        with atomic.naming_full_disk(os.fspath(temp_dir or tempfile.gettempdir())):
+            for chunk in read_chunks(location, 1 << 20, params):
+                copy.write(chunk)
+            copy.seek(0)
+        yield copy
+
+
 def read_if_present(location: Location, params: TransportParams) -> bytes | None:
     try:
         with reading(location, params) as stream:

@@ -12,8 +12,13 @@ _TABLES = {
     ".tab": "tsv",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
-    ".json": "jsonl",
+    ".json": "json",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
 }
+TABLE_FORMATS = tuple(dict.fromkeys(_TABLES.values()))
 _LONGEST_NAME = 40
 
 
@@ -26,6 +31,8 @@ def looks_like_table(first_line: str) -> str | None:
     line = first_line.strip(" \r\n")
     if re.match(r'\{\s*"[^"]*"\s*:', line):
         return "jsonl"
+    if re.match(r'\[\s*(\{\s*("|$)|$)', line):
+        return "json"
     for delimiter in "\t,;|":
         names = [name.strip('"') for name in line.split(delimiter, 100)]
         # In prose, a space follows the comma.

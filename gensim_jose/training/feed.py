@@ -20,7 +20,7 @@ from gensim_jose.corpus.lexicon import Lexicon, look_up
 from gensim_jose.corpus.readers import Batches, Reader
 from gensim_jose.corpus.sources import EncodedSource, Source
 from gensim_jose.corpus.store import BLOCK_TOKENS
-from gensim_jose.model import documents
+from gensim_jose.model import documents, positions
 from gensim_jose.model.embedding import Embedding
 
 logger = logging.getLogger(__name__)
@@ -41,6 +41,8 @@ class AnyFeed(abc.ABC):
         self._embedding = embedding
         self._skipped: list[int] = []
         self._passes = 0
+        self._has_warned = False
+        self.expected_documents: int | None = None
         self._rows_without_words = [np.empty(0, np.int64)]
 
     @abc.abstractmethod
@@ -66,9 +68,24 @@ class AnyFeed(abc.ABC):
     def scatter_wordless_rows(self) -> None:
         documents.scatter(self._embedding.dv, np.concatenate(self._rows_without_words))
 
-    def _with_rows(self, batch: Batch, named_rows: Indices) -> Batch:
-        dv = self._embedding.dv
-        rows = documents.rows_of_codes(dv, batch.tags, named_rows)
+    def _first_tag(self, opening: list[int]) -> int | None:
+        start = positions.start_in_training(self._embedding, opening, self.expected_documents)
+        if start is None and not self._has_warned:
+            self._has_warned = True
+            logger.warning(
+                "these untagged documents do not begin as any corpus that the model has vectors "
+                "for, so they train only words. build_vocab(documents, update=True) adds them; "
+                "to reorder or remove documents, tag them."
+            )
+        return start
+
+    def _with_rows(self, batch: Batch, named_rows: Indices, opening: list[int] | None) -> Batch:
+        dv, start = self._embedding.dv, None
+        if self._embedding.keeps_documents:
+            start = 0 if opening is None else self._first_tag(opening)
+        if start is None:
+            return Batch.untagged(batch.tokens, batch.offsets)
+        rows = documents.rows_of_codes(dv, batch.tags + start, named_rows)
         is_known = rows >= 0
         if not self._passes:
             has_word = np.repeat(batch.has_known_word, batch.tag_counts)
@@ -95,7 +112,7 @@ class Feed(AnyFeed):
             self._word_rows = look_up(embedding.wv.key_to_index, self._contents.words)
 
     def census(self) -> Census:
-        return EncodedSource(self._corpus).census()
+        return EncodedSource(self._corpus, self._embedding.keeps_documents).census()
 
     def _batches(self, random: Random) -> Iterator[Batch]:
         count = len(self._contents.store.blocks)
@@ -125,7 +142,8 @@ class Feed(AnyFeed):
             else:
                 place[:] = self._word_rows.take(batch.tokens)
             outlines.append(replace(batch, tokens=tokens[:0], tags=batch.tags.copy()))
-        return self._with_rows(replace(Batch.join(outlines), tokens=tokens), self._named_rows)
+        joined = replace(Batch.join(outlines), tokens=tokens)
+        return self._with_rows(joined, self._named_rows, self._contents.notes.opening)
 
 
 class StreamedFeed(AnyFeed):
@@ -139,10 +157,13 @@ class StreamedFeed(AnyFeed):
         self._encoded: Feed | None = None
 
     def expect_quick_passes(self) -> None:
-        self._encoded = self._encoded or Feed(self._embedding, self._encode())
+        if not self._encoded:
+            self._encoded = Feed(self._embedding, self._encode())
+            self._encoded.expected_documents = self.expected_documents
+            self._encoded._has_warned = self._has_warned
 
     def census(self) -> Census:
-        return take_census(self._reader)
+        return take_census(self._reader, keeps_tags=self._embedding.keeps_documents)
 
     def _batches(self, random: Random) -> Iterator[Batch]:
         if self._encoded:
@@ -153,7 +174,7 @@ class StreamedFeed(AnyFeed):
         lexicon = Lexicon(self._embedding.wv.key_to_index)
         for batch in self._reader.read(lexicon):
             named_rows = documents.rows_of_names(self._embedding.dv, lexicon.tag_names)
-            yield self._with_rows(batch, named_rows)
+            yield self._with_rows(batch, named_rows, lexicon.notes.opening)
             lexicon.forget_tags()
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from gensim_jose.model import concentration
+import numpy as np
+
+from gensim_jose.model import concentration, subwords
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.training.backend import Backend
@@ -18,6 +20,13 @@ def pooled_weights(settings: TrainingSettings) -> list[float]:
     return [0] + [settings.rule().pooled_weight] * later_rounds
 
 
+def begin(embedding: Embedding, settings: TrainingSettings) -> None:
+    if settings.subwords:
+        wv = embedding.wv
+        subwords.blend_rare_words(wv, np.ravel(wv.vectors_lockf) != 0)
+        embedding.note_new_vectors(settings)
+
+
 def blend(backend: Backend, settings: TrainingSettings) -> None:
     if settings.refine:
         try:
@@ -27,6 +36,7 @@ def blend(backend: Backend, settings: TrainingSettings) -> None:
 
 
 def finish(backend: Backend, embedding: Embedding, settings: TrainingSettings, tokens: int) -> None:
+    begin(embedding, settings)
     if settings.pooling == "frequency":
         embedding.forget_pooling(settings)
     learner = concentration.Learner(embedding, tokens)

@@ -39,13 +39,15 @@ def measure_corpus(
                     "the corpus has %i %s, not the %i expected%s", found, unit, said, hint
                 )
         wanted.total_examples, wanted.total_words = feed.size
-    if len(embedding.dv) and (wanted.total_examples or wanted.total_words):
+    feed.expected_documents = wanted.total_examples
+    needs_tags = embedding.keeps_documents and not len(embedding.dv)
+    if not needs_tags and (wanted.total_examples or wanted.total_words):
         return
     census = feed.census()
     wanted.total_examples, wanted.total_words = census.documents, census.tokens
-    if not len(embedding.dv):  # as after build_vocab_from_freq
+    if needs_tags:  # as after build_vocab_from_freq
         with embedding.all_or_nothing(update=True):
-            documents.register(embedding.dv, census.tags)
+            vocabulary.add_tags(embedding, census.tags)
             if settings.pooling == "concentration":  # word counts alone could not tell
                 embedding.mean_length = census.tokens / max(census.documents, 1)
             vocabulary.add_missing_rows(embedding, settings)

@@ -250,8 +250,9 @@ def test_raw_text_is_split_by_the_model_s_tokenizer(file_of, tmp_path, any_chunk
     assert (model.wv.index_to_key, len(model.dv)) == (["world", "hello"], 27)
     corpus = EncodedCorpus.build(tmp_path / "ids", corpus_file=path, tokenizer="words")
     assert_same_model(small_model(corpus, tokenizer="words"), model)
+    assert small_model(corpus).tokenizer == "words"
     with pytest.raises(ValueError, match="encoded with tokenizer='words'"):
-        small_model(corpus)
+        small_model(corpus, tokenizer="spaces")
 
 
 @pytest.mark.parametrize("letters", ["北京大学的猫", "北京猫，", "กขคงั้ิ", "abc,"])

@@ -90,7 +90,7 @@ def test_a_failed_build_keeps_the_old_file(documents, tmp_path):
 
 def test_groups_of_blocks_mix_a_sorted_corpus_and_lose_nothing(small_blocks, tmp_path):
     corpus = EncodedCorpus.build(tmp_path / "ids", topical_documents(400))
-    source, random = feed.Feed(small_model(corpus), corpus), np.random.default_rng(0)
+    source, random = feed.Feed(small_model(corpus)._embedding, corpus), np.random.default_rng(0)
     epochs = [[batch.tags for batch in source.batches(random)] for _ in range(2)]
     for groups in epochs:
         assert Counter(np.concatenate(groups)) == Counter(range(400))

@@ -231,3 +231,11 @@ def test_a_vocabulary_from_counts_does_not_take_the_corpus_for_one_document(docu
     model.build_vocab_from_freq(Counter(word for words, _ in documents for word in words))
     train(model, documents)
     assert model.wv.get_vecattr("filler0", "pool_weight") < 0.05
+
+
+def test_a_single_chinese_character_weighs_half(documents):
+    def weight_as(spelling):
+        renamed = [[spelling if word == "w0_0" else word for word in d.words] for d in documents]
+        return small_model(renamed, refine=False).wv.get_vecattr(spelling, "pool_weight")
+
+    assert weight_as("慢") == weight_as("x") / 2 == weight_as("很慢") / 2

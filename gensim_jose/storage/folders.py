@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import deque
 from pathlib import Path
 
 import smart_open
 
 from gensim_jose.storage import files
-from gensim_jose.storage.locations import display_name, local_path
+from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_MARK = re.compile(r"_(SUCCESS|metadata|common_metadata|(started|committed)_\d+)|~\$.*")
 
 
 def _is_wanted(name: str) -> bool:
@@ -41,13 +43,14 @@ def _local_listing(root: Path) -> dict[str, str]:
     return found
 
 
-def _s3_listing(location: str) -> dict[str, str]:
+def _s3_listing(location: str, params: TransportParams) -> dict[str, str]:
     import boto3
 
     url = smart_open.parse_uri(location)
-    client = boto3.client(
-        "s3", aws_access_key_id=url.access_id, aws_secret_access_key=url.access_secret
-    )
+    params = params or {}
+    login = {"aws_access_key_id": url.access_id, "aws_secret_access_key": url.access_secret}
+    options = {**login, **params.get("client_kwargs", {}).get("S3.Client", {})}
+    client = params.get("client") or boto3.client("s3", **options)
     pages = client.get_paginator("list_objects_v2").paginate(
         Bucket=url.bucket_id, Prefix=url.key_id
     )
@@ -56,7 +59,7 @@ def _s3_listing(location: str) -> dict[str, str]:
     return {name: location + name for name in names if all(map(_is_wanted, name.split("/")))}
 
 
-def folder_listing(location: str) -> dict[str, str] | None:
+def folder_listing(location: str, params: TransportParams = None) -> dict[str, str] | None:
     """Return a folder's files by their paths within it, sorted; or None for a file."""
     path = local_path(location)
     if path is not None and path.is_dir() and location != "-":
@@ -66,10 +69,18 @@ def folder_listing(location: str) -> dict[str, str] | None:
             raise ValueError(
                 f"{display_name(location)}: only local and s3:// folders can be listed"
             )
-        with files.naming_failures(location):
-            found = _s3_listing(location)
+        with files.naming_failures(location, params):
+            found = _s3_listing(location, params)
     else:
         return None
     if not found:
         raise ValueError(f"the folder {display_name(location)} has no files")
     return dict(sorted(found.items()))
+
+
+def table_files(location: Location, params: TransportParams = None) -> list[Location]:
+    """Return a file, or a folder's files without such marks as Spark's ``_SUCCESS``."""
+    listing = folder_listing(os.fspath(location), params)
+    if listing is None:
+        return [location]
+    return [file for name, file in listing.items() if not _MARK.fullmatch(name.rpartition("/")[2])]

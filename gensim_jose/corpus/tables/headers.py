@@ -8,24 +8,15 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from gensim_jose.corpus.tables.layout import Column, Layout, listed, spelled
 
 # The header must be within this many lines, below any title.
 LINES = 30
 # For a table of one column, where a comma or a semicolon is only text.
 NO_SEPARATOR = "\x1f"
-
-
-class Column(NamedTuple):
-    name: str
-    flag: str
-    required: bool = True
-
-    def places_in(self, names: Sequence[str]) -> list[int]:
-        """Letter case and spacing count only where they tell columns apart."""
-        exact = [place for place, name in enumerate(names) if name == self.name]
-        wanted = self.name.casefold().split()
-        return exact or [n for n, name in enumerate(names) if name.casefold().split() == wanted]
 
 
 class Row(NamedTuple):
@@ -36,10 +27,19 @@ class Row(NamedTuple):
     width: int  # with them
 
 
-def _rows(head: Sequence[str], separators: str) -> Iterator[Row]:
+def dialect(separator: str, layout: Layout) -> dict[str, Any]:
+    return {
+        "delimiter": separator,
+        "skipinitialspace": separator not in "\t ",
+        "quotechar": layout.quote,
+        "quoting": csv.QUOTE_MINIMAL if layout.quote else csv.QUOTE_NONE,
+    }
+
+
+def rows_of(head: Sequence[str], separators: str, layout: Layout) -> Iterator[Row]:
     """Yield the first rows as each separator would split them."""
     for separator in separators:
-        reader = csv.reader(head, delimiter=separator, skipinitialspace=separator not in "\t ")
+        reader = csv.reader(head, **dialect(separator, layout))
         line = 1
         for cells in reader:
             width = len(cells)
@@ -135,11 +135,13 @@ def _first_that_names(
 
 
 def find(
-    name: str, head: Sequence[str], columns: Sequence[Column], separators: str, is_first: bool
+    name: str, head: Sequence[str], columns: Sequence[Column], separators: str, layout: Layout
 ) -> Row:
     """Return the header among a table's first lines; if none names the column, the likeliest."""
-    rows = sorted(_rows(head, separators), key=lambda row: (row.first_line, -len(row.names)))
-    if is_first:
+    # Where cells are not quoted, the header's names still may be.
+    rows = list(rows_of(head, separators, replace(layout, quote=layout.quote or '"')))
+    rows.sort(key=lambda row: (row.first_line, -len(row.names)))
+    if layout.header_line:
         rows = [row for row in rows if row.first_line == 1]
     header = _first_that_names(rows, head, columns)
     if header is None:
@@ -149,7 +151,8 @@ def find(
         raise ValueError(
             f"{name}: line {rival.first_line} looks like the header, with the columns "
             f"{listed(rival.names)}, but {columns[0].name!r} is only in line {header.first_line}. "
-            f"Choose a column with {columns[0].flag}, or pass --header-line {header.first_line}."
+            f"Choose a column with {columns[0].flag}, or pass "
+            f"{spelled(layout.spelling.header_line, header.first_line)}."
         )
     if len(header.names) == 1 and header.separator not in head[header.first_line - 1]:
         return header._replace(separator=NO_SEPARATOR if len(separators) > 1 else separators)
@@ -158,7 +161,3 @@ def find(
 
 def has_title(head: Sequence[str], header: Row) -> bool:
     return any(map(_holds_text, head[: header.first_line - 1]))
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:30]) for name in names[:12] if name) or "none"

@@ -1,0 +1,46 @@
+"""What a pass over a corpus finds out, beside its words and tags."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Words = Sequence[Any]
+
+PREVIEW_CHARACTERS = 160
+# A column's first so many distinct strings are each held once, however often they repeat.
+_SHARED_STRINGS = 1 << 16
+
+
+@dataclass
+class Notes:
+    # False on the passes that only train, which neither store nor warn.
+    are_wanted: bool = True
+    # What split the text, unless it came as tokens.
+    tokenizer: str | None = None
+    # The tags are a table's ids, which keep the rows' order even if they are ints.
+    has_ids: bool = False
+    # Where the tags are positions: checksums of the first documents, to know the corpus by.
+    opening: list[int] | None = None
+    # One value for each document.
+    columns: dict[str, list[Any]] = field(default_factory=dict)
+    previews: list[str] | None = None
+
+    def new_column(self, name: str) -> Callable[[Any], None]:
+        """Return a function that appends to it."""
+        values = self.columns[name] = []
+        shared: dict[str, str] = {}
+
+        def append(value: Any) -> None:
+            if type(value) is str:
+                if len(shared) < _SHARED_STRINGS:
+                    shared.setdefault(value, value)
+                value = shared.get(value, value)
+            values.append(value)
+
+        return append
+
+
+def preview_of(text: str) -> str:
+    return " ".join(text[: 4 * PREVIEW_CHARACTERS].split())[:PREVIEW_CHARACTERS]

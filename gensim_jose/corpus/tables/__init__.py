@@ -1,0 +1,1 @@
+"""Tables in any format, as records of the columns that are wanted."""

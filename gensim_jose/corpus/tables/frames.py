@@ -1,0 +1,78 @@
+"""Tables that are kept by column: data frames and Parquet."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, Any
+
+from gensim_jose.core import extras
+from gensim_jose.corpus.tables.layout import ABSENT, Column, Row, places_of
+
+FRAME = "the data frame"
+_ROWS_AT_ONCE = 4096
+
+
+def is_frame(source: object) -> bool:
+    """Whether it is pandas', or another that Arrow can read, such as polars'."""
+    has_rows = hasattr(source, "iloc") or hasattr(source, "__arrow_c_stream__")
+    return has_rows and hasattr(type(source), "columns")
+
+
+def _rows(runs: Iterable[list[list[object] | None]]) -> Iterator[Row]:
+    """Turn runs of columns into rows, numbered from 0 as a frame's are."""
+    absent = itertools.repeat(ABSENT)
+    by_row = (
+        zip(*(absent if cells is None else cells for cells in run), strict=False) for run in runs
+    )
+    return enumerate(map(list, itertools.chain.from_iterable(by_row)))
+
+
+def _arrow_rows(batches: Iterable[Any], names: list[str | None]) -> Iterator[Row]:
+    return _rows(
+        [None if name is None else batch.column(name).to_pylist() for name in names]
+        for whole in batches
+        for start in range(0, len(whole), _ROWS_AT_ONCE)
+        for batch in [whole.slice(start, _ROWS_AT_ONCE)]
+    )
+
+
+def _found(where: str, columns: Sequence[Column], names: list[str]) -> list[str | None]:
+    return [None if at is None else names[at] for at in places_of(where, columns, names)]
+
+
+def frame_rows(frame: Any, columns: Sequence[Column]) -> Iterator[Row]:
+    if not hasattr(frame, "iloc"):
+        with extras.needs("tables"):
+            import pyarrow
+        batches = pyarrow.RecordBatchReader.from_stream(frame)
+        return _arrow_rows(batches, _found(FRAME, columns, batches.schema.names))
+    # A named index counts as a column, as it does once the frame is saved.
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    series = [frame.iloc[:, place].array for place in range(frame.shape[1])]
+    series += [frame.index.get_level_values(name).array for name in levels]
+    places = places_of(FRAME, columns, [str(name) for name in (*frame.columns, *levels)])
+    return _rows(
+        [
+            None if at is None else series[at][start : start + _ROWS_AT_ONCE].tolist()
+            for at in places
+        ]
+        for start in range(0, len(frame), _ROWS_AT_ONCE)
+    )
+
+
+def parquet_rows(name: str, stream: IO[bytes], columns: Sequence[Column]) -> Iterator[Row]:
+    with extras.needs("tables"):
+        import pyarrow.parquet
+    try:
+        # With a buffer, even one huge row group is read a page at a time.
+        file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+        names = _found(name, columns, file.schema_arrow.names)
+        wanted = [each for each in dict.fromkeys(names) if each is not None]
+        batches = file.iter_batches(_ROWS_AT_ONCE, columns=wanted, use_threads=False)
+        yield from _arrow_rows(batches, names)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise ValueError(
+            f"{name} is not a Parquet file, or is damaged ({error}). Check its suffix, or copy it "
+            "again."
+        ) from error

@@ -1,0 +1,97 @@
+"""The rows of a CSV file or a sheet: which are documents, and where each wanted cell is."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Container, Iterable, Iterator, Sequence
+
+from gensim_jose.corpus.tables import headers
+from gensim_jose.corpus.tables.layout import ABSENT, Column, Layout, Row, listed, places_of
+
+logger = logging.getLogger(__name__)
+
+
+def find_header(
+    name: str, head: Sequence[str], columns: Sequence[Column], separators: str, layout: Layout
+) -> headers.Row:
+    """`head` holds the lines from the stated header line on, or else from the first."""
+    header = headers.find(name, head, columns, separators, layout)
+    if headers.has_title(head, header) and columns[0].places_in(header.names):
+        logger.warning(
+            "%s: took line %i for the header, and what is above it for a title; "
+            "%s says which line it is", name, header.first_line, layout.spelling.header_line,
+        )  # fmt: skip
+    above = (layout.header_line or 1) - 1
+    return header._replace(first_line=above + header.first_line, last_line=above + header.last_line)
+
+
+class Grid:
+    """Picks the wanted cells. `names` are the header's or, with none, the first row's cells."""
+
+    def __init__(
+        self, name: str, line: int, names: list[str], columns: Sequence[Column], layout: Layout
+    ) -> None:
+        self._name, self._layout, self.width = name, layout, len(names)
+        self._header = names if layout.has_header else None
+        where, spelling = f"{name}, line {line}", layout.spelling
+        if layout.has_header:
+            hint = f", or if the table has no header, pass {spelling.no_header} and its number."
+            self.places = places_of(where, columns, names, hint)
+        else:
+            self.places = [self._numbered(where, column, names) for column in columns]
+        self._has_ids = columns[-1].role == "id" and self.places[-1] is not None
+
+    def _numbered(self, where: str, column: Column, cells: list[str]) -> int | None:
+        first = self._layout.spelling.first_column
+        if not column.required:
+            return None
+        if column.name.isdecimal() and 0 <= int(column.name) - first < len(cells):
+            return int(column.name) - first
+        raise ValueError(
+            f"{where}: there is no column {column.name!r}. With no header, give {column.flag} a "
+            f"number from {first} to {first + len(cells) - 1}, for {listed(cells)}."
+        )
+
+    def rows(
+        self, numbered: Iterable[tuple[int, list[object]]], joins: Container[int] = ()
+    ) -> Iterator[Row]:
+        """`joins` are the lines at which another file was appended."""
+        width, places, header = self.width, self.places, self._header
+        first, last = places[0] or 0, max(place or 0 for place in places)
+        first_name = header[first] if header else None
+        skipped: list[int] = []
+        short: list[int] = []
+        skipped_above_a_row = 0
+        for number, cells in numbered:
+            cell = cells[first] if len(cells) == width else ""
+            if cell == first_name or not str(cell).strip():  # else it is plainly a document
+                is_empty = not any(str(cell).strip() for cell in cells)
+                is_header = cells[:width] == header
+                if width == 1:  # one cell is a document, whatever it holds
+                    is_empty = is_empty and len(cells) != 1
+                    is_header = is_header and number in joins
+                if (is_empty or is_header) and not self._layout.keeps_all_rows:
+                    # An empty row costs only its number, which matters where there are no ids.
+                    if is_header or (not self._has_ids and (cells or width == 1)):
+                        skipped.append(number)
+                        skipped_above_a_row += is_header
+                    continue
+                if not is_empty and len(cells) <= last:
+                    short.append(number)
+                cells += [""] * (width - len(cells))
+            skipped_above_a_row = len(skipped)
+            yield number, [ABSENT if place is None else cells[place] for place in places]
+        self._report(short, skipped if skipped_above_a_row else [])
+
+    def _report(self, short: list[int], skipped: list[int]) -> None:
+        if short:
+            logger.warning(
+                "%s: %i rows end before a column that is read, the first at line %i. The cells "
+                "that they lack count as empty.", self._name, len(short), short[0],
+            )  # fmt: skip
+        if skipped:
+            logger.warning(
+                "%s: skipped %i rows that are empty or repeat the header, the first at line %i. "
+                "With %s, each is a document.",
+                self._name, len(skipped), skipped[0], self._layout.spelling.keep_all_rows,
+            )  # fmt: skip

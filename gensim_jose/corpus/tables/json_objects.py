@@ -1,0 +1,90 @@
+"""JSON Lines, and a JSON array of objects."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+from gensim_jose.corpus.tables.layout import ABSENT, Column, Part, Row, no_such_column, place_of
+
+# An array is parsed whole, which takes several times its size in memory.
+MAX_ARRAY_CHARACTERS = 1 << 28
+_REMEMBERED_SHAPES = 1000
+
+_decode = json.JSONDecoder(strict=False).decode
+
+
+def _line_objects(name: str, lines: Iterable[str]) -> Iterator[tuple[int, object]]:
+    for number, line in enumerate(lines, 1):
+        line = line.lstrip("\ufeff")  # where files were joined
+        if line.isspace():
+            continue
+        try:
+            yield number, _decode(line)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(
+                f"{name}, line {number}: expected one JSON object on each line, or one array of "
+                f"objects ({getattr(error, 'msg', error)})"
+            ) from None
+
+
+def _array_objects(name: str, lines: Iterable[str]) -> Iterator[tuple[int, object]]:
+    text, size = [], 0
+    for line in lines:
+        text.append(line)
+        size += len(line)
+        if size > MAX_ARRAY_CHARACTERS:
+            raise ValueError(
+                f"{name}: a JSON array may have {MAX_ARRAY_CHARACTERS:,} characters, which is the "
+                "limit. Save it as JSON Lines, which has none."
+            )
+    try:
+        objects = _decode("".join(text))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{name}, line {getattr(error, 'lineno', 1)}: expected one JSON array of objects, or "
+            f"one JSON object on each line ({getattr(error, 'msg', error)})"
+        ) from None
+    del text
+    yield from enumerate(objects, 1)
+
+
+def _rows(
+    name: str, unit: str, objects: Iterable[tuple[int, object]], columns: Sequence[Column]
+) -> Iterator[Row]:
+    """Writers often leave out a null. So a key may be absent from some objects, but not all."""
+    keys_by_shape: dict[tuple[str, ...], list[str | None]] = {}
+    unseen = {column for column in columns if column.required}
+    defaults = [None if column.required else ABSENT for column in columns]
+    names: tuple[str, ...] | None = None
+    for number, record in objects:
+        if not isinstance(record, dict):
+            raise ValueError(
+                f"{name}, {unit} {number}: expected a JSON object, not a {type(record).__name__}"
+            )
+        names = tuple(record)
+        if (keys := keys_by_shape.get(names)) is None:
+            where = f"{name}, {unit} {number}"
+            places = [place_of(where, column, names) for column in columns]
+            found = {c for c, place in zip(columns, places, strict=True) if place is not None}
+            if not any(column.role == columns[0].role for column in found):
+                raise no_such_column(where, columns[0], names, ", or give it the value null.")
+            unseen -= found
+            if len(keys_by_shape) > _REMEMBERED_SHAPES:
+                keys_by_shape.clear()
+            keys = keys_by_shape[names] = [None if at is None else names[at] for at in places]
+        yield number, list(map(record.get, keys, defaults))
+    if names and unseen:
+        raise no_such_column(name, min(unseen), names)
+
+
+def part(name: str, lines: Iterator[str], columns: Sequence[Column]) -> Part:
+    head = []
+    for line in lines:
+        head.append(line)
+        if not line.isspace():
+            break
+    is_array = bool(head) and head[-1].lstrip().startswith("[")
+    unit, read = ("object", _array_objects) if is_array else ("line", _line_objects)
+    return Part(name, unit, _rows(name, unit, read(name, itertools.chain(head, lines)), columns))
