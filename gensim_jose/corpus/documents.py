@@ -54,6 +54,13 @@ def _checksum(words: Words) -> int:
     return zlib.crc32(ascii([str(w) for w in itertools.islice(words, _OPENING_WORDS)]).encode())
 
 
+def _check_tagged(words: object, tags: object, number: int) -> None:
+    if isinstance(tags, str | bytes) or not hasattr(tags, "__len__"):
+        raise TypeError(f"document {number} has tags={tags!r}; tags must be a list, like ['a1'].")
+    if not hasattr(words, "__iter__"):
+        raise TypeError(f"document {number} has words={words!r}; words must be a list of strings.")
+
+
 class DocumentPass:
     """One pass over documents. `tokenizer` splits raw text; with None, that is refused."""
 
@@ -100,7 +107,7 @@ class DocumentPass:
             )
         return content  # type: ignore[no-any-return]
 
-    def _each(self) -> Iterator[MaybeTagged]:
+    def _each(self, needs_tags: bool = True) -> Iterator[MaybeTagged]:
         if isinstance(self._documents, TableCorpus):
             tokenizer = self._tokenizer_in_use()
             yield from self._documents._documents(tokenizer, self._notes, self._temp_dir)
@@ -110,9 +117,13 @@ class DocumentPass:
             if type(document) is list:
                 yield document, None
                 continue
-            words, tags = getattr(document, "words", document), getattr(document, "tags", None)
-            if type(words) is not list:
-                tagged_texts += tags is not None and isinstance(words, str)
+            if not (needs_tags and hasattr(document, "tags") and hasattr(document, "words")):
+                yield self._words(getattr(document, "words", document), number), None
+                continue
+            words, tags = document.words, document.tags
+            if type(words) is not list or type(tags) is not list:
+                _check_tagged(words, tags, number)
+                tagged_texts += isinstance(words, str)
                 words = self._words(words, number)
             yield words, tags
         if self._notes.are_wanted:
@@ -137,7 +148,7 @@ class DocumentPass:
 
     def words(self) -> Iterator[Words]:
         """Yield each document's words, whatever its tags."""
-        return (words for words, _ in self._each())
+        return (words for words, _ in self._each(needs_tags=False))
 
     def tagged(self) -> Iterator[Tagged]:
         """Yield words and tags. Untagged documents get their positions, and note an opening."""
@@ -159,19 +170,11 @@ class DocumentPass:
         for number, (words, tags) in enumerate(documents):
             if (tags is not None) is not is_tagged:
                 raise TypeError(
-                    f"document {number} has {'no ' * is_tagged}tags, unlike the first. Make each "
-                    "a TaggedDocument(words, [tag]), or none."
-                )
-            if tags is None:
-                tags = (number,)
-            elif type(tags) not in (list, tuple) and (
-                isinstance(tags, str | bytes) or not hasattr(tags, "__len__")
-            ):
-                raise TypeError(
-                    f"document {number} has tags={tags!r}; tags must be a list, like ['a1']."
+                    f"document {number} has {'no ' * is_tagged}tags, unlike the first. Wrap it "
+                    "and all the others as TaggedDocument(words, [tag]), or none of them."
                 )
             if type(words) is not list and not hasattr(words, "__len__"):
                 raise TypeError(
                     f"document {number} has words={words!r}; words must be a list of strings."
                 )
-            yield words, tags
+            yield words, (number,) if tags is None else tags
