@@ -159,6 +159,8 @@ class Inferrer:
                 yield words
 
         inferred = self.of_tokens(words_of_each(), reading.workers)
+        if notes.has_ids:
+            _refuse_other_type_of_id(dv, tag_lists)
         with CHANGING:
             embedding.refuse_growth_in_training()
             if np.shape(dv.vectors) != (len(dv), embedding.vector_size):
@@ -166,7 +168,7 @@ class Inferrer:
                     f"dv.vectors must have one row of {embedding.vector_size} for each of its keys"
                 )
             if notes.opening:
-                start = positions.claim(embedding, notes.opening)
+                start = positions.claim(embedding, notes.opening, np.array(lengths))
                 tag_lists = [[start + number] for number in range(len(tag_lists))]
             # Another thread may have taken a tag meanwhile.
             tag_lists = [_new_tags(dv, tags, number) for number, tags in enumerate(tag_lists)]
@@ -207,6 +209,18 @@ def _new_tags(dv: Vectors, tags: Sequence[Hashable], number: int) -> list[Hashab
             "added. To replace a vector, assign dv[tag] = model.infer_vector(words)."
         )
     return new
+
+
+def _refuse_other_type_of_id(dv: Vectors, tag_lists: list[Sequence[Hashable]]) -> None:
+    """A frame may have the int 7 where its CSV file has the text "7"."""
+    for (tag,) in tag_lists:
+        is_digits = isinstance(tag, str) and tag.isdecimal() and len(tag) < 20
+        twin = int(str(tag)) if is_digits else str(tag)
+        if twin != tag and str(twin) == str(tag) and twin in dv.key_to_index:
+            raise ValueError(
+                f"the id {tag!r} is in the model as {twin!r}, and nothing was added. Leave that "
+                "row out, and give the ids one type."
+            )
 
 
 def _mean_by_tag(

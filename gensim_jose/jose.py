@@ -72,7 +72,7 @@ _ADDED_SINCE = {
     "subwords": False,
     "document_vectors": True,
     "_knows_tokenizer": False,
-    "_openings": (),
+    "_spans": (),
     "_used_positions": 0,
 }
 # Never stored: derived, or belonging to this process and machine. Loading sets these values.
@@ -443,8 +443,7 @@ compute_loss, null_word
         elif isinstance(tag, str | int | np.integer) or (
             isinstance(tag, tuple) and self.dv.row_of(tag) >= 0
         ):
-            guess = self.wv.guess(tag) if self.dv.row_of(tag) < 0 else None
-            vector = self.dv.get_vector(tag) if guess is None else guess
+            vector = self.dv.get_vector(tag)
         else:
             vector = np.vstack([self[each] for each in tag])
         return vector
@@ -610,7 +609,7 @@ compute_loss, null_word
             self.corpus_count = other_model.corpus_count
             self.corpus_total_words = other_model.corpus_total_words
             vocabulary.copy_keys(self._embedding, self._history, other_model.wv, other_model.dv)
-            self._openings = getattr(other_model, "_openings", ())
+            self._spans = getattr(other_model, "_spans", ())
             if self._sample_is_automatic:
                 tokens = self.corpus_total_words or vocabulary.total_count(self._embedding)
                 self.__dict__["sample"] = vocabulary.automatic_sample(tokens)

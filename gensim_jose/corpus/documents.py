@@ -38,7 +38,11 @@ def refuse_non_corpus(documents: Any) -> None:
             f"a {type(documents).__name__} is not a corpus. Pass one column, such as "
             "frame['text'], or TableCorpus(frame, text='text'), or a dict's values()."
         )
-    if getattr(documents, "ndim", 1) > 1 and any(" " in str(cell) for cell in documents[:9].flat):
+    if hasattr(documents, "to_pylist"):
+        raise TypeError("an Arrow array yields Arrow's own scalars; pass its to_pylist()")
+    if getattr(documents, "ndim", 1) > 1 and (
+        documents.shape[1] == 1 or any(" " in str(cell) for cell in documents[:9].flat)
+    ):
         raise TypeError(
             "each row of this array would be a document, and each of its texts one word. "
             "Pass one column, such as array[:, 0]."
@@ -52,6 +56,16 @@ def refuse_non_corpus(documents: Any) -> None:
 
 def _checksum(words: Words) -> int:
     return zlib.crc32(ascii([str(w) for w in itertools.islice(words, _OPENING_WORDS)]).encode())
+
+
+def _warn_of_whole_texts(documents: list[list[Any]]) -> None:
+    """A row of a table, such as ``[7, "red apples are sweet"]``, passes for a list of tokens."""
+    rows = [words for words in documents if any(str(word).count(" ") > 1 for word in words[:9])]
+    if 2 * len(rows) > len(documents):
+        logger.warning(
+            "the documents are lists whose items hold spaces, and each item is taken for one word. "
+            "If they are rows of a table, pass only their texts, as strings."
+        )
 
 
 def _check_tagged(words: object, tags: object, number: int) -> None:
@@ -79,7 +93,7 @@ class DocumentPass:
     def _tokenizer_in_use(self) -> str:
         if self._tokenizer is None:
             raise TypeError(
-                "a document must be a list of strings, not a single str: this model was given "
+                "a document must be a list of strings, not a single string: this model has seen "
                 "tokens, and cannot know how they were split. Split new text in the same way, or "
                 "make the model with tokenizer=."
             )
@@ -162,6 +176,8 @@ class DocumentPass:
             # Copied, for a stream may fill one list again and again.
             head = [(list(w), tags) for w, tags in itertools.islice(checked, OPENING_DOCUMENTS)]
             self._notes.opening = [_checksum(words) for words, _ in head]
+            if self._notes.are_wanted:
+                _warn_of_whole_texts([words for words, _ in head])
             yield from head
         yield from checked
 

@@ -7,6 +7,7 @@ import copy
 import os
 import threading
 from collections.abc import Hashable, Iterator
+from typing import Any
 
 import numpy as np
 from gensim.models import KeyedVectors
@@ -36,8 +37,8 @@ class Embedding(View):
     # The command line keeps each document's start.
     previews = Attribute[dict[Hashable, str]]("_previews")
     keeps_documents = Attribute[bool]("document_vectors")
-    # The first tag and the opening of each untagged corpus; see ``positions``.
-    openings = Attribute[tuple[tuple[int, list[int]], ...]]("_openings")
+    # The fields of a ``positions.Span``, for each untagged corpus.
+    spans = Attribute[tuple[tuple[Any, ...], ...]]("_spans")
     # Int tags below this are not given out again, though their documents were removed.
     used_positions = Attribute[int]("_used_positions")
 

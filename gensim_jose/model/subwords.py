@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 from gensim.models import KeyedVectors
-from numpy.typing import NDArray
 from scipy import sparse
 
 from gensim_jose.core import sphere
@@ -137,10 +136,18 @@ class Subwords:
         return table
 
 
-def blend_rare_words(wv: KeyedVectors, is_free: NDArray[np.bool_]) -> None:
-    """Move each word towards its guess: the further, the less often it was seen."""
+def blend_rare_words(wv: KeyedVectors) -> None:
+    """Move each word towards its guess: the further, the less often it was seen.
+
+    Only once: over many calls to ``train``, nothing but the spelling would be left.
+    """
+    wv.allocate_vecattrs(["is_blended"], [bool])
+    is_due = ~wv.expandos["is_blended"] & (np.ravel(wv.vectors_lockf) != 0)
+    if not is_due.any():
+        return
+    wv.expandos["is_blended"] = wv.expandos["is_blended"] | is_due
     table = Table(wv)
-    shares = (GUESS_TOKENS / np.maximum(wv.expandos["count"], 1) * is_free).astype(np.float32)
+    shares = (GUESS_TOKENS / np.maximum(wv.expandos["count"], 1) * is_due).astype(np.float32)
     for rows in np.array_split(np.flatnonzero(shares), 1 + len(shares) // 8192):
         guesses, confidences = table.guesses(table.of_words[rows])
         wv.vectors[rows], _ = _unit(wv.vectors[rows] + shares[rows, None] * confidences * guesses)

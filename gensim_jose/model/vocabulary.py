@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +28,7 @@ def _start_over(embedding: Embedding, history: History) -> None:
         vectors.clear()
     embedding.contexts = np.empty((0, embedding.vector_size), np.float32)
     embedding.tables = None
-    embedding.previews, embedding.openings, embedding.used_positions = {}, (), 0
+    embedding.previews, embedding.spans, embedding.used_positions = {}, (), 0
     history.forget_training()
 
 
@@ -78,7 +78,7 @@ def copy_keys(embedding: Embedding, history: History, wv: KeyedVectors, dv: Keye
     for ours, theirs in zip((embedding.wv, embedding.dv), copies, strict=True):
         for name in ("index_to_key", "key_to_index", "expandos", "has_moved_ints", "kept_columns"):
             setattr(ours, name, getattr(theirs, name))
-    for learned in ("concentration", "pool_weight"):
+    for learned in ("concentration", "pool_weight", "is_blended"):
         embedding.wv.expandos.pop(learned, None)
     embedding.wv.note_int_words(wv.index_to_key)
     embedding.dv.expandos["is_wordless"] = np.ones(len(dv), bool)
@@ -92,9 +92,7 @@ def copy_keys(embedding: Embedding, history: History, wv: KeyedVectors, dv: Keye
 def add_tags(embedding: Embedding, tags: Tags) -> None:
     """Append a corpus's new tags, with what is kept of their documents."""
     if tags.opening is not None:
-        start = positions.start_of(embedding, tags.opening)
-        if start is None:
-            start = positions.claim(embedding, tags.opening)
+        start = positions.find_or_claim(embedding, tags.opening, tags.word_counts)
         tags = replace(tags, numbers=tags.numbers + start)
     dv = embedding.dv
     rows = documents.register(dv, tags)
@@ -104,8 +102,10 @@ def add_tags(embedding: Embedding, tags: Tags) -> None:
         embedding.previews = embedding.previews | dict(zip(keys, tags.previews, strict=True))
 
 
-def remove_tags(embedding: Embedding, tags: Iterable[Hashable]) -> None:
+def remove_tags(embedding: Embedding, tags: Sequence[Hashable]) -> None:
     """Remove documents, with all that is kept of them; or nothing, if one is unknown."""
+    if any(isinstance(tag, bool | np.bool_) for tag in tags):
+        raise TypeError("give tags, not True and False; np.flatnonzero(mask) gives positions")
     with CHANGING:
         embedding.refuse_removal_in_training()
         dv = embedding.dv
@@ -117,8 +117,8 @@ def remove_tags(embedding: Embedding, tags: Iterable[Hashable]) -> None:
             )
         if not rows:
             return
-        # The corpora that the openings stood for no longer match the rows.
-        embedding.used_positions, embedding.openings = positions.next_free(embedding), ()
+        # The corpora that were known by their openings no longer match the rows.
+        embedding.used_positions, embedding.spans = positions.next_free(embedding), ()
         documents.remove(dv, np.fromiter(rows.values(), np.int64))
         embedding.previews = {t: text for t, text in embedding.previews.items() if t not in rows}
 

@@ -70,7 +70,7 @@ def _refuse_binary(head: bytes, location: Location) -> None:
     raise ValueError(
         f"{display_name(location)}, line 1: this is a binary file, not text. If it is compressed, "
         f"{unpack}; if it is UTF-16, pass encoding='utf-16-le'; "
-        "if it is an EncodedCorpus, open it as one."
+        "if it is an EncodedCorpus or a TableCorpus, open it as one."
     )
 
 

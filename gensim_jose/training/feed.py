@@ -42,7 +42,7 @@ class AnyFeed(abc.ABC):
         self._skipped: list[int] = []
         self._passes = 0
         self._has_warned = False
-        self.expected_documents: int | None = None
+        self.expected_size: tuple[int | None, int | None] = None, None
         self._rows_without_words = [np.empty(0, np.int64)]
 
     @abc.abstractmethod
@@ -69,12 +69,12 @@ class AnyFeed(abc.ABC):
         documents.scatter(self._embedding.dv, np.concatenate(self._rows_without_words))
 
     def _first_tag(self, opening: list[int]) -> int | None:
-        start = positions.start_in_training(self._embedding, opening, self.expected_documents)
+        start = positions.find(self._embedding, opening, *self.expected_size)
         if start is None and not self._has_warned:
             self._has_warned = True
             logger.warning(
-                "these untagged documents do not begin as any corpus that the model has vectors "
-                "for, so they train only words. build_vocab(documents, update=True) adds them; "
+                "these untagged documents are no corpus that the model has vectors for, "
+                "so they train only words. build_vocab(documents, update=True) adds them; "
                 "to reorder or remove documents, tag them."
             )
         return start
@@ -159,7 +159,7 @@ class StreamedFeed(AnyFeed):
     def expect_quick_passes(self) -> None:
         if not self._encoded:
             self._encoded = Feed(self._embedding, self._encode())
-            self._encoded.expected_documents = self.expected_documents
+            self._encoded.expected_size = self.expected_size
             self._encoded._has_warned = self._has_warned
 
     def census(self) -> Census:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from gensim_jose.model import concentration, subwords
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.settings import TrainingSettings
@@ -22,8 +20,7 @@ def pooled_weights(settings: TrainingSettings) -> list[float]:
 
 def begin(embedding: Embedding, settings: TrainingSettings) -> None:
     if settings.subwords:
-        wv = embedding.wv
-        subwords.blend_rare_words(wv, np.ravel(wv.vectors_lockf) != 0)
+        subwords.blend_rare_words(embedding.wv)
         embedding.note_new_vectors(settings)
 
 

@@ -39,12 +39,12 @@ def measure_corpus(
                     "the corpus has %i %s, not the %i expected%s", found, unit, said, hint
                 )
         wanted.total_examples, wanted.total_words = feed.size
-    feed.expected_documents = wanted.total_examples
+    feed.expected_size = wanted.total_examples or None, wanted.total_words or None
     needs_tags = embedding.keeps_documents and not len(embedding.dv)
     if not needs_tags and (wanted.total_examples or wanted.total_words):
         return
     census = feed.census()
-    wanted.total_examples, wanted.total_words = census.documents, census.tokens
+    wanted.total_examples, wanted.total_words = feed.expected_size = census.documents, census.tokens
     if needs_tags:  # as after build_vocab_from_freq
         with embedding.all_or_nothing(update=True):
             vocabulary.add_tags(embedding, census.tags)

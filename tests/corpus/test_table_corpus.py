@@ -120,6 +120,8 @@ def test_int_ids_stay_ints_and_keep_the_rows_order(frame):
     assert model.dv.index_to_key == frame["key"].tolist()
     assert_array_equal(model.dv[[30, 1]], as_text.dv[["30", "1"]])
     assert 0 not in model.dv
+    with pytest.raises(ValueError, match="the id '30' is in the model as 30"):
+        model.add_documents(TableCorpus("t.csv", **COLUMNS))
     before = model.dv[1].copy()
     train_again = {"epochs": 1, "start_alpha": 0.04}
     model.train(TableCorpus(frame, **COLUMNS), **train_again)
@@ -176,6 +178,11 @@ def test_a_table_with_no_header(content, name, options, texts):
     assert found == list(enumerate(texts))
 
 
+def test_one_column_with_no_header_is_not_cut_at_a_comma():
+    found = rows(file_of("hello, world\nfoo bar\nyes no"), text=0, header=False)
+    assert found == [(0, "hello world"), (1, "foo bar"), (2, "yes no")]
+
+
 def test_no_header_on_the_command_line(run):
     file_of("Sport;'Ein Tor; dann zwei'\n" * 5)
     command = ["train", "t.csv", "-o", "model"]
@@ -192,6 +199,9 @@ def test_no_header_on_the_command_line(run):
     ("content", "name", "options", "message"),
     [
         ("ham\tsee you at 5\n", "t.tsv", {"text": 1}, "header=False"),
+        ("1\tsee you\n2\twin\n", "t.tsv", {"text": 1}, "header=False"),
+        ("a,b\nc,d\n", "t.tsv", {"text": 0, "header": False}, "separator="),
+        ('{"id": [1, 2], "text": ["a b", "c"]}', "t.json", {}, "array of objects"),
         ("a;b,c\nd;e,f\n", "t.csv", {"text": 1, "header": False}, "separator="),
         ("a,b\nc,d,e\n", "t.csv", {"text": 1, "header": False}, "line 2: 3 cells"),
         ("a,b\n", "t.csv", {"text": 2, "header": False}, "from 0 to 1, for 'a', 'b'"),
@@ -275,6 +285,9 @@ def test_a_sheet_s_cells_are_read_as_they_are_shown(caplog):
 def test_a_formula_with_no_result_is_not_taken_for_empty():
     with pytest.raises(ValueError, match="A3 holds a formula"):
         rows(saved(book_of(Data=[["text"], ["red"], ["=A2"]])))
+    formula = b'<c r="A3"><f>A2</f><v>0</v></c></row></sheetData>'
+    with pytest.raises(ValueError, match="A3 holds a formula"):
+        rows(rewritten(lambda xml: re.sub(rb'<c r="A3".*</sheetData>', formula, xml)))
 
 
 def rewritten(change):

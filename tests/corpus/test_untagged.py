@@ -89,6 +89,27 @@ def test_a_corpus_that_has_grown_keeps_its_rows(lists):
     model = small_model(lists[:40])
     model.build_vocab(lists, update=True)
     assert len(model.dv) == 60
+    before = model.dv.vectors.copy()
+    train(model, lists)
+    assert (model.dv.vectors != before).any(axis=1).all()
+
+
+def test_a_corpus_that_only_opens_alike_gets_no_other_s_rows(lists):
+    first, added, other = lists[:30], [lists[0], ["w1_1"]], [["w2_2"] * 5] * 2
+    model = small_model(first)
+    assert model.add_documents(added[:1]) + model.add_documents(added[1:]) == [30, 31]
+    before = model.dv.vectors.copy()
+    train(model, first + other)
+    assert_array_equal(model.dv.vectors, before)
+    train(model, first)
+    assert (model.dv.vectors != before).any(axis=1).tolist() == [True] * 30 + [False] * 2
+    model.build_vocab(first + other, update=True)
+    assert len(model.dv) == 64
+
+
+def test_rows_of_a_table_are_not_silently_taken_for_tokens(strings, caplog):
+    small_model(list(enumerate(strings)))
+    assert "rows of a table" in caplog.text
 
 
 @pytest.mark.parametrize("shuffle", [True, False])

@@ -47,10 +47,11 @@ def test_the_others_keep_their_tags(model, documents, caplog, tmp_path):
     assert_array_equal(model.dv[9], before[9])
 
 
-def test_positions_are_not_trusted_afterwards(documents, caplog):
+@pytest.mark.parametrize("gone", [30, 59])
+def test_positions_are_not_trusted_afterwards(documents, caplog, gone):
     lists = [words for words, _ in documents]
     model = small_model(lists)
-    model.remove_documents(30)
+    model.remove_documents(gone)
     before = model.dv.vectors.copy()
     train(model, lists[:30] + lists[31:])
     assert "train only words" in caplog.text
@@ -62,6 +63,8 @@ def test_it_is_all_or_nothing(model, documents):
         model.remove_documents([2, "3"])
     with pytest.raises(RuntimeError, match="being trained"):
         train(model, documents, callbacks=[EachEpoch(lambda live: live.remove_documents([2]))])
+    with pytest.raises(TypeError, match="flatnonzero"):
+        model.remove_documents(np.arange(60) > 50)
     assert len(model.dv) == 60
     model.remove_documents(range(60))
     assert model.dv.vectors.shape == (0, 16)

@@ -39,7 +39,6 @@ def test_unseen_words_have_vectors_and_neighbours(spelled, lee_model):
     assert "firefighterz" not in wv.key_to_index
     assert "firefighters" in dict(wv.most_similar("firefighterz", topn=5))
     assert wv.similarity("palestinain", "palestinian") > 0.8 > wv.similarity("palestinain", "fire")
-    assert_array_equal(spelled["palestinain"], wv["palestinain"])
     assert_on_sphere(spelled)
     for vectors, word in ((wv, "qqqq"), (wv, ""), (lee_model.wv, "firefighterz")):
         assert word not in vectors
@@ -84,3 +83,10 @@ def test_words_with_no_spelling_to_go_by(texts):
     model = small_model(texts, subwords=True)
     assert_on_sphere(model)
     assert not model.infer_vector(["unseen"]).any()
+
+
+def test_words_are_blended_only_once(documents):
+    model = small_model(documents, subwords=True)
+    before = model.wv.vectors.copy()
+    train(model, documents[:1], epochs=1, start_alpha=1e-7, end_alpha=1e-7)
+    assert_allclose(model.wv.vectors, before, atol=1e-4)

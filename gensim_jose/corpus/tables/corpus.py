@@ -170,7 +170,7 @@ class TableCorpus:
             if not isinstance(location, StandardInput) and (path := local_path(location)):
                 path.stat()  # a missing last file should not cost the reading of the others
         layout = replace(self._layout, temp_dir=temp_dir)
-        found = records(self._parts(layout), self._columns, split, layout.ids_are_text)
+        found = records(self._parts(layout), self._columns, split, layout)
         if (first := next(found, None)) is None:
             raise ValueError(f"{self._name()} is empty: it holds no documents")
         return itertools.chain([first], found)

@@ -51,13 +51,20 @@ def _first_row(name: str, head: list[str], separators: str, layout: Layout) -> h
     likely = splitting if even == [","] else even or splitting
     if "\t" in likely:
         likely = ["\t"]
+    if separators[0] == "\t" and likely and likely != ["\t"]:  # against the file's suffix
+        likely.append("\t")
     if len(likely) > 1:
         raise ValueError(
             f"{name} has no header, and {' or '.join(map(repr, likely))} may separate its cells. "
             f"Say which with {layout.spelling.separator}"
         )
     separator = (likely or separators)[0]
-    first = next(iter(rows[separator]), headers.Row(1, 1, separator, [], 0))
+    if not rows[separator]:
+        raise ValueError(f"{name} is empty: it holds no documents")
+    first = rows[separator][0]
+    is_split = [row.width > 1 for row in rows[separator]]
+    if not layout.separator and 2 * sum(is_split) <= len(is_split):
+        return headers.Row(1, 0, headers.NO_SEPARATOR, [head[first.first_line - 1].strip()], 1)
     return first._replace(last_line=0, names=first.names + [""] * (first.width - len(first.names)))
 
 

@@ -69,6 +69,9 @@ def parquet_rows(name: str, stream: IO[bytes], columns: Sequence[Column]) -> Ite
         file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
         names = _found(name, columns, file.schema_arrow.names)
         wanted = [each for each in dict.fromkeys(names) if each is not None]
+        for field in map(file.schema_arrow.field, wanted):
+            if "pandas.period" in f"{field.type} {field.metadata}":  # it would be read as a count
+                raise TypeError(f"{name}: the column {field.name!r} holds periods; save it as text")
         batches = file.iter_batches(_ROWS_AT_ONCE, columns=wanted, use_threads=False)
         yield from _arrow_rows(batches, names)
     except (pyarrow.ArrowException, OSError) as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from gensim_jose.corpus.tables.layout import ABSENT, Column, Part, Row, no_such_column, place_of
 
@@ -79,7 +80,19 @@ def _rows(
         raise no_such_column(name, min(unseen), names)
 
 
-def part(name: str, lines: Iterator[str], columns: Sequence[Column]) -> Part:
+def _refusing_columns(name: str, objects: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    """One object of lists is a whole table, and not one document of tokens."""
+    head = list(itertools.islice(objects, 2))
+    values = head[0][1].values() if len(head) == 1 and isinstance(head[0][1], dict) else [0]
+    if all(isinstance(value, list | dict) for value in values):
+        raise ValueError(
+            f"{name} holds one object of columns or of nested data. Save it as an array of "
+            "objects, as pandas does with orient='records'."
+        )
+    yield from itertools.chain(head, objects)
+
+
+def part(name: str, lines: Iterator[str], columns: Sequence[Column], kind: str) -> Part:
     head = []
     for line in lines:
         head.append(line)
@@ -87,4 +100,7 @@ def part(name: str, lines: Iterator[str], columns: Sequence[Column]) -> Part:
             break
     is_array = bool(head) and head[-1].lstrip().startswith("[")
     unit, read = ("object", _array_objects) if is_array else ("line", _line_objects)
-    return Part(name, unit, _rows(name, unit, read(name, itertools.chain(head, lines)), columns))
+    objects = read(name, itertools.chain(head, lines))
+    if kind == "json" and not is_array:
+        objects = _refusing_columns(name, objects)
+    return Part(name, unit, _rows(name, unit, objects, columns))

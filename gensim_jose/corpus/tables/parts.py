@@ -65,5 +65,5 @@ def file_part(location: Location, columns: Sequence[Column], layout: Layout) -> 
         )
     lines = text_lines(location, layout.encoding, layout.transport_params)
     if kind in ("json", "jsonl"):
-        return json_objects.part(name, lines, columns)
+        return json_objects.part(name, lines, columns, kind)
     return Part(name, "line", delimited.rows(name, lines, columns, kind, layout))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from gensim_jose.corpus.tables.cells import as_id, as_text, as_value
-from gensim_jose.corpus.tables.layout import ABSENT, Column, Part
+from gensim_jose.corpus.tables.layout import ABSENT, Column, Layout, Part
 from gensim_jose.storage.text import MAX_TOKEN_BYTES, Split, refuse_long_tokens
 
 # The id, or None where the table has none; the text; and the other cells.
@@ -64,15 +64,19 @@ def _converted(convert: Callable[[object], Any], cell: object, column: Column) -
 class _TextCheck:
     """A cell of a text column may be a number, but not every cell."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._columns = columns
+    def __init__(self, columns: Sequence[Column], no_header: str) -> None:
+        self._columns, self._no_header = columns, no_header
         self._example: object = None
         self._others = 0
         self.is_settled = not columns
 
+    def _is_label(self, cell: object) -> bool:
+        """A column that is named by a number, and holds numbers, had its first row for a header."""
+        return self._columns[0].name.isdecimal() and str(cell).strip().isdecimal()
+
     def see(self, cells: Sequence[object]) -> None:
         filled = [cell for cell in cells if as_text(cell)]
-        if any(hasattr(cell, "__len__") for cell in filled):
+        if any(hasattr(cell, "__len__") and not self._is_label(cell) for cell in filled):
             self.is_settled = True
         elif filled:
             self._example = filled[0]
@@ -83,14 +87,17 @@ class _TextCheck:
     def judge(self) -> None:
         if self._others and not self.is_settled:
             column = self._columns[0]
+            hint = f", and if the table has no header, pass {self._no_header}"
             raise ValueError(
                 f"the column {column.name!r} holds no text, but {type(self._example).__name__} "
                 f"values such as {self._example}. Choose another with {column.flag}"
+                + hint
+                * column.name.isdecimal()
             )
 
 
 def records(
-    parts: Iterable[Part], columns: Sequence[Column], split: Split | None, ids_are_text: bool
+    parts: Iterable[Part], columns: Sequence[Column], split: Split | None, layout: Layout
 ) -> Iterator[Record]:
     """`columns` are the texts, then the values, and last the id if one is wanted.
 
@@ -99,7 +106,10 @@ def records(
     texts = [column for column in columns if column.role == "text"]
     values = [column for column in columns if column.role == "value"]
     count, has_id = len(texts), columns[-1].role == "id"
-    ids, check = _Ids(columns[-1], ids_are_text), _TextCheck(texts)
+    ids, check = (
+        _Ids(columns[-1], layout.ids_are_text),
+        _TextCheck(texts, layout.spelling.no_header),
+    )
     for part in parts:
         ids.begin(part)
         for number, cells in part.rows:

@@ -30,6 +30,7 @@ MAX_ROWS = 1 << 20  # Excel's own
 _OTHER_COLUMNS = 100
 # How a sheet writes the control characters that XML cannot hold.
 _ESCAPED = re.compile("_x(00[01][0-9A-Fa-f])_")
+_ZEROS = re.compile("(00+)(;.*)?")
 
 
 @contextlib.contextmanager
@@ -105,8 +106,8 @@ def _value(cell: Any) -> object:
         return ""
     if isinstance(value, str):
         return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
-    if type(value) is int and value >= 0 and re.fullmatch("00+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))  # the sheet shows 7 as 007
+    if type(value) is int and value >= 0 and (zeros := _ZEROS.fullmatch(cell.number_format or "")):
+        return str(value).zfill(len(zeros[1]))  # the sheet shows 7 as 007
     return value
 
 
@@ -145,7 +146,8 @@ def _refuse_formulas(name: str, sheet: Any, blanks: set[tuple[int, int]]) -> Non
 class _Body:
     """The rows below the header, and those of their wanted cells that may be misread."""
 
-    def __init__(self, name: str, sheet: Any, table: grid.Grid, first: int) -> None:
+    def __init__(self, name: str, sheet: Any, table: grid.Grid, first: int, texts: int) -> None:
+        self._texts = table.places[:texts]
         self._wanted = [place for place in table.places if place is not None]
         self._read = min(table.width, max(self._wanted) + 1 + _OTHER_COLUMNS)
         self._rows = _cells(name, sheet, first, self._read)
@@ -159,8 +161,11 @@ class _Body:
                 cell = row[place]
                 if cell.data_type == "e":
                     self.errors.append(f"{cell.value} in {cell.coordinate}")
-                elif cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n":
-                    self.blanks.add((number, place))
+                elif cell is not EMPTY_CELL and cell.data_type == "n":
+                    # For a result that it lacks, one writer stores nothing, and another 0.
+                    is_zero_text = cell.value == 0 and place in self._texts
+                    if cell.value is None or is_zero_text:
+                        self.blanks.add((number, place))
             values = [_value(cell) for cell in row]
             if values.count("") == len(values):
                 waiting.append(number)
@@ -183,7 +188,7 @@ def rows(name: str, stream: IO[bytes], columns: Sequence[Column], layout: Layout
                 f"{error} Or choose among the sheets {listed(book.sheetnames)} with "
                 f"{layout.spelling.sheet}"
             ) from None
-        body = _Body(where, sheet, table, first)
+        body = _Body(where, sheet, table, first, sum(c.role == "text" for c in columns))
         yield from table.rows(body)
     if body.blanks:
         with contextlib.closing(_open(name, stream, with_formulas=True)) as book:
