@@ -30,6 +30,7 @@ def model_megabytes(model: JoSE) -> float:
         size += vectors.vectors.nbytes + sum(array.nbytes for array in vectors.expandos.values())
         size += sum(map(sys.getsizeof, (vectors.index_to_key, vectors.key_to_index)))
         size += sum(map(sys.getsizeof, vectors.index_to_key))
+        size += sum(map(sys.getsizeof, vectors.key_to_index.values()))
     return size / 1e6
 
 
@@ -87,13 +88,17 @@ def reading(plain: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    data = common.parser(__doc__).parse_args().data
+    parser = common.parser(__doc__)
+    parser.add_argument("--only-reading", action="store_true")
+    options = parser.parse_args()
     common.print_machine()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         short, line = folder / "short.txt", folder / "line.txt"
-        plain = common.plain_wikipedia(data, folder)
+        plain = common.plain_wikipedia(options.data, folder)
         reading(plain, folder)
+        if options.only_reading:
+            return
         words = plain.read_bytes().split()
         words += words[: 10**7 - len(words)]
         short.write_bytes(b"\n".join(b" ".join(words[i : i + 10]) for i in range(0, 10**7, 10)))

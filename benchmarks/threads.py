@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import logging
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -34,12 +35,13 @@ def share_under_the_gil(model: JoSE, corpus: EncodedCorpus) -> float:
         for kernel in (Kernel, IdleKernel):
             with mock.patch.object(cpu, "Kernel", kernel):
                 model.workers, model.min_alpha_yet_reached = 1, model.alpha
-                model.train(corpus, epochs=1)
-    return spent[1] / spent[0]
+                model.train(corpus, epochs=2)  # the first also reads the corpus
+    return spent[3] / spent[1]
 
 
 def main() -> None:
     data = common.parser(__doc__).parse_args().data
+    logging.disable(logging.WARNING)  # of the epochs that train on nothing
     common.print_machine()
     with tempfile.TemporaryDirectory() as folder:
         corpus = EncodedCorpus.build(f"{folder}/ids", common.load(data, "20news").documents)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import logging
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from gensim_jose.corpus.notes import Notes, Words
 from gensim_jose.corpus.tables import parts
 from gensim_jose.corpus.tables.corpus import TableCorpus, checked
-from gensim_jose.corpus.tables.layout import ABSENT, Column, Layout, Part, Row, Spelling
+from gensim_jose.corpus.tables.layout import ABSENT, WHOLE_ROW, Column, Layout, Part, Row, Spelling
 from gensim_jose.corpus.tables.records import Record
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.storage.folders import folder_listing, table_files
@@ -53,14 +54,14 @@ def layout_of(options: Namespace) -> Layout:
     return checked(layout)
 
 
-def _line_rows(name: str, lines: Iterator[str], is_stated: bool) -> Iterator[Row]:
+def _lines(name: str, lines: Iterator[str], is_stated: bool) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(lines, 1):
         if number == 1 and not is_stated and (kind := looks_like_table(line)):
             logger.warning(
                 "%s starts like a table, but each whole line is read as a document. "
                 "Pass --format %s, or --format lines if that is right.", name, kind,
             )  # fmt: skip
-        yield number, [line.rstrip("\r\n") or " ", ABSENT]  # a blank line is no missing value
+        yield number, line.rstrip("\r\n")
 
 
 class Inputs(TableCorpus):
@@ -82,8 +83,13 @@ class Inputs(TableCorpus):
 
     def _refuse_columns(self, problem: str, usual: Sequence[str]) -> None:
         first, *_, last = self._columns
-        if len(self._columns) > 2 or last.required or first.name not in usual:
+        if len(set(self._columns) - {WHOLE_ROW}) > 2 or last.required or first.name not in usual:
             raise ValueError(problem)
+
+    def _row(self, number: int, text: str, key: object) -> Row:
+        whole = {"text": text} if key is ABSENT else {"id": key, "text": text}
+        # A blank line or file is no missing value.
+        return number, [text or " ", *[whole] * (WHOLE_ROW in self._columns), key]
 
     def _file_part(self, file: Location, layout: Layout) -> Part:
         if parts.format_of(file, layout) != "lines":
@@ -94,7 +100,8 @@ class Inputs(TableCorpus):
             usual=("text", "label"),
         )
         lines = text_lines(file, layout.encoding, split=self._split)
-        return Part(name, "line", _line_rows(name, lines, is_stated=bool(layout.format)))
+        numbered = _lines(name, lines, is_stated=bool(layout.format))
+        return Part(name, "line", (self._row(number, line, ABSENT) for number, line in numbered))
 
     def _folder_parts(self, folder: str, files: dict[str, str], layout: Layout) -> Iterator[Part]:
         for member, file in files.items():
@@ -109,7 +116,7 @@ class Inputs(TableCorpus):
                 usual=("text",),
             )
             text = "".join(text_lines(file, layout.encoding, split=self._split))
-            row: Row = 1, [text or " ", name if self._locations[1:] else member]
+            row = self._row(1, text, name if self._locations[1:] else member)
             yield Part(name, "line", iter([row]))
 
     def _parts(self, layout: Layout) -> Iterator[Part]:
@@ -130,14 +137,23 @@ class Inputs(TableCorpus):
         return super()._documents(tokenizer, notes, temp_dir)
 
 
-def documents(options: Namespace, tokenizer: str, keeps_previews: bool = False) -> Inputs:
+def _text_columns(options: Namespace) -> list[Column]:
     if options.no_header and not options.text_column:
         raise ValueError("with --no-header, give the text's column as --text-column N, from 1")
-    texts = dict.fromkeys(options.text_column or ["text"])
+    names = dict.fromkeys(options.text_column or ["text"])
+    return [Column(name, FLAGS.text, "text") for name in names]
+
+
+def documents(options: Namespace, tokenizer: str, keeps_previews: bool = False) -> Inputs:
     kept = dict.fromkeys(getattr(options, "keep_column", None) or ())
-    columns = [Column(name, FLAGS.text, "text") for name in texts]
-    columns += [Column(name, FLAGS.keep, "value") for name in kept]
+    columns = _text_columns(options) + [Column(name, FLAGS.keep, "value") for name in kept]
     return Inputs(options.inputs, columns, options, tokenizer, keeps_previews)
+
+
+def whole_rows(options: Namespace) -> Iterator[dict[str, Any]]:
+    """Yield every cell of each row that is a document."""
+    found = Inputs(options.inputs, [*_text_columns(options), WHOLE_ROW], options)._records()
+    return (row for _, _, (row,) in found)
 
 
 def texts(options: Namespace, tokenizer: str) -> Iterator[tuple[str | int, str]]:

@@ -14,7 +14,11 @@ from gensim_jose.cli.parser import MODEL_OPTIONS, parse
 from gensim_jose.core.secrets import redact
 
 _MISTAKES = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)
-_NAMES = "|".join(name for name in (*MODEL_OPTIONS, "checkpoint_dir", "num_workers") if "_" in name)
+_NAMES = "|".join(
+    name
+    for name in (*MODEL_OPTIONS, "checkpoint_dir", "num_workers", "date_format", "min_fit")
+    if "_" in name
+)
 _ASSIGNED = "|".join((*MODEL_OPTIONS, "encoding", "checkpoint_dir", "documents_url"))
 
 
@@ -25,6 +29,9 @@ def _in_command_terms(message: str) -> str:
         value = match.groupdict().get("value")
         return f"--{match['name'].replace('_', '-')}" + (f" {value}" if value else "")
 
+    message = message.replace("date_format=", "--date-format ").replace(
+        "period='month'", "--period month"
+    )
     message = re.sub(rf"(?<!\S)(?P<name>{_ASSIGNED})='?(?P<value>[\w.-]*\w|)'?", flag, message)
     return plain(redact(re.sub(rf"(?<!\S)(?P<name>{_NAMES})(?![\w/:]|\.\w)", flag, message)))
 

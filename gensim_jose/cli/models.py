@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import difflib
 import io
 import logging
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
-from typing import IO, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, TYPE_CHECKING, Any
 
 from gensim_jose.jose import JoSE
 from gensim_jose.model import columns
+from gensim_jose.model.keyed_vectors import Vectors
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, local_path, refuse_overwriting
+
+if TYPE_CHECKING:
+    from gensim_jose.search import SearchIndex
 
 logger = logging.getLogger(__name__)
 
@@ -25,13 +30,41 @@ def load(options: Namespace) -> JoSE:
     return model
 
 
+@contextlib.contextmanager
+def changing(options: Namespace, *sources: str) -> Iterator[tuple[JoSE, SearchIndex | None]]:
+    """Yield the model and any index, and save both if the block succeeds."""
+    target = options.output or options.model
+    check_output(target, options.index, *sources)
+    check_output(options.index, options.model, *sources)
+    model, index = JoSE.load(options.model), None
+    if options.index:
+        from gensim_jose.search import SearchIndex
+
+        index = SearchIndex.load(options.index, model)
+    yield model, index
+    model.save(target)
+    if index is not None:
+        index.save(options.index)
+
+
+def refuse_replacing_topics(target: str) -> None:
+    """Stored topics hold names that someone has chosen, which a new fit would lose."""
+    path = local_path(target)
+    if path and path.is_file() and path.stat().st_size:
+        raise ValueError(
+            f"{target} exists. To keep its topics' numbers and names, pass --load {target} "
+            "--refit; to start afresh, delete it."
+        )
+
+
 def preview(model: JoSE, tag: Any) -> str:
     return model._previews.get(tag, "")
 
 
-def described(model: JoSE, tag: Any, **scores: float) -> dict[str, Any]:
+def described(model: JoSE, tag: Any, dv: Vectors | None = None, **scores: float) -> dict[str, Any]:
     """Return a document as the commands list it."""
-    kept = columns.of_row(model.dv, model.dv.row_of(tag))
+    dv = model.dv if dv is None else dv
+    kept = columns.of_row(dv, dv.row_of(tag))
     return {"id": tag, **scores, "preview": preview(model, tag)} | (
         {"columns": kept} if kept else {}
     )
@@ -82,9 +115,9 @@ def check_output(target: str | None, *sources: str | None) -> None:
 
 def write_table(stream: IO[bytes], rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:
     line = io.StringIO()
-    writer = csv.writer(line, delimiter=delimiter, lineterminator="\n")
+    writer = csv.writer(line, delimiter=delimiter)  # its own line end makes it quote a lone CR too
     for row in rows:
         writer.writerow(row)
-        stream.write(line.getvalue().encode())
+        stream.write(line.getvalue()[:-2].encode(errors="replace") + b"\n")
         line.seek(0)
         line.truncate()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import logging
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
@@ -18,15 +20,30 @@ def plain(value: object) -> str:
     return _SURROGATES.sub("\ufffd", _CONTROLS.sub(" ", str(value)))
 
 
-def cell(value: object, separator: str = ",") -> str:
+def disarmed(text: str, separator: str) -> str:
     """Return text that a spreadsheet will not run as a formula.
 
     It may split the line at a comma or a semicolon that is not the file's own separator, and
-    quotation marks do not protect what follows that.
+    quotation marks then protect neither what follows that, nor what follows a line break.
     """
-    others = ",;".replace(separator, "")
-    formula = rf"""(^|[{others}])(?=[\s"]*[=+@-])(?!\s*-\d+$)"""
-    return re.sub(formula, r"\1'", plain(value))
+    others = ",;\r\n".replace(separator, "")
+    formula = rf"""(^|[{others}])(?=(?:[^\S\r\n]|")*[=+@-])(?!\s*-\d+$)"""
+    return re.sub(formula, r"\1'", text)
+
+
+def cell(value: object, separator: str = ",") -> str:
+    return disarmed(plain(value), separator)
+
+
+@contextlib.contextmanager
+def no_warnings() -> Iterator[None]:
+    logger = logging.getLogger("gensim_jose")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def described(error: BaseException) -> str:

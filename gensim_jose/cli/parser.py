@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -34,6 +35,7 @@ MODEL_OPTIONS: dict[str, tuple[Callable[[str], object], str]] = {
     "temp_dir": (str, "where to keep a large corpus during training"),
 }
 _INPUT_HELP = "a table, text of one document a line, or a folder of text files; a path, a URL or -"
+_TABLE_HELP = ".csv, .tsv, .jsonl, .json, .parquet or .xlsx"
 _FORMATS = ["lines", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
 
 
@@ -156,14 +158,114 @@ def _similar(parser: argparse.ArgumentParser) -> None:
     _add_tokenizer(parser, "the model's")
 
 
+def _number_of_topics(text: str) -> int | str:
+    return text if text == "auto" else _positive(text)
+
+
+def _numbers(text: str) -> list[int]:
+    if not re.fullmatch(r"\d+(,\d+)+", text):
+        raise argparse.ArgumentTypeError(f"must be like 3,7, not {text!r}")
+    return [int(number) for number in text.split(",")]
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, sign, value = text.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError(f"must have an = in it, not {text!r}")
+    return key, value
+
+
+def _naming(text: str) -> tuple[int, str]:
+    number, name = _pair(text)
+    if not number.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be like 3=Sport, not {text!r}")
+    return int(number), name
+
+
+def _add_dates(parser: argparse.ArgumentParser, period: str) -> None:
+    add = parser.add_argument
+    add("--period", choices=["day", "week", "month", "quarter", "year"], help=period)
+    add("--date-format", metavar="PATTERN", help="such as %%d/%%m/%%Y, unix or excel")
+
+
 def _topics(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-k", "--topics", type=_positive, default=10, metavar="N", help="default: 10")
+    add("-k", "--topics", type=_number_of_topics, metavar="N", help="or auto (default: 10)")
     add("--words", type=_positive, default=10, metavar="N", help="for each topic (default: 10)")
     add("--documents", type=_positive, default=3, metavar="N", help="for each topic (default: 3)")
     add("--seed", type=int, default=0, metavar="N")
-    add("--html", metavar="FILE", help="write a page with a map of the documents")
+    add(
+        "--texts", dest="inputs", action="append", default=[], metavar="INPUT",
+        help="the model's documents, for better words and a fuller page; may be repeated",
+    )  # fmt: skip
     add("--csv", metavar="FILE", help="write each document's topic")
+    add("--html", metavar="FILE", help="write a page to explore, with a map of the documents")
+    add("--date-column", metavar="NAME", help="a kept column, for the page's topics over time")
+    _add_dates(parser, "of those")
+    add = parser.add_argument_group("topics that last").add_argument
+    add("--save", metavar="FILE", help="store the topics")
+    add("--load", metavar="FILE", help="use stored topics; with -k, a coarser or finer view")
+    add("--refit", action="store_true", help="let those follow the documents, and add new ones")
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    add("--name", type=_naming, metavar="N=NAME", help="name a topic", **repeated)
+    add("--merge", type=_numbers, metavar="N,N", help="make topics one", **repeated)
+    add("--split", type=int, metavar="N", help="split a topic in two", **repeated)
+    _add_reading(parser)
+
+
+def _add_changing(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="MODEL", help="default: replace MODEL")
+    parser.add_argument("--index", metavar="FILE", help="a search index to change alike")
+
+
+def _add(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
+    _add_changing(parser)
+    _add_keeping(parser)
+    _add_reading(parser)
+
+
+def _remove(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="+", metavar="ID")
+    _add_changing(parser)
+
+
+def _place(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("topics", metavar="TOPICS", help="a file from topics --save")
+    add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
+    add("-o", "--output", required=True, metavar="FILE", help=_TABLE_HELP)
+    add("--topic-column", default="topic", metavar="NAME", help="default: topic")
+    add("--min-fit", type=float, metavar="X", help="the least cosine to a topic that counts")
+    _add_reading(parser)
+
+
+def _count(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("topics", metavar="TOPICS", help="a file from topics --save")
+    add("--by", required=True, metavar="NAME", help="a kept column")
+    _add_dates(parser, "take that column for dates")
+    add("-o", "--output", metavar="FILE", help=_TABLE_HELP)
+    add("--plot", metavar="FILE", help=".png, .svg or .pdf")
+
+
+def _index(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
+    add("-o", "--output", required=True, metavar="INDEX", help="where to save the index")
+    add("--language", metavar="NAME", help="such as english, for stems and stop words")
+    _add_reading(parser)
+
+
+def _search(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("index", metavar="INDEX", help="a file from the command index")
+    add("words", nargs="+", metavar="QUERY")
+    add("-n", "--count", type=_positive, default=10, metavar="N", help="default: 10")
+    add(
+        "--where", type=_pair, action="append", default=[], metavar="COLUMN=VALUE",
+        help="may be repeated; of one column's values, any will do",
+    )  # fmt: skip
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
@@ -193,6 +295,12 @@ _COMMANDS = {
     "infer": (_infer, "give new documents their vectors"),
     "similar": (_similar, "find the nearest words or documents"),
     "topics": (_topics, "cluster the documents and describe each cluster"),
+    "add": (_add, "add documents to a model, without training"),
+    "remove": (_remove, "remove documents from a model"),
+    "place": (_place, "write a table out again, with each row's topic"),
+    "count": (_count, "count the documents of each topic by a column, or over time"),
+    "index": (_index, "make a search index"),
+    "search": (_search, "search by meaning and keywords"),
     "evaluate": (_evaluate, "score a model against labels or word pairs"),
     "export": (_export, "write the vectors for other programs"),
 }
@@ -216,7 +324,8 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     """Parse, letting inputs and words follow a flag, which argparse's subcommands do not."""
     parser = make_parser()
     options, rest = parser.parse_known_args(argv)
-    free = getattr(options, "words" if options.command == "similar" else "inputs", None)
+    lists = {"similar": "words", "search": "words", "remove": "ids", "topics": ""}
+    free = getattr(options, lists.get(options.command, "inputs"), None)
     if rest and (free is None or any(item.startswith("-") and item != "-" for item in rest)):
         parser.prog += f" {options.command}"
         parser.error(f"unrecognized arguments: {' '.join(rest)}")

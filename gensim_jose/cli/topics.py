@@ -4,76 +4,130 @@ from __future__ import annotations
 
 import codecs
 import importlib
+import itertools
+import logging
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from gensim_jose.cli import models, output
+from gensim_jose.cli import inputs, models, output
 from gensim_jose.core import arguments
 from gensim_jose.jose import JoSE
+from gensim_jose.model import columns
 from gensim_jose.model.documents import labels
 from gensim_jose.storage import files
-from gensim_jose.storage.locations import display_name, is_same
-from gensim_jose.topics import Topic, find_topics
+from gensim_jose.storage.locations import is_same
+from gensim_jose.topics import Topic, TopicModel
+
+logger = logging.getLogger(__name__)
+
+_USUAL_NUMBER = 10
 
 
-def _described(model: JoSE, number: int, topic: Topic) -> dict[str, Any]:
-    return {
-        "topic": number,
+def _described(model: JoSE, topic: Topic, is_new: bool) -> dict[str, Any]:
+    described = {
+        "topic": topic.number,
         "size": topic.size,
         "tightness": topic.tightness,
         "words": [{"word": word, "similarity": similarity} for word, similarity in topic.words],
-        "documents": [
-            models.described(model, tag, similarity=similarity)
-            for tag, similarity in topic.documents
-        ],
+        "documents": [models.described(model, tag, similarity=s) for tag, s in topic.documents],
     }
+    return (
+        described | ({"name": topic.name} if topic.name else {}) | ({"new": True} if is_new else {})
+    )
 
 
-def _lines(described: list[dict[str, Any]]) -> Iterator[str]:
+def _lines(described: list[dict[str, Any]], ended: list[int]) -> Iterator[str]:
     for topic in described:
-        yield "Topic {topic}: {size:,} documents, tightness {tightness:.2f}".format(**topic)
+        name = f" ({topic['name']})" if "name" in topic else ""
+        facts = "{size:,} documents, tightness {tightness:.2f}".format(**topic)
+        yield f"Topic {topic['topic']}{name}: {facts}" + ", new" * ("new" in topic)
         yield "  " + " ".join(str(item["word"]) for item in topic["words"])
         yield from (f"    {models.line_of(item, 88)}" for item in topic["documents"])
+    if ended:
+        yield f"Ended: {', '.join(map(str, ended))}"
 
 
-def _memberships(model: JoSE, topics: list[Topic]) -> Iterator[list[object]]:
-    numbers = {row: number for number, topic in enumerate(topics, 1) for row in topic.rows.tolist()}
-    yield ["id", "topic", "similarity", "preview"]
-    is_label = labels(model.dv)
-    for row, tag in enumerate(model.dv.index_to_key):
+def _memberships(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
+    dv, numbers = model.dv, topics.labels_.tolist()
+    yield ["id", "topic", "similarity", "preview", *map(output.cell, dv.kept_columns)]
+    is_label = labels(dv)
+    for row, (tag, number) in enumerate(zip(dv.index_to_key, numbers, strict=True)):
         if is_label[row]:
             continue
-        number = numbers.get(row)
-        similarity = number and f"{model.dv.vectors[row] @ topics[number - 1].center:.4f}"
-        yield [output.cell(tag), number, similarity, output.cell(models.preview(model, tag))]
+        place = (
+            [number, f"{dv.vectors[row] @ topics[number].center:.4f}"] if number >= 0 else ["", ""]
+        )
+        kept = ["" if v is None else output.cell(v) for v in columns.of_row(dv, row).values()]
+        yield [output.cell(tag), *place, output.cell(models.preview(model, tag)), *kept]
+
+
+def _found(model: JoSE, options: Namespace) -> TopicModel:
+    texts = inputs.documents(options, model.tokenizer) if options.inputs else None
+    topics = TopicModel.load(options.load) if options.load else TopicModel(_USUAL_NUMBER)
+    topics._first_number = 1
+    topics.set_params(
+        n_words=options.words, n_documents=options.documents, random_state=options.seed
+    )
+    if options.refit or not options.load:
+        topics.n_topics = options.topics or topics.n_topics
+        topics.fit(model, texts)
+    else:
+        topics.assign(model)
+        if options.topics == "auto":
+            raise ValueError("-k auto needs a fit; pass --refit, or leave out --load")
+        if options.topics:
+            topics = topics.resized(options.topics, texts)
+    try:
+        for numbers in options.merge:
+            topics.merge(numbers)
+        for number in options.split:
+            topics.split(number, documents=texts)
+        topics.rename(dict(options.name))
+    except KeyError as error:
+        raise ValueError(error.args[0]) from None
+    return topics
+
+
+def _check(options: Namespace) -> None:
+    arguments.checked(seed=options.seed)
+    if options.refit and not options.load:
+        raise ValueError("--refit needs the earlier topics; name their file with --load")
+    targets = {flag: getattr(options, flag) for flag in ("html", "csv", "save")}
+    targets = {flag: target for flag, target in targets.items() if target}
+    for flag, target in targets.items():
+        loaded = None if flag == "save" else options.load
+        models.check_output(target, options.model, loaded, *options.inputs)
+    for first, second in itertools.combinations(targets, 2):
+        if is_same(targets[first], targets[second]):
+            raise ValueError(f"--{first} and --{second} need a file each")
+    if options.save and not options.load:
+        models.refuse_replacing_topics(options.save)
+    if "-" in options.inputs:
+        raise ValueError("--texts may be read more than once; name a file")
+    if (options.name or options.merge or options.split or options.refit) and not options.save:
+        logger.warning("without --save, these changes are shown but not kept")
 
 
 def run(options: Namespace) -> None:
-    arguments.checked(seed=options.seed)
-    for target in (options.html, options.csv):
-        models.check_output(target, options.model)
-    if options.html and options.csv and is_same(options.html, options.csv):
-        raise ValueError("--html and --csv need a file each")
-    report = options.html and importlib.import_module("gensim_jose.cli.report")
+    _check(options)
+    page = options.html and importlib.import_module("gensim_jose.cli.page.page")
     model = models.load(options)
-    topics = find_topics(
-        model,
-        options.topics,
-        n_words=options.words,
-        n_documents=options.documents,
-        random_state=options.seed,
-    )
-    described = [_described(model, number, topic) for number, topic in enumerate(topics, 1)]
+    model._knows_tokenizer = True
+    topics = _found(model, options)
+    new = topics.new_topics_ if options.refit else []
+    described = [_described(model, topic, topic.number in new) for topic in topics.topics_]
+    if page:
+        output.progress(options, "drawing the map")
+        html = page.page(model, topics, options)  # first, for it may refuse the dates
+        with files.writing(options.html) as stream:
+            stream.write(html.encode())
+    if options.save:
+        topics.save(options.save)
     if options.csv:
         with files.writing(options.csv) as stream:
             stream.write(codecs.BOM_UTF8)  # without it, Excel guesses another encoding
             models.write_table(stream, _memberships(model, topics))
-    if report:
-        output.progress(options, "drawing the map")
-        page = report.page(
-            display_name(options.model), model.dv.vectors, topics, described, options.seed
-        )
-        with files.writing(options.html) as stream:
-            stream.write(page.encode())
-    output.show(options, described, _lines(described))
+    output.show(
+        options, described, _lines(described, topics.ended_topics_ if options.refit else [])
+    )

@@ -15,6 +15,10 @@ cdef extern from "simd/step.h" nogil:
     void JOSE_PREFETCH(const void *address)
 
 
+cdef extern from "Python.h":
+    bint PY_LITTLE_ENDIAN
+
+
 cdef enum:
     LETTER, SPACE, MAYBE_SPACE
 
@@ -30,6 +34,7 @@ for _byte in (0xC2, 0xE1, 0xE2, 0xE3):
 # Text cannot be crafted to collide under a key that it does not know. Ids do not depend on it.
 cdef uint64_t HASH_KEY = int.from_bytes(os.urandom(8), "little")
 cdef uint64_t ODD = 0x9E3779B97F4A7C15ULL
+cdef uint64_t EACH_BYTE = 0x0101010101010101ULL
 
 
 cdef struct Slot:
@@ -58,6 +63,22 @@ cdef inline int space_length(const uint8_t *at, const uint8_t *end) noexcept nog
     if 0xE28080 <= code <= 0xE2808A:
         return 3
     return 3 if code in (0xE19A80, 0xE280A8, 0xE280A9, 0xE280AF, 0xE2819F, 0xE38080) else 0
+
+
+cdef inline int plain_bytes(const uint8_t *at, const uint8_t *end, uint64_t *head) noexcept nogil:
+    """Count the printable ASCII bytes among the next 8, up to the first other, and set `head`.
+
+    A loop over them would mispredict its end at every word.
+    """
+    cdef uint64_t bytes_, stops, mask
+    head[0] = 0
+    if end - at < 8 or not PY_LITTLE_ENDIAN:
+        return 0
+    memcpy(&bytes_, at, 8)
+    stops = ((bytes_ - 0x21 * EACH_BYTE) | bytes_) & 0x80 * EACH_BYTE
+    mask = ((stops & (~stops + 1)) >> 7) - 1
+    head[0] = bytes_ & mask
+    return <int>((mask & EACH_BYTE) * EACH_BYTE >> 56)
 
 
 cdef inline uint64_t slot_of(
@@ -133,7 +154,8 @@ def scan(bytes text not None):
     cdef int64_t[::1] counts = all_counts, line_ends = all_line_ends
     cdef int64_t[::1] starts = np.empty(most, np.int64)
     cdef uint8_t[::1] letters = np.empty(len(text) + 1, np.uint8)
-    cdef Table table = Table(NULL, 9, 0, &starts[0])
+    # Prose has a distinct word for about every 50 bytes, so the table seldom has to grow.
+    cdef Table table = Table(NULL, min(max(len(text).bit_length() - 6, 4), 16), 0, &starts[0])
     cdef int32_t token = 0, known = 0
     cdef uint64_t head
     cdef int skip
@@ -148,10 +170,11 @@ def scan(bytes text not None):
                 n_lines += at[0] == 10
                 at += skip
                 continue
-            word, head = at, 0
+            word = at
+            at += plain_bytes(at, end, &head)
             while at < end and (KIND[at[0]] == LETTER or not space_length(at, end)):
                 if at - word < 8:
-                    head = head << 8 | at[0]
+                    head |= <uint64_t>at[0] << 8 * (at - word)
                 at += 1
             token = word_id(&table, start, word, <uint32_t>(at - word), head)
             if token == known:
@@ -171,13 +194,14 @@ def scan(bytes text not None):
     return words, all_counts[:known].copy(), all_tokens[:n_tokens], all_line_ends[:n_lines].copy()
 
 
-cdef inline Py_ssize_t measure(const uint8_t *word, uint64_t *head) noexcept nogil:
+cdef inline Py_ssize_t measure(
+    const uint8_t *word, const uint8_t *end, uint64_t *head
+) noexcept nogil:
     """Return the length of a word that ends with LF, and set its head."""
-    cdef Py_ssize_t length = 0
-    head[0] = 0
+    cdef Py_ssize_t length = plain_bytes(word, end, head)
     while word[length] != 10:
         if length < 8:
-            head[0] = head[0] << 8 | word[length]
+            head[0] |= <uint64_t>word[length] << 8 * length
         length += 1
     return length
 
@@ -219,6 +243,7 @@ cdef class SeenWords:
         cdef int64_t[::1] starts = self.starts
         cdef const uint8_t *at = words
         cdef const uint8_t *ahead = at
+        cdef const uint8_t *end = at + len(words)
         cdef uint8_t *word
         cdef uint64_t head
         cdef int32_t number = 0, known
@@ -226,7 +251,7 @@ cdef class SeenWords:
         with nogil:
             for n in range(-LOOKAHEAD, count):
                 if n + LOOKAHEAD < count:  # the table is too large for the cache
-                    length = measure(ahead, &head)
+                    length = measure(ahead, end, &head)
                     JOSE_PREFETCH(
                         &self.table.slots[slot_of(ahead, <uint32_t>length, head, self.table.bits)]
                     )
@@ -234,7 +259,7 @@ cdef class SeenWords:
                 if n < 0:
                     continue
                 # Copied past the known words, where it stays only if it is new.
-                word, length = &letters[self.n_letters], measure(at, &head)
+                word, length = &letters[self.n_letters], measure(at, end, &head)
                 memcpy(word, at, length + 1)
                 at += length + 1
                 known = self.table.size

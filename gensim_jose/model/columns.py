@@ -19,7 +19,7 @@ def _attribute(name: str) -> str:
     return f"kept {name}" if name in _TAKEN else name
 
 
-def store(dv: Vectors, rows: Indices, columns: Mapping[str, Sequence[Any]]) -> None:
+def store(dv: Vectors, rows: Indices, columns: Mapping[str, Any]) -> None:
     """Set the values of some rows. Other rows have None in a new column."""
     for name, values in columns.items():
         column = dv.expandos.get(_attribute(name))

@@ -74,6 +74,18 @@ def append(dv: Vectors, tags: Sequence[Hashable], facts: Facts, vectors: Floats 
         dv.append_tags(tags)
 
 
+def rows_to_remove(dv: Vectors, tags: Sequence[Hashable]) -> list[int]:
+    if any(isinstance(tag, bool | np.bool_) for tag in tags):
+        raise TypeError("give tags, not True and False; np.flatnonzero(mask) gives positions")
+    rows = [dv.row_of(tag) for tag in tags]
+    if -1 in rows:
+        raise KeyError(
+            f"no document has the tag {tags[rows.index(-1)]!r}, and nothing was removed. Tags look "
+            f"like {dv.index_to_key[:3]}."
+        )
+    return rows
+
+
 def remove(dv: Vectors, rows: Indices) -> None:
     """Searches go on meanwhile, so everything is made anew and replaced in one stroke."""
     kept = np.delete(np.arange(len(dv)), rows)

@@ -56,6 +56,12 @@ def claim(embedding: Embedding, opening: list[int], lengths: Indices) -> int:
     return span.start
 
 
+def repeats_earlier(embedding: Embedding) -> bool:
+    """Whether the last corpus has the size and the opening of one before it."""
+    *earlier, last = (span[1:] for span in embedding.spans)
+    return last in earlier
+
+
 def find_or_claim(embedding: Embedding, opening: list[int], lengths: Indices) -> int:
     """Return the first tag of a corpus that may be known, or be a known one that has grown."""
     alike = [

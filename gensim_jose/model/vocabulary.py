@@ -104,23 +104,16 @@ def add_tags(embedding: Embedding, tags: Tags) -> None:
 
 def remove_tags(embedding: Embedding, tags: Sequence[Hashable]) -> None:
     """Remove documents, with all that is kept of them; or nothing, if one is unknown."""
-    if any(isinstance(tag, bool | np.bool_) for tag in tags):
-        raise TypeError("give tags, not True and False; np.flatnonzero(mask) gives positions")
     with CHANGING:
         embedding.refuse_removal_in_training()
-        dv = embedding.dv
-        rows = {tag: dv.row_of(tag) for tag in tags}
-        if unknown := [tag for tag, row in rows.items() if row < 0]:
-            raise KeyError(
-                f"no document has the tag {unknown[0]!r}, and nothing was removed. Tags look like "
-                f"{dv.index_to_key[:3]}."
-            )
+        rows = documents.rows_to_remove(embedding.dv, tags)
         if not rows:
             return
         # The corpora that were known by their openings no longer match the rows.
         embedding.used_positions, embedding.spans = positions.next_free(embedding), ()
-        documents.remove(dv, np.fromiter(rows.values(), np.int64))
-        embedding.previews = {t: text for t, text in embedding.previews.items() if t not in rows}
+        documents.remove(embedding.dv, np.array(rows))
+        gone = set(tags)
+        embedding.previews = {t: text for t, text in embedding.previews.items() if t not in gone}
 
 
 def require_words(embedding: Embedding, history: History) -> None:

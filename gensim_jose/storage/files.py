@@ -218,7 +218,7 @@ def _new_bytes(
             yield stream
 
 
-class _KeepOpen:
+class KeepOpen:
     """Lets a compressor close its own stream without committing the file beneath."""
 
     def __init__(self, stream: IO[bytes]) -> None:
@@ -239,7 +239,7 @@ def writing(
     """Open a file for writing, compressing by its suffix. docs/storage.md has the guarantees."""
     with _new_bytes(location, "ab" if append else "wb", params, temp_dir) as stored:
         if compression := compression_of(location):
-            beneath: Any = _KeepOpen(stored)
+            beneath: Any = KeepOpen(stored)
             with compression_wrapper(beneath, "wb", compression) as stream:
                 yield stream
         else:

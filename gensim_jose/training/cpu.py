@@ -23,6 +23,7 @@ from gensim_jose.training.schedule import Epoch
 
 Result = TypeVar("Result")
 
+_JOB_TOKENS = 100_000
 _FINISH_TOKENS = 1 << 17
 # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
 _WAIT_SECONDS = 0.1
@@ -61,29 +62,50 @@ def slices(
 
 @dataclass
 class Job:
-    """What gensim's worker loop hands to ``_do_train_job``."""
+    """What gensim's worker loop hands to ``_do_train_job``: slices, each with its schedule."""
 
     kernel: Kernel
-    work: Slice
-    schedule: tuple[float, float, int]
+    work: list[tuple[Slice, tuple[float, float, int]]]
     epoch: Epoch
     errors: list[BaseException]
 
     def __len__(self) -> int:
-        return self.work.documents
+        return sum(part.documents for part, _ in self.work)
 
     def run(self) -> tuple[int, int]:
         """Return the tokens trained on, and read. An error must not end the worker's loop."""
-        if self.kernel.stopped:
-            return 0, 0
+        kept = read = 0
         try:
-            result = self.kernel.train(self.work.batch, self.work.order, *self.schedule)
+            for part, schedule in self.work:
+                if self.kernel.stopped:
+                    break
+                result = self.kernel.train(part.batch, part.order, *schedule)
+                self.epoch.results.append(result)
+                kept, read = kept + result[0], read + part.tokens
         except BaseException as error:
             self.errors.append(error)
             self.kernel.stop()
-            return 0, 0
-        self.epoch.results.append(result)
-        return result[0], self.work.tokens
+        return kept, read
+
+
+def _jobs(
+    kernel: Kernel,
+    work: Iterable[Slice],
+    epoch: Epoch,
+    settings: TrainingSettings,
+    errors: list[BaseException],
+) -> Iterator[Job]:
+    """Each job wakes two more threads, which need the GIL. So jobs are large until near the end."""
+    job, tokens = Job(kernel, [], epoch, errors), 0
+    for part in work:
+        job.work.append((part, epoch.advance(part.documents, part.tokens)))
+        tokens += part.tokens
+        left = (epoch.total_words or 0) - epoch.tokens
+        if tokens >= min(_JOB_TOKENS, left / (8 * settings.workers)):
+            yield job
+            job, tokens = Job(kernel, [], epoch, errors), 0
+    if job.work:
+        yield job
 
 
 def _put(job_queue: queue.Queue[Any], item: Any) -> None:
@@ -133,11 +155,7 @@ class CpuBackend:
         """Train on some or all of an epoch's work."""
         kernel = self._kernel(settings)
         errors: list[BaseException] = []
-        jobs = (
-            Job(kernel, part, epoch.advance(part.documents, part.tokens), epoch, errors)
-            for part in work
-        )
-        self._run(jobs, kernel, epoch, settings.workers)
+        self._run(_jobs(kernel, work, epoch, settings, errors), kernel, epoch, settings.workers)
         if errors:
             raise errors[0]
 
@@ -158,7 +176,8 @@ class CpuBackend:
             for job in jobs:
                 if kernel.stopped:
                     break
-                _put(job_queue, (job, job.schedule[0]))
+                _, (alpha, _, _) = job.work[0]
+                _put(job_queue, (job, alpha))
             for _ in workers:
                 _put(job_queue, None)
             for thread in (*workers, reporter):

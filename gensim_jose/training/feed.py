@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 # Documents are shuffled within a group of blocks drawn from all over the corpus.
 # Up to three groups are in memory at once, so a corpus of two is simply kept whole.
 GROUP_BLOCKS = 48
+_BLOCKS_IN_A_QUICK_PASS = 4  # which shuffles nothing
 
 Random = np.random.Generator | None
 
@@ -62,7 +63,8 @@ class AnyFeed(abc.ABC):
             )
         self._passes += 1
 
-    def expect_quick_passes(self) -> None:  # noqa: B027
+    @abc.abstractmethod
+    def expect_quick_passes(self) -> None:
         """Prepare for passes that do so little that reading would be most of their time."""
 
     def scatter_wordless_rows(self) -> None:
@@ -107,6 +109,7 @@ class Feed(AnyFeed):
         self.size = len(corpus), corpus.total_words
         self._corpus, self._contents = corpus, contents_of(corpus)
         self._whole: Batch | None = None
+        self._is_quick = False
         self._word_rows: Tokens | None = None
         if not self._contents.has_model_ids:
             self._word_rows = look_up(embedding.wv.key_to_index, self._contents.words)
@@ -114,11 +117,15 @@ class Feed(AnyFeed):
     def census(self) -> Census:
         return EncodedSource(self._corpus, self._embedding.keeps_documents).census()
 
+    def expect_quick_passes(self) -> None:
+        self._is_quick = True
+
     def _batches(self, random: Random) -> Iterator[Batch]:
         count = len(self._contents.store.blocks)
         if count > 2 * GROUP_BLOCKS:
             blocks = random.permutation(count) if random else np.arange(count)
-            groups = np.array_split(blocks, math.ceil(count / GROUP_BLOCKS))
+            size = _BLOCKS_IN_A_QUICK_PASS if self._is_quick and not random else GROUP_BLOCKS
+            groups = np.array_split(blocks, math.ceil(count / size))
             yield from map_ahead(lambda group: self._read(np.sort(group)), groups, 1)
         elif count:
             self._whole = self._whole or self._read(range(count))
@@ -161,6 +168,7 @@ class StreamedFeed(AnyFeed):
             self._encoded = Feed(self._embedding, self._encode())
             self._encoded.expected_size = self.expected_size
             self._encoded._has_warned = self._has_warned
+            self._encoded.expect_quick_passes()
 
     def census(self) -> Census:
         return take_census(self._reader, keeps_tags=self._embedding.keeps_documents)

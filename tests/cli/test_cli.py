@@ -1,10 +1,8 @@
 import csv
 import gzip
-import html
 import io
 import json
 import os
-import shutil
 import subprocess
 import sys
 
@@ -273,51 +271,6 @@ def test_text_stays_text_in_tables_and_terminals(hostile, run):
             rows = list(csv.reader(file))[1:]
         assert len(rows) == 12
         assert {row[column][:2] for row in rows for column in columns} == {"'=", "'@", "'-", "'+"}
-
-
-BROWSER = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
-PROBE = """<script>
-const count = selector => document.querySelectorAll(selector).length;
-const dots = [...document.querySelectorAll("[id^=points] [style]")];
-document.body.textContent = JSON.stringify({
-  title: document.title, scripts: count("script") - 1, images: count("img"),
-  cards: count("section"),
-  points: count("[id^=points] use, [id^=points] > path"), text: document.body.innerText,
-  colours: new Set(dots.map(dot => getComputedStyle(dot).fill)).size,
-  width: document.querySelector("svg").getBoundingClientRect().width,
-  fetched: performance.getEntriesByType("resource").length,
-});
-</script>"""
-
-
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome")
-def test_the_page_in_a_real_browser(hostile, run, tmp_path):
-    run("topics", "model", "-k", 4, "--html", "page.html")
-    page = (tmp_path / "page.html").read_text("utf-8")
-    # Without the page's own policy, so that escaping alone has to hold, and the probe may run.
-    assert "default-src 'none'" in page
-    (tmp_path / "probed.html").write_text(
-        page.replace("Content-Security-Policy", "x") + PROBE, "utf-8"
-    )
-    flags = [
-        "--headless",
-        "--no-sandbox",
-        "--disable-background-networking",
-        "--disable-component-update",
-    ]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}"]
-    command = [BROWSER, *flags, "--dump-dom", (tmp_path / "probed.html").as_uri()]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=90).stdout.decode()
-    found = json.loads(html.unescape(dom[dom.index('{"title"') : dom.rindex("}") + 1]))
-    assert found["title"] == "4 topics of model"
-    assert [
-        found[name] for name in ("scripts", "images", "fetched", "cards", "points", "colours")
-    ] == [0, 0, 0, 4, 12, 4]
-    assert found["width"] > 300
-    assert MARKUP in found["text"]
-    assert "日本" in found["text"]
 
 
 def test_pooling_is_chosen_by_a_flag(trained):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
 from gensim_jose.core import extras
-from gensim_jose.corpus.tables.layout import ABSENT, Column, Row, places_of
+from gensim_jose.corpus.tables.layout import ABSENT, Column, Row, place_of_whole_row, places_of
 
 FRAME = "the data frame"
 _ROWS_AT_ONCE = 4096
@@ -28,12 +28,19 @@ def _rows(runs: Iterable[list[list[object] | None]]) -> Iterator[Row]:
     return enumerate(map(list, itertools.chain.from_iterable(by_row)))
 
 
-def _arrow_rows(batches: Iterable[Any], names: list[str | None]) -> Iterator[Row]:
+def _arrow_rows(
+    batches: Iterable[Any], names: list[str | None], whole_at: int | None = None
+) -> Iterator[Row]:
+    def run_of(batch: Any) -> list[list[object] | None]:
+        run = [None if name is None else batch.column(name).to_pylist() for name in names]
+        if whole_at is not None:
+            run[whole_at] = batch.to_pylist()
+        return run
+
     return _rows(
-        [None if name is None else batch.column(name).to_pylist() for name in names]
-        for whole in batches
-        for start in range(0, len(whole), _ROWS_AT_ONCE)
-        for batch in [whole.slice(start, _ROWS_AT_ONCE)]
+        run_of(batch.slice(start, _ROWS_AT_ONCE))
+        for batch in batches
+        for start in range(0, len(batch), _ROWS_AT_ONCE)
     )
 
 
@@ -69,11 +76,13 @@ def parquet_rows(name: str, stream: IO[bytes], columns: Sequence[Column]) -> Ite
         file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
         names = _found(name, columns, file.schema_arrow.names)
         wanted = [each for each in dict.fromkeys(names) if each is not None]
+        if (whole_at := place_of_whole_row(columns)) is not None:
+            wanted = file.schema_arrow.names
         for field in map(file.schema_arrow.field, wanted):
             if "pandas.period" in f"{field.type} {field.metadata}":  # it would be read as a count
                 raise TypeError(f"{name}: the column {field.name!r} holds periods; save it as text")
         batches = file.iter_batches(_ROWS_AT_ONCE, columns=wanted, use_threads=False)
-        yield from _arrow_rows(batches, names)
+        yield from _arrow_rows(batches, names, whole_at)
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(
             f"{name} is not a Parquet file, or is damaged ({error}). Check its suffix, or copy it "

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from gensim_jose.corpus.tables import headers
-from gensim_jose.corpus.tables.layout import ABSENT, Column, Layout, Row, listed, places_of
+from gensim_jose.corpus.tables.layout import (
+    ABSENT,
+    Column,
+    Layout,
+    Row,
+    listed,
+    place_of_whole_row,
+    places_of,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +48,16 @@ class Grid:
             self.places = places_of(where, columns, names, hint)
         else:
             self.places = [self._numbered(where, column, names) for column in columns]
+        self.whole_at = place_of_whole_row(columns)
         self._has_ids = columns[-1].role == "id" and self.places[-1] is not None
+
+    @functools.cached_property
+    def _keys(self) -> list[str]:
+        """A column with no name of its own gets its number."""
+        keys: list[str] = []
+        for number, name in enumerate(self._header or [""] * self.width, 1):
+            keys.append(name if name and name not in keys else f"{name} {number}".strip())
+        return keys
 
     def _numbered(self, where: str, column: Column, cells: list[str]) -> int | None:
         first = self._layout.spelling.first_column
@@ -80,7 +98,10 @@ class Grid:
                     short.append(number)
                 cells += [""] * (width - len(cells))
             skipped_above_a_row = len(skipped)
-            yield number, [ABSENT if place is None else cells[place] for place in places]
+            picked = [ABSENT if place is None else cells[place] for place in places]
+            if self.whole_at is not None:
+                picked[self.whole_at] = dict(zip(self._keys, cells, strict=False))
+            yield number, picked
         self._report(short, skipped if skipped_above_a_row else [])
 
     def _report(self, short: list[int], skipped: list[int]) -> None:

@@ -7,7 +7,15 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gensim_jose.corpus.tables.layout import ABSENT, Column, Part, Row, no_such_column, place_of
+from gensim_jose.corpus.tables.layout import (
+    ABSENT,
+    Column,
+    Part,
+    Row,
+    no_such_column,
+    place_of,
+    place_of_whole_row,
+)
 
 # An array is parsed whole, which takes several times its size in memory.
 MAX_ARRAY_CHARACTERS = 1 << 28
@@ -59,6 +67,7 @@ def _rows(
     unseen = {column for column in columns if column.required}
     defaults = [None if column.required else ABSENT for column in columns]
     names: tuple[str, ...] | None = None
+    whole_at = place_of_whole_row(columns)
     for number, record in objects:
         if not isinstance(record, dict):
             raise ValueError(
@@ -75,7 +84,10 @@ def _rows(
             if len(keys_by_shape) > _REMEMBERED_SHAPES:
                 keys_by_shape.clear()
             keys = keys_by_shape[names] = [None if at is None else names[at] for at in places]
-        yield number, list(map(record.get, keys, defaults))
+        cells = list(map(record.get, keys, defaults))
+        if whole_at is not None:
+            cells[whole_at] = record
+        yield number, cells
     if names and unseen:
         raise no_such_column(name, min(unseen), names)
 

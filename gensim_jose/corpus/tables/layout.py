@@ -50,7 +50,7 @@ class Layout:
 class Column(NamedTuple):
     name: str  # in a table with no header, its number
     flag: str
-    role: Literal["text", "value", "id"]
+    role: Literal["text", "value", "row", "id"]  # the cell of a "row" is a dict of all the others
     required: bool = True
 
     def places_in(self, names: Sequence[str]) -> list[int]:
@@ -66,6 +66,13 @@ class Part(NamedTuple):
     name: str
     unit: str  # what the rows' numbers count
     rows: Iterator[Row]
+
+
+WHOLE_ROW = Column("", "", "row", required=False)
+
+
+def place_of_whole_row(columns: Sequence[Column]) -> int | None:
+    return columns.index(WHOLE_ROW) if WHOLE_ROW in columns else None
 
 
 def spelled(option: str, value: object) -> str:
@@ -85,7 +92,7 @@ def no_such_column(where: str, column: Column, names: Sequence[str], hint: str =
 
 
 def place_of(where: str, column: Column, names: Sequence[str]) -> int | None:
-    found = column.places_in(names)
+    found = [] if column.role == "row" else column.places_in(names)
     if len(found) > 1:
         raise ValueError(f"{where}: {len(found)} columns are named {column.name!r}; rename one")
     return found[0] if found else None

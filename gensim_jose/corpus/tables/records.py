@@ -104,7 +104,7 @@ def records(
     Several texts are joined by line breaks.
     """
     texts = [column for column in columns if column.role == "text"]
-    values = [column for column in columns if column.role == "value"]
+    values = [column for column in columns if column.role in ("value", "row")]
     count, has_id = len(texts), columns[-1].role == "id"
     ids, check = (
         _Ids(columns[-1], layout.ids_are_text),
@@ -123,7 +123,7 @@ def records(
                     check.see(cells[:count])
                 others = cells[count : count + len(values)]
                 for place, cell in enumerate(others):
-                    if type(cell) is not str or not cell:
+                    if (type(cell) is not str or not cell) and values[place].role == "value":
                         others[place] = _converted(as_value, cell, values[place])
             except ValueError as error:
                 raise ValueError(f"{part.name}, {part.unit} {number}: {error}") from None

@@ -150,6 +150,8 @@ class _Body:
         self._texts = table.places[:texts]
         self._wanted = [place for place in table.places if place is not None]
         self._read = min(table.width, max(self._wanted) + 1 + _OTHER_COLUMNS)
+        if table.whole_at is not None:
+            self._read = table.width
         self._rows = _cells(name, sheet, first, self._read)
         self.blanks: set[tuple[int, int]] = set()
         self.errors: list[str] = []

@@ -1,0 +1,142 @@
+"""Search quality on four collections, and a query's time on 200,000 documents."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import bm25s
+import common
+import numpy as np
+import smart_open
+import Stemmer
+
+from gensim_jose import JoSE
+from gensim_jose.corpus.tokenizers import split_words
+from gensim_jose.search import SearchIndex
+
+COLLECTIONS = ("cranfield", "med", "nfcorpus", "cacm")
+DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
+
+Rankings = list[list[int]]
+Engine = Callable[[list[str], list[str], int], Rankings]
+
+
+def best_ten(scores: np.ndarray) -> Rankings:
+    return np.argsort(-scores, axis=1, kind="stable")[:, :10].tolist()
+
+
+def hybrid(language: str | None) -> Engine:
+    def search(texts: list[str], queries: list[str], seed: int) -> Rankings:
+        index = SearchIndex(JoSE(texts, workers=1, seed=seed), texts, language)
+        return [[tag for tag, _ in hits] for hits in index.search(queries)]
+
+    return search
+
+
+def vectors_alone(texts: list[str], queries: list[str], seed: int) -> Rankings:
+    model = JoSE(texts, workers=1, seed=seed)
+    return best_ten(model.infer_vectors(queries) @ model.dv.vectors.T)
+
+
+def bm25(stop_words: tuple[str, ...]) -> Engine:
+    stemmer, dropped = Stemmer.Stemmer("english"), set(stop_words)
+
+    def terms(text: str) -> list[str]:
+        return stemmer.stemWords([word for word in split_words(text) if word not in dropped])
+
+    def search(texts: list[str], queries: list[str], seed: int) -> Rankings:
+        index = bm25s.BM25()
+        index.index([terms(text) for text in texts], show_progress=False)
+        return best_ten(np.array([index.get_scores(terms(query) or [""]) for query in queries]))
+
+    return search
+
+
+def minilm(texts: list[str], queries: list[str], seed: int) -> Rankings:
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
+    return best_ten(model.encode(queries) @ model.encode(texts, batch_size=16).T)
+
+
+# name: (engine, seeds)
+ENGINES: dict[str, tuple[Engine, int]] = {
+    "SearchIndex, English": (hybrid("english"), 3),
+    "SearchIndex, no language": (hybrid(None), 3),
+    "JoSE's vectors alone": (vectors_alone, 1),
+    "BM25, stems": (bm25(()), 1),
+    "BM25, stems and stop words": (bm25(bm25s.stopwords.STOPWORDS_EN_PLUS), 1),
+    "MiniLM": (minilm, 1),
+}
+
+
+def ndcg(data: Path, name: str, engine: Engine, seed: int) -> float:
+    with smart_open.open(data / "search" / f"{name}.json.gz", encoding="utf-8") as file:
+        collection = json.load(file)
+    documents, queries = collection["documents"], collection["queries"]
+    rankings = engine(
+        [each["text"] for each in documents], [each["text"] for each in queries], seed
+    )
+    scores = []
+    for query, rows in zip(queries, rankings, strict=True):
+        gains = [query["relevant"].get(documents[row]["id"], 0) for row in rows]
+        ideal = sorted(query["relevant"].values(), reverse=True)[:10]
+        scores.append(DISCOUNTS[: len(gains)] @ gains / (DISCOUNTS[: len(ideal)] @ ideal))
+    return float(np.mean(scores))
+
+
+def time_a_query(data: Path) -> None:
+    """The documents are runs of 40 tokens of Wikipedia, and each query is 5 of one's."""
+    tokens = [word for words in common.load(data, "wiki").texts for word in words]
+    texts = [tokens[start : start + 40] for start in range(0, 8_000_000, 40)]
+    queries = [" ".join(words[10:15]) for words in texts[::1000]]
+    model = JoSE(texts, epochs=1)
+    index, peer = SearchIndex(model, texts, "english"), bm25s.BM25()
+    options = {
+        "stopwords": "en_plus",
+        "stemmer": Stemmer.Stemmer("english"),
+        "show_progress": False,
+    }
+    peer.index(bm25s.tokenize([" ".join(words) for words in texts], **options), show_progress=False)
+    print(f"\nthe first query indexes the keywords: {common.seconds(index.search, 'a'):.0f} s")
+
+    def theirs(query: str) -> None:
+        peer.retrieve(bm25s.tokenize(query, return_ids=False, **options), k=10, show_progress=False)
+        model.dv.vectors @ model.dv.vectors[0]
+
+    rounds = [
+        [
+            1000 * common.seconds(list, map(each, queries)) / len(queries)
+            for each in (index.search, theirs)
+        ]
+        for _ in range(5)
+    ]
+    for name, values in zip(
+        ("SearchIndex", "bm25s and one product"), zip(*rounds, strict=True), strict=True
+    ):
+        print(f"{name}: {common.median_and_range(values, 1)} ms a query")
+    print("times as long:", common.median_and_range([ours / other for ours, other in rounds]))
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--engines", nargs="*", choices=ENGINES, default=ENGINES, metavar="NAME")
+    parser.add_argument("--time", action="store_true", help="also time a query; run nothing else")
+    options = parser.parse_args()
+    common.print_machine()
+    common.print_header("nDCG@10", *COLLECTIONS, "Mean")
+    for name in options.engines:
+        engine, seeds = ENGINES[name]
+        scores = [
+            np.mean([ndcg(options.data, collection, engine, seed + 1) for seed in range(seeds)])
+            for collection in COLLECTIONS
+        ]
+        common.print_row(name, *(f"{score:.3f}" for score in (*scores, np.mean(scores))))
+    if options.time:
+        time_a_query(options.data)
+
+
+if __name__ == "__main__":
+    main()

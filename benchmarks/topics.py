@@ -1,0 +1,87 @@
+"""Choosing the number of topics, how well they last, and their memory."""
+
+from __future__ import annotations
+
+import copy
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import common
+import numpy as np
+from sklearn.metrics import normalized_mutual_info_score as nmi
+
+from gensim_jose import JoSE
+from gensim_jose.model import documents
+from gensim_jose.topics import TopicModel
+
+
+def lasting(corpus: common.Corpus, whole: JoSE) -> list[float]:
+    """Fit on ten elevenths. The rest are then added to that model, or `whole` takes its place."""
+    count = len(corpus.texts) * 10 // 11
+    model = JoSE(corpus.documents[:count], workers=1, seed=2)
+    topics = TopicModel(len(set(corpus.labels))).fit(model)
+    with tempfile.TemporaryDirectory() as folder:
+        topics.save(Path(folder, "topics.json"))
+        stored = TopicModel.load(Path(folder, "topics.json"))
+    before, has_topic = topics.labels_, topics.labels_ >= 0
+    after = [stored.predict(model.dv.vectors)]
+    model.add_documents(corpus.documents[count:])
+    refitted = [stored.fit(model), topics.fit(whole)]
+    after += [each.labels_[:count] for each in refitted]
+    kept = [100 * np.mean((labels == before)[has_topic]) for labels in after]
+    return [*kept, sum(len(each.new_topics_) for each in refitted)]
+
+
+def finds_a_new_class(corpus: common.Corpus, whole: JoSE) -> float:
+    """Hold back a class of middle size, and a tenth of the rest. Returns its new topics' F1."""
+    names, sizes = np.unique(corpus.labels, return_counts=True)
+    is_its = corpus.labels == names[np.argsort(sizes)[len(names) // 2]]
+    model = copy.deepcopy(whole)
+    model.remove_documents(np.flatnonzero(is_its | (np.arange(len(is_its)) % 10 == 0)))
+    topics = TopicModel(len(names) - 1).fit(model).fit(whole)
+    is_new = np.isin(topics.labels_, topics.new_topics_)
+    return 2 * np.sum(is_new & is_its) / (is_new.sum() + is_its.sum())
+
+
+def memory(model: JoSE) -> None:
+    """A million noisy copies of a model's documents."""
+    random = np.random.default_rng(0)
+    vectors = model.dv.vectors[random.integers(len(model.dv), size=10**6)]
+    vectors += 0.03 * random.standard_normal(vectors.shape, np.float32)
+    facts = documents.Facts.unread(len(vectors))
+    facts.is_wordless[:] = False
+    model.dv.clear()
+    documents.append(model.dv, range(len(vectors)), facts, vectors)
+    topics = TopicModel()
+    for name in ("a first fit", "a second"):
+        tracemalloc.start()
+        spent = common.seconds(topics.fit, model)
+        peak = tracemalloc.get_traced_memory()[1] / vectors.nbytes
+        tracemalloc.stop()
+        print(
+            f"{name} of a million documents: {spent:.0f} s, and {peak:.2f} times their memory more"
+        )
+
+
+def main() -> None:
+    data = common.parser(__doc__).parse_args().data
+    common.print_machine()
+    common.print_header(
+        "Corpus", "Classes", "Auto", "NMI, true number", "NMI, auto", "% stored", "% kept, added",
+        "% kept, retrained", "False new topics", "A new class's F1",
+    )  # fmt: skip
+    rows = []
+    for name in reversed(common.SUITE):
+        corpus = common.load(data, name)
+        model, classes = JoSE(corpus.documents, workers=1), len(set(corpus.labels))
+        true, auto = TopicModel(classes).fit(model), TopicModel().fit(model)
+        scores = [nmi(corpus.labels, topics.labels_) for topics in (true, auto)]
+        rows.append([*scores, *lasting(corpus, model), finds_a_new_class(corpus, model)])
+        common.print_row(name, classes, len(auto.topics_), *(f"{value:.3g}" for value in rows[-1]))
+    common.print_row("Mean", "", "", *(f"{value:.3g}" for value in np.mean(rows, axis=0)))
+    memory(model)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""``gensim-jose count``"""
+
+from __future__ import annotations
+
+import io
+import warnings
+from argparse import Namespace
+from typing import Any
+
+from gensim_jose.cli import models, output, writers
+from gensim_jose.core import extras
+from gensim_jose.storage import files
+from gensim_jose.storage.locations import format_suffix
+from gensim_jose.topics import TopicModel
+
+_PICTURES = (".png", ".svg", ".pdf")
+_MOST_TICKS = 24
+
+
+def _draw(counts: Any, target: str) -> None:
+    with extras.needs("plot"):
+        import matplotlib
+        from matplotlib.figure import Figure
+
+    from gensim_jose.cli.page.colours import colours
+
+    # Users' text is no formula. Another font may lack a script, which is worth no warning each.
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        warnings.filterwarnings("once", "Glyph")
+        figure = Figure(figsize=(11, max(5, 0.22 * counts.shape[1])), layout="constrained")
+        axes = figure.subplots()
+        bottoms, places = counts.cumsum(axis=1) - counts, range(len(counts))
+        bars = [
+            axes.bar(places, counts[title], bottom=bottoms[title], color=colour)[0]
+            for title, colour in zip(counts, colours(counts.shape[1]), strict=True)
+        ]
+        step = 1 + len(counts) // _MOST_TICKS
+        names = [output.plain(name)[:24] for name in counts.index]
+        axes.set_xticks(places[::step], names[::step], rotation=45, ha="right")
+        axes.set(xlabel=output.plain(counts.index.name), ylabel="documents")
+        axes.spines[["top", "right"]].set_visible(False)
+        titles = [output.plain(title)[:40] for title in counts]
+        figure.legend(bars[::-1], titles[::-1], loc="outside right upper", frameon=False)
+        picture = io.BytesIO()
+        figure.savefig(picture, format=format_suffix(target)[1:], dpi=120)
+    with files.writing(target) as stream:
+        stream.write(picture.getvalue())
+
+
+def run(options: Namespace) -> None:
+    for target in (options.output, options.plot):
+        models.check_output(target, options.model, options.topics)
+    if options.output:
+        writers.check_suffix(options.output)
+    if options.plot and format_suffix(options.plot) not in _PICTURES:
+        raise ValueError(f"the plot's name must end in one of {', '.join(_PICTURES)}")
+    topics = TopicModel.load(options.topics, models.load(options))
+    counts = topics.counts(options.by, options.period, options.date_format)
+    rows = [{options.by: value, **row} for value, row in counts.to_dict("index").items()]
+    if options.output:
+        writers.write(options.output, rows)
+    if options.plot:
+        _draw(counts, options.plot)
+    result = [{"value": value, "counts": row} for value, row in counts.to_dict("index").items()]
+    # Topics run down, since their titles are long.
+    shown = counts.rename(index=output.plain, columns=output.plain).T.to_string()
+    output.show(options, result, shown.splitlines())

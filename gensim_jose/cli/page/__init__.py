@@ -1,0 +1,1 @@
+"""The page of ``topics --html``: one file, which fetches nothing."""

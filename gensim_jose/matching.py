@@ -1,0 +1,107 @@
+"""Documents, read against a model: the tag, tokens and vector of each."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gensim_jose.core.batch import Batch, Floats, Indices, offsets_of
+from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
+from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.notes import Notes
+from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
+from gensim_jose.jose import JoSE
+from gensim_jose.model import documents as rows_of_dv
+from gensim_jose.model import positions
+
+_DOCUMENTS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Matched:
+    tags: list[Hashable]
+    # Each one's row of ``dv``; -1 where the model lacks it, or has another text under its tag.
+    rows: Indices
+    batch: Batch  # whole documents, as numbers into `words`
+    words: list[Any]
+    notes: Notes
+
+    def counts(self) -> sparse.csr_matrix:
+        """Return how often each document holds each word."""
+        ones = np.ones(len(self.batch.tokens), np.int32)
+        layout = ones, self.batch.tokens.copy(), self.batch.offsets.copy()
+        counts = sparse.csr_matrix(layout, (len(self.tags), len(self.words)))
+        counts.sum_duplicates()
+        return counts
+
+    def vectors(self, model: JoSE) -> Floats:
+        """Return the stored vectors, and infer the others. With no known word, that is zeros."""
+        vectors = np.zeros((len(self.tags), model.vector_size), np.float32)
+        stored = np.flatnonzero(self.rows >= 0)
+        stored = stored[~rows_of_dv.wordless(model.dv)[self.rows[stored]]]
+        for part in np.array_split(stored, 1 + len(stored) // (1 << 16)):
+            vectors[part] = model.dv.vectors[self.rows[part]]
+        others = np.flatnonzero(self.rows < 0)
+        vectors[others] = model.infer_vectors(map(self._words_of, others.tolist()))
+        return vectors
+
+    def _words_of(self, number: int) -> list[Any]:
+        start, stop = self.batch.offsets[number : number + 2]
+        return [self.words[token] for token in self.batch.tokens[start:stop].tolist()]
+
+
+def _own_tag(model: JoSE, tags: Sequence[Hashable], is_label: NDArray[np.bool_]) -> Hashable:
+    if not len(tags):
+        raise ValueError("a document has an empty list of tags; give each a tag of its own")
+    rows = map(model.dv.row_of, tags)
+    own = [tag for tag, row in zip(tags, rows, strict=True) if row < 0 or not is_label[row]]
+    tag = (own or tags)[0]
+    return tag.item() if isinstance(tag, np.generic) else tag
+
+
+def _rows(model: JoSE, tags: list[Hashable], lengths: Indices) -> Indices:
+    """Ids may start afresh in each month's table, so the lengths must agree too."""
+    dv = model.dv
+    rows = np.fromiter(map(dv.row_of, tags), np.int64, len(tags))
+    known = np.flatnonzero(rows >= 0)
+    counted = rows_of_dv.lengths(dv)[rows[known]]
+    # A document that was counted again by an update has a multiple of its length.
+    rows[known[counted % np.maximum(lengths[known], 1) != 0]] = -1
+    return rows
+
+
+def match(model: JoSE, documents: Iterable[Any], first_new: int = 0) -> Matched:
+    """Untagged documents get the model's tags for them; failing that, numbers from `first_new`."""
+    refuse_non_corpus(documents)
+    reading, lexicon, is_label = model._reading(), Lexicon(), rows_of_dv.labels(model.dv)
+    tokenizer = reading.raw_tokenizer or FOR_RAW_TEXT
+    tagged = DocumentPass(documents, tokenizer, lexicon.notes, reading.temp_dir).tagged()
+    tags: list[Hashable] = []
+    lengths: list[int] = []
+    tokens = [np.empty(0, np.int32)]
+    while True:
+        words: list[Any] = []
+        before = len(tags)
+        for its_words, its_tags in itertools.islice(tagged, _DOCUMENTS_AT_ONCE):
+            is_plain = len(its_tags) == 1 and not isinstance(its_tags[0], np.generic)
+            tags.append(its_tags[0] if is_plain else _own_tag(model, its_tags, is_label))
+            lengths.append(len(its_words))
+            words.extend(its_words)
+        if len(tags) == before:
+            break
+        tokens.append(lexicon.number_words(words))
+    batch = Batch.untagged(np.concatenate(tokens), offsets_of(lengths))
+    found = Matched(tags, np.full(len(tags), -1), batch, lexicon.words, lexicon.notes)
+    if (opening := lexicon.notes.opening) is not None:
+        start = positions.find(model._embedding, opening, len(tags), len(batch.tokens))
+        first = first_new if start is None else start
+        found = replace(found, tags=list(range(first, first + len(tags))))
+        if start is None:
+            return found
+    return replace(found, rows=_rows(model, found.tags, batch.lengths))

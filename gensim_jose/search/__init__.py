@@ -1,0 +1,5 @@
+"""Search by meaning and by keywords together. Needs the extra ``search``."""
+
+from gensim_jose.search.index import SearchIndex
+
+__all__ = ["SearchIndex"]

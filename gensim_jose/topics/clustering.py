@@ -1,0 +1,83 @@
+"""First centres for some documents, and how many of those there should be."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+
+from gensim_jose.cluster import SphericalKMeans
+from gensim_jose.core import extras
+from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.model.keyed_vectors import lengths_of
+
+with extras.needs("sklearn"):
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.metrics import adjusted_rand_score
+
+_STARTS = 10
+_SAMPLE = 30_000
+
+# For "auto". docs/topics.md has the criterion, and what it was fitted to.
+_HALF = 5000
+_NUMBERS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 64, 80, 100, 128)
+_FEWEST_IN_A_HALF = 3  # documents a topic
+_COST_OF_MORE = 0.22
+_COST_OF_EXTREMES = 0.025
+_USUAL_NUMBER = 12
+_WORTH_OF_STABILITY = 0.3
+
+
+def fit_k_means(vectors: Floats, estimator: SphericalKMeans, weights: object = None) -> Floats:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the caller drops empty clusters
+        centres: Floats = estimator.fit(vectors, None, weights).cluster_centers_  # type: ignore[arg-type]
+    return centres.astype(np.float32)
+
+
+def find_centres(vectors: Floats, rows: Indices, count: int, random: np.random.Generator) -> Floats:
+    """Take the best of several starts on a sample, and let all the rows refine it."""
+    size = max(_SAMPLE, 20 * count)
+    sample = rows if len(rows) <= size else np.sort(random.choice(rows, size, replace=False))
+    seed = int(random.integers(2**31))
+    centres = fit_k_means(
+        vectors[sample], SphericalKMeans(count, n_init=_STARTS, random_state=seed)
+    )
+    if len(sample) == len(rows):
+        return centres
+    weights = np.zeros(len(vectors), bool)
+    weights[rows] = True
+    return fit_k_means(vectors, SphericalKMeans(count, init=centres, max_iter=20), weights)
+
+
+def _cost(halves: list[Floats], count: int, seed: int) -> float:
+    """Cluster each half, and judge the clusters by the other."""
+    quick = SphericalKMeans(count, n_init=2, max_iter=30, tol=1e-2, random_state=seed)
+    centres = [fit_k_means(half, quick) for half in halves]
+    fit = np.mean([(halves[1 - n] @ centres[n].T).max(axis=1).mean() for n in (0, 1)])
+    labels = [
+        np.concatenate([(half @ each.T).argmax(axis=1) for half in halves]) for each in centres
+    ]
+    return float(
+        np.log(max(1 - fit, 1e-4))
+        + _COST_OF_MORE * np.log(count)
+        + _COST_OF_EXTREMES * np.log(count / _USUAL_NUMBER) ** 2
+        - _WORTH_OF_STABILITY * adjusted_rand_score(*labels)
+    )
+
+
+def choose_number(vectors: Floats, rows: Indices, random: np.random.Generator) -> int:
+    """Find where more topics stop fitting unseen documents better, and start to be arbitrary."""
+    size = min(len(rows) // 2, _HALF)
+    numbers = [number for number in _NUMBERS if number * _FEWEST_IN_A_HALF <= size]
+    if not numbers:
+        return 1
+    sample = np.asarray(vectors[random.choice(rows, 2 * size, replace=False)], np.float32)
+    halves = np.split(sample / lengths_of(sample)[:, None], 2)
+    seed = int(random.integers(2**31))
+    costs = {number: _cost(halves, number, seed) for number in numbers}
+    best = min(costs, key=costs.__getitem__)
+    for number in {best - 2, best - 1, best + 1, best + 2} - costs.keys():
+        if 2 <= number <= numbers[-1] and best <= 32:
+            costs[number] = _cost(halves, number, seed)
+    return min(costs, key=costs.__getitem__)

@@ -1,0 +1,88 @@
+"""A kept column as calendar days, without guessing whether day or month comes first."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Callable, Iterable
+
+import dateutil.parser
+
+from gensim_jose.corpus.tables.cells import Value, as_text
+
+Day = datetime.date
+
+_TIME = r"(?:[T ,].*)?"
+_YEAR_FIRST = re.compile(rf"([12]\d{{3}})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?)日?|月)?)?{_TIME}")
+_COMPACT = re.compile(rf"([12]\d{{3}})(\d\d)(\d\d){_TIME}")
+_YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?([12]\d{{3}}){_TIME}")
+_EPOCHS = {
+    "unix": (datetime.datetime(1970, 1, 1), "seconds"),
+    "excel": (datetime.datetime(1899, 12, 30), "days"),
+}
+
+
+def _stated(text: str, date_format: str) -> Day:
+    if date_format in _EPOCHS:
+        start, unit = _EPOCHS[date_format]
+        return (start + datetime.timedelta(**{unit: float(text)})).date()
+    if "%H" not in date_format and "%I" not in date_format:  # a time of day may follow
+        text = re.sub(r"[T ,]+\d\d?:\d\d.*", "", text)
+    return datetime.datetime.strptime(text, date_format).date()
+
+
+def _is_day_first(name: str, texts: list[str]) -> bool:
+    """Any number over 12 settles it for the whole column."""
+    found = [match for text in texts if (match := _YEAR_LAST.fullmatch(text))]
+    days_first = [match[0] for match in found if int(match[1]) > 12]
+    months_first = [match[0] for match in found if int(match[2]) > 12]
+    unequal = [match[0] for match in found if int(match[1]) != int(match[2])]
+    if days_first and months_first:
+        raise ValueError(
+            f"the column {name!r} has both {days_first[0]!r} and {months_first[0]!r}, so its "
+            "dates are in two orders. Write them in one."
+        )
+    if unequal and not days_first and not months_first:
+        mark = re.findall(r"[-/.] ?", unequal[0])[0]
+        raise ValueError(
+            f"in the column {name!r}, {unequal[0]!r} may have its day or its month first. Pass "
+            f"date_format='%d{mark}%m{mark}%Y' or date_format='%m{mark}%d{mark}%Y'"
+        )
+    return bool(days_first)
+
+
+def _plain(text: str, is_day_first: bool) -> Day:
+    if match := _COMPACT.fullmatch(text) or re.fullmatch(r"([12]\d{3})()()", text):
+        return Day(*(int(part or 1) for part in match.groups()))
+    if (match := _YEAR_FIRST.fullmatch(text)) and match[2]:
+        return Day(*(int(part or 1) for part in match.groups()))
+    if match := _YEAR_LAST.fullmatch(text):
+        first, second, year = map(int, match.groups())
+        return Day(year, second, first) if is_day_first else Day(year, first, second)
+    if not (re.search(r"[A-Za-z]{3}", text) and re.search(r"(?<![\d+:])[12]\d{3}\b", text)):
+        raise ValueError("it names no month, or no whole year")
+    # With the month in letters and the year in full, the order cannot mislead.
+    day: Day = dateutil.parser.parse(text, default=datetime.datetime(1, 1, 1), ignoretz=True).date()
+    return day
+
+
+def days(name: str, values: Iterable[Value], date_format: str | None) -> list[Day | None]:
+    """Each day is the one that is written, whatever its time zone."""
+    texts = [as_text(value).strip() for value in values]
+    distinct = [text for text in dict.fromkeys(texts) if text]
+    parse: Callable[[str], Day]
+    if date_format:
+        parse = lambda text: _stated(text, date_format)  # noqa: E731
+    else:
+        is_day_first = _is_day_first(name, distinct)
+        parse = lambda text: _plain(text, is_day_first)  # noqa: E731
+    parsed = {}
+    for text in distinct:
+        try:
+            parsed[text] = parse(text)
+        except (ValueError, OverflowError) as error:
+            raise ValueError(
+                f"in the column {name!r}, {text[:40]!r} is not a date that can be read ({error}). "
+                "Pass date_format= with a pattern such as '%d/%m/%y', or 'unix' or 'excel'."
+            ) from None
+    return [parsed.get(text) for text in texts]

@@ -1,0 +1,173 @@
+"""Placing a model's documents in fitted topics, and merging and splitting those."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gensim_jose.core.batch import Floats, Indices, Numbers
+from gensim_jose.jose import JoSE
+from gensim_jose.matching import Matched
+from gensim_jose.topics import clustering, tree
+from gensim_jose.topics.members import Documents, summarise
+from gensim_jose.topics.state import State
+from gensim_jose.topics.topic import Topic
+from gensim_jose.topics.tree import NONE, Node
+from gensim_jose.topics.words import Describer
+
+# By default a vector has no topic if it fits this much worse than the worst hundredth did.
+_SHARE_OF_A_POOR_FIT = 0.8
+_ROUNDING = 1e-4
+
+
+def place(
+    state: State, vectors: Floats, rows: Indices, min_fit: float | None
+) -> tuple[Indices, Floats]:
+    """Return each vector's leaf, and its fit. Without `min_fit`, each leaf has its own."""
+    leaves, fits = np.full(len(vectors), NONE), np.zeros(len(vectors), np.float32)
+    found, fits[rows] = tree.place(state.roots, vectors, rows)
+    least = np.array([leaf.least_fit for leaf in tree.leaves_of(state.roots)])[found]
+    leaves[rows] = np.where(fits[rows] >= (least if min_fit is None else min_fit), found, NONE)
+    return leaves, fits
+
+
+def _total(topic: Topic) -> Numbers:
+    """Return the sum of its documents."""
+    return np.asarray(topic.center * (topic.size * topic.tightness), np.float64)
+
+
+def merge(state: State, numbers: Sequence[int], name: str | None) -> None:
+    """The first topic takes in the others."""
+    parts = [state.topics.pop(number) for number in numbers]
+    for leaf in tree.leaves_of(state.roots):
+        if leaf.number in numbers:
+            leaf.number = numbers[0]
+    total, size = np.sum([_total(part) for part in parts], axis=0), sum(p.size for p in parts)
+    length = float(np.linalg.norm(total))
+
+    def in_turn(lists: list[list[tuple[Any, float]]]) -> list[tuple[Any, float]]:
+        """Take from each part as often as its size warrants."""
+        turns = [
+            ((rank + 0.5) / max(part.size, 1), item)
+            for part, items in zip(parts, lists, strict=True)
+            for rank, item in enumerate(items)
+        ]
+        merged = dict(item for _, item in sorted(turns, key=lambda turn: turn[0]))
+        return list(merged.items())[: len(lists[0])]
+
+    state.topics[numbers[0]] = Topic(
+        size=size,
+        tightness=length / max(size, 1),
+        words=in_turn([part.words for part in parts]),
+        documents=in_turn([part.documents for part in parts]),
+        center=(total / length).astype(np.float32) if length else parts[0].center,
+        rows=np.sort(np.concatenate([part.rows for part in parts])),
+        number=numbers[0],
+        name=name,
+    )
+    state.topics = dict(sorted(state.topics.items()))
+    state.new = [number for number in state.new if number in state.topics]
+
+
+def merge_down_to(state: State, count: int) -> None:
+    """Merge the two topics that lose the least fit by it, again and again."""
+    while len(state.topics) > count:
+        topics = sorted(state.topics.values(), key=lambda topic: -topic.size)
+        totals = np.array([_total(topic) for topic in topics])
+        products = totals @ totals.T
+        squares = products.diagonal()
+        apart = np.add.outer(np.sqrt(squares), np.sqrt(squares))
+        losses = apart - np.sqrt(np.maximum(np.add.outer(squares, squares) + 2 * products, 0))
+        losses[np.tril_indices(len(topics))] = np.inf
+        pair = [topics[index] for index in np.unravel_index(losses.argmin(), losses.shape)]
+        name = " + ".join(topic.name for topic in pair if topic.name)
+        merge(state, [topic.number for topic in pair], name or None)
+
+
+@dataclass
+class Editor:
+    """What needs the model: `documents` are its own, and `texts` serve the topics' words."""
+
+    state: State
+    model: JoSE
+    documents: Documents
+    texts: Matched | None
+    n_words: int
+    n_documents: int
+    random: np.random.Generator
+
+    def _summarise(self, needing_words: Collection[int]) -> None:
+        state = self.state
+        centres = {leaf.number: leaf.centre for leaf in tree.leaves_of(state.roots)}
+        topics = summarise(self.documents, state.numbers(), centres, self.n_documents)
+        describer = Describer(self.model, self.texts) if needing_words else None
+        common = np.mean([topic.center for topic in topics], axis=0) * (len(topics) > 1)
+        earlier, state.topics = state.topics, {}
+        for topic in topics:
+            before = earlier.get(topic.number, topic)
+            words = before.words
+            if describer and topic.number in needing_words:
+                words = describer.words(topic.center, common, topic.rows, self.n_words)
+            state.topics[topic.number] = replace(topic, words=words, name=before.name)
+
+    def settle(self) -> None:
+        """End a fit: drop empty leaves, number the new ones by size, and describe every topic."""
+        state, documents = self.state, self.documents
+        while True:
+            state.leaves, fits = place(state, documents.vectors, documents.rows, -np.inf)
+            leaves = tree.leaves_of(state.roots)
+            sizes = np.bincount(state.leaves[documents.rows], minlength=len(leaves))
+            if sizes.all():
+                break
+            state.roots = tree.pruned(state.roots, list(itertools.compress(leaves, sizes == 0)))
+        for index in np.argsort(-sizes, kind="stable"):
+            if leaves[index].number == NONE:
+                leaves[index].number = state.take_number()
+        least = np.full(len(leaves), _SHARE_OF_A_POOR_FIT * np.quantile(fits[documents.rows], 0.01))
+        np.minimum.at(least, state.leaves[documents.rows], fits[documents.rows] - _ROUNDING)
+        for leaf, least_fit in zip(leaves, least.tolist(), strict=True):
+            leaf.least_fit = least_fit
+        state.tags, state.was_fitted = documents.tags, (state.leaves != NONE).astype(np.int64)
+        self._summarise({leaf.number for leaf in leaves})
+
+    def assign(self, needing_words: Collection[int] = ()) -> None:
+        """Place the model's documents, and move no centre."""
+        state, documents = self.state, self.documents
+        if state.tags != documents.tags:
+            fitted = set(itertools.compress(state.tags, state.was_fitted))
+            state.was_fitted = np.array([tag in fitted for tag in documents.tags], np.int64)
+            state.tags = documents.tags
+        state.leaves, _ = place(state, documents.vectors, documents.rows, None)
+        self._summarise(needing_words)
+
+    def split(self, number: int, count: int) -> list[int]:
+        state, vectors = self.state, self.documents.vectors
+        rows = state.topics[number].rows
+        too_few = ValueError(f"topic {number} has too few different documents for {count} parts")
+        if len(rows) < count:
+            raise too_few
+        centres = clustering.find_centres(vectors, rows, count, self.random)
+        parts, fits = tree.place([Node(centre) for centre in centres], vectors, rows)
+        sizes = np.bincount(parts, minlength=count)
+        if not sizes.all():
+            raise too_few
+        centres = centres[np.argsort(-sizes, kind="stable")]
+        numbers = [state.take_number() for _ in centres]
+        for leaf in tree.leaves_of(state.roots):
+            if leaf.number == number:
+                # A part may fit a document worse than the whole did; that must not turn it away.
+                least = min(leaf.least_fit, float(fits.min()) - _ROUNDING)
+                leaf.children = [Node(*pair, least) for pair in zip(centres, numbers, strict=True)]
+        self.assign(needing_words=numbers)
+        state.new = [each for each in state.new if each != number]
+        return numbers
+
+    def split_up_to(self, count: int) -> None:
+        """Halve the topic whose documents lie furthest from it in all, again and again."""
+        while len(self.state.topics) < count:
+            topics = self.state.topics.values()
+            self.split(max(topics, key=lambda topic: topic.size * (1 - topic.tightness)).number, 2)

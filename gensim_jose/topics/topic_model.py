@@ -1,0 +1,435 @@
+"""The public face of topics."""
+
+from __future__ import annotations
+
+import copy
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gensim_jose.core import arguments, extras
+from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.jose import JoSE
+from gensim_jose.matching import match
+from gensim_jose.model import columns
+from gensim_jose.model.documents import labels
+from gensim_jose.model.space import Space
+from gensim_jose.storage import plain
+from gensim_jose.storage.locations import Location, TransportParams
+from gensim_jose.topics import clustering, editing, refitting
+from gensim_jose.topics import state as stored
+from gensim_jose.topics.members import Documents
+from gensim_jose.topics.state import State
+from gensim_jose.topics.topic import Topic
+from gensim_jose.topics.tree import Node
+
+with extras.needs("sklearn"):
+    from sklearn.base import BaseEstimator
+    from sklearn.exceptions import NotFittedError
+
+logger = logging.getLogger(__name__)
+
+
+class TopicModel(BaseEstimator):
+    """Topics that can be named, edited, stored, and carried over to more documents.
+
+    Parameters
+    ----------
+    n_topics : int or "auto"
+        How many the first fit finds. A later fit keeps them, and adds any that new documents
+        form. If this has been changed meanwhile, it then merges or splits them to suit.
+    n_words, n_documents : int
+        How many of each to list for a topic.
+    warm_start : bool
+        If False, every fit starts afresh, and numbers its topics from 0.
+    random_state : int or None
+
+    Attributes
+    ----------
+    topics_ : list of Topic
+        In the order of their numbers. The first fit numbers them from 0, the largest first.
+    labels_ : numpy.ndarray
+        The topic's number for each row of ``model.dv``, or -1 for none.
+    new_topics_, ended_topics_ : list of int
+        The numbers that the last fit added to those before it, and those that it did not keep.
+
+    Examples
+    --------
+    >>> topics = TopicModel().fit(model)  # doctest: +SKIP
+    >>> topics.rename({0: "Space"}).save("topics.json")  # doctest: +SKIP
+    """
+
+    __module__ = "gensim_jose.topics"  # users' pickles name it there
+
+    _state: State | None = None
+    _model: JoSE | None = None
+    _first_number = 0
+
+    def __init__(
+        self,
+        n_topics: int | Literal["auto"] = "auto",
+        *,
+        n_words: int = 10,
+        n_documents: int = 5,
+        warm_start: bool = True,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_topics = n_topics
+        self.n_words = n_words
+        self.n_documents = n_documents
+        self.warm_start = warm_start
+        self.random_state = random_state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickled as it is saved: as plain data, and without the model."""
+        state = self._state and stored.as_plain(self._state)
+        return {"params": self.get_params(), "version": stored.FORMAT_VERSION, "state": state}
+
+    def __setstate__(self, content: dict[str, Any]) -> None:
+        self.__dict__.update(content["params"])
+        self._state = content["state"] and stored.from_plain(content["state"])
+
+    def _fitted(self) -> State:
+        if self._state is None:
+            raise NotFittedError("there are no topics yet; call fit(model), or TopicModel.load")
+        return self._state
+
+    @property
+    def topics_(self) -> list[Topic]:
+        return list(self._fitted().topics.values())
+
+    @property
+    def labels_(self) -> Indices:
+        return self._fitted().numbers()
+
+    @property
+    def new_topics_(self) -> list[int]:
+        return list(self._fitted().new)
+
+    @property
+    def ended_topics_(self) -> list[int]:
+        return list(self._fitted().ended)
+
+    def __getitem__(self, number: int) -> Topic:
+        """Return the topic that has this number."""
+        topics = self._fitted().topics
+        if number not in topics:
+            raise KeyError(f"there is no topic {number!r}; the numbers are {list(topics)}")
+        return topics[number]
+
+    __iter__ = None  # or Python would count through __getitem__
+
+    def _editor(self, state: State, model: JoSE, documents: Iterable[Any] | None) -> editing.Editor:
+        return editing.Editor(
+            state,
+            model,
+            Documents.of(model),
+            None if documents is None else match(model, documents),
+            arguments.integer("n_words", self.n_words, 0),
+            arguments.integer("n_documents", self.n_documents, 0),
+            np.random.default_rng(self.random_state),
+        )
+
+    def _check_space(self, model: JoSE) -> None:
+        if not self._fitted().space.is_that_of(model.wv):
+            raise ValueError(
+                "these topics belong to another model, or to this one before it was trained "
+                "again: its vectors lie in another space. Refit them to carry them over."
+            )
+
+    def _placed(self, documents: Iterable[Any] | None = None) -> editing.Editor:
+        """Return an editor on a copy of the state, with the model's present documents placed."""
+        state = self._fitted()
+        if self._model is None:
+            raise ValueError("this needs the model; call assign(model) first")
+        self._check_space(self._model)
+        editor = self._editor(_copied(state), self._model, documents)
+        editor.assign()
+        return editor
+
+    # Fitting and placing
+
+    def fit(self, model: JoSE, documents: Iterable[Any] | None = None) -> TopicModel:
+        """Find topics among a model's documents, or bring the present ones up to date.
+
+        Topics that persist keep their numbers and names, even if the model has been trained
+        anew. If the fit fails, they are as they were.
+
+        Parameters
+        ----------
+        model : JoSE
+        documents : iterable or TableCorpus, optional
+            The model's documents. With them, a topic's words are counted, and so are better.
+
+        Returns
+        -------
+        TopicModel
+        """
+        wanted: int | str = self.n_topics
+        if wanted != "auto":
+            wanted = arguments.integer("n_topics, unless it is 'auto',", wanted, 1)
+        found = Documents.of(model)
+        if not len(found.rows) or (wanted != "auto" and int(wanted) > len(found.rows)):
+            remedy = "ask for fewer" if len(found.rows) else "train a model with document vectors"
+            count = "any" if wanted == "auto" else wanted
+            raise ValueError(f"cannot find {count} topics in {len(found.rows)} documents; {remedy}")
+        if found.wordless:
+            logger.warning(
+                "%i documents have no known word, and belong to no topic", found.wordless
+            )
+        earlier = self._state if self.warm_start else None
+        state = (
+            _copied(earlier)
+            if earlier
+            else State([], Space.of(model.wv), self._first_number, wanted)
+        )
+        editor = self._editor(state, model, documents)
+        if earlier:
+            state.roots = refitting.refit(state, model, editor.documents, editor.random)
+        is_carried = bool(state.roots)
+        vectors, rows = editor.documents.vectors, editor.documents.rows
+        count = wanted
+        if wanted == "auto" and not (is_carried and state.asked_for == "auto"):
+            count = clustering.choose_number(vectors, rows, editor.random)
+        if not is_carried:
+            centres = clustering.find_centres(vectors, rows, int(count), editor.random)
+            state.roots = [Node(centre) for centre in centres]
+        editor.settle()
+        if is_carried and wanted != state.asked_for:
+            editing.merge_down_to(state, int(count))
+            editor.split_up_to(int(count))
+        state.space, state.asked_for = Space.of(model.wv), wanted
+        before = earlier.topics.keys() if earlier else state.topics.keys()
+        state.new, state.ended = (
+            sorted(state.topics.keys() - before),
+            sorted(before - state.topics.keys()),
+        )
+        self._state, self._model = state, model
+        return self
+
+    def assign(self, model: JoSE) -> TopicModel:
+        """Place all of a model's documents in the topics, which stay where they are.
+
+        This brings ``labels_`` and ``topics_`` up to date, and gives loaded topics their model.
+
+        Parameters
+        ----------
+        model : JoSE
+            The one that was fitted, with any documents added or removed. Another is refused.
+
+        Returns
+        -------
+        TopicModel
+        """
+        editor = self._editor(_copied(self._fitted()), model, None)
+        self._check_space(model)
+        editor.assign()
+        self._state, self._model = editor.state, model
+        return self
+
+    def predict(
+        self, vectors: ArrayLike, *, min_fit: float | None = None, return_fit: bool = False
+    ) -> Any:
+        """Return the topic of each vector, or -1 for none of these.
+
+        Parameters
+        ----------
+        vectors : array-like of shape (n, vector_size)
+            As from ``model.infer_vectors``. A zero vector has no topic.
+        min_fit : float, optional
+            The least cosine to a topic's centre that counts; -1 accepts all. By default a
+            cautious one, which turns away no document of the last fit.
+        return_fit : bool
+            Whether to return those cosines too.
+
+        Returns
+        -------
+        labels : numpy.ndarray
+        fits : numpy.ndarray
+            Only with `return_fit`.
+        """
+        state, array = self._fitted(), np.asarray(vectors)
+        size = state.space.vectors.shape[1]
+        if array.ndim != 2 or array.shape[1] != size or array.dtype.kind not in "fiu":
+            raise ValueError(
+                f"expected rows of {size} numbers, not {array.dtype} of shape {array.shape}. Pass "
+                "model.infer_vectors(texts), from the model that the topics belong to."
+            )
+        if not np.isfinite(array.sum(axis=1)).all():
+            raise ValueError("the vectors hold NaN or infinity")
+        if min_fit is not None:
+            min_fit = arguments.real("min_fit", min_fit, -1, 1)
+        rows: Floats = array
+        leaves, fits = editing.place(state, rows, np.flatnonzero(array.any(axis=1)), min_fit)
+        numbers = replace(state, leaves=leaves).numbers()
+        return (numbers, fits) if return_fit else numbers
+
+    # Editing
+
+    def rename(self, names: Mapping[int, str | None]) -> TopicModel:
+        """Give topics names, by their numbers; None takes one away. Returns self."""
+        if not all(name is None or isinstance(name, str) for name in names.values()):
+            raise TypeError("give a dict from topics' numbers to their names, as strings")
+        renamed = {
+            number: replace(self[number], name=name or None) for number, name in names.items()
+        }
+        self._fitted().topics.update(renamed)
+        return self
+
+    def merge(self, numbers: Sequence[int]) -> TopicModel:
+        """Make several topics one, with the first one's number and the first name. Returns self."""
+        parts = [self[number] for number in dict.fromkeys(numbers)]
+        if len(parts) < 2:
+            raise ValueError("give at least two topics to merge")
+        name = next((part.name for part in parts if part.name), None)
+        editing.merge(self._fitted(), [part.number for part in parts], name)
+        return self
+
+    def split(
+        self, number: int, n_parts: int = 2, documents: Iterable[Any] | None = None
+    ) -> list[int]:
+        """Replace a topic by its parts. No other topic gains or loses a document.
+
+        Parameters
+        ----------
+        number : int
+        n_parts : int
+        documents : iterable or TableCorpus, optional
+            As for :meth:`fit`.
+
+        Returns
+        -------
+        list of int
+            The parts' numbers, which are new.
+        """
+        number, count = self[number].number, arguments.integer("n_parts", n_parts, 2)
+        editor = self._placed(documents)
+        numbers = editor.split(number, count)
+        self._state = editor.state
+        return numbers
+
+    def resized(self, n_topics: int, documents: Iterable[Any] | None = None) -> TopicModel:
+        """Return a coarser or a finer view, in which topics are unions or parts of these.
+
+        Parameters
+        ----------
+        n_topics : int
+        documents : iterable or TableCorpus, optional
+            As for :meth:`fit`.
+
+        Returns
+        -------
+        TopicModel
+            A copy. This one is unchanged.
+        """
+        count, view = arguments.integer("n_topics", n_topics, 1), TopicModel(**self.get_params())
+        view._state, view._model = _copied(self._fitted()), self._model
+        if count > len(view._state.topics):
+            editor = self._placed(documents)
+            editor.split_up_to(count)
+            view._state = editor.state
+        editing.merge_down_to(view._state, count)
+        return view
+
+    # Counting
+
+    def counts(self, by: str, period: str | None = None, date_format: str | None = None) -> Any:
+        """Count the model's documents by topic and by a kept column. Needs the extra ``plot``.
+
+        Parameters
+        ----------
+        by : str
+            A column that ``TableCorpus`` kept.
+        period : {"day", "week", "month", "quarter", "year"}, optional
+            Take the column for dates, and count in every such period from the first to the last.
+        date_format : str, optional
+            A pattern for ``strptime``, or "unix" or "excel" for numbers. It is needed where the
+            dates are ambiguous, as 01/02/2024 is.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each value, and a column for each topic's title. Its ``plot`` draws it.
+        """
+        from gensim_jose.topics import counting
+
+        editor = self._placed()
+        dv, state = editor.model.dv, editor.state
+        rows = np.flatnonzero(~labels(dv)[: len(state.tags)])
+        values, topics = columns.column(dv, by)[rows], list(state.topics.values())
+        return counting.table(by, values, state.numbers()[rows], topics, period, date_format)
+
+    # Storage
+
+    def save(self, path: Location, *, transport_params: TransportParams = None) -> None:
+        """Write JSON to a path or a URL. An old file is replaced whole or not at all."""
+        content = {"params": self.get_params(), **stored.as_plain(self._fitted())}
+        plain.write_json(path, stored.KIND, stored.FORMAT_VERSION, content, transport_params)
+
+    @classmethod
+    def load(
+        cls, path: Location, model: JoSE | None = None, *, transport_params: TransportParams = None
+    ) -> TopicModel:
+        """Read saved topics. The file is plain data, and can run no code.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+        model : JoSE, optional
+            To :meth:`assign` at once.
+        transport_params : dict, optional
+            Passed to smart_open.
+
+        Returns
+        -------
+        TopicModel
+        """
+        with plain.reading_json(
+            path, stored.KIND, stored.FORMAT_VERSION, transport_params
+        ) as content:
+            topics = cls(**content["params"])
+            topics._state = stored.from_plain(content)
+        return topics if model is None else topics.assign(model)
+
+
+def _copied(state: State) -> State:
+    """Edits replace the arrays and the lists, but change the tree and the topics in place."""
+    return replace(state, roots=copy.deepcopy(state.roots), topics=dict(state.topics))
+
+
+def find_topics(
+    model: JoSE,
+    n_topics: int,
+    *,
+    n_words: int = 10,
+    n_documents: int = 5,
+    random_state: int | None = 0,
+) -> list[Topic]:
+    """Cluster a model's documents, and describe each cluster. :class:`TopicModel` does more.
+
+    Parameters
+    ----------
+    model : JoSE
+    n_topics : int
+    n_words, n_documents : int
+        How many of each to list for a topic.
+    random_state : int or None
+        The seed of spherical k-means.
+
+    Returns
+    -------
+    list of Topic
+        The largest first. Documents with no known word belong to none, and nor do labels,
+        such as ``"sport"`` in the tags ``[17, "sport"]``.
+    """
+    settings = TopicModel(
+        n_topics, n_words=n_words, n_documents=n_documents, random_state=random_state
+    )
+    return settings.fit(model).topics_

@@ -1,0 +1,112 @@
+"""The commands that keep topics and an index up to date."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import topical_documents
+
+from gensim_jose import JoSE, TableCorpus
+from gensim_jose.topics import TopicModel
+
+GUIDE = Path(__file__).parents[2] / "docs" / "monthly.md"
+FAST = ["--vector-size", "16", "--min-count", "1", "--sample", "0", "--workers", "1"]
+
+
+def test_the_guide(run):
+    blocks = re.findall(r"```(\w+)\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL)
+    exec(blocks[0][1], {})
+    lines = [shlex.split(line)[1:] for _, block in blocks[1:] for line in block.splitlines()]
+    printed = {}
+    for line in lines:
+        printed[line[0]] = run(*line)
+        assert not run.warnings, line
+    placed, months = pd.read_csv("december-topics.csv"), pd.read_csv("months.csv", index_col="date")
+    assert placed.iloc[:, :4].equals(pd.read_csv("december.csv"))
+    assert months.sum(axis=1).to_dict()["2001-12"] == 50
+    assert months.loc["2001-12", "1 The biggest story"] == (placed["topic"] == 1).sum()
+    assert Path("months.png").read_bytes().startswith(b"\x89PNG")
+    assert printed["search"].count("[home]") == 3
+    assert re.search("fire|blaze", printed["search"], re.IGNORECASE)
+    assert "Topic 1 (The biggest story)" in printed["topics"]
+
+
+@pytest.fixture
+def frame(run):
+    texts = [" ".join(words).replace("_", "x") for words, _ in topical_documents(40)]
+    frame = pd.DataFrame({"id": [f"{n:03}" for n in range(40)], "text": texts, "day": "01/02/2024"})
+    frame[:32].to_csv("old.csv", index=False)
+    frame[32:].to_csv("new.csv", index=False)
+    run("train", "old.csv", "-o", "model", "--keep-column", "day", *FAST)
+    run("topics", "model", "-k", 4, "--save", "topics.json")
+    return frame
+
+
+def test_editing_stored_topics(run, frame):
+    load = ["topics", "model", "--load", "topics.json", "--json"]
+    edited = run(*load, "--merge", "1,2", "--split", 3, "--name", "1=A=B", "--save", "topics.json")
+    assert [(topic["topic"], topic.get("name")) for topic in edited] == [
+        (1, "A=B"), (4, None), (5, None), (6, None),
+    ]  # fmt: skip
+    assert run(*load) == edited
+    assert len(run(*load, "-k", 2)) == 2
+    run(*load, "--name", "4=Lost")
+    assert "not kept" in run.warnings[0]
+    assert "no topic 2" in run(*load, "--name", "2=Gone", status=1)
+    assert "--load topics.json --refit" in run("topics", "model", "--save", "topics.json", status=1)
+    assert TopicModel.load("topics.json")[1].name == "A=B"
+
+
+def test_adding_and_removing(run, frame):
+    run("index", "model", "old.csv", "-o", "index")
+    assert run("add", "model", "new.csv", "--index", "index", "--json")["documents"] == 40
+    stored = Path("model").read_bytes()
+    assert "nothing was added" in run("add", "model", "new.csv", status=1)
+    assert Path("model").read_bytes() == stored
+    search = ["search", "model", "index", "w3x1", "-n", 99, "--json", "--where", "day=01/02/2024"]
+    assert len(run(*search)) == 40
+    run("remove", "model", "039", "--index", "index", "007")
+    assert {item["id"] for item in run(*search)} == set(frame["id"]) - {"039", "007"}
+    assert b'"039"' not in Path("index").read_bytes()
+    assert run("search", "model", "index", "zebra") == "nothing found\n"
+    assert "no word of it" in run.warnings[0]
+
+
+def test_rows_without_ids_are_not_added_twice(run, frame):
+    frame[["text"]].to_csv("plain.csv", index=False)
+    run("train", "plain.csv", "-o", "model", *FAST)
+    assert "these very rows" in run("add", "model", "plain.csv", status=1)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "jsonl", "json", "parquet", "xlsx"])
+def test_a_table_is_written_back_whole(run, frame, suffix):
+    notes = ["line\r\nbreak, é", "=1+1", "-0.5", None, "007", "a\x07b", "x", "y"]
+    table = frame[32:].assign(note=notes)
+    table.loc[39, "text"] = "zebra"
+    table.to_parquet("in.parquet", index=False)
+    run("place", "model", "topics.json", "in.parquet", "-o", f"out.{suffix}")
+    kept = ["note", "topic", "topic_name", "topic_fit"]
+    back = JoSE(TableCorpus(f"out.{suffix}", id="id", keep=kept), min_count=1, epochs=1)
+    rows = back.records(table["id"])
+    if "sv" in suffix:
+        notes[1] = "'=1+1"
+    assert [row["note"] for row in rows] == notes
+    numbers = TopicModel.load("topics.json").labels_
+    assert [row["topic"] and int(row["topic"]) for row in rows] == [*numbers[:7], None]
+    again = ["place", "model", "topics.json", f"out.{suffix}", "-o", "again.jsonl"]
+    assert "--topic-column" in run(*again, status=1)
+    run(*again, "--topic-column", "theme")
+    first = json.loads(Path("again.jsonl").read_text().splitlines()[0])
+    assert list(first) == [*table, *kept[1:], "theme", "theme_name", "theme_fit"]
+
+
+def test_mistakes_name_the_flag(run, frame):
+    count = ["count", "model", "topics.json", "--by", "day", "--period", "month", "--json"]
+    assert "--date-format '%d/%m/%Y'" in run(*count, status=1)
+    assert run(*count, "--date-format", "%d/%m/%Y")[0]["value"] == "2024-02"
+    run("train", "old.csv", "-o", "model", *FAST, "--seed", 2)
+    for command in (count, ["place", "model", "topics.json", "new.csv", "-o", "out.csv"]):
+        assert "another space" in run(*command, status=1)
