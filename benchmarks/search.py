@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -126,6 +127,7 @@ def main() -> None:
     parser.add_argument("--time", action="store_true", help="also time a query; run nothing else")
     options = parser.parse_args()
     common.print_machine()
+    logging.disable(logging.WARNING)  # of each query with no known word
     common.print_header("nDCG@10", *COLLECTIONS, "Mean")
     for name in options.engines:
         engine, seeds = ENGINES[name]

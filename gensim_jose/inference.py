@@ -206,7 +206,7 @@ def _new_tags(dv: Vectors, tags: Sequence[Hashable], number: int) -> list[Hashab
     if not new:
         raise ValueError(
             f"document {number} has no new tag among {list(tags)!r}, and nothing was "
-            "added. To replace a vector, assign dv[tag] = model.infer_vector(words)."
+            "added. Leave it out or, to replace the earlier one, remove that first."
         )
     return new
 

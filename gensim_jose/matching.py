@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import logging
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,15 @@ from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
 from gensim_jose.jose import JoSE
 from gensim_jose.model import documents as rows_of_dv
 from gensim_jose.model import positions
+from gensim_jose.model.keyed_vectors import lengths_of
+
+logger = logging.getLogger(__name__)
 
 _DOCUMENTS_AT_ONCE = 1024
+# A stored vector is mostly its pooled words, so it lies this near to what they now infer.
+_SAME_VECTOR = 0.95
+# Further training may have moved those words. Below this, the tag is on another text.
+_SAME_TEXT = 0.75
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class Matched:
     batch: Batch  # whole documents, as numbers into `words`
     words: list[Any]
     notes: Notes
+    vectors: Floats  # zeros where there is no known word
 
     def counts(self) -> sparse.csr_matrix:
         """Return how often each document holds each word."""
@@ -39,21 +48,6 @@ class Matched:
         counts = sparse.csr_matrix(layout, (len(self.tags), len(self.words)))
         counts.sum_duplicates()
         return counts
-
-    def vectors(self, model: JoSE) -> Floats:
-        """Return the stored vectors, and infer the others. With no known word, that is zeros."""
-        vectors = np.zeros((len(self.tags), model.vector_size), np.float32)
-        stored = np.flatnonzero(self.rows >= 0)
-        stored = stored[~rows_of_dv.wordless(model.dv)[self.rows[stored]]]
-        for part in np.array_split(stored, 1 + len(stored) // (1 << 16)):
-            vectors[part] = model.dv.vectors[self.rows[part]]
-        others = np.flatnonzero(self.rows < 0)
-        vectors[others] = model.infer_vectors(map(self._words_of, others.tolist()))
-        return vectors
-
-    def _words_of(self, number: int) -> list[Any]:
-        start, stop = self.batch.offsets[number : number + 2]
-        return [self.words[token] for token in self.batch.tokens[start:stop].tolist()]
 
 
 def _own_tag(model: JoSE, tags: Sequence[Hashable], is_label: NDArray[np.bool_]) -> Hashable:
@@ -65,14 +59,32 @@ def _own_tag(model: JoSE, tags: Sequence[Hashable], is_label: NDArray[np.bool_])
     return tag.item() if isinstance(tag, np.generic) else tag
 
 
-def _rows(model: JoSE, tags: list[Hashable], lengths: Indices) -> Indices:
-    """Ids may start afresh in each month's table, so the lengths must agree too."""
+def _inferred(model: JoSE, batch: Batch, words: list[Any]) -> Floats:
+    spelled = np.empty(len(words), object)
+    spelled[:] = words
+    bounds = itertools.pairwise(batch.offsets)
+    return model.infer_vectors(spelled[batch.tokens[start:stop]].tolist() for start, stop in bounds)
+
+
+def _rows(model: JoSE, tags: list[Hashable], lengths: Indices, vectors: Floats) -> Indices:
+    """Find the documents' rows, and put their stored vectors in the place of `vectors`.
+
+    Ids may start afresh in each month's table, so the length and the vector must agree too.
+    """
     dv = model.dv
     rows = np.fromiter(map(dv.row_of, tags), np.int64, len(tags))
     known = np.flatnonzero(rows >= 0)
     counted = rows_of_dv.lengths(dv)[rows[known]]
     # A document that was counted again by an update has a multiple of its length.
     rows[known[counted % np.maximum(lengths[known], 1) != 0]] = -1
+    known = np.flatnonzero((rows >= 0) & vectors.any(axis=1))
+    for part in np.array_split(known, 1 + len(known) // (1 << 14)):
+        stored = np.asarray(dv.vectors[rows[part]], np.float32)
+        cosines = np.einsum("ij,ij->i", stored, vectors[part]) / lengths_of(stored)
+        if not model.refine:  # its documents are not pooled, so the cosine tells little
+            cosines[:] = 1
+        vectors[part[cosines >= _SAME_VECTOR]] = stored[cosines >= _SAME_VECTOR]
+        rows[part[cosines < _SAME_TEXT]] = -1
     return rows
 
 
@@ -97,11 +109,19 @@ def match(model: JoSE, documents: Iterable[Any], first_new: int = 0) -> Matched:
             break
         tokens.append(lexicon.number_words(words))
     batch = Batch.untagged(np.concatenate(tokens), offsets_of(lengths))
-    found = Matched(tags, np.full(len(tags), -1), batch, lexicon.words, lexicon.notes)
-    if (opening := lexicon.notes.opening) is not None:
-        start = positions.find(model._embedding, opening, len(tags), len(batch.tokens))
+    distinct, notes = lexicon.words, lexicon.notes
+    vectors, start = _inferred(model, batch, distinct), None
+    if notes.opening is not None:
+        start = positions.find(model._embedding, notes.opening, len(tags), len(batch.tokens))
         first = first_new if start is None else start
-        found = replace(found, tags=list(range(first, first + len(tags))))
-        if start is None:
-            return found
-    return replace(found, rows=_rows(model, found.tags, batch.lengths))
+        tags = list(range(first, first + len(tags)))
+    if notes.opening is None or start is not None:
+        return Matched(
+            tags, _rows(model, tags, batch.lengths, vectors), batch, distinct, notes, vectors
+        )
+    if len(tags) == len(model.dv):
+        logger.warning(
+            "these documents are as many as the model's, but not the same or in another order. "
+            "They have no ids, so their numbers are not the model's."
+        )
+    return Matched(tags, np.full(len(tags), -1), batch, distinct, notes, vectors)

@@ -50,6 +50,9 @@ def test_a_code_that_occurs_once_and_a_paraphrase(lee, lee_model, language):
     assert tags(index.search("err-4021")) == ["code"]
     for query in ("Econnreset?", "what does the government say of econnreset"):
         assert tags(index.search(query))[0] == "code"
+    subject = "palestinian israeli arafat hamas suicide attacks in jerusalem and the west bank"
+    assert tags(index.search(f"{subject} err-4021"))[0] == "code"
+    assert "code" in tags(index.search(f"{subject} econnreset", topn=5))
     hits = index.search("Fires!", topn=25)
     assert "paraphrase" in tags(hits)
     scores = [score for _, score in hits]
@@ -68,7 +71,7 @@ def test_the_keywords_are_bm25s_own(lee, lee_model):
     options = {"stopwords": "en_plus", "stemmer": Stemmer.Stemmer("english"), "return_ids": False}
     peer = bm25s.BM25()
     peer.index(bm25s.tokenize([" ".join(words) for words, _ in lee[50:]], **options))
-    ours = index._keywords.scores(["the", "Fires", "burned"])
+    ours = index._keywords.find(["the", "Fires", "burned"]).scores
     assert ours == pytest.approx(peer.get_scores(["fire", "burn"]), abs=1e-5)
 
 
@@ -137,6 +140,15 @@ def test_a_removed_document_leaves_nothing(index, model, tmp_path, through_model
     index.save(tmp_path / "index")
     assert index.search("secretword") == []
     assert not any(trace in (tmp_path / "index").read_bytes() for trace in (b"secret", b'"d7"'))
+
+
+def test_a_tag_on_another_text_is_another_document(index, model, frame):
+    model.remove_documents("d7")
+    model.add_documents([TaggedDocument(["w0x1"], ["d7"])])
+    assert index.search("secretword") == []
+    shifted = frame[:50].assign(text=frame["text"][8:58].tolist()[::-1])
+    again = SearchIndex(model, TableCorpus(shifted, id="id"))
+    assert all("w1x" in shifted["text"][int(tag[1:])] for tag in tags(again.search("w1x1")))
 
 
 def test_an_index_may_be_empty(index, model, frame, tmp_path):

@@ -16,12 +16,7 @@ def run(options: Namespace) -> None:
     if options.index and "-" in options.inputs:
         raise ValueError("with --index the input is read twice; name a file")
     with models.changing(options, *options.inputs) as (model, index):
-        if options.keep_column is None:
-            options.keep_column = list(model.dv.kept_columns)
-        # A model that was trained without previews gets none by surprise.
-        keeps_previews = bool(model._previews) and not options.no_previews
-        documents = inputs.documents(options, model.tokenizer, keeps_previews)
-        model._knows_tokenizer, before = True, len(model._embedding.spans)
+        documents, before = inputs.documents_like(model, options), len(model._embedding.spans)
         tags = model.add_documents(documents)
         if len(model._embedding.spans) > before and positions.repeats_earlier(model._embedding):
             raise ValueError(

@@ -12,8 +12,7 @@ from gensim_jose.storage.locations import display_name
 def run(options: Namespace) -> None:
     models.check_output(options.output, options.model, *options.inputs)
     model = models.load(options)
-    model._knows_tokenizer = True
-    index = SearchIndex(model, inputs.documents(options, model.tokenizer), options.language)
+    index = SearchIndex(model, inputs.documents_like(model, options), options.language)
     index.save(options.output)
     result = {"output": display_name(options.output), "documents": len(index)}
     output.show(options, result, ["indexed {documents:,} documents in {output}".format(**result)])

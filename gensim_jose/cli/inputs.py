@@ -13,6 +13,7 @@ from gensim_jose.corpus.tables.corpus import TableCorpus, checked
 from gensim_jose.corpus.tables.layout import ABSENT, WHOLE_ROW, Column, Layout, Part, Row, Spelling
 from gensim_jose.corpus.tables.records import Record
 from gensim_jose.corpus.tokenizers import tokenizer_named
+from gensim_jose.jose import JoSE
 from gensim_jose.storage.folders import folder_listing, table_files
 from gensim_jose.storage.formats import looks_like_table
 from gensim_jose.storage.locations import Location, StandardInput, display_name
@@ -148,6 +149,14 @@ def documents(options: Namespace, tokenizer: str, keeps_previews: bool = False) 
     kept = dict.fromkeys(getattr(options, "keep_column", None) or ())
     columns = _text_columns(options) + [Column(name, FLAGS.keep, "value") for name in kept]
     return Inputs(options.inputs, columns, options, tokenizer, keeps_previews)
+
+
+def documents_like(model: JoSE, options: Namespace) -> Inputs:
+    """Read what the model keeps of its own documents, unless the flags say otherwise."""
+    if options.keep_column is None:
+        options.keep_column = list(model.dv.kept_columns)
+    # A model that was trained without previews gets none by surprise.
+    return documents(options, model.tokenizer, bool(model._previews) and not options.no_previews)
 
 
 def whole_rows(options: Namespace) -> Iterator[dict[str, Any]]:

@@ -9,14 +9,14 @@ import io
 import logging
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 from gensim_jose.jose import JoSE
 from gensim_jose.model import columns
 from gensim_jose.model.keyed_vectors import Vectors
 from gensim_jose.storage import files
-from gensim_jose.storage.locations import display_name, local_path, refuse_overwriting
+from gensim_jose.storage.locations import display_name, is_same, local_path, refuse_overwriting
 
 if TYPE_CHECKING:
     from gensim_jose.search import SearchIndex
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 def load(options: Namespace) -> JoSE:
     model = JoSE.load(options.model, mmap="r")
     model.tokenizer = getattr(options, "tokenizer", None) or model.tokenizer
+    model._knows_tokenizer = True  # the commands take only raw text
     return model
 
 
@@ -34,14 +35,18 @@ def load(options: Namespace) -> JoSE:
 def changing(options: Namespace, *sources: str) -> Iterator[tuple[JoSE, SearchIndex | None]]:
     """Yield the model and any index, and save both if the block succeeds."""
     target = options.output or options.model
+    if options.index and not is_same(target, options.model):
+        raise ValueError("--index changes the index of MODEL itself, so it cannot go with -o")
     check_output(target, options.index, *sources)
     check_output(options.index, options.model, *sources)
     model, index = JoSE.load(options.model), None
+    knew_tokenizer, model._knows_tokenizer = model._knows_tokenizer, True
     if options.index:
         from gensim_jose.search import SearchIndex
 
         index = SearchIndex.load(options.index, model)
     yield model, index
+    model._knows_tokenizer = knew_tokenizer
     model.save(target)
     if index is not None:
         index.save(options.index)
@@ -61,11 +66,12 @@ def preview(model: JoSE, tag: Any) -> str:
     return model._previews.get(tag, "")
 
 
-def described(model: JoSE, tag: Any, dv: Vectors | None = None, **scores: float) -> dict[str, Any]:
+def described(
+    dv: Vectors, previews: Mapping[Any, str], tag: Any, **scores: float
+) -> dict[str, Any]:
     """Return a document as the commands list it."""
-    dv = model.dv if dv is None else dv
     kept = columns.of_row(dv, dv.row_of(tag))
-    return {"id": tag, **scores, "preview": preview(model, tag)} | (
+    return {"id": tag, **scores, "preview": previews.get(tag, "")} | (
         {"columns": kept} if kept else {}
     )
 

@@ -191,7 +191,7 @@ def _add_dates(parser: argparse.ArgumentParser, period: str) -> None:
 def _topics(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-k", "--topics", type=_number_of_topics, metavar="N", help="or auto (default: 10)")
-    add("--words", type=_positive, default=10, metavar="N", help="for each topic (default: 10)")
+    add("--words", type=_positive, metavar="N", help="for each topic (default: 10)")
     add("--documents", type=_positive, default=3, metavar="N", help="for each topic (default: 3)")
     add("--seed", type=int, default=0, metavar="N")
     add(
@@ -254,6 +254,7 @@ def _index(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
     add("-o", "--output", required=True, metavar="INDEX", help="where to save the index")
     add("--language", metavar="NAME", help="such as english, for stems and stop words")
+    _add_keeping(parser)
     _add_reading(parser)
 
 

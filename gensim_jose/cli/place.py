@@ -18,10 +18,9 @@ def run(options: Namespace) -> None:
     writers.check_suffix(options.output)
     models.check_output(options.output, options.model, options.topics, *options.inputs)
     model = models.load(options)
-    model._knows_tokenizer = True
     topics = TopicModel.load(options.topics)
     topics._check_space(model)
-    vectors = match(model, inputs.documents(options, model.tokenizer)).vectors(model)
+    vectors = match(model, inputs.documents(options, model.tokenizer)).vectors
     numbers, fits = topics.predict(vectors, min_fit=options.min_fit, return_fit=True)
     names = {topic.number: topic.title.partition(" ")[2] for topic in topics.topics_}
     added = [options.topic_column + ending for ending in ("", "_name", "_fit")]

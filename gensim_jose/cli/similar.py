@@ -64,6 +64,9 @@ def run(options: Namespace) -> None:
         result = [{"word": word, "similarity": similarity} for word, similarity in found]
         lines = [f"{similarity:6.3f}  {word}" for word, similarity in found]
     else:
-        result = [models.described(model, tag, similarity=similarity) for tag, similarity in found]
+        result = [
+            models.described(model.dv, model._previews, tag, similarity=similarity)
+            for tag, similarity in found
+        ]
         lines = [f"{item['similarity']:6.3f}  {models.line_of(item, 100)}" for item in result]
     output.show(options, result, lines)

@@ -30,7 +30,10 @@ def _described(model: JoSE, topic: Topic, is_new: bool) -> dict[str, Any]:
         "size": topic.size,
         "tightness": topic.tightness,
         "words": [{"word": word, "similarity": similarity} for word, similarity in topic.words],
-        "documents": [models.described(model, tag, similarity=s) for tag, s in topic.documents],
+        "documents": [
+            models.described(model.dv, model._previews, tag, similarity=s)
+            for tag, s in topic.documents
+        ],
     }
     return (
         described | ({"name": topic.name} if topic.name else {}) | ({"new": True} if is_new else {})
@@ -62,18 +65,29 @@ def _memberships(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
         yield [output.cell(tag), *place, output.cell(models.preview(model, tag)), *kept]
 
 
+def _refit(topics: TopicModel, model: JoSE, texts: Any, wanted: int | str | None) -> None:
+    before = len(topics.topics_)
+    if wanted:
+        topics.set_params(n_topics=wanted)._fitted().asked_for = 0  # so that it counts as changed
+    if len(topics.fit(model, texts).ended_topics_) == before:
+        raise ValueError(
+            "none of these topics carries over to this model, and nothing was written. Check that "
+            "it is the right one; to start afresh, leave out --load."
+        )
+
+
 def _found(model: JoSE, options: Namespace) -> TopicModel:
     texts = inputs.documents(options, model.tokenizer) if options.inputs else None
-    topics = TopicModel.load(options.load) if options.load else TopicModel(_USUAL_NUMBER)
+    topics = TopicModel.load(options.load) if options.load else TopicModel()
     topics._first_number = 1
-    topics.set_params(
-        n_words=options.words, n_documents=options.documents, random_state=options.seed
-    )
-    if options.refit or not options.load:
-        topics.n_topics = options.topics or topics.n_topics
-        topics.fit(model, texts)
+    topics.set_params(n_documents=options.documents, random_state=options.seed)
+    topics.n_words = options.words or topics.n_words
+    if options.refit:
+        _refit(topics, model, texts, options.topics)
+    elif not options.load:
+        topics.set_params(n_topics=options.topics or _USUAL_NUMBER).fit(model, texts)
     else:
-        topics.assign(model)
+        topics.assign(model, texts)
         if options.topics == "auto":
             raise ValueError("-k auto needs a fit; pass --refit, or leave out --load")
         if options.topics:
@@ -101,7 +115,7 @@ def _check(options: Namespace) -> None:
     for first, second in itertools.combinations(targets, 2):
         if is_same(targets[first], targets[second]):
             raise ValueError(f"--{first} and --{second} need a file each")
-    if options.save and not options.load:
+    if options.save and not (options.load and is_same(options.load, options.save)):
         models.refuse_replacing_topics(options.save)
     if "-" in options.inputs:
         raise ValueError("--texts may be read more than once; name a file")
@@ -113,7 +127,6 @@ def run(options: Namespace) -> None:
     _check(options)
     page = options.html and importlib.import_module("gensim_jose.cli.page.page")
     model = models.load(options)
-    model._knows_tokenizer = True
     topics = _found(model, options)
     new = topics.new_topics_ if options.refit else []
     described = [_described(model, topic, topic.number in new) for topic in topics.topics_]

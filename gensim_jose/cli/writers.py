@@ -22,7 +22,7 @@ from gensim_jose.storage.locations import format_suffix
 Row = dict[str, Any]
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
-_NUMBER = re.compile(r"-\d+([.,]\d+)?")
+_NUMBER = re.compile(r"[+-][\d.,]*\d([eE][+-]?\d+)?%?")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f]")
 _MOST_IN_A_CELL = 32_767
 _MOST_IN_A_SHEET = 1 << 20

@@ -33,8 +33,9 @@ Hits = list[tuple[Any, float]]
 _KIND = "a search index"
 FORMAT_VERSION = 1
 _QUERIES_AT_ONCE = 32
-# An attribute of the documents: whether the model has one too, and so may remove it.
-_IN_MODEL = "\0in model"
+# An attribute of the documents: the first number of each one's vector in the model, or NaN if the
+# model lacks it. One that is removed there, and then replaced under its tag, has another.
+_MARK = "\0mark"
 
 
 class SearchIndex:
@@ -71,6 +72,7 @@ class SearchIndex:
         self._dv.vectors_lockf = np.ones(1, np.float32)
         self._model_tags: object = None
         self._next_position = 0
+        self._previews: dict[Hashable, str] = {}  # the command line's
         self._groups: dict[str, tuple[list[Any], Indices]] = {}
         self._lock = threading.RLock()
 
@@ -91,11 +93,17 @@ class SearchIndex:
             )
         dv = self._model.dv
         if self._model_tags is not dv.index_to_key and len(self._dv):  # a removal replaces the list
-            theirs = np.flatnonzero(self._dv.expandos[_IN_MODEL])
-            self._remove(
-                [row for row in theirs.tolist() if dv.row_of(self._dv.index_to_key[row]) < 0]
-            )
+            marks = self._dv.expandos[_MARK]
+            ours = np.flatnonzero(~np.isnan(marks))
+            tags = (self._dv.index_to_key[row] for row in ours)
+            theirs = np.fromiter(map(dv.row_of, tags), np.int64, len(ours))
+            self._remove(ours[self._marks(theirs) != marks[ours]].tolist())
         self._model_tags = dv.index_to_key
+
+    def _marks(self, rows: Indices) -> Floats:
+        marks = np.full(len(rows), np.nan, np.float32)
+        marks[rows >= 0] = self._model.dv.vectors[rows[rows >= 0], 0]
+        return marks
 
     # Changes
 
@@ -111,14 +119,15 @@ class SearchIndex:
             )
         if not found.tags:
             return
-        vectors = found.vectors(model)
+        vectors = found.vectors
         vectors /= lengths_of(vectors)[:, None]
         self._keywords.add(found.counts(), found.words)
         rows = len(dv) + np.arange(len(found.tags))
         store.append(dv, found.tags, store.Facts.unread(len(rows)), vectors)
         is_in_model = found.rows >= 0
-        earlier = dv.expandos.get(_IN_MODEL, is_in_model)[: rows[0]]
-        dv.expandos[_IN_MODEL] = np.concatenate([earlier, is_in_model])
+        earlier = dv.expandos.get(_MARK, np.empty(0, np.float32))[: rows[0]]
+        dv.expandos[_MARK] = np.concatenate([earlier, self._marks(found.rows)])
+        self._previews.update(zip(found.tags, found.notes.previews or (), strict=False))
         names = model.dv.kept_columns
         kept = {name: columns.column(model.dv, name)[found.rows[is_in_model]] for name in names}
         columns.store(dv, rows[is_in_model], kept)
@@ -149,6 +158,8 @@ class SearchIndex:
 
     def _remove(self, rows: Sequence[int]) -> None:
         if len(rows):
+            for row in rows:
+                self._previews.pop(self._dv.index_to_key[row], None)
             self._keywords.remove(np.array(rows))
             store.remove(self._dv, np.array(rows))
             self._groups = {}
@@ -210,15 +221,14 @@ class SearchIndex:
         for query, words, meaning, cosines in zip(
             queries, tokens, meanings, meanings @ vectors.T, strict=True
         ):
-            keywords = self._keywords.scores(words)
+            keywords = self._keywords.find(words)
             if keywords is None and not meaning.any():
                 logger.warning(
                     "the query %.80r finds nothing: no word of it is in any document, or known to "
                     "the model", query,
                 )  # fmt: skip
-            rows, scores = ranking.rank(
-                vectors, cosines if meaning.any() else None, keywords, allowed, topn
-            )
+            similar = cosines if meaning.any() else None
+            rows, scores = ranking.rank(vectors, similar, keywords, allowed, topn)
             results.append(
                 [
                     (self._dv.index_to_key[r], s)
@@ -271,12 +281,13 @@ class SearchIndex:
             content |= {
                 "space": self._space,
                 "tags": dv.index_to_key,
+                "previews": list(self._previews.items()),
                 "next_position": self._next_position,
                 "columns": {name: columns.column(dv, name) for name in dv.kept_columns},
             }
             arrays |= {
                 "vectors": dv.vectors,
-                "in_model": dv.expandos.get(_IN_MODEL, np.ones(0, bool)),
+                "marks": dv.expandos.get(_MARK, np.empty(0, np.float32)),
             }
             plain.write_arrays(path, _KIND, FORMAT_VERSION, content, arrays, transport_params)
 
@@ -306,7 +317,8 @@ class SearchIndex:
             dv, index._next_position = index._dv, content["next_position"]
             vectors = content["vectors"].reshape(len(tags), space.vectors.shape[1])
             store.append(dv, tags, store.Facts.unread(len(tags)), vectors)
-            dv.expandos[_IN_MODEL] = content["in_model"]
+            dv.expandos[_MARK] = content["marks"]
+            index._previews = {plain.as_key(tag): text for tag, text in content["previews"]}
             columns.store(dv, np.arange(len(tags)), content["columns"])
         index._follow_model()
         if dropped := len(tags) - len(dv):

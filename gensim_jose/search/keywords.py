@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from gensim_jose.core import extras
-from gensim_jose.core.batch import Floats, Indices, offsets_of
+from gensim_jose.core.batch import Indices, offsets_of
 from gensim_jose.corpus.numbering import number
 from gensim_jose.corpus.tokenizers import split_words
+from gensim_jose.search.ranking import Found
 
 with extras.needs("search"):
     import bm25s
@@ -19,6 +21,9 @@ with extras.needs("search"):
 
 # With no language, a longer word also counts as its start, which stands in for a stem.
 _START_LETTERS = 6
+# A code has a digit, and is rare if no more than so many documents hold it.
+_CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{3,}|\d{3,}")
+_RARE = 3
 _PARTS = ("data", "indices", "indptr")
 
 
@@ -84,11 +89,23 @@ class Keywords:
             self._bm25 = bm25
         return self._bm25
 
-    def scores(self, tokens: Sequence[Any]) -> Floats | None:
-        """Return each document's score, or None if none holds any of the terms."""
-        terms = [term for each in self._terms_of(tokens) for term in each]
-        known = [self._terms[term] for term in terms if term in self._terms]
-        return self._index().get_scores_from_ids(known) if known else None
+    def find(self, tokens: Sequence[Any]) -> Found | None:
+        """Return None if no document holds any of the terms."""
+        terms = [term for each in self._terms_of(tokens) for term in each if term in self._terms]
+        if not terms:
+            return None
+        bm25 = self._index()
+        _, rows, starts = (bm25.scores[part] for part in _PARTS)
+        with_code: list[int] = []
+        with_word: list[int] = []
+        for term in terms:
+            holders = rows[starts[self._terms[term]] : starts[self._terms[term] + 1]]
+            if _CODE.fullmatch(term) and len(holders) <= _RARE:
+                with_code += holders.tolist()
+            elif len(holders) == 1 and term.isalpha() and len(term) > 2:
+                with_word += holders.tolist()
+        scores = bm25.get_scores_from_ids([self._terms[term] for term in terms])
+        return Found(scores, with_code, with_word)
 
     def as_plain(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return what JSON can hold, and arrays. The scores go too: they are slow to make."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,6 +25,20 @@ NEIGHBOURHOOD = 60
 _MOST = (MEANING + KEYWORDS + FEEDBACK) * (1 + NEIGHBOURS)
 
 
+# Whatever the rest of the query is about, a rare term's documents rank no lower than this.
+PLACE_FOR_A_CODE = 0
+PLACE_FOR_A_WORD = 4
+MOST_PROMOTED = 3
+
+
+class Found(NamedTuple):
+    """What a query's keywords find."""
+
+    scores: Floats
+    with_rare_code: list[int]
+    with_unique_word: list[int]
+
+
 def _top(scores: Floats, count: int) -> Indices:
     """Of equal scores, the earlier comes first."""
     if count < len(scores):
@@ -40,14 +56,39 @@ def _softmax(values: Floats) -> Floats:
     return shares
 
 
+def _promote(rows: Indices, holders: list[int], found: Found, place: int) -> Indices:
+    best = sorted(set(holders), key=lambda row: (-found.scores[row], row))[:MOST_PROMOTED]
+    late = np.array([row for row in best if row not in rows[:place]], np.int64)
+    rest = rows[place:]
+    return np.concatenate([rows[:place], late, rest[~np.isin(rest, late)]])
+
+
 def rank(
+    vectors: Floats,
+    cosines: Floats | None,
+    found: Found | None,
+    is_allowed: NDArray[np.bool_] | None,
+    count: int,
+) -> tuple[Indices, Floats]:
+    """Return the best rows, and their scores of at most 1. One of the two kinds may be absent."""
+    rows, scores = _scored(vectors, cosines, found and found.scores, is_allowed, count)
+    if found:  # the scores stay with the places, and so in order
+        for holders, place in (
+            (found.with_unique_word, PLACE_FOR_A_WORD),
+            (found.with_rare_code, PLACE_FOR_A_CODE),
+        ):
+            allowed = [row for row in holders if is_allowed is None or is_allowed[row]]
+            rows = _promote(rows, allowed, found, place) if allowed else rows
+    return rows[: len(scores)][:count], scores[:count]
+
+
+def _scored(
     vectors: Floats,
     cosines: Floats | None,
     keywords: Floats | None,
     is_allowed: NDArray[np.bool_] | None,
     count: int,
 ) -> tuple[Indices, Floats]:
-    """Return the best rows, and their scores of at most 1. One of the two kinds may be absent."""
     scores = np.zeros(len(vectors), np.float32) if cosines is None else MEANING * cosines
     if keywords is not None:
         keywords = keywords if is_allowed is None else keywords * is_allowed
@@ -76,4 +117,4 @@ def rank(
     own += NEIGHBOURS * _softmax(likeness) @ own
     order = np.argsort(-own, kind="stable")
     rows[:NEIGHBOURHOOD], scores[:NEIGHBOURHOOD] = rows[order], own[order]
-    return rows[:count], (np.minimum.accumulate(scores)[:count] / _MOST).astype(np.float32)
+    return rows, (np.minimum.accumulate(scores) / _MOST).astype(np.float32)

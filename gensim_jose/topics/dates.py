@@ -15,17 +15,33 @@ Day = datetime.date
 _TIME = r"(?:[T ,].*)?"
 _YEAR_FIRST = re.compile(rf"([12]\d{{3}})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?)日?|月)?)?{_TIME}")
 _COMPACT = re.compile(rf"([12]\d{{3}})(\d\d)(\d\d){_TIME}")
-_YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?([12]\d{{3}}){_TIME}")
+_YEAR_LAST = re.compile(rf"(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?([12]\d{{3}}){_TIME}")
+_MONTH = re.compile(r"(?i)(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
+_NO_DATE = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
 _EPOCHS = {
     "unix": (datetime.datetime(1970, 1, 1), "seconds"),
     "excel": (datetime.datetime(1899, 12, 30), "days"),
 }
 
 
+def _check(date_format: str) -> None:
+    fields = re.findall("%(.)", date_format)
+    lacks_month = "d" in fields and not set(fields) & set("mbB")
+    is_whole = set(fields) & set("Yy") and not lacks_month and len(set(fields)) == len(fields)
+    if not is_whole and date_format not in _EPOCHS:
+        raise ValueError(
+            f"{date_format!r} is no pattern for a date. One has %Y for the year, %m for the month "
+            "and %d for the day, each once; or else it is 'unix' or 'excel'."
+        )
+
+
 def _stated(text: str, date_format: str) -> Day:
     if date_format in _EPOCHS:
         start, unit = _EPOCHS[date_format]
-        return (start + datetime.timedelta(**{unit: float(text)})).date()
+        number = float(text)
+        if date_format == "unix" and number > 1e11:  # as seconds, that is past the year 5000
+            number /= 1000
+        return (start + datetime.timedelta(**{unit: number})).date()
     if "%H" not in date_format and "%I" not in date_format:  # a time of day may follow
         text = re.sub(r"[T ,]+\d\d?:\d\d.*", "", text)
     return datetime.datetime.strptime(text, date_format).date()
@@ -59,7 +75,7 @@ def _plain(text: str, is_day_first: bool) -> Day:
     if match := _YEAR_LAST.fullmatch(text):
         first, second, year = map(int, match.groups())
         return Day(year, second, first) if is_day_first else Day(year, first, second)
-    if not (re.search(r"[A-Za-z]{3}", text) and re.search(r"(?<![\d+:])[12]\d{3}\b", text)):
+    if not (_MONTH.search(text) and re.search(r"(?<![\d+:])[12]\d{3}\b", text)):
         raise ValueError("it names no month, or no whole year")
     # With the month in letters and the year in full, the order cannot mislead.
     day: Day = dateutil.parser.parse(text, default=datetime.datetime(1, 1, 1), ignoretz=True).date()
@@ -69,9 +85,10 @@ def _plain(text: str, is_day_first: bool) -> Day:
 def days(name: str, values: Iterable[Value], date_format: str | None) -> list[Day | None]:
     """Each day is the one that is written, whatever its time zone."""
     texts = [as_text(value).strip() for value in values]
-    distinct = [text for text in dict.fromkeys(texts) if text]
+    distinct = [text for text in dict.fromkeys(texts) if text.lower() not in _NO_DATE]
     parse: Callable[[str], Day]
     if date_format:
+        _check(date_format)
         parse = lambda text: _stated(text, date_format)  # noqa: E731
     else:
         is_day_first = _is_day_first(name, distinct)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from gensim_jose.cluster import SphericalKMeans
@@ -13,7 +11,6 @@ from gensim_jose.topics import tree
 from gensim_jose.topics.clustering import fit_k_means
 from gensim_jose.topics.members import Documents
 from gensim_jose.topics.state import State
-from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node
 
 # So few that centres follow their documents, but do not wander off to another optimum.
@@ -33,11 +30,17 @@ _CANDIDATES = 24
 _SAMPLE = 50_000
 
 
-def _carry_by_documents(roots: list[Node], documents: Documents, earlier: Indices) -> list[Node]:
+def _carry_by_documents(
+    roots: list[Node], documents: Documents, earlier: Indices, had: Indices
+) -> list[Node]:
     """Move leaves to the documents that they had. Returns those that had enough."""
     leaves = tree.leaves_of(roots)
     rows, groups = documents.rows[earlier != NONE], earlier[earlier != NONE]
-    has_enough = np.bincount(groups, minlength=len(leaves)) >= _FEWEST_SHARED
+    # Where a topic's subject has gone, only its strays are left, and they stand for something else.
+    expected = had * len(rows) / max(had.sum(), 1)
+    has_enough = np.bincount(groups, minlength=len(leaves)) >= np.maximum(
+        expected / 2, _FEWEST_SHARED
+    )
     rows, groups = rows[has_enough[groups]], groups[has_enough[groups]]
     if not len(rows):
         return []
@@ -53,22 +56,23 @@ def _carry_by_documents(roots: list[Node], documents: Documents, earlier: Indice
 
 
 def _carry(
-    roots: list[Node],
-    topics: Mapping[int, Topic],
-    model: JoSE,
-    documents: Documents,
-    earlier: Indices,
+    state: State, model: JoSE, documents: Documents, earlier: Indices
 ) -> tuple[list[Node], int]:
     """Move the centres to a new space. Returns those that could go, and the steps they need."""
+    roots, topics = state.roots, state.topics
     leaves = tree.leaves_of(roots)
+    had = np.bincount(
+        state.leaves[(state.was_fitted == 1) & (state.leaves != NONE)], minlength=len(leaves)
+    )
     _forget_centres(roots, model.vector_size)
-    carried = _carry_by_documents(roots, documents, earlier)
+    carried = _carry_by_documents(roots, documents, earlier, had)
     centres = np.array([leaf.centre for leaf in leaves], float)
     for index, leaf in enumerate(leaves):
         if leaf not in carried:
             words = [word for word, _ in topics[leaf.number].words]
             known = [word for word in words if word in model.wv.key_to_index]
-            centres[index] = model.infer_vector(known) if 2 * len(known) >= len(words) else 0
+            lasts = 2 * len(known) >= len(words) and known[:1] == words[:1]
+            centres[index] = model.infer_vector(known) if lasts else 0
     if len(carried) < len(leaves):
         tree.move_to(roots, centres)
     lost = [leaf for leaf, centre in zip(leaves, centres, strict=True) if not centre.any()]
@@ -147,7 +151,7 @@ def refit(
     roots, steps, vectors, rows = state.roots, _STEPS, documents.vectors, documents.rows
     earlier = _earlier_leaves(state, model, documents)
     if not state.space.is_that_of(model.wv):
-        roots, steps = _carry(roots, state.topics, model, documents, earlier)
+        roots, steps = _carry(state, model, documents, earlier)
     if not roots:
         return []
     if steps == _STEPS_FROM_WORDS:  # its tags meant nothing

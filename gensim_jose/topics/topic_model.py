@@ -138,6 +138,8 @@ class TopicModel(BaseEstimator):
         )
 
     def _check_space(self, model: JoSE) -> None:
+        if not isinstance(model, JoSE):
+            raise TypeError(f"expected the topics' JoSE model, not a {type(model).__name__}")
         if not self._fitted().space.is_that_of(model.wv):
             raise ValueError(
                 "these topics belong to another model, or to this one before it was trained "
@@ -211,10 +213,14 @@ class TopicModel(BaseEstimator):
             sorted(state.topics.keys() - before),
             sorted(before - state.topics.keys()),
         )
+        if earlier and (
+            named := [earlier.topics[n].title for n in state.ended if earlier.topics[n].name]
+        ):
+            logger.warning("these named topics have ended: %s", ", ".join(named))
         self._state, self._model = state, model
         return self
 
-    def assign(self, model: JoSE) -> TopicModel:
+    def assign(self, model: JoSE, documents: Iterable[Any] | None = None) -> TopicModel:
         """Place all of a model's documents in the topics, which stay where they are.
 
         This brings ``labels_`` and ``topics_`` up to date, and gives loaded topics their model.
@@ -223,14 +229,18 @@ class TopicModel(BaseEstimator):
         ----------
         model : JoSE
             The one that was fitted, with any documents added or removed. Another is refused.
+        documents : iterable or TableCorpus, optional
+            As for :meth:`fit`. With them, or if ``n_words`` has changed, the words are found anew.
 
         Returns
         -------
         TopicModel
         """
-        editor = self._editor(_copied(self._fitted()), model, None)
         self._check_space(model)
-        editor.assign()
+        editor = self._editor(_copied(self._fitted()), model, documents)
+        count = min(editor.n_words, model._embedding.known_words())
+        stale = [t.number for t in self.topics_ if documents is not None or len(t.words) != count]
+        editor.assign(needing_words=stale)
         self._state, self._model = editor.state, model
         return self
 
@@ -336,6 +346,7 @@ class TopicModel(BaseEstimator):
             editor.split_up_to(count)
             view._state = editor.state
         editing.merge_down_to(view._state, count)
+        view.n_topics = view._state.asked_for = count
         return view
 
     # Counting

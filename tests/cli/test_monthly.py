@@ -57,7 +57,23 @@ def test_editing_stored_topics(run, frame):
     assert "not kept" in run.warnings[0]
     assert "no topic 2" in run(*load, "--name", "2=Gone", status=1)
     assert "--load topics.json --refit" in run("topics", "model", "--save", "topics.json", status=1)
+    assert [len(topic["words"]) for topic in run(*load, "--words", 3)] == [3] * 4
+    run(*load, "--merge", "5,6", "--save", "other.json")
+    assert "exists" in run(*load, "--save", "other.json", status=1)
+    assert len(run("topics", "model", "--load", "other.json", "--refit", "-k", 4, "--json")) == 4
+    Path("lines.txt").write_text("red sky\nblue sea\n" * 9)
+    run("train", "lines.txt", "-o", "model", *FAST)
+    assert "nothing was written" in run(*load, "--refit", "--save", "topics.json", status=1)
     assert TopicModel.load("topics.json")[1].name == "A=B"
+
+
+def test_ids_that_start_afresh_do_not_take_the_old_rows_topics(run, frame):
+    frame[33:].assign(id=frame["id"][:7].tolist()).to_csv("again.csv", index=False)
+    run("place", "model", "topics.json", "again.csv", "-o", "out.csv")
+    assert (
+        pd.read_csv("out.csv")["topic"].tolist()
+        == TopicModel.load("topics.json").labels_[1:8].tolist()
+    )
 
 
 def test_adding_and_removing(run, frame):
@@ -73,6 +89,10 @@ def test_adding_and_removing(run, frame):
     assert b'"039"' not in Path("index").read_bytes()
     assert run("search", "model", "index", "zebra") == "nothing found\n"
     assert "no word of it" in run.warnings[0]
+    frame[39:].to_csv("one.csv", index=False)
+    run("add", "model", "one.csv")
+    run(*search)
+    assert "1 more documents than the index" in run.warnings[0]
 
 
 def test_rows_without_ids_are_not_added_twice(run, frame):

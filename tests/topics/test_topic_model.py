@@ -195,6 +195,20 @@ def test_added_documents_may_form_a_topic_but_more_of_the_same_do_not():
     assert_array_equal(topics.labels_[:100], before)
 
 
+def test_a_few_strays_do_not_keep_a_topic_s_name_alive(caplog):
+    documents = themed("abcde")
+    topics = TopicModel(5).fit(trained(documents))
+    gone = numbers_by_theme(topics)["e"]
+    strays = [
+        TaggedDocument(words, [f"d-e-{n}"]) for n, (words, _) in enumerate(themed("a", 4, seed=3))
+    ]
+    topics.rename({gone: "Gone"}).fit(
+        trained([d for d in documents if "-e-" not in d.tags[0]] + strays)
+    )
+    assert topics.ended_topics_ == [gone]
+    assert f"have ended: {gone} Gone" in caplog.text
+
+
 def test_the_same_tags_on_other_texts_carry_nothing_over():
     topics = TopicModel(4).fit(trained([words for words, _ in themed("abcd")]))
     others = [words for words, _ in themed("vwxyz")]
@@ -234,17 +248,18 @@ def test_counts_by_a_column():
         (["2024-01-02", "2024-03-31T23:30:00-08:00"], None),
         ([pd.Timestamp("2024-01-02 10:00"), pd.Timestamp("2024-03-01", tz="Asia/Tokyo")], None),
         (["02/01/2024", "31/03/2024 10:15"], None),
+        (["Tue 02.01.2024", "Tue 19.03.2024"], None),
         (["1/2/2024", "3/31/2024"], None),
         (["2 Jan 2024", "Sun, March 3, 2024 9:00 PM"], None),
         ([20240102, "2024年3月1日"], None),
         (["2024-01", "2024/3"], None),
         (["02.01.2024", "01.03.2024 08:00"], "%d.%m.%Y"),
-        ([1704153600, 1709251200], "unix"),
+        ([1704153600, 1709251200_000], "unix"),
         ([45293, 45352.5], "excel"),
     ],
 )
 def test_counts_over_time(values, date_format):
-    counts = counts_of([*values, None], period="month", date_format=date_format)
+    counts = counts_of([*values, "N/A"], period="month", date_format=date_format)
     assert counts.iloc[:, 0].to_dict() == {"2024-01": 1, "2024-02": 0, "2024-03": 1, "(missing)": 1}
 
 
@@ -255,6 +270,7 @@ def test_counts_over_time(values, date_format):
         (["13/02/2024", "02/13/2024"], "two orders"),
         (["01/02/24"], "date_format"),
         ([45293], "date_format"),
+        (["10:30 01/02/2024 UTC"], "date_format"),
         (["5 March"], "date_format"),
         (["2024-02-30"], "not a date"),
     ],
@@ -262,3 +278,5 @@ def test_counts_over_time(values, date_format):
 def test_an_ambiguous_date_is_an_error(values, message):
     with pytest.raises(ValueError, match=message):
         counts_of(values, period="month")
+    with pytest.raises(ValueError, match="no pattern for a date"):
+        counts_of(values, period="month", date_format="%d/%M/%Y")

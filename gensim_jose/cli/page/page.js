@@ -59,9 +59,18 @@ function showTip(content, event) {
 // The map
 
 const median = values => Float64Array.from(values).sort()[values.length >> 1];
+
+// The document nearest to a topic's median. The median itself may lie between its parts.
+function middle(rows) {
+  const [x, y] = [data.x, data.y].map(values => median(rows.map(row => values[row])));
+  const distance = row => Math.hypot(data.x[row] - x, data.y[row] - y);
+  const nearest = rows.reduce((best, row) => (distance(row) < distance(best) ? row : best), rows[0]);
+  return { x: data.x[nearest], y: data.y[nearest] };
+}
+
 const labels = data.topics.map((topic, index) => ({
-  x: median(everything[index].map(row => data.x[row])),
-  y: median(everything[index].map(row => data.y[row])),
+  ...middle(everything[index]),
+  yshift: 15,
   text: escaped([...topic.title].slice(0, 24).join("")),
   showarrow: false,
   font: { size: 11 },
@@ -104,10 +113,11 @@ function drawMap(total) {
     dragmode: "pan",
     hovermode: "closest",
     uirevision: "keep the zoom",
+    height: byId("map").clientHeight,
     annotations,
   };
   const modeBarButtons = [["zoomIn2d", "zoomOut2d", "autoScale2d", "toImage"]];
-  const config = { scrollZoom: true, responsive: true, displaylogo: false, modeBarButtons };
+  const config = { scrollZoom: true, displaylogo: false, modeBarButtons };
   return Plotly.react("map", traces, layout, config);
 }
 
@@ -225,5 +235,6 @@ update().then(() => {
     });
     byId("time").on("plotly_unhover", hideTip);
   }
-  document.body.dataset.ready = "yes";
+  new ResizeObserver(([{ contentRect: { width, height } }]) => Plotly.relayout("map", { width, height }))
+    .observe(byId("map"));
 });
