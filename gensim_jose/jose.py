@@ -31,7 +31,7 @@ from gensim_jose.corpus.sources import EncodedSource, Source
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import instruction_set
-from gensim_jose.model import columns, vocabulary, word_choice
+from gensim_jose.model import columns, tagging, vocabulary, word_choice
 from gensim_jose.model.documents import mark_labels_by_counts
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
@@ -595,7 +595,7 @@ compute_loss, null_word
     def init_weights(self) -> None:
         """Give every word and tag that has no vector a random one of length 1."""
         if self._scanned_tags:
-            vocabulary.add_tags(self._embedding, Tags(**self._scanned_tags))
+            tagging.add_tags(self._embedding, Tags(**self._scanned_tags))
         vocabulary.add_missing_rows(self._embedding, self._settings())
         self._scanned_tags = None
         if len(self.wv):
@@ -813,7 +813,7 @@ compute_loss, null_word
         tags : list, or one tag
             If one is unknown, ``KeyError`` is raised and nothing is removed.
         """
-        vocabulary.remove_tags(self._embedding, arguments.one_or_many(tags))
+        tagging.remove_tags(self._embedding, arguments.one_or_many(tags))
 
     def records(self, results: Iterable[Any]) -> list[dict[str, Any]]:
         """Look up the kept columns of some documents.

@@ -176,3 +176,11 @@ def test_an_instruction_set_that_cannot_run_is_refused(monkeypatch):
 
 def test_importing_leaves_denormal_numbers_alone():
     assert np.float32(1e-38) / np.float32(100) > 0
+
+
+def test_extras_of_another_shape_are_refused(back_end):
+    case = random_case(0, 5, True)
+    batch = Batch.untagged(case.batch.tokens, case.batch.offsets)
+    for shape in [(0, 5), (1, 4)]:
+        with pytest.raises(ValueError, match="extras"):
+            back_end(case.rule, case.arrays).infer(batch, [1], 0, 0, 0, 1, np.ones(shape, "f"))

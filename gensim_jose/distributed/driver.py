@@ -149,6 +149,7 @@ class _Job:
         return {
             "shuffle": bool(self.model.shuffle),
             "shrink_windows": bool(self.model.shrink_windows),
+            "document_vectors": bool(self.model.document_vectors),
             "corpus checksum": zlib.crc32(checksums.encode()),
         }
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
 
 import numpy as np
 from gensim.models import KeyedVectors
@@ -13,11 +11,10 @@ from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.limits import memory_bytes as _memory_bytes
 from gensim_jose.core.parallel import map_ahead, release_free_memory
-from gensim_jose.corpus.census import Tags
-from gensim_jose.model import columns, documents, positions
+from gensim_jose.model import documents
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
-from gensim_jose.model.keyed_vectors import CHANGING, Vectors
+from gensim_jose.model.keyed_vectors import Vectors
 from gensim_jose.model.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -87,33 +84,6 @@ def copy_keys(embedding: Embedding, history: History, wv: KeyedVectors, dv: Keye
         logger.warning("the Doc2Vec has rows for int tags that never existed; build_vocab has none")
     embedding.mean_length = (history.corpus_total_words or 0) / max(history.corpus_count or 0, 1)
     history.unfinished = history.scanned_tags = None
-
-
-def add_tags(embedding: Embedding, tags: Tags) -> None:
-    """Append a corpus's new tags, with what is kept of their documents."""
-    if tags.opening is not None:
-        start = positions.find_or_claim(embedding, tags.opening, tags.word_counts)
-        tags = replace(tags, numbers=tags.numbers + start)
-    dv = embedding.dv
-    rows = documents.register(dv, tags)
-    columns.store(dv, rows, tags.columns or {})
-    if tags.previews:
-        keys = (dv.index_to_key[row] for row in rows)
-        embedding.previews = embedding.previews | dict(zip(keys, tags.previews, strict=True))
-
-
-def remove_tags(embedding: Embedding, tags: Sequence[Hashable]) -> None:
-    """Remove documents, with all that is kept of them; or nothing, if one is unknown."""
-    with CHANGING:
-        embedding.refuse_removal_in_training()
-        rows = documents.rows_to_remove(embedding.dv, tags)
-        if not rows:
-            return
-        # The corpora that were known by their openings no longer match the rows.
-        embedding.used_positions, embedding.spans = positions.next_free(embedding), ()
-        documents.remove(embedding.dv, np.array(rows))
-        gone = set(tags)
-        embedding.previews = {t: text for t, text in embedding.previews.items() if t not in gone}
 
 
 def require_words(embedding: Embedding, history: History) -> None:

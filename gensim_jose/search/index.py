@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats, Indices
-from gensim_jose.corpus.tables.cells import as_text, is_missing
+from gensim_jose.corpus.tables.cells import is_missing
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched, match
@@ -22,6 +22,7 @@ from gensim_jose.model import documents as store
 from gensim_jose.model.keyed_vectors import Vectors, lengths_of
 from gensim_jose.model.space import Space
 from gensim_jose.search import ranking
+from gensim_jose.search.filters import Filters
 from gensim_jose.search.keywords import Keywords, stop_words_of
 from gensim_jose.storage import plain
 from gensim_jose.storage.locations import Location, TransportParams
@@ -73,7 +74,7 @@ class SearchIndex:
         self._model_tags: object = None
         self._next_position = 0
         self._previews: dict[Hashable, str] = {}  # the command line's
-        self._groups: dict[str, tuple[list[Any], Indices]] = {}
+        self._filters = Filters(self._dv)
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
@@ -134,7 +135,7 @@ class SearchIndex:
         columns.store(dv, rows, found.notes.columns)
         numbers = (tag + 1 for tag in found.tags if type(tag) is int)
         self._next_position = max(self._next_position, max(numbers, default=0))
-        self._groups = {}
+        self._filters = Filters(self._dv)
 
     def add(self, documents: Iterable[Any]) -> list[Hashable]:
         """Add documents, or none if a tag is taken. The next search indexes the keywords anew.
@@ -162,7 +163,7 @@ class SearchIndex:
                 self._previews.pop(self._dv.index_to_key[row], None)
             self._keywords.remove(np.array(rows))
             store.remove(self._dv, np.array(rows))
-            self._groups = {}
+            self._filters = Filters(self._dv)
 
     def remove(self, tags: Iterable[Hashable] | str | int) -> None:
         """Remove documents, or none if a tag is unknown. The model keeps them."""
@@ -170,28 +171,6 @@ class SearchIndex:
             self._remove(store.rows_to_remove(self._dv, arguments.one_or_many(tags)))
 
     # Searching
-
-    def _allowed(self, where: Mapping[str, Any]) -> NDArray[np.bool_]:
-        is_allowed = np.ones(len(self._dv), bool)
-        for name, wanted in where.items():
-            if name not in self._groups:
-                codes: dict[Any, int] = {}
-                column = [codes.setdefault(v, len(codes)) for v in columns.column(self._dv, name)]
-                self._groups[name] = list(codes), np.array(column, np.int64)
-            values, groups = self._groups[name]
-            if callable(wanted):
-                passes = [value is not None and bool(wanted(value)) for value in values]
-            else:  # as text, since a CSV file has "5" where a frame has 5
-                texts = {as_text(each) for each in arguments.one_or_many(wanted)}
-                passes = [as_text(value) in texts for value in values]
-            if not any(passes):
-                logger.warning(
-                    "no document passes the filter on %r, which has values such as %s",
-                    name,
-                    values[:3],
-                )
-            is_allowed &= np.array(passes, bool)[groups]
-        return is_allowed
 
     def _tokens(self, query: Any) -> list[Any]:
         if is_missing(query):
@@ -258,7 +237,7 @@ class SearchIndex:
         count, queries = arguments.integer("topn", topn, 0), arguments.one_or_many(query)
         with self._lock:
             self._follow_model()
-            allowed = self._allowed(where) if where else None
+            allowed = self._filters.allowed(where) if where else None
             results = []
             for start in range(0, len(queries), _QUERIES_AT_ONCE):
                 results += self._search(queries[start : start + _QUERIES_AT_ONCE], count, allowed)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
 from gensim_jose.core import arguments
-from gensim_jose.model import documents, vocabulary
+from gensim_jose.model import documents, tagging, vocabulary
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
 from gensim_jose.model.settings import Settings, TrainingSettings
@@ -47,7 +47,7 @@ def measure_corpus(
     wanted.total_examples, wanted.total_words = feed.expected_size = census.documents, census.tokens
     if needs_tags:  # as after build_vocab_from_freq
         with embedding.all_or_nothing(update=True):
-            vocabulary.add_tags(embedding, census.tags)
+            tagging.add_tags(embedding, census.tags)
             if settings.pooling == "concentration":  # word counts alone could not tell
                 embedding.mean_length = census.tokens / max(census.documents, 1)
             vocabulary.add_missing_rows(embedding, settings)

@@ -211,6 +211,13 @@ def test_trained_and_inferred_documents_lie_in_one_space(undisturbed):
     assert np.sum(inferred * undisturbed.dv.vectors, axis=1).min() > 0.95
 
 
+def test_words_alone_and_subwords(cluster, shards):
+    model = distributed.train(small_model(epochs=1, document_vectors=False, subwords=True), shards)
+    assert (len(model.dv), model.corpus_count) == (0, 201)
+    assert model.wv.expandos["is_blended"].all()
+    assert model.wv.most_similar("w2_77")[0][0].startswith("w2_")
+
+
 def test_an_unreadable_shard_stops_the_job_with_its_name(cluster, shards, tmp_path):
     (tmp_path / "cut.txt.gz").write_bytes(b"\x1f\x8b\x08")
     with pytest.raises(OSError, match=r"^cannot read .*cut\.txt\.gz"):
