@@ -1,5 +1,6 @@
 import functools
 import json
+import signal
 import threading
 
 import pytest
@@ -15,6 +16,8 @@ from gensim_jose.jose_inner import Kernel, instruction_set, instruction_sets
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell starts a background job with Ctrl-C ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
