@@ -60,23 +60,30 @@ def slices(
             yield Slice(batch, part, documents[index], tokens[index])
 
 
+class Call(NamedTuple):
+    """One call of the kernel."""
+
+    work: Slice
+    schedule: tuple[float, float, int]  # the first and last alpha, and a seed
+
+
 @dataclass
 class Job:
-    """What gensim's worker loop hands to ``_do_train_job``: slices, each with its schedule."""
+    """What gensim's worker loop hands to ``_do_train_job``."""
 
     kernel: Kernel
-    work: list[tuple[Slice, tuple[float, float, int]]]
+    calls: list[Call]
     epoch: Epoch
     errors: list[BaseException]
 
     def __len__(self) -> int:
-        return sum(part.documents for part, _ in self.work)
+        return sum(part.documents for part, _ in self.calls)
 
     def run(self) -> tuple[int, int]:
         """Return the tokens trained on, and read. An error must not end the worker's loop."""
         kept = read = 0
         try:
-            for part, schedule in self.work:
+            for part, schedule in self.calls:
                 if self.kernel.stopped:
                     break
                 result = self.kernel.train(part.batch, part.order, *schedule)
@@ -98,13 +105,13 @@ def _jobs(
     """Each job wakes two more threads, which need the GIL. So jobs are large until near the end."""
     job, tokens = Job(kernel, [], epoch, errors), 0
     for part in work:
-        job.work.append((part, epoch.advance(part.documents, part.tokens)))
+        job.calls.append(Call(part, epoch.advance(part.documents, part.tokens)))
         tokens += part.tokens
         left = (epoch.total_words or 0) - epoch.tokens
         if tokens >= min(_JOB_TOKENS, left / (8 * settings.workers)):
             yield job
             job, tokens = Job(kernel, [], epoch, errors), 0
-    if job.work:
+    if job.calls:
         yield job
 
 
@@ -176,8 +183,7 @@ class CpuBackend:
             for job in jobs:
                 if kernel.stopped:
                     break
-                _, (alpha, _, _) = job.work[0]
-                _put(job_queue, (job, alpha))
+                _put(job_queue, (job, job.calls[0].schedule[0]))
             for _ in workers:
                 _put(job_queue, None)
             for thread in (*workers, reporter):

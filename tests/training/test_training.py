@@ -32,7 +32,7 @@ both_orders = pytest.mark.parametrize("shuffle", [True, False])
 def jobs(monkeypatch):
     """Every job that a worker runs."""
     seen, run = [], workers.Job.run
-    monkeypatch.setattr(workers.Job, "run", lambda job: seen.append(job) or run(job))
+    monkeypatch.setattr(workers.Job, "run", lambda job: seen.extend(job.calls) or run(job))
     return seen
 
 
@@ -302,3 +302,9 @@ def test_the_loop_that_lowers_alpha_by_hand_is_told_what_replaces_it(model, docu
             train(model, documents, epochs=1)
             model.alpha -= 0.003
             model.min_alpha = model.alpha
+
+
+def test_grouping_the_kernel_s_calls_into_jobs_changes_nothing(documents, monkeypatch):
+    grouped = small_model(documents, batch_words=30)
+    monkeypatch.setattr(cpu, "_JOB_TOKENS", 0)
+    assert_same_model(small_model(documents, batch_words=30), grouped)
