@@ -30,7 +30,7 @@ both_orders = pytest.mark.parametrize("shuffle", [True, False])
 
 @pytest.fixture
 def jobs(monkeypatch):
-    """Every job that a worker runs."""
+    """Every call of the kernel that a worker makes."""
     seen, run = [], workers.Job.run
     monkeypatch.setattr(workers.Job, "run", lambda job: seen.extend(job.calls) or run(job))
     return seen
@@ -306,5 +306,5 @@ def test_the_loop_that_lowers_alpha_by_hand_is_told_what_replaces_it(model, docu
 
 def test_grouping_the_kernel_s_calls_into_jobs_changes_nothing(documents, monkeypatch):
     grouped = small_model(documents, batch_words=30)
-    monkeypatch.setattr(cpu, "_JOB_TOKENS", 0)
+    monkeypatch.setattr(workers, "_JOB_TOKENS", 0)
     assert_same_model(small_model(documents, batch_words=30), grouped)
