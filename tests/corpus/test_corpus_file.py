@@ -159,7 +159,12 @@ def test_a_long_line_is_shared_out_and_trained_in_full(tmp_path, monkeypatch, le
     model = small_model(corpus_file=path, epochs=1)
     assert_same_model(model, small_model(documents, epochs=1))
     sizes, run = [], workers.Job.run
-    monkeypatch.setattr(workers.Job, "run", lambda job: sizes.append(job.work.tokens) or run(job))
+
+    def measured(job):
+        sizes.append(sum(call.work.tokens for call in job.calls))
+        return run(job)
+
+    monkeypatch.setattr(workers.Job, "run", measured)
     model.workers, before = 2, model.dv.vectors.copy()
     assert model.train(corpus_file=path, epochs=1) == (length + 90, length + 90)
     assert max(sizes) < 2 * batch.PIECE_TOKENS
