@@ -101,7 +101,7 @@ def time_a_query(data: Path) -> None:
         "show_progress": False,
     }
     peer.index(bm25s.tokenize([" ".join(words) for words in texts], **options), show_progress=False)
-    print(f"\nthe first query indexes the keywords: {common.seconds(index.search, 'a'):.0f} s")
+    print(f"\nthe first query indexes the keywords: {common.seconds(index.search, 'war'):.0f} s")
 
     def theirs(query: str) -> None:
         peer.retrieve(bm25s.tokenize(query, return_ids=False, **options), k=10, show_progress=False)
