@@ -72,7 +72,7 @@ def _rows(model: JoSE, tags: list[Hashable], lengths: Indices, vectors: Floats) 
     Ids may start afresh in each month's table, so the length and the vector must agree too.
     """
     dv = model.dv
-    rows = np.fromiter(map(dv.row_of, tags), np.int64, len(tags))
+    rows = rows_of_dv.rows_of_names(dv, tags)
     known = np.flatnonzero(rows >= 0)
     counted = rows_of_dv.lengths(dv)[rows[known]]
     # A document that was counted again by an update has a multiple of its length.

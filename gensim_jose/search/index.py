@@ -96,8 +96,8 @@ class SearchIndex:
         if self._model_tags is not dv.index_to_key and len(self._dv):  # a removal replaces the list
             marks = self._dv.expandos[_MARK]
             ours = np.flatnonzero(~np.isnan(marks))
-            tags = (self._dv.index_to_key[row] for row in ours)
-            theirs = np.fromiter(map(dv.row_of, tags), np.int64, len(ours))
+            tags = [self._dv.index_to_key[row] for row in ours]
+            theirs = store.rows_of_names(dv, tags)
             self._remove(ours[self._marks(theirs) != marks[ours]].tolist())
         self._model_tags = dv.index_to_key
 

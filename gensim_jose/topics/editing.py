@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -100,18 +101,21 @@ class Editor:
     n_documents: int
     random: np.random.Generator
 
+    @functools.cached_property
+    def _describer(self) -> Describer:
+        return Describer(self.model, self.texts)
+
     def _summarise(self, needing_words: Collection[int]) -> None:
         state = self.state
         centres = {leaf.number: leaf.centre for leaf in tree.leaves_of(state.roots)}
         topics = summarise(self.documents, state.numbers(), centres, self.n_documents)
-        describer = Describer(self.model, self.texts) if needing_words else None
         common = np.mean([topic.center for topic in topics], axis=0) * (len(topics) > 1)
         earlier, state.topics = state.topics, {}
         for topic in topics:
             before = earlier.get(topic.number, topic)
             words = before.words
-            if describer and topic.number in needing_words:
-                words = describer.words(topic.center, common, topic.rows, self.n_words)
+            if topic.number in needing_words:
+                words = self._describer.words(topic.center, common, topic.rows, self.n_words)
             state.topics[topic.number] = replace(topic, words=words, name=before.name)
 
     def settle(self) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.jose import JoSE
+from gensim_jose.model.documents import rows_of_names
 from gensim_jose.topics import tree
 from gensim_jose.topics.clustering import fit_k_means
 from gensim_jose.topics.members import Documents
@@ -137,7 +138,7 @@ class _Newcomers:
 
 def _earlier_leaves(state: State, model: JoSE, documents: Documents) -> Indices:
     """Return the leaf that each of ``documents.rows`` was in at the last fit, or NONE."""
-    rows = np.fromiter(map(model.dv.row_of, state.tags), np.int64, len(state.tags))
+    rows = rows_of_names(model.dv, state.tags)
     is_shared = (rows >= 0) & (rows < len(documents.tags)) & (state.was_fitted == 1)
     leaves = np.full(len(documents.tags), NONE)
     leaves[rows[is_shared]] = state.leaves[is_shared]
