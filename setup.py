@@ -1,15 +1,32 @@
 """The compiled extensions. Everything else is in pyproject.toml."""
 
 import platform
+import sys
 import sysconfig
+from collections.abc import Iterable
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.errors import CCompilerError, PlatformError
 
 SIMD = Path("gensim_jose/simd")
 KERNEL = Path("gensim_jose/kernel")
+
+# One wheel serves every Python from 3.9 on. Only CPython with the GIL has a stable ABI.
+IS_STABLE = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
+
+NO_COMPILER = """
+
+gensim-jose has C extensions, and no C compiler works here ({cause}).
+Either install a wheel, which needs none:   pip install gensim_jose-*.whl
+or install a compiler, and try again:
+  Windows          Microsoft's "Build Tools for Visual Studio", with "Desktop development with C++"
+  macOS            xcode-select --install
+  Debian, Ubuntu   apt-get install gcc python3-dev
+  Fedora, RHEL     dnf install gcc python3-devel
+"""
 
 # No -march=native, which ties a wheel to one processor, and no -ffast-math, which changes
 # the whole process's floating-point mode.
@@ -30,6 +47,17 @@ def x86_flags(source: str, family: str) -> list[str]:
 
 
 class BuildWithFlagsPerFile(build_ext):
+    def build_extensions(self) -> None:
+        """Tell a missing compiler, or missing headers, from a fault in our own code."""
+        probe = Path(self.build_temp, "probe.c")
+        probe.parent.mkdir(parents=True, exist_ok=True)
+        probe.write_text("#include <Python.h>\n")
+        try:
+            self.compiler.compile([str(probe)], output_dir=self.build_temp)
+        except (CCompilerError, PlatformError, OSError) as error:
+            raise PlatformError(NO_COMPILER.format(cause=error)) from None
+        super().build_extensions()
+
     def build_extension(self, ext: Extension) -> None:
         family = "msvc" if self.compiler.compiler_type == "msvc" else "unix"
         sources = ext.sources
@@ -49,22 +77,27 @@ class BuildWithFlagsPerFile(build_ext):
         ext.sources = sources
 
 
+def extension(name: str, c_sources: Iterable[Path] = ()) -> Extension:
+    """Sources are sorted, so that a build repeats."""
+    included = [*SIMD.iterdir(), *KERNEL.iterdir(), Path("gensim_jose/core/arrays.pxi")]
+    return Extension(
+        name,
+        [f"{name.replace('.', '/')}.pyx", *sorted(path.as_posix() for path in c_sources)],
+        include_dirs=["gensim_jose"],
+        depends=sorted(path.as_posix() for path in included),
+        define_macros=[("Py_LIMITED_API", "0x03090000")] if IS_STABLE else [],
+        py_limited_api=IS_STABLE,
+    )
+
+
 EXTENSIONS = [
-    Extension(
-        "gensim_jose.jose_inner",
-        ["gensim_jose/jose_inner.pyx", *sorted(path.as_posix() for path in SIMD.glob("*.c"))],
-        include_dirs=["gensim_jose"],
-        depends=sorted(path.as_posix() for path in [*SIMD.iterdir(), *KERNEL.iterdir()]),
-    ),
-    Extension(
-        "gensim_jose.corpus.scanner",
-        ["gensim_jose/corpus/scanner.pyx"],
-        include_dirs=["gensim_jose"],
-    ),
-    Extension("gensim_jose.corpus.numbering", ["gensim_jose/corpus/numbering.pyx"]),
+    extension("gensim_jose.jose_inner", SIMD.glob("*.c")),
+    extension("gensim_jose.corpus.scanner"),
+    extension("gensim_jose.corpus.numbering"),
 ]
 
 setup(
     ext_modules=cythonize(EXTENSIONS, build_dir="build/cython"),
     cmdclass={"build_ext": BuildWithFlagsPerFile},
+    options={"bdist_wheel": {"py_limited_api": "cp39"}} if IS_STABLE else {},
 )

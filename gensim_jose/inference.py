@@ -10,6 +10,7 @@ import numpy as np
 
 from gensim_jose.core import arguments, sphere
 from gensim_jose.core.batch import Batch, Floats, Indices, offsets_of
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.census import find_labels
 from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
@@ -58,7 +59,7 @@ def _batches(
         if keeps_unseen and not is_known.all():
             unseen = [[] for _ in offsets[1:]]
             places = np.flatnonzero(~is_known)
-            for place, owner in zip(places, np.searchsorted(offsets, places, "right"), strict=True):
+            for place, owner in strict_zip(places, np.searchsorted(offsets, places, "right")):
                 unseen[owner - 1].append(words[place])
         if (known := embedding.known_words()) < len(embedding.wv):
             is_known &= tokens < known
@@ -115,7 +116,7 @@ class Inferrer:
 
     def one(self, document: Iterable[Any]) -> Floats:
         words = getattr(document, "words", document)
-        if isinstance(words, str | bytes) or not hasattr(words, "__iter__"):
+        if isinstance(words, (str, bytes)) or not hasattr(words, "__iter__"):
             raise TypeError(
                 f"a document must be a list of strings, not a single {type(words).__name__}; "
                 "split it into words as the training corpus was, such as with model.tokenize(text)"
@@ -178,9 +179,7 @@ class Inferrer:
             added: list[Hashable] = dv.index_to_key[before:]
             columns.store(dv, np.arange(before, len(dv)), notes.columns)
             if notes.previews:
-                embedding.previews = embedding.previews | dict(
-                    zip(added, notes.previews, strict=True)
-                )
+                embedding.previews = embedding.previews | dict(strict_zip(added, notes.previews))
         return added
 
     def _append(

@@ -12,7 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import IO, Any, Literal, TypeVar, cast
+from typing import IO, Any, Literal, TypeVar, Union, cast
 
 import numpy as np
 from gensim.models import KeyedVectors
@@ -49,8 +49,8 @@ from gensim_jose.training.schedule import Schedule, plan, refuse_decay_by_hand
 logger = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound="JoSE")
-Documents = Iterable[Any] | EncodedCorpus | None
-CorpusFile = Location | Sequence[Location] | EncodedCorpus | None
+Documents = Union[Iterable[Any], EncodedCorpus, None]
+CorpusFile = Union[Location, Sequence[Location], EncodedCorpus, None]
 
 _NEGATIVE = 4
 _PAPER = {
@@ -267,7 +267,7 @@ compute_loss, null_word
         if not (document_vectors or window):
             raise ValueError("window=0 trains words against documents; it needs document_vectors")
         instruction_set()
-        if isinstance(pretrained, str | os.PathLike):
+        if isinstance(pretrained, (str, os.PathLike)):
             pretrained = read_pretrained(pretrained, transport_params)
         for name, vectors in (("dv", dv), ("pretrained", pretrained)):
             arguments.check_vectors(name, vectors, inherited["vector_size"])
@@ -440,7 +440,7 @@ compute_loss, null_word
         vector: Floats
         if isinstance(tag, Hashable) and tag in self.wv.key_to_index:
             vector = self.wv.get_vector(tag)
-        elif isinstance(tag, str | int | np.integer) or (
+        elif isinstance(tag, (str, int, np.integer)) or (
             isinstance(tag, tuple) and self.dv.row_of(tag) >= 0
         ):
             vector = self.dv.get_vector(tag)

@@ -1,17 +1,16 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# cython: initializedcheck=False, auto_pickle=False
+# cython: auto_pickle=False
 """The inner loops, without the GIL. Their parts are in kernel/, and their arithmetic in simd/."""
 
 cimport cython
-from libc.math cimport fabsf, powf, sqrtf
+from libc.math cimport powf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 
 import os
 
-import numpy as np
-
+include "core/arrays.pxi"
 include "kernel/builds.pxi"
 include "kernel/inputs.pxi"
 include "kernel/draws.pxi"
@@ -59,10 +58,7 @@ cdef class Kernel:
             windows.train(pieces, first_alpha, slope, seed)
         return windows.trained, windows.loss, windows.pairs
 
-    def gather(
-        self, batch, order, float pooled_weight, const uint32_t[::1] keep not None,
-        float[:, ::1] sums not None, uint64_t seed,
-    ):
+    def gather(self, batch, order, float pooled_weight, keep, sums, uint64_t seed):
         """Add each piece's direction, with a 1 appended, to the rows of `sums` for its words.
 
         A word takes part if 32 random bits are at most its `keep`. Returns the same sum over
@@ -71,19 +67,16 @@ cdef class Kernel:
         cdef _Model model = self.model
         cdef _Pieces pieces = self.pieces_to_train(batch, order)
         cdef _Pool pool = _Pool(model, pieces)
-        if not (
-            sums.shape[0] == keep.shape[0] == model.words.shape[0]
-            and sums.shape[1] == model.dim + 1
-        ):
-            raise ValueError("the sums do not agree with the model in shape")
+        cdef const uint32_t *bars = <const uint32_t *>readable(keep, UINT32, model.word_count)
+        cdef float *by_word = <float *>writable(sums, FLOAT32, model.word_count, model.dim + 1)
         result = np.zeros(model.dim + 1, np.float64)
-        cdef double[::1] total = result
+        cdef double *total = <double *>writable(result, FLOAT64, model.dim + 1)
         cdef int64_t n, i
         with nogil:
-            for n in range(pieces.order.shape[0]):
+            for n in range(pieces.count):
                 if model.stopped or not pool.blend(pieces.at(n), pooled_weight):
                     continue
-                pool.spread(&sums[0, 0], &keep[0], &seed)
+                pool.spread(by_word, bars, &seed)
                 for i in range(model.dim + 1):
                     total[i] += pool.pooled[i]
         return result
@@ -100,7 +93,7 @@ cdef class Kernel:
         cdef Piece piece
         cdef float share
         with nogil:
-            for n in range(pieces.order.shape[0]):
+            for n in range(pieces.count):
                 piece = pieces.at(n)
                 if model.stopped or not pool.pool(piece):
                     continue
@@ -108,74 +101,76 @@ cdef class Kernel:
                     row = piece.tags[t]
                     if row >= 0 and model.document_rates[row] != 0:
                         share = min(model.document_shares[row] * piece.length, 1)
-                        pool.add_to(&model.moving_documents[row, 0], share)
+                        pool.add_to(model.document(row), share)
 
     def infer(
-        self, batch, rates, float alpha, float min_alpha, int epochs, uint64_t seed,
-        const float[:, ::1] extras=None,
+        self, batch, rates, float alpha, float min_alpha, int epochs, uint64_t seed, extras=None
     ):
         """Return a vector for each document of `batch`; zeros for one with no known word.
 
         With 0 epochs, that is its pooled vector. Its row of `extras` joins the pooled sum.
         """
         cdef _Model model = self.model
-        cdef const float[::1] its_rates = np.ascontiguousarray(rates, np.float32)
-        cdef _Pieces pieces = _Pieces(
-            batch, np.arange(its_rates.shape[0], dtype=np.int64), model.words.shape[0], 0
-        )
-        result = np.zeros((its_rates.shape[0], model.dim), np.float32)
-        cdef float[:, ::1] vectors = result
+        rates = np.ascontiguousarray(rates, np.float32)
+        cdef Py_ssize_t count = len(rates), dim = model.dim
+        cdef const float *its_rates = <const float *>readable(rates, FLOAT32, count)
+        cdef _Pieces pieces = _Pieces(batch, np.arange(count, dtype=np.int64), model.word_count, 0)
+        result = np.zeros((count, dim), np.float32)
+        cdef float *vectors = <float *>writable(result, FLOAT32, count, dim)
+        cdef float *vector
         cdef float change = (min_alpha - alpha) / max(epochs, 1), rate, start
         cdef _Pool pool = _Pool(model, pieces)
         cdef _WindowWalk windows = _WindowWalk(model, pieces) if epochs > 0 else None
         cdef int64_t n
         cdef int epoch
         cdef Piece piece
-        cdef bint has_extras = extras is not None
-        if has_extras and (extras.shape[0] != vectors.shape[0] or extras.shape[1] != model.dim):
-            raise ValueError("the extras do not agree with the batch in shape")
+        cdef const float *its_extras = NULL
+        if extras is not None:
+            its_extras = <const float *>readable(extras, FLOAT32, count, dim)
         with nogil:
-            for n in range(vectors.shape[0]):
-                piece, rate = pieces.at(n), its_rates[n]
-                if not pool.pool_with(piece, &extras[n, 0] if has_extras else NULL):
+            for n in range(count):
+                piece, rate, vector = pieces.at(n), its_rates[n], vectors + n * dim
+                if not pool.pool_with(piece, its_extras + n * dim if its_extras else NULL):
                     continue
-                memcpy(&vectors[n, 0], pool.pooled, model.dim * sizeof(float))
+                memcpy(vector, pool.pooled, dim * sizeof(float))
                 if epochs <= 0:
                     continue
                 # Every document starts from the same seed, so its neighbours do not matter.
                 windows.reseed(seed)
-                windows.inferred = &vectors[n, 0]
+                windows.inferred = vector
                 for epoch in range(epochs):
                     if model.stopped:
                         break
                     start = alpha + change * epoch
                     windows.walk(piece, rate * start, rate * change)
-                pool.add_to(&vectors[n, 0], 1)
-                normalise(&vectors[n, 0], model.dim)
+                pool.add_to(vector, 1)
+                normalise(vector, model.dim)
         return result
 
     cdef _Pieces pieces_to_train(self, batch, order):
         if not self.model.trainable:
             raise ValueError("this kernel was made for inference")
-        return _Pieces(batch, order, self.model.words.shape[0], self.model.documents.shape[0])
+        return _Pieces(batch, order, self.model.word_count, self.model.document_count)
 
 
-def normalise_rows(float[:, ::1] matrix not None, float tolerance):
+def normalise_rows(matrix, float tolerance):
     """Scale to length 1 the rows whose squared length is further from it than `tolerance`.
 
     A row with no direction becomes the first axis.
     """
     cdef const JoseBuild *build = build_in_use()
-    cdef Py_ssize_t row
-    cdef int dim = matrix.shape[1]
-    cdef float squared
-    if not 0 < matrix.shape[1] <= MAX_SIZE:
+    if np.ndim(matrix) != 2 or not 0 < matrix.shape[1] <= MAX_SIZE:
         raise ValueError("the rows' size is out of range")
+    cdef Py_ssize_t count = len(matrix), _
+    cdef int dim = matrix.shape[1]
+    cdef float *row = <float *>writable(matrix, FLOAT32, count, dim)
+    cdef float squared
     with nogil:
-        for row in range(matrix.shape[0]):
-            squared = build.dot(&matrix[row, 0], &matrix[row, 0], dim)
+        for _ in range(count):
+            squared = build.dot(row, row, dim)
             if not 1e-30 < squared < 3e38:
-                matrix[row, :] = 0
-                matrix[row, 0] = 1
-            elif fabsf(squared - 1) > tolerance:
-                build.scale(&matrix[row, 0], &matrix[row, 0], 1 / sqrtf(squared), dim)
+                memset(row, 0, dim * sizeof(float))
+                row[0] = 1
+            elif not -tolerance <= squared - 1 <= tolerance:
+                build.scale(row, row, 1 / sqrtf(squared), dim)
+            row += dim

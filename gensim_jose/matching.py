@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gensim_jose.core.batch import Batch, Floats, Indices, offsets_of
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.notes import Notes
@@ -54,7 +55,7 @@ def _own_tag(model: JoSE, tags: Sequence[Hashable], is_label: NDArray[np.bool_])
     if not len(tags):
         raise ValueError("a document has an empty list of tags; give each a tag of its own")
     rows = map(model.dv.row_of, tags)
-    own = [tag for tag, row in zip(tags, rows, strict=True) if row < 0 or not is_label[row]]
+    own = [tag for tag, row in strict_zip(tags, rows) if row < 0 or not is_label[row]]
     tag = (own or tags)[0]
     return tag.item() if isinstance(tag, np.generic) else tag
 
@@ -62,7 +63,7 @@ def _own_tag(model: JoSE, tags: Sequence[Hashable], is_label: NDArray[np.bool_])
 def _inferred(model: JoSE, batch: Batch, words: list[Any]) -> Floats:
     spelled = np.empty(len(words), object)
     spelled[:] = words
-    bounds = itertools.pairwise(batch.offsets)
+    bounds = zip(batch.offsets, batch.offsets[1:])
     return model.infer_vectors(spelled[batch.tokens[start:stop]].tolist() for start, stop in bounds)
 
 

@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 2
 
 Stored = TypeVar("Stored")
-MapMode = Literal["r", "r+", "c"] | None
+MapMode = Literal["r", "r+", "c", None]
 
 
 class NewerFormatError(ValueError):
@@ -105,7 +105,7 @@ def save(
     vars(stored).pop(side_files.ATTRIBUTE, None)  # it must come last
     for name in vars(stored).keys() & set(ignore):
         vars(stored)[name] = None
-    if not isinstance(target, str | os.PathLike):
+    if not isinstance(target, (str, os.PathLike)):
         pickle.dump(stored, target, protocol)
         return
     path = local_path(target)
@@ -238,7 +238,7 @@ def load(
         try:
             attach_side_files(model, location, mmap, transport_params)
             return model
-        except FileNotFoundError:
-            # A save may have replaced the model meanwhile, and cleared these away.
+        except (FileNotFoundError, PermissionError):
+            # A save may have replaced the model meanwhile, and be clearing these away.
             if _identity(path) == before:
                 raise

@@ -106,7 +106,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return tags
 
     def _tokens(self, X: Iterable[Any]) -> Iterator[list[str]]:
-        if isinstance(X, str | bytes) or getattr(X, "ndim", 1) != 1:
+        if isinstance(X, (str, bytes)) or getattr(X, "ndim", 1) != 1:
             raise ValueError(
                 "X must be a sequence of documents, not one string or a table; "
                 "pass a list, or one column such as frame['text']"
@@ -115,7 +115,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         for number, document in enumerate(X):
             if isinstance(document, str):
                 yield split(document)
-            elif isinstance(document, Iterable) and not isinstance(document, bytes | Mapping):
+            elif isinstance(document, Iterable) and not isinstance(document, (bytes, Mapping)):
                 yield list(getattr(document, "words", document))
             else:
                 raise ValueError(

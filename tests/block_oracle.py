@@ -3,6 +3,8 @@
 import numpy as np
 from oracle import Oracle, below, splitmix
 
+from gensim_jose.core.compat import strict_zip
+
 ANCHORS = 8
 # The kernel draws one step's negatives, and then those of this many steps at a time.
 STEPS_DRAWN = 8
@@ -42,16 +44,16 @@ def step(rule, w, tokens, places, negatives, margin, alpha, d, d_rate):
     up, down = (rule.block.pair_weight * each for each in pair_weights(close, slack))
 
     pulls = up @ up_rows - down @ down_rows
-    for word, x, g in zip(contexts, v, pulls, strict=True):
+    for word, x, g in strict_zip(contexts, v, pulls):
         if rule.window and (rate := alpha * w.context_rates[word]):
             w.contexts[word] = x + rate * g
     if d_rate:
         d[:] = unit(d) + d_rate * pulls.sum(axis=0)
-    for word, x, g in zip(negatives, down_rows, -down.T @ anchors, strict=True):
+    for word, x, g in strict_zip(negatives, down_rows, -down.T @ anchors):
         if rate := alpha * rule.negative_rate * w.word_rates[word]:
             w.words[word] = x + rate * g / max(1 - rate * x @ g, 1)
     damped = up * (1 - rule.block.damping * anchors @ up_rows.T)
-    for word, x, g in zip(tokens, up_rows, damped.T @ anchors, strict=True):
+    for word, x, g in strict_zip(tokens, up_rows, damped.T @ anchors):
         if rate := alpha * w.word_rates[word]:
             w.words[word] = x + rate * g
     return close, slack

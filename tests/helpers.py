@@ -1,7 +1,10 @@
+import contextlib
 import functools
 import json
+import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -12,10 +15,25 @@ from gensim.models.doc2vec import TaggedDocument
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE
+from gensim_jose.core.compat import strict_zip
 
 SMALL = {"vector_size": 16, "min_count": 1, "sample": 0, "epochs": 4, "workers": 1}
 TOPICS = 4
 RELEASE_1 = Path(__file__).parent / "data" / "release-1"
+
+
+def needs_posix(feature):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"Windows has no {feature}")
+
+
+@contextlib.contextmanager
+def temporary_folder():
+    """On Windows, files that are still mapped stay behind."""
+    folder = tempfile.mkdtemp()
+    try:
+        yield Path(folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def topical_documents(count=60, length=30, tag=lambda number: number, prefix="w", seed=0, words=12):
@@ -52,7 +70,7 @@ def assert_same_model(first, second):
     assert first.wv.index_to_key == second.wv.index_to_key
     assert first.dv.index_to_key == second.dv.index_to_key
     assert_array_equal(first.wv.expandos["count"], second.wv.expandos["count"])
-    for ours, theirs in zip(matrices(first), matrices(second), strict=True):
+    for ours, theirs in strict_zip(matrices(first), matrices(second)):
         assert_array_equal(ours, theirs)
 
 
@@ -74,7 +92,7 @@ def assert_as_released(model, name, atol):
     if name.startswith("resumed"):  # the blank line's row now leaves the pole, as a run ends
         rows[2][7, 0] = 0
         rows[2][7] /= np.linalg.norm(rows[2][7])
-    for matrix, stored in zip(matrices(model), rows, strict=True):
+    for matrix, stored in strict_zip(matrices(model), rows):
         assert_allclose(matrix, stored, atol=atol, rtol=0)
     assert_allclose(model.epoch_losses, expected["epoch_losses"], atol=atol, rtol=0)
     tokens = [model.tokenize(query) for query in released()["queries"]]

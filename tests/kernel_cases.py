@@ -30,7 +30,7 @@ def random_case(seed, size, shared, negatives=None):
         return random.choice([0, 0.5, 1, 2], count).astype(np.float32)
 
     rule = Rule(
-        window=random.choice([0, 1, 3, 20]),
+        window=int(random.choice([0, 1, 3, 20])),
         shrink_windows=random.random() < 0.7,
         share_negatives=shared,
         negatives=negatives or (5 if shared else 2),

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from gensim_jose.core.compat import strict_zip
+
 
 def cosine(x, y):
     return x @ y / max(np.linalg.norm(x) * np.linalg.norm(y), 1e-30)
@@ -35,9 +37,9 @@ def step(rule, words, rates, positives, negatives, v, v_rate, d, d_rate):
     found = slacks(rule, words, positives, negatives, v, d)
     up, down, pull = directions(rule, words, positives, negatives, v, d)
     moves = defaultdict(float)
-    for word, g in zip(positives, up, strict=True):
+    for word, g in strict_zip(positives, up):
         moves[word] += (1 - cosine(words[word], g)) * g
-    for word, g in zip(negatives, down, strict=True):
+    for word, g in strict_zip(negatives, down):
         multiplier = -cosine(words[word], g) if rule.cosine_negatives else 1
         moves[word] += rule.negative_rate * multiplier * g
     for word, g in moves.items():
@@ -89,7 +91,7 @@ class Oracle:
         """`documents` holds a (vector, rate) for each tag."""
         rule, w = self.rule, self.w
         zero = np.zeros(w.words.shape[1])
-        draws = zip(tokens, self.token_bits, strict=False)
+        draws = zip(tokens, self.token_bits)
         kept = [word for word, bits in draws if word >= 0 and bits % 2**32 <= w.keep[word]]
         self.kept += len(kept)
         for i, word in enumerate(kept):
@@ -125,6 +127,7 @@ class Oracle:
 
     def infer(self, tokens, rate, alpha, min_alpha, epochs):
         vector = self.pool(tokens)
-        for first, last in itertools.pairwise(np.linspace(alpha, min_alpha, epochs + 1)):
+        alphas = np.linspace(alpha, min_alpha, epochs + 1)
+        for first, last in zip(alphas, alphas[1:]):
             self.walk(tokens, [(vector, rate)], first, last, move_words=False)
         return self.blend(vector, tokens)

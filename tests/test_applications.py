@@ -16,6 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 
 from gensim_jose import JoSE, evaluation
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tokenizers import split_words
 from gensim_jose.sklearn import JoSEVectorizer
 from gensim_jose.topics import find_topics
@@ -53,7 +54,7 @@ def texts_with_a_mood():
     """The label is a single word, of no topic."""
     texts = [" ".join(words).replace("_", "x") for words, _ in topical_documents(400, words=50)]
     moods = np.random.default_rng(0).choice(["glad", "sad"], len(texts))
-    return [f"{text} {mood}" for text, mood in zip(texts, moods, strict=True)], moods
+    return [f"{text} {mood}" for text, mood in strict_zip(texts, moods)], moods
 
 
 def test_supervised_weights_find_what_the_labels_are_about(vectorizer):

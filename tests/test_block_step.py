@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE
 from gensim_jose.core.batch import Batch, offsets_of
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.rule import BlockRule
 from gensim_jose.jose_inner import Kernel, normalise_rows
 
@@ -47,7 +48,7 @@ def check_training(make_kernel, case, seed):
     kept, loss, pairs = kernel.train(case.batch, np.arange(3, dtype=np.int64), 0.04, 0.01, seed)
     assert kept == reference.kept
     assert (loss, pairs) == pytest.approx((reference.loss, reference.pairs), rel=1e-4, abs=1e-4)
-    for ours, expected in zip(case.arrays[:3], reference.w[:3], strict=True):
+    for ours, expected in strict_zip(case.arrays[:3], reference.w[:3]):
         assert_allclose(ours, expected, atol=2e-5)
 
 
@@ -156,6 +157,6 @@ def test_frozen_rows_keep_their_bits(model, documents):
     for vectors in (model.wv, model.dv):
         vectors.vectors_lockf = np.arange(len(vectors), dtype=np.float32) % 2
     train(model, documents)
-    for vectors, earlier in zip((model.wv, model.dv), before, strict=True):
+    for vectors, earlier in strict_zip((model.wv, model.dv), before):
         assert_array_equal(vectors.vectors[::2], earlier[::2])
         assert (vectors.vectors[1::2] != earlier[1::2]).any(axis=1).all()

@@ -1,7 +1,6 @@
+import _thread
 import copy
-import os
 import pickle
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -79,7 +78,7 @@ def test_a_changed_setting_counts_as_it_does_in_a_copy(model, documents):
 
 @pytest.mark.timeout(30, method="thread")
 def test_ctrl_c_stops_a_long_inference(lee, lee_model, no_thread_left):
-    timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
+    timer = threading.Timer(0.2, _thread.interrupt_main)  # as on Windows, it ends no wait
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         lee_model.infer_vector(lee[0].words * 100, epochs=10**6)

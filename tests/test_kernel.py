@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gensim_jose import JoSE
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Batch
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.rule import Weights
 from gensim_jose.jose_inner import Kernel, alias_table
 
@@ -31,7 +32,7 @@ def check_training(back_end, case, seed):
     kept, loss, pairs = back_end(case.rule, case.arrays).train(batch, ONLY, 0.04, 0.01, seed)
     assert (kept, pairs) == (reference.kept, len(reference.slacks))
     assert loss == pytest.approx(np.maximum(reference.slacks, 0).sum(), rel=1e-4, abs=1e-5)
-    for ours, expected in zip(case.arrays[:3], reference.w[:3], strict=True):
+    for ours, expected in strict_zip(case.arrays[:3], reference.w[:3]):
         assert_allclose(ours, expected, atol=2e-5)
 
 
@@ -64,7 +65,7 @@ def test_inference_matches_the_oracle(back_end, size, shared, seed):
     batch = Batch.untagged(tokens, case.batch.offsets)
     found = back_end(case.rule, case.arrays).infer(batch, np.float32([1.5]), 0.04, 0.01, 2, seed)
     assert_allclose(found[0], expected, atol=2e-5)
-    for now, then in zip(case.arrays, before, strict=False):
+    for now, then in zip(case.arrays, before):
         assert_array_equal(now, then)
 
 
@@ -182,5 +183,5 @@ def test_extras_of_another_shape_are_refused(back_end):
     case = random_case(0, 5, True)
     batch = Batch.untagged(case.batch.tokens, case.batch.offsets)
     for shape in [(0, 5), (1, 4)]:
-        with pytest.raises(ValueError, match="extras"):
+        with pytest.raises(ValueError, match="agree in shape"):
             back_end(case.rule, case.arrays).infer(batch, [1], 0, 0, 0, 1, np.ones(shape, "f"))

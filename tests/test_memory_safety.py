@@ -1,13 +1,19 @@
 """No sequence of calls, and nothing put into a model's arrays, may crash the interpreter."""
 
 import contextlib
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from gensim.models.doc2vec import TaggedDocument
-from helpers import EachEpoch, assert_on_sphere, assert_same_model, small_model, train
+from helpers import (
+    EachEpoch,
+    assert_on_sphere,
+    assert_same_model,
+    small_model,
+    temporary_folder,
+    train,
+)
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -148,7 +154,7 @@ class Calls(RuleBasedStateMachine):
 
     @rule(mmap=st.sampled_from([None, "r", "c"]), words=texts)
     def save_and_load(self, mmap, words):
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with temporary_folder() as folder:
             self.model.save(Path(folder, "model"), sep_limit=0)
             saved, self.model = self.model, JoSE.load(Path(folder, "model"), mmap=mmap)
         assert_same_model(self.model, saved)

@@ -7,7 +7,6 @@ import json
 import os
 import pickle
 import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from gensim.utils import SaveLoad
 from helpers import (
     assert_on_sphere,
     assert_same_model,
+    needs_posix,
     run_python,
     small_model,
     topical_documents,
@@ -30,7 +30,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gensim_jose import JoSE, persistence
 
 DATA = Path(__file__).parent / "data"
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork, limits or links")
 any_layout = pytest.mark.parametrize("sep_limit", [0, 10**9], ids=["side files", "one file"])
 
 
@@ -43,7 +42,17 @@ def assert_interchangeable(copied, model, documents):
 
 
 @any_layout
-@pytest.mark.parametrize("name", ["model", "model.gz", "model.bz2", "model.xz", "a b#?.model"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "model",
+        "model.gz",
+        "model.bz2",
+        "model.xz",
+        "a b#" + "?" * (os.name == "posix"),
+        "модель 模型",
+    ],
+)
 def test_a_loaded_model_goes_on_as_the_saved_one(model, documents, tmp_path, name, sep_limit):
     model.save(tmp_path / name, sep_limit=sep_limit)
     assert_interchangeable(JoSE.load(tmp_path / name), model, documents)
@@ -103,7 +112,7 @@ def test_a_read_only_map_searches_infers_and_trains_on_a_copy(model, documents, 
     assert_same_model(JoSE.load(tmp_path / "model"), small_model(documents))
 
 
-@posix_only
+@needs_posix("deleting of mapped files; see test_windows_rules")
 def test_a_mapped_model_can_grow_and_overwrite_its_own_files(model, tmp_path):
     model.save(tmp_path / "model", sep_limit=0)
     files = len(os.listdir(tmp_path))
@@ -122,7 +131,7 @@ def test_saving_leaves_other_models_alone(model, documents, tmp_path):
         assert_same_model(JoSE.load(tmp_path / name), model)
 
 
-@posix_only
+@needs_posix("modes of files")
 def test_saving_keeps_a_link_and_the_permissions(model, documents, tmp_path):
     model.save(tmp_path / "real", sep_limit=0)
     (tmp_path / "real").chmod(0o600)
@@ -140,7 +149,7 @@ def test_a_missing_folder_leaves_the_live_model_whole(model, documents, tmp_path
     assert_interchangeable(model, small_model(documents), documents)
 
 
-@posix_only
+@needs_posix("fork")
 def test_a_save_that_is_killed_anywhere_leaves_the_old_model_or_the_new(tmp_path):
     code = """
         import os, signal, itertools
@@ -177,7 +186,7 @@ def test_a_save_that_is_killed_anywhere_leaves_the_old_model_or_the_new(tmp_path
     assert outcomes.count("2") > 5
 
 
-@posix_only
+@needs_posix("limit on file size")
 def test_a_save_that_runs_out_of_disk_leaves_the_old_model(tmp_path):
     code = """
         import os, resource
@@ -292,7 +301,6 @@ def test_keys_that_word2vec_format_cannot_hold_are_refused(tmp_path, tags):
     assert path.read_text() == "old"
 
 
-@posix_only
 def test_loading_during_saves_always_finds_a_whole_model(model, tmp_path):
     def save_and_load(_):
         model.save(tmp_path / "model", sep_limit=0)

@@ -1,18 +1,17 @@
 """Threads share a model, as in a web service."""
 
+import contextlib
 import copy
 import multiprocessing
 import pickle
 import sys
-import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from gensim.models.doc2vec import TaggedDocument
-from helpers import EachEpoch, small_model, topical_documents, train
+from helpers import EachEpoch, small_model, temporary_folder, topical_documents, train
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -165,11 +164,11 @@ class AgainstADictionary(RuleBasedStateMachine):
         super().__init__()
         self.model, self.saved = copy.deepcopy(self.start), None
         self.expected = {tag: self.model.dv[tag].copy() for tag in range(8)}
-        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        self.path = Path(self.folder.name, "model")
+        self.folder = contextlib.ExitStack()
+        self.path = self.folder.enter_context(temporary_folder()) / "model"
 
     def teardown(self):
-        self.folder.cleanup()
+        self.folder.close()
 
     @rule(new=st.dictionaries(tags, texts, max_size=3))
     def add(self, new):

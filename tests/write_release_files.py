@@ -22,6 +22,7 @@ from helpers import EachEpoch, train
 
 from gensim_jose import JoSE, distributed
 from gensim_jose.cluster import SphericalKMeans, VonMisesFisherMixture
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.distributed.checkpoints import Checkpoint
 from gensim_jose.sklearn import JoSEVectorizer
 from gensim_jose.topics import find_topics
@@ -61,8 +62,7 @@ def write_models(folder):
     model = JoSE(corpus_file=corpus, tokenizer="words", **SETTINGS)
     tags = ["new", 500, ("post", 1), "mixed"]
     model.add_documents(
-        TaggedDocument(model.tokenize(query), [tag])
-        for query, tag in zip(QUERIES, tags, strict=True)
+        TaggedDocument(model.tokenize(query), [tag]) for query, tag in strict_zip(QUERIES, tags)
     )
     model.save(folder / "grown.model", separately=["syn1neg"])
 

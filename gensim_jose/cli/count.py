@@ -9,6 +9,7 @@ from typing import Any
 
 from gensim_jose.cli import models, output, writers
 from gensim_jose.core import extras
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import format_suffix
 from gensim_jose.topics import TopicModel
@@ -32,7 +33,7 @@ def _draw(counts: Any, target: str) -> None:
         bottoms, places = counts.cumsum(axis=1) - counts, range(len(counts))
         bars = [
             axes.bar(places, counts[title], bottom=bottoms[title], color=colour)[0]
-            for title, colour in zip(counts, colours(counts.shape[1]), strict=True)
+            for title, colour in strict_zip(counts, colours(counts.shape[1]))
         ]
         step = 1 + len(counts) // _MOST_TICKS
         names = [output.plain(name)[:24] for name in counts.index]

@@ -10,6 +10,7 @@ from typing import Any
 
 from gensim_jose.cli import models, output
 from gensim_jose.core.batch import Floats
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.model.documents import wordless
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import (
@@ -53,7 +54,7 @@ def _write_projector(folder: str, keys: list[Any], vectors: Floats, previews: li
         if any(previews):
             rows = [
                 ["id", "preview"],
-                *([*row, output.plain(text)] for row, text in zip(rows, previews, strict=True)),
+                *([*row, output.plain(text)] for row, text in strict_zip(rows, previews)),
             ]
         metadata.writelines(("\t".join(row) + "\n").encode() for row in rows)
         models.write_table(tensor, vectors, "\t")

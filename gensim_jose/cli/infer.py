@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gensim_jose.cli import export, inputs, models, output
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, format_suffix
 
@@ -44,7 +45,7 @@ def run(options: Namespace) -> None:
     vectors = model.infer_vectors(documents())
     if blank := int((~vectors.any(axis=1)).sum()):
         logger.warning("%i of %i documents have no known word, and get zeros", blank, len(ids))
-    pairs = zip(ids, vectors, strict=True)
+    pairs = strict_zip(ids, vectors)
     objects = (output.to_json({"id": tag, "vector": vector}) for tag, vector in pairs)
     separator = "," if kind == ".csv" else "\t"
     rows = ([output.cell(tag, separator), *vector] for tag, vector in pairs)

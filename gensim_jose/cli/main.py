@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import importlib
-import io
 import logging
-import os
 import re
 import sys
 
+from gensim_jose.cli import streams
 from gensim_jose.cli.output import described, plain
 from gensim_jose.cli.parser import MODEL_OPTIONS, parse
 from gensim_jose.core.secrets import redact
@@ -42,9 +41,8 @@ class _Warnings(logging.Handler):
 
 
 def main(argv: list[str] | None = None) -> int:
+    streams.set_up()
     options = parse(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     logger, handler = logging.getLogger("gensim_jose"), _Warnings(logging.WARNING)
     logger.addHandler(handler)
     try:
@@ -53,10 +51,10 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("gensim-jose: interrupted", file=sys.stderr)
         return 130
-    except BrokenPipeError:  # as under `head`; Python would fail again when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except _MISTAKES as error:
+        if streams.reader_has_left(error):
+            streams.drop_output()
+            return 141
         print(f"gensim-jose: error: {_in_command_terms(described(error))}", file=sys.stderr)
         return 1
     finally:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import glob
 import re
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from gensim_jose import __version__
-from gensim_jose.core.secrets import redact
+from gensim_jose.core.secrets import URL_START, redact
 
 
 def _sample(text: str) -> float | str:
@@ -321,6 +322,13 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _expanded(name: str) -> list[str]:
+    """Windows' shells leave ``*`` and ``?`` to the program. No name there can hold either."""
+    if URL_START.match(name) or not re.search("[*?]", name):
+        return [name]
+    return sorted(glob.glob(name.replace("[", "[[]"))) or [name]
+
+
 def parse(argv: list[str] | None) -> argparse.Namespace:
     """Parse, letting inputs and words follow a flag, which argparse's subcommands do not."""
     parser = make_parser()
@@ -332,4 +340,6 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if free is not None:
         free.extend(rest)
+    if sys.platform == "win32" and getattr(options, "inputs", None):
+        options.inputs = [file for name in options.inputs for file in _expanded(name)]
     return options

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gensim_jose.cli import inputs, models, output, writers
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.matching import match
 from gensim_jose.storage.locations import display_name
 from gensim_jose.topics import TopicModel
@@ -27,14 +28,14 @@ def run(options: Namespace) -> None:
 
     def rows() -> Iterator[dict[str, Any]]:
         found = inputs.whole_rows(options)
-        for row, number, fit in zip(found, numbers.tolist(), fits.tolist(), strict=True):
+        for row, number, fit in strict_zip(found, numbers.tolist(), fits.tolist()):
             if taken := row.keys() & added:
                 raise ValueError(
                     f"the table has a column {min(taken)!r} already; choose another name with "
                     "--topic-column"
                 )
             values = (number, names[number]) if number in names else (None, None)
-            yield row | dict(zip(added, (*values, round(fit, 4)), strict=True))
+            yield row | dict(strict_zip(added, (*values, round(fit, 4))))
 
     with output.no_warnings():  # the first reading gave them
         writers.write(options.output, rows(), last=added)

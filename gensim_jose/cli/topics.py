@@ -12,6 +12,7 @@ from typing import Any
 
 from gensim_jose.cli import inputs, models, output
 from gensim_jose.core import arguments
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
 from gensim_jose.model import columns
 from gensim_jose.model.documents import labels
@@ -55,7 +56,7 @@ def _memberships(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
     dv, numbers = model.dv, topics.labels_.tolist()
     yield ["id", "topic", "similarity", "preview", *map(output.cell, dv.kept_columns)]
     is_label = labels(dv)
-    for row, (tag, number) in enumerate(zip(dv.index_to_key, numbers, strict=True)):
+    for row, (tag, number) in enumerate(strict_zip(dv.index_to_key, numbers)):
         if is_label[row]:
             continue
         place = (

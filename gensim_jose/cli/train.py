@@ -16,6 +16,7 @@ from gensim_jose.cli.parser import MODEL_OPTIONS
 from gensim_jose.corpus.tables.parts import format_of
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
 from gensim_jose.jose import JoSE
+from gensim_jose.storage.files import try_folder
 from gensim_jose.storage.folders import folder_listing
 from gensim_jose.storage.locations import display_name
 from gensim_jose.training import progress
@@ -70,8 +71,9 @@ def _train_on_ray(model: JoSE, options: Namespace) -> None:
 
 
 def _keep_locally(model: JoSE) -> Path | None:
-    for parent in (Path(), model.temp_dir, tempfile.gettempdir()):
+    for parent in filter(None, (Path(), model.temp_dir, tempfile.gettempdir())):
         with contextlib.suppress(OSError):
+            try_folder(parent)
             folder = Path(tempfile.mkdtemp(prefix="gensim-jose-rescued-", dir=parent)).absolute()
             try:
                 model.save(folder / "model")

@@ -38,7 +38,7 @@ def _plain(value: Any) -> Any:
     """As JSON can hold it."""
     if isinstance(value, dict):
         return {str(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_plain(each) for each in value]
     if isinstance(value, bytes):
         return value.hex()
@@ -47,7 +47,7 @@ def _plain(value: Any) -> Any:
 
 def _flat(value: Any) -> Any:
     plain = _plain(value)
-    return json.dumps(plain, ensure_ascii=False) if isinstance(plain, list | dict) else plain
+    return json.dumps(plain, ensure_ascii=False) if isinstance(plain, (list, dict)) else plain
 
 
 def _delimited(stream: IO[bytes], names: list[str], rows: Iterable[Row], separator: str) -> None:

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from gensim_jose.cluster import kmeans
 from gensim_jose.cluster.directions import Array, Directions, unit_rows
 from gensim_jose.cluster.von_mises_fisher import concentration_for, log_peak
+from gensim_jose.core.compat import strict_zip
 
 
 class _Mixture(NamedTuple):
@@ -188,9 +189,7 @@ class VonMisesFisherMixture(DensityMixin, BaseEstimator):
         counts = random.multinomial(n_samples, self.weights_)
         parts = [
             stats.vonmises_fisher(mean, concentration).rvs(count, random_state=random)
-            for mean, concentration, count in zip(
-                self.means_, self.concentrations_, counts, strict=True
-            )
+            for mean, concentration, count in strict_zip(self.means_, self.concentrations_, counts)
             if count
         ]
         return np.vstack(parts), np.repeat(np.arange(len(counts)), counts)

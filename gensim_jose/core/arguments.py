@@ -45,7 +45,7 @@ def real(name: str, value: Any, low: float = 0, high: float = 1e9, above: bool =
 
 
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
+    if not isinstance(value, (int, np.integer, np.bool_)) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
@@ -66,7 +66,7 @@ def _workers(name: str, value: Any) -> int:
 
 
 def _folder(name: str, value: Any) -> Any:
-    if not isinstance(value, str | os.PathLike) or not os.path.isdir(value):
+    if not isinstance(value, (str, os.PathLike)) or not os.path.isdir(value):
         raise ValueError(f"{name} must be a local folder that exists, not {redact(repr(value))}")
     return value
 

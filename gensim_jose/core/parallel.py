@@ -6,11 +6,20 @@ import ctypes
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
+WAIT_SECONDS = 0.1
+
+
+def _result(future: Future[Result]) -> Result:
+    while not future.done():
+        wait([future], WAIT_SECONDS)
+    return future.result()
 
 
 def map_ahead(
@@ -30,9 +39,9 @@ def map_ahead(
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > threads:
-                yield pending.popleft().result()
+                yield _result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield _result(pending.popleft())
     finally:
         on_exit()
         pool.shutdown(cancel_futures=True)

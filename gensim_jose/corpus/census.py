@@ -6,18 +6,19 @@ import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 from gensim.utils import prune_vocab
 from numpy.typing import NDArray
 
 from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, offsets_of, spans
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.readers import Reader
 
-TrimRule = Callable[[str, int, int], int] | None
+TrimRule = Optional[Callable[[str, int, int], int]]
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Census:
     tokenizer: str | None
 
     def raw_vocab(self) -> dict[Any, int]:
-        return defaultdict(int, zip(self.words, self.counts.tolist(), strict=True))
+        return defaultdict(int, strict_zip(self.words, self.counts.tolist()))
 
 
 class _PruningCounter:

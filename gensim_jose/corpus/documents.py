@@ -7,7 +7,7 @@ import logging
 import os
 import zlib
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Optional
 
 from gensim_jose.corpus.notes import Notes, Words
 from gensim_jose.corpus.tables.cells import is_missing
@@ -19,7 +19,7 @@ from gensim_jose.storage.locations import Location
 logger = logging.getLogger(__name__)
 
 Tagged = tuple[Words, Sequence[Hashable]]
-MaybeTagged = tuple[Words, Sequence[Hashable] | None]
+MaybeTagged = tuple[Words, Optional[Sequence[Hashable]]]
 
 # An untagged corpus is known by so many of its first documents, and of their first words.
 OPENING_DOCUMENTS = 16
@@ -28,7 +28,7 @@ _OPENING_WORDS = 100
 
 def refuse_non_corpus(documents: Any) -> None:
     """Most of these can be iterated, but would yield letters or names."""
-    if isinstance(documents, str | bytes | os.PathLike):
+    if isinstance(documents, (str, bytes, os.PathLike)):
         raise TypeError(
             "the documents must be many, not one string or path. Put a text in a list; to train "
             "on a file, pass a path as corpus_file=, or as TableCorpus(path)."
@@ -69,7 +69,7 @@ def _warn_of_whole_texts(documents: list[list[Any]]) -> None:
 
 
 def _check_tagged(words: object, tags: object, number: int) -> None:
-    if isinstance(tags, str | bytes) or not hasattr(tags, "__len__"):
+    if isinstance(tags, (str, bytes)) or not hasattr(tags, "__len__"):
         raise TypeError(f"document {number} has tags={tags!r}; tags must be a list, like ['a1'].")
     if not hasattr(words, "__iter__"):
         raise TypeError(f"document {number} has words={words!r}; words must be a list of strings.")
@@ -111,7 +111,7 @@ class DocumentPass:
         if is_missing(content):
             self._missing += 1
             return ()
-        if isinstance(content, bytes | bytearray | Mapping) or not hasattr(content, "__iter__"):
+        if isinstance(content, (bytes, bytearray, Mapping)) or not hasattr(content, "__iter__"):
             remedy = "Decode it" if isinstance(content, bytes) else "Convert it to a string"
             if isinstance(content, Mapping):
                 remedy = "Pass its text, or the whole table as a TableCorpus"

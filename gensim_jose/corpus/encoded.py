@@ -71,7 +71,7 @@ def _encode(reader: Reader, lexicon: Lexicon, stream: IO[bytes]) -> dict[str, An
 
 def _as_json(index: dict[str, Any]) -> bytes:
     for key in (*index["words"], *index["tags"]):
-        if not isinstance(key, str | int | np.integer):
+        if not isinstance(key, (str, int, np.integer)):
             raise TypeError(f"an EncodedCorpus holds only str and int words and tags, not {key!r}")
     return json.dumps(index, default=lambda value: value.tolist()).encode()
 

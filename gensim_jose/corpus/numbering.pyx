@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+# cython: language_level=3, boundscheck=False, wraparound=False
 """Dictionary look-ups of many words. From Python they take longer than pooling the words."""
 
 from cpython.dict cimport PyDict_GetItemWithError
@@ -6,7 +6,7 @@ from cpython.list cimport PyList_GetItem
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t
 
-import numpy as np
+include "../core/arrays.pxi"
 
 
 def number(index, list words not None, bint adds=False):
@@ -19,7 +19,7 @@ def number(index, list words not None, bint adds=False):
     cdef Py_ssize_t count = len(words), i
     cdef PyObject *found
     result = np.empty(count, np.int32)
-    cdef int32_t[::1] numbers = result
+    cdef int32_t *numbers = <int32_t *>writable(result, INT32, count)
     for i in range(count):
         word = <object>PyList_GetItem(words, i)
         found = PyDict_GetItemWithError(index, word)

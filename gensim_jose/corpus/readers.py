@@ -167,12 +167,12 @@ class FileReader:
     def __init__(
         self, corpus_file: Any, reading: Reading | None = None, may_be_empty: bool = False
     ) -> None:
-        is_many = isinstance(corpus_file, list | tuple)
+        is_many = isinstance(corpus_file, (list, tuple))
         self.locations = list(corpus_file) if is_many else [corpus_file]
         if not self.locations:
             raise ValueError("corpus_file is an empty list; name at least one file")
         for location in self.locations:
-            if not isinstance(location, str | os.PathLike):
+            if not isinstance(location, (str, os.PathLike)):
                 raise TypeError(
                     "corpus_file must be a path, a URL or a list of them, "
                     f"not {type(location).__name__}"
@@ -221,7 +221,7 @@ class FileReader:
                 ends = scanned.line_ends + len(unfinished)
                 if len(unfinished):
                     tokens = np.concatenate([unfinished, tokens])
-                numbers = np.arange(len(ends) + 2)
+                numbers = np.arange(len(ends) + 2, dtype=np.int64)
                 lengths = np.diff(ends, prepend=0, append=len(tokens))
                 batch = Batch(tokens, offsets_of(lengths), line + numbers[:-1], numbers).in_pieces()
                 yield batch.slice(0, len(batch) - 1)

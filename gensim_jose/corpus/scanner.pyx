@@ -8,7 +8,7 @@ from libc.string cimport memcmp, memcpy
 
 import os
 
-import numpy as np
+include "../core/arrays.pxi"
 
 
 cdef extern from "simd/step.h" nogil:
@@ -150,12 +150,14 @@ def scan(bytes text not None):
     cdef Py_ssize_t most = len(text) // 2 + 1, n_tokens = 0, n_lines = 0, n_letters = 0
     all_tokens, all_counts = np.empty(most, np.int32), np.empty(most, np.int64)
     all_line_ends = np.empty(len(text) + 1, np.int64)
-    cdef int32_t[::1] tokens = all_tokens
-    cdef int64_t[::1] counts = all_counts, line_ends = all_line_ends
-    cdef int64_t[::1] starts = np.empty(most, np.int64)
-    cdef uint8_t[::1] letters = np.empty(len(text) + 1, np.uint8)
+    all_starts, all_letters = np.empty(most, np.int64), np.empty(len(text) + 1, np.uint8)
+    cdef int32_t *tokens = <int32_t *>writable(all_tokens, INT32, most)
+    cdef int64_t *counts = <int64_t *>writable(all_counts, INT64, most)
+    cdef int64_t *line_ends = <int64_t *>writable(all_line_ends, INT64, len(text) + 1)
+    cdef int64_t *starts = <int64_t *>writable(all_starts, INT64, most)
+    cdef uint8_t *letters = <uint8_t *>writable(all_letters, UINT8, len(text) + 1)
     # Prose has a distinct word for about every 50 bytes, so the table seldom has to grow.
-    cdef Table table = Table(NULL, min(max(len(text).bit_length() - 6, 4), 16), 0, &starts[0])
+    cdef Table table = Table(NULL, min(max(len(text).bit_length() - 6, 4), 16), 0, starts)
     cdef int32_t token = 0, known = 0
     cdef uint64_t head
     cdef int skip
@@ -190,7 +192,7 @@ def scan(bytes text not None):
         free(table.slots)
     if token < 0:
         raise MemoryError("no memory left for the table of words")
-    words = PyBytes_FromStringAndSize(<char *>&letters[0], n_letters)
+    words = PyBytes_FromStringAndSize(<char *>letters, n_letters)
     return words, all_counts[:known].copy(), all_tokens[:n_tokens], all_line_ends[:n_lines].copy()
 
 
@@ -238,16 +240,15 @@ cdef class SeenWords:
         self.letters = with_room(self.letters, self.n_letters, len(words))
         self.starts = with_room(self.starts, self.table.size, count)
         result = np.empty(count, np.int32)
-        cdef int32_t[::1] numbers = result
-        cdef uint8_t[::1] letters = self.letters
-        cdef int64_t[::1] starts = self.starts
+        cdef int32_t *numbers = <int32_t *>writable(result, INT32, count)
+        cdef uint8_t *letters = <uint8_t *>writable(self.letters, UINT8, len(self.letters))
         cdef const uint8_t *at = words
         cdef const uint8_t *ahead = at
         cdef const uint8_t *end = at + len(words)
         cdef uint8_t *word
         cdef uint64_t head
         cdef int32_t number = 0, known
-        self.table.starts = &starts[0]
+        self.table.starts = <int64_t *>writable(self.starts, INT64, len(self.starts))
         with nogil:
             for n in range(-LOOKAHEAD, count):
                 if n + LOOKAHEAD < count:  # the table is too large for the cache
@@ -263,7 +264,7 @@ cdef class SeenWords:
                 memcpy(word, at, length + 1)
                 at += length + 1
                 known = self.table.size
-                number = word_id(&self.table, &letters[0], word, <uint32_t>length, head)
+                number = word_id(&self.table, letters, word, <uint32_t>length, head)
                 if number < 0:
                     break
                 numbers[n] = number

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Optional, Protocol
 
 from gensim_jose.corpus import encoded
 from gensim_jose.corpus.census import Census, TrimRule, take_census, tally
@@ -14,7 +14,7 @@ from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.readers import Reader, Reading, reader_for
 from gensim_jose.corpus.tables.corpus import TableCorpus
 
-KnownWords = Mapping[Hashable, int] | None
+KnownWords = Optional[Mapping[Hashable, int]]
 
 
 class Source(Protocol):

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Final
 
 from gensim_jose.core import arguments
+from gensim_jose.core.compat import strict_zip
 
 Tokenizer = Callable[[str], list[str]]
 
@@ -52,7 +53,7 @@ def _split(text: str, with_characters: bool) -> list[str]:
         if not pairs:
             tokens.append(unspaced)
         elif with_characters:
-            for character, pair in zip(letters, [*pairs, ""], strict=True):
+            for character, pair in strict_zip(letters, [*pairs, ""]):
                 if character >= _FIRST_OF_KANA_AND_HAN:
                     tokens.append(character)
                 tokens.append(pair)

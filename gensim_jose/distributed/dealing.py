@@ -33,5 +33,12 @@ def deal(batch: Batch, workers: int) -> list[Batch]:
         pieces = np.flatnonzero(owners == worker)
         lengths = batch.lengths[pieces]
         tokens = batch.tokens[spans(batch.offsets[pieces], lengths)]
-        parts.append(Batch(tokens, offsets_of(lengths), runs[pieces], np.arange(len(pieces) + 1)))
+        parts.append(
+            Batch(
+                tokens,
+                offsets_of(lengths),
+                runs[pieces],
+                np.arange(len(pieces) + 1, dtype=np.int64),
+            )
+        )
     return parts

@@ -22,6 +22,7 @@ from ray.util import ActorPool
 
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.readers import warn_if_table
 from gensim_jose.distributed import cluster
@@ -71,8 +72,8 @@ class _Job:
         sent = [
             getattr(a, send).options(num_returns=returns).remote(*arguments) for a in self.actors
         ]
-        reports, *inboxes = zip(*sent, strict=True)
-        pairs = zip(self.actors, inboxes, strict=True)
+        reports, *inboxes = strict_zip(*sent)
+        pairs = strict_zip(self.actors, inboxes)
         received = [getattr(actor, receive).remote(*inbox) for actor, inbox in pairs]
         try:
             return ray.get(list(reports)), received
@@ -111,7 +112,7 @@ class _Job:
             lexicon.encode_words(words, counts)
             self.shards.append(shard._replace(first_line=line))
             line += shard.lines
-        return dict(zip(lexicon.words, lexicon.counts.tolist(), strict=True))
+        return dict(strict_zip(lexicon.words, lexicon.counts.tolist()))
 
     def fingerprint(self, **changes: object) -> str:
         """Identify the run. Stored checkpoints hold this, so its recipe must not change."""
@@ -137,7 +138,7 @@ class _Job:
             or (name == "sample" and model._sample_is_automatic)
         }
         for values in itertools.product(*choices.values()):
-            changes = dict(zip(choices, values, strict=True))
+            changes = dict(strict_zip(choices, values))
             if self.fingerprint(**changes) == fingerprint:
                 model.__dict__.update(FORMAT_1, **changes)
                 logger.info("resuming a run of format 1, with pooling='frequency' and %s", changes)
@@ -159,7 +160,7 @@ class _Job:
         for shard in sorted(self.shards, key=lambda shard: -shard.tokens):
             min(readers, key=lambda mine: sum(each.tokens for each in mine)).append(shard)
         model, lines = ray.put(self.model), self.model.corpus_count
-        pairs = zip(self.actors, readers, strict=True)
+        pairs = strict_zip(self.actors, readers)
         ray.get([actor.set_up.remote(model, shards, lines) for actor, shards in pairs])
         more = [True]
         while any(more):
@@ -167,7 +168,7 @@ class _Job:
             ray.get(received)
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        pairs = zip(self.actors, checkpoint.states, strict=True)
+        pairs = strict_zip(self.actors, checkpoint.states)
         try:
             ray.get([actor.restore.remote(state) for actor, state in pairs])
         except ObjectLostError:
@@ -189,7 +190,7 @@ class _Job:
             started = time.perf_counter()
             reports, merged = self.exchange("train", "merge", done / rounds)
             received = ray.get(self.call("apply", *merged))
-            losses, counts, seconds, sent = zip(*reports, strict=True)
+            losses, counts, seconds, sent = strict_zip(*reports)
             loss, pairs = loss + sum(losses), pairs + sum(counts)
             self.merges.append(
                 (time.perf_counter() - started - max(seconds), sum(sent) + sum(received))
@@ -198,7 +199,7 @@ class _Job:
         return float(loss / max(pairs, 1))
 
     def take_checkpoint(self, checkpoint: Checkpoint, epoch_losses: list[float]) -> None:
-        pairs = zip(self.actors, checkpoint.locations(len(epoch_losses)), strict=True)
+        pairs = strict_zip(self.actors, checkpoint.locations(len(epoch_losses)))
         states = [actor.checkpoint.options(num_returns=2).remote(at) for actor, at in pairs]
         ray.get([saved for _, saved in states])  # the states themselves stay where they are
         checkpoint.commit(epoch_losses, [state for state, _ in states])
@@ -250,7 +251,7 @@ class _Job:
             for actor in self.actors:
                 rows, its_vectors, its_facts = ray.get(actor.documents.remote())
                 vectors[rows] = its_vectors
-                for values, its_values in zip(facts, its_facts, strict=True):
+                for values, its_values in strict_zip(facts, its_facts):
                     values[rows] = its_values
         first = self.actors[0]
         rows, attributes = ray.get([first.word_rows.remote(), first.word_attributes.remote()])
@@ -343,7 +344,7 @@ def train(
         raise ValueError("with document_vectors=False there is nothing to write to documents_url")
     TrainingSettings.read(vars(model))
     arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha, epochs=model.epochs)
-    given = [corpus_files] if isinstance(corpus_files, str | os.PathLike) else list(corpus_files)
+    given = [corpus_files] if isinstance(corpus_files, (str, os.PathLike)) else list(corpus_files)
     if not given:
         raise ValueError("corpus_files is empty; name at least one file")
     for location in given:

@@ -51,7 +51,7 @@ def merge(base: Floats, versions: Sequence[Rows]) -> Rows:
             after -= before
             changes.append(after)
         while len(changes) > 1:  # pairwise, up a tree
-            pairs = zip(changes[::2], changes[1::2], strict=False)
+            pairs = zip(changes[::2], changes[1::2])
             changes = [adasum(p, q) for p, q in pairs] + changes[len(changes) // 2 * 2 :]
         before += changes[0]
         before /= np.sqrt(np.maximum(sphere.squared_lengths(before), 1e-30))[:, None]

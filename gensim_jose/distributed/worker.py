@@ -16,6 +16,7 @@ import numpy as np
 
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Batch, Floats, Indices, regroup
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus import encoded
 from gensim_jose.corpus.census import take_census
 from gensim_jose.corpus.lexicon import Lexicon
@@ -207,11 +208,11 @@ class Worker:
         return None, *(Sums(part, overall) for part in np.array_split(by_word, self.count))
 
     def measure(self, *parts: Sums) -> Evidence:
-        by_word, overall = (functools.reduce(np.add, each) for each in zip(*parts, strict=True))
+        by_word, overall = (functools.reduce(np.add, each) for each in strict_zip(*parts))
         return concentration.measure(Sums(by_word, overall))
 
     def learn(self, *parts: Evidence) -> None:
-        evidence = Evidence(*(np.concatenate(each) for each in zip(*parts, strict=True)))
+        evidence = Evidence(*(np.concatenate(each) for each in strict_zip(*parts)))
         self.learner.take(evidence, self.settings)
 
     def blend(self) -> None:

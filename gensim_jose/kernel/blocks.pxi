@@ -31,7 +31,7 @@ cdef class _BlockWalk:
             raise ValueError("a block's negatives must be a multiple of 4")
         self.model, self.short_length, self.pair_weight = model, rule.short_length, rule.pair_weight
         self.kept = <int32_t *>allocate(pieces.total, sizeof(int32_t))
-        self.ends = <int64_t *>allocate(pieces.order.shape[0], sizeof(int64_t))
+        self.ends = <int64_t *>allocate(pieces.count, sizeof(int64_t))
         self.negatives = <int32_t *>allocate((STEPS_DRAWN + 1) * negatives, sizeof(int32_t))
         self.stand_in = <float *>allocate(model.dim, sizeof(float))
         if not jose_block_open(&self.block, model.dim, <int>(positives + negatives)):
@@ -39,10 +39,10 @@ cdef class _BlockWalk:
         self.block.window, self.block.negatives = model.window, negatives
         self.block.pair_weight, self.block.negative_rate = self.pair_weight, model.negative_rate
         self.block.damping, self.block.fading = rule.damping, rule.fading
-        self.block.words, self.block.word_rates = &model.moving_words[0, 0], &model.word_rates[0]
+        self.block.words, self.block.word_rates = model.words, model.word_rates
         if model.window:
-            self.block.contexts = &model.moving_contexts[0, 0]
-            self.block.context_rates = &model.context_rates[0]
+            self.block.contexts = model.contexts
+            self.block.context_rates = model.context_rates
         self.turn.document_weight = model.document_weight
 
     def __dealloc__(self):
@@ -53,7 +53,7 @@ cdef class _BlockWalk:
         free(self.stand_in)
 
     cdef void train(self, _Pieces pieces, float alpha, float slope, uint64_t seed) noexcept nogil:
-        cdef int64_t n, count = pieces.order.shape[0], done = 0, start = 0
+        cdef int64_t n, count = pieces.count, done = 0, start = 0
         cdef Piece piece
         self.random = next_random(&seed)
         for n in range(count):
@@ -115,7 +115,7 @@ cdef class _BlockWalk:
         cdef int64_t i
         memset(self.stand_in, 0, dim * sizeof(float))
         for i in range(start, end):
-            self.model.build.add(self.stand_in, &self.model.words[self.kept[i], 0], 1, dim)
+            self.model.build.add(self.stand_in, self.model.word(self.kept[i]), 1, dim)
 
     cdef inline void renew_negatives(self) noexcept nogil:
         """The step also looks at the next step's negatives, so those are always drawn."""
@@ -138,7 +138,7 @@ cdef class _BlockWalk:
             if not piece.tag_count:
                 self.turn.document, self.turn.document_rate = self.stand_in, alpha * STAND_IN_RATE
             elif row >= 0:
-                self.turn.document = &self.model.moving_documents[row, 0]
+                self.turn.document = self.model.document(row)
                 self.turn.document_rate = alpha * self.model.document_rates[row]
             self.turn.alpha = alpha if t == leader else 0
             self.model.build.block(&self.block, &self.turn)

@@ -2,13 +2,15 @@
 
 def alias_table(weights):
     """Build Vose's table: draw a row evenly, then keep it below column 0 or take column 1."""
-    cdef double[::1] mass = np.array(weights, np.float64) * (len(weights) / np.sum(weights))
-    cdef Py_ssize_t count = mass.shape[0], small = 0, large = count, row, donor
+    cdef Py_ssize_t count = len(weights), small = 0, large = count, row, donor
+    masses = np.array(weights, np.float64) * (count / np.sum(weights))
     result = np.empty((count, 2), np.uint32)
-    cdef uint32_t[:, ::1] table = result
-    cdef int64_t[::1] stacks = np.empty(count, np.int64)  # small rows from 0, large from the end
+    both_stacks = np.empty(count, np.int64)  # small rows from 0, large ones from the end
+    cdef double *mass = <double *>writable(masses, FLOAT64, count)
+    cdef uint32_t *table = <uint32_t *>writable(result, UINT32, count, 2)
+    cdef int64_t *stacks = <int64_t *>writable(both_stacks, INT64, count)
     for row in range(count):
-        table[row, 0], table[row, 1] = 0xFFFFFFFFU, row
+        table[2 * row], table[2 * row + 1] = 0xFFFFFFFFU, row
         if mass[row] < 1:
             stacks[small] = row
             small += 1
@@ -18,7 +20,7 @@ def alias_table(weights):
     while small > 0 and large < count:
         small -= 1
         row, donor = stacks[small], stacks[large]
-        table[row, 0], table[row, 1] = <uint32_t>(max(mass[row], 0) * 4294967295.0), donor
+        table[2 * row], table[2 * row + 1] = <uint32_t>(max(mass[row], 0) * 4294967295.0), donor
         mass[donor] -= 1 - mass[row]
         if mass[donor] < 1:
             large += 1
@@ -43,8 +45,8 @@ cdef inline uint32_t below(uint64_t bits, uint64_t bound) noexcept nogil:
 cdef void draw_negatives(
     _Model model, uint64_t *state, int32_t *negatives, int64_t count
 ) noexcept nogil:
-    cdef uint64_t bits, random = state[0], words = model.words.shape[0], row, other, take_other
-    cdef const uint32_t *table = &model.alias[0, 0]
+    cdef uint64_t bits, random = state[0], words = model.word_count, row, other, take_other
+    cdef const uint32_t *table = model.alias
     cdef int64_t i
     for i in range(count):
         bits = next_random(&random)
@@ -61,7 +63,7 @@ cdef inline int64_t subsample(
 ) noexcept nogil:
     """Copy the tokens that survive to `kept`, which needs room for one more. Returns how many."""
     cdef uint64_t random = state[0]
-    cdef const uint32_t *keep = &model.keep[0]
+    cdef const uint32_t *keep = model.keep
     cdef int64_t i, count = 0
     cdef int32_t word
     for i in range(piece.length):

@@ -23,34 +23,43 @@ cdef void *allocate(size_t count, size_t size) except NULL:
 cdef class _Pieces:
     """The chosen pieces of a batch, each checked to lie within the model."""
 
-    cdef const int32_t[::1] tokens
-    cdef const int64_t[::1] offsets, tags, tag_offsets, order
-    cdef int64_t longest, total
+    cdef tuple arrays
+    cdef const int32_t *tokens
+    cdef const int64_t *offsets
+    cdef const int64_t *tags
+    cdef const int64_t *tag_offsets
+    cdef const int64_t *order
+    cdef int64_t count, longest, total
 
-    def __cinit__(self, batch, const int64_t[::1] order not None, int64_t words, int64_t rows):
-        self.tokens, self.offsets = batch.tokens, batch.offsets
-        self.tags, self.tag_offsets = batch.tags, batch.tag_offsets
-        self.order = order
-        if self.tokens is None or self.offsets is None:
-            raise TypeError("a batch needs tokens and offsets")
-        if self.tags is None or self.tag_offsets is None:
-            raise TypeError("a batch needs tags and their offsets")
+    def __cinit__(self, batch, order, int64_t words, int64_t rows):
+        self.arrays = batch.tokens, batch.offsets, batch.tags, batch.tag_offsets, order
+        tokens, offsets, tags, tag_offsets, _ = self.arrays
+        cdef int64_t token_count = len(tokens), tag_count = len(tags)
+        cdef int64_t stored = min(len(offsets), len(tag_offsets)) - 1
+        self.count = len(order)
+        self.tokens = <const int32_t *>readable(tokens, INT32, token_count)
+        self.offsets = <const int64_t *>readable(offsets, INT64, len(offsets))
+        self.tags = <const int64_t *>readable(tags, INT64, tag_count)
+        self.tag_offsets = <const int64_t *>readable(tag_offsets, INT64, len(tag_offsets))
+        self.order = <const int64_t *>readable(order, INT64, self.count)
         cdef bint valid
         with nogil:
-            valid = self.check(words, rows)
+            valid = self.check(stored, token_count, tag_count, words, rows)
         if not valid:
             raise ValueError("the corpus refers to rows that the model does not have")
 
-    cdef bint check(self, int64_t words, int64_t rows) noexcept nogil:
-        cdef int64_t count = min(self.offsets.shape[0], self.tag_offsets.shape[0]) - 1, n, at, i
+    cdef bint check(
+        self, int64_t stored, int64_t token_count, int64_t tag_count, int64_t words, int64_t rows
+    ) noexcept nogil:
+        cdef int64_t n, at, i
         cdef int32_t highest = -1
         cdef Piece piece
-        for n in range(self.order.shape[0]):
+        for n in range(self.count):
             at = self.order[n]
             if not (
-                0 <= at < count
-                and 0 <= self.offsets[at] <= self.offsets[at + 1] <= self.tokens.shape[0]
-                and 0 <= self.tag_offsets[at] <= self.tag_offsets[at + 1] <= self.tags.shape[0]
+                0 <= at < stored
+                and 0 <= self.offsets[at] <= self.offsets[at + 1] <= token_count
+                and 0 <= self.tag_offsets[at] <= self.tag_offsets[at + 1] <= tag_count
             ):
                 return False
             piece = self.at(n)
@@ -78,14 +87,20 @@ cdef class _Model:
     """A ``Rule`` and its ``Weights``."""
 
     cdef const JoseBuild *build
-    # Read by every method.
-    cdef const float[:, ::1] words, contexts, documents
-    cdef const float[::1] word_rates, context_rates, document_rates, document_shares
-    cdef const float[::1] pool_weights, centre
-    cdef const uint32_t[::1] keep
-    cdef const uint32_t[:, ::1] alias
-    # The same three matrices, for `train` and `finish` to write to. Unset unless `trainable`.
-    cdef float[:, ::1] moving_words, moving_contexts, moving_documents
+    cdef tuple arrays
+    cdef Py_ssize_t word_count, document_count
+    # Only a `trainable` model's three matrices are written to.
+    cdef float *words
+    cdef float *contexts
+    cdef float *documents
+    cdef const float *word_rates
+    cdef const float *context_rates
+    cdef const float *document_rates
+    cdef const float *document_shares
+    cdef const float *pool_weights
+    cdef const float *centre
+    cdef const uint32_t *keep
+    cdef const uint32_t *alias
     cdef int dim, window, negatives, fresh_negatives
     cdef bint shrink_windows, share_negatives, cosine_negatives, trainable
     cdef float margin, pair_weight, document_weight, negative_rate, pooled_weight, repeat_power
@@ -95,30 +110,23 @@ cdef class _Model:
     def __cinit__(self, rule, weights, bint trainable):
         if any(array is None for array in weights):
             raise TypeError("an array of the model is missing")
-        self.words, self.contexts = weights.words, weights.contexts
-        self.documents, self.centre = weights.documents, weights.centre
-        self.word_rates, self.context_rates = weights.word_rates, weights.context_rates
-        self.document_rates, self.document_shares = weights.document_rates, weights.document_shares
-        self.keep, self.alias = weights.keep, weights.alias
-        self.pool_weights = weights.pool_weights
-        cdef Py_ssize_t words = self.words.shape[0], dim = self.words.shape[1]
-        if not (
-            0 < words < 1LL << 31
-            and 0 < dim <= MAX_SIZE
-            and words == self.contexts.shape[0] == self.keep.shape[0] == self.alias.shape[0]
-            and words == self.word_rates.shape[0] == self.context_rates.shape[0]
-            and words == self.pool_weights.shape[0]
-            and dim == self.contexts.shape[1] == self.documents.shape[1] == self.centre.shape[0]
-            and self.documents.shape[0] == self.document_rates.shape[0]
-            and self.documents.shape[0] == self.document_shares.shape[0]
-            and self.alias.shape[1] == 2
-        ):
-            raise ValueError("the model's arrays do not agree in shape")
-        matrices = (weights.words, weights.contexts, weights.documents)
-        if trainable and any(memoryview(matrix).readonly for matrix in matrices):
-            raise ValueError("the model's arrays are read-only")
-        if trainable:
-            self.moving_words, self.moving_contexts, self.moving_documents = matrices
+        self.arrays = tuple(weights)
+        cdef Py_ssize_t words = len(weights.words), rows = len(weights.documents)
+        cdef Py_ssize_t dim = len(weights.centre)
+        if not (0 < words < 1LL << 31 and 0 < dim <= MAX_SIZE):
+            raise ValueError("the model's arrays have a shape that is out of range")
+        self.words = <float *>data_of(weights.words, FLOAT32, words, dim, trainable)
+        self.contexts = <float *>data_of(weights.contexts, FLOAT32, words, dim, trainable)
+        self.documents = <float *>data_of(weights.documents, FLOAT32, rows, dim, trainable)
+        self.word_rates = <const float *>readable(weights.word_rates, FLOAT32, words)
+        self.context_rates = <const float *>readable(weights.context_rates, FLOAT32, words)
+        self.document_rates = <const float *>readable(weights.document_rates, FLOAT32, rows)
+        self.document_shares = <const float *>readable(weights.document_shares, FLOAT32, rows)
+        self.pool_weights = <const float *>readable(weights.pool_weights, FLOAT32, words)
+        self.centre = <const float *>readable(weights.centre, FLOAT32, dim)
+        self.keep = <const uint32_t *>readable(weights.keep, UINT32, words)
+        self.alias = <const uint32_t *>readable(weights.alias, UINT32, words, 2)
+        self.word_count, self.document_count = words, rows
         self.dim, self.trainable = dim, trainable
         self.window, self.negatives = rule.window, rule.negatives
         self.fresh_negatives = rule.fresh_negatives
@@ -132,7 +140,16 @@ cdef class _Model:
         self.block_rule = rule.block
         self.build = build_in_use()
 
+    cdef inline float *word(self, Py_ssize_t row) noexcept nogil:
+        return self.words + row * self.dim
+
+    cdef inline float *context(self, Py_ssize_t row) noexcept nogil:
+        return self.contexts + row * self.dim
+
+    cdef inline float *document(self, Py_ssize_t row) noexcept nogil:
+        return self.documents + row * self.dim
+
     cdef inline void prefetch_document(self, Piece piece) noexcept nogil:
         if piece.tag_count and piece.tags[0] >= 0:
-            jose_prefetch_row(&self.documents[piece.tags[0], 0], self.dim)
+            jose_prefetch_row(self.document(piece.tags[0]), self.dim)
             JOSE_PREFETCH(&self.document_rates[piece.tags[0]])

@@ -38,7 +38,7 @@ cdef class _Pool:
         self.weights = <float *>allocate(pieces.longest, sizeof(float))
         self.pooled = <float *>allocate(model.dim + 1, sizeof(float))
         # Not zeroed: for one short document, that would take longer than all the rest.
-        self.tallies = <int32_t *>malloc((model.words.shape[0] + 1) * sizeof(int32_t))
+        self.tallies = <int32_t *>malloc((model.word_count + 1) * sizeof(int32_t))
         if self.tallies == NULL:
             raise MemoryError("no memory left for a worker")
         for repeats in range(1, min(pieces.longest + 1, FEW_REPEATS)):
@@ -69,7 +69,7 @@ cdef class _Pool:
 
     cdef void sum_words(self) noexcept nogil:
         """Set `pooled` to sum(weight * repeats^power * (word - centre)) over `words`."""
-        cdef const float *pool_weights = &self.model.pool_weights[0]
+        cdef const float *pool_weights = self.model.pool_weights
         cdef int dim = self.model.dim
         cdef float total = 0, power
         cdef int32_t repeats
@@ -83,9 +83,9 @@ cdef class _Pool:
             self.weights[i] = pool_weights[self.words[i]] * power
             total += self.weights[i]
         self.model.build.sum_rows(
-            self.pooled, &self.model.words[0, 0], self.words, self.weights, self.count, dim
+            self.pooled, self.model.words, self.words, self.weights, self.count, dim
         )
-        self.model.build.add(self.pooled, &self.model.centre[0], -total, dim)
+        self.model.build.add(self.pooled, self.model.centre, -total, dim)
 
     cdef bint pool_with(self, Piece piece, const float *extra) noexcept nogil:
         """Set `pooled` to the piece's direction. Returns False if it has none."""
@@ -98,7 +98,7 @@ cdef class _Pool:
         if normalise(self.pooled, dim):
             return True
         if self.count:  # the words' mean is the centre itself
-            memcpy(self.pooled, &self.model.words[self.words[0], 0], dim * sizeof(float))
+            memcpy(self.pooled, self.model.word(self.words[0]), dim * sizeof(float))
         return self.count > 0
 
     cdef inline bint pool(self, Piece piece) noexcept nogil:
@@ -125,7 +125,7 @@ cdef class _Pool:
         build.scale(self.pooled, self.pooled, pooled_weight * rows, dim)
         for t in range(piece.tag_count):
             if piece.tags[t] >= 0:
-                build.add(self.pooled, &self.model.documents[piece.tags[t], 0], 1, dim)
+                build.add(self.pooled, self.model.document(piece.tags[t]), 1, dim)
         return normalise(self.pooled, dim)
 
     cdef void spread(self, float *sums, const uint32_t *keep, uint64_t *random) noexcept nogil:

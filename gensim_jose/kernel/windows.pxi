@@ -42,8 +42,8 @@ cdef class _WindowWalk:
         cdef int64_t n, done = 0
         cdef Piece piece
         self.reseed(seed)
-        for n in range(pieces.order.shape[0]):
-            if n + 1 < pieces.order.shape[0]:
+        for n in range(pieces.count):
+            if n + 1 < pieces.count:
                 self.model.prefetch_document(pieces.at(n + 1))
             piece = pieces.at(n)
             self.walk(piece, alpha + slope * done, slope * piece.length)
@@ -62,7 +62,7 @@ cdef class _WindowWalk:
         draw_negatives(self.model, &self.negative_random, &self.ring[first], RING // 2)
 
     cdef inline void prefetch_word(self, int32_t word) noexcept nogil:
-        jose_prefetch_row(&self.model.words[word, 0], self.model.dim)
+        jose_prefetch_row(self.model.word(word), self.model.dim)
         JOSE_PREFETCH(&self.model.word_rates[word])
 
     cdef inline int32_t next_negative(self) noexcept nogil:
@@ -84,9 +84,9 @@ cdef class _WindowWalk:
 
     cdef inline void put(self, int slot, int32_t word, float alpha) noexcept nogil:
         if self.inferred:
-            self.step.frozen_rows[slot] = &self.model.words[word, 0]
+            self.step.frozen_rows[slot] = self.model.word(word)
         else:
-            self.step.rows[slot] = &self.model.moving_words[word, 0]
+            self.step.rows[slot] = self.model.word(word)
         self.step.rates[slot] = alpha * self.model.word_rates[word]
 
     cdef void walk(self, Piece piece, float alpha, float change) noexcept nogil:
@@ -109,7 +109,7 @@ cdef class _WindowWalk:
             negative_rate = rate * self.model.negative_rate
             if self.model.window:
                 if i + 1 < count:
-                    jose_prefetch_row(&self.model.contexts[kept[i + 1], 0], self.model.dim)
+                    jose_prefetch_row(self.model.context(kept[i + 1]), self.model.dim)
                     JOSE_PREFETCH(&self.model.context_rates[kept[i + 1]])
                 reach = self.model.window
                 if self.model.shrink_windows:
@@ -150,13 +150,13 @@ cdef class _WindowWalk:
         cdef float context_rate = 0, document_rate
         if self.inferred:
             if word >= 0:
-                frozen_context = &self.model.contexts[word, 0]
+                frozen_context = self.model.context(word)
             self.model.build.infer(
                 &self.step, positives, negatives, frozen_context, self.inferred, alpha
             )
             return
         if word >= 0:
-            context = &self.model.moving_contexts[word, 0]
+            context = self.model.context(word)
             context_rate = alpha * self.model.context_rates[word]
         if piece.tag_count > 1:
             leader = below(next_random(&self.window_random), piece.tag_count)
@@ -164,7 +164,7 @@ cdef class _WindowWalk:
             row = piece.tags[t] if piece.tag_count else -1
             document, document_rate = self.step.zero, 0
             if row >= 0:
-                document = &self.model.moving_documents[row, 0]
+                document = self.model.document(row)
                 document_rate = alpha * self.model.document_rates[row]
             self.loss += self.model.build.step(
                 &self.step, positives, negatives, t == leader,

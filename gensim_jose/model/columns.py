@@ -55,7 +55,7 @@ def records(dv: Vectors, results: Sequence[Any]) -> list[dict[str, Any]]:
     with CHANGING:
         for result in results:
             is_scored = isinstance(result, tuple) and len(result) == 2 and dv.row_of(result) < 0
-            own = dict(zip(("tag", "score"), result if is_scored else [result], strict=False))
+            own = dict(zip(("tag", "score"), result if is_scored else [result]))
             if (row := dv.row_of(own["tag"])) < 0:
                 raise KeyError(f"no document has the tag {own['tag']!r}")
             kept = of_row(dv, row)

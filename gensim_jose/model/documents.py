@@ -75,7 +75,7 @@ def append(dv: Vectors, tags: Sequence[Hashable], facts: Facts, vectors: Floats 
 
 
 def rows_to_remove(dv: Vectors, tags: Sequence[Hashable]) -> list[int]:
-    if any(isinstance(tag, bool | np.bool_) for tag in tags):
+    if any(isinstance(tag, (bool, np.bool_)) for tag in tags):
         raise TypeError("give tags, not True and False; np.flatnonzero(mask) gives positions")
     rows = [dv.row_of(tag) for tag in tags]
     if -1 in rows:

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.secrets import redact
 from gensim_jose.model.subwords import Subwords, Table
 from gensim_jose.storage import exports
@@ -75,7 +76,7 @@ class _Rows(KeyedVectors):
     def row_of(self, key: Hashable) -> int:
         """Return a key's row, or -1. Unlike ``get_index``, an int is never a position."""
         row: int = self.key_to_index.get(key, -1)
-        if row < 0 and isinstance(key, int | np.integer) and 0 <= key < len(self.index_to_key):
+        if row < 0 and isinstance(key, (int, np.integer)) and 0 <= key < len(self.index_to_key):
             return int(key) if self.index_to_key[key] == key else -1
         return row
 
@@ -86,7 +87,7 @@ class _Rows(KeyedVectors):
         return np.fromiter(map(self.row_of, numbers.tolist()), np.int64, len(numbers))
 
     def get_index(self, key: Any, default: int | None = None) -> Any:
-        if not self.has_moved_ints or not isinstance(key, int | np.integer):
+        if not self.has_moved_ints or not isinstance(key, (int, np.integer)):
             return KeyedVectors.get_index(self, key, default)
         row = self.row_of(key)
         if row < 0 and default is None:
@@ -205,7 +206,7 @@ class Vectors(_Rows):
             rows = [self.row_of(key) for key, _ in found]
             kept = [
                 result
-                for result, row in zip(found, rows, strict=True)
+                for result, row in strict_zip(found, rows)
                 if not (0 <= row < len(marks) and marks[row])
             ]
             if len(kept) >= topn or len(found) < depth:
@@ -217,8 +218,8 @@ class Vectors(_Rows):
         # Before any training, every row is marked.
         if not topn or not marks.any() or marks.all():
             return search(topn)
-        for key in positive if isinstance(positive, list | tuple) else [positive]:
-            row = self.row_of(key) if isinstance(key, str | int | np.integer) else -1
+        for key in positive if isinstance(positive, (list, tuple)) else [positive]:
+            row = self.row_of(key) if isinstance(key, (str, int, np.integer)) else -1
             if 0 <= row < len(marks) and marks[row]:
                 logger.warning("the document %r has no known word, so nothing is like it", key)
         return self.without(marks, search, topn)
@@ -297,7 +298,7 @@ class Vectors(_Rows):
 
     def note_int_words(self, words: Iterable[Hashable]) -> None:
         """Where words are ints, one that was too rare must not be taken for a position."""
-        if any(issubclass(kind, int | np.integer) for kind in set(map(type, words))):
+        if any(issubclass(kind, (int, np.integer)) for kind in set(map(type, words))):
             self.has_moved_ints = True
 
     def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
@@ -319,7 +320,7 @@ class Vectors(_Rows):
         self, keys: Any, weights: Any, extras: Any = None, replace: bool = False
     ) -> None:
         """As in gensim. That copies the matrix anyway, so it works on a copy that takes over."""
-        each_key = keys if isinstance(keys, list | tuple | np.ndarray) else [keys]
+        each_key = keys if isinstance(keys, (list, tuple, np.ndarray)) else [keys]
         with CHANGING:
             twin, before = copy.copy(self), len(self)
             marks = twin._wordless_marks()
@@ -335,7 +336,7 @@ class Vectors(_Rows):
 
     def _note_moved_ints(self, keys: Sequence[Hashable], start: int) -> None:
         if any(
-            isinstance(key, int | np.integer) and key != row for row, key in enumerate(keys, start)
+            isinstance(key, (int, np.integer)) and key != row for row, key in enumerate(keys, start)
         ):
             self.has_moved_ints = True
 

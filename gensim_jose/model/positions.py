@@ -31,7 +31,7 @@ def next_free(embedding: Embedding) -> int:
     dv = embedding.dv
     if not dv.key_to_index:
         return max(len(dv), embedding.used_positions)
-    numbers = (int(tag) for tag in dv.index_to_key if isinstance(tag, int | np.integer))
+    numbers = (int(tag) for tag in dv.index_to_key if isinstance(tag, (int, np.integer)))
     return max(max(numbers, default=-1) + 1, embedding.used_positions)
 
 

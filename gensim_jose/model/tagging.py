@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.census import Tags
 from gensim_jose.model import columns, documents, positions
 from gensim_jose.model.embedding import Embedding
@@ -23,7 +24,7 @@ def add_tags(embedding: Embedding, tags: Tags) -> None:
     columns.store(dv, rows, tags.columns or {})
     if tags.previews:
         keys = (dv.index_to_key[row] for row in rows)
-        embedding.previews = embedding.previews | dict(zip(keys, tags.previews, strict=True))
+        embedding.previews = embedding.previews | dict(strict_zip(keys, tags.previews))
 
 
 def remove_tags(embedding: Embedding, tags: Sequence[Hashable]) -> None:

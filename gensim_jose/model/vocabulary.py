@@ -9,6 +9,7 @@ from gensim.models import KeyedVectors
 
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.limits import memory_bytes as _memory_bytes
 from gensim_jose.core.parallel import map_ahead, release_free_memory
 from gensim_jose.model import documents
@@ -72,7 +73,7 @@ def copy_keys(embedding: Embedding, history: History, wv: KeyedVectors, dv: Keye
     """
     copies = Vectors.__copy__(wv), Vectors.__copy__(dv)
     _start_over(embedding, history)
-    for ours, theirs in zip((embedding.wv, embedding.dv), copies, strict=True):
+    for ours, theirs in strict_zip((embedding.wv, embedding.dv), copies):
         for name in ("index_to_key", "key_to_index", "expandos", "has_moved_ints", "kept_columns"):
             setattr(ours, name, getattr(theirs, name))
     for learned in ("concentration", "pool_weight", "is_blended"):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables.cells import is_missing
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
 from gensim_jose.jose import JoSE
@@ -128,7 +129,7 @@ class SearchIndex:
         is_in_model = found.rows >= 0
         earlier = dv.expandos.get(_MARK, np.empty(0, np.float32))[: rows[0]]
         dv.expandos[_MARK] = np.concatenate([earlier, self._marks(found.rows)])
-        self._previews.update(zip(found.tags, found.notes.previews or (), strict=False))
+        self._previews.update(zip(found.tags, found.notes.previews or ()))
         names = model.dv.kept_columns
         kept = {name: columns.column(model.dv, name)[found.rows[is_in_model]] for name in names}
         columns.store(dv, rows[is_in_model], kept)
@@ -197,8 +198,8 @@ class SearchIndex:
         inferrer = self._model._inferrer(None, None, None)
         meanings: Floats = np.array([inferrer.one(words) for words in tokens])
         results = []
-        for query, words, meaning, cosines in zip(
-            queries, tokens, meanings, meanings @ vectors.T, strict=True
+        for query, words, meaning, cosines in strict_zip(
+            queries, tokens, meanings, meanings @ vectors.T
         ):
             keywords = self._keywords.find(words)
             if keywords is None and not meaning.any():
@@ -211,7 +212,7 @@ class SearchIndex:
             results.append(
                 [
                     (self._dv.index_to_key[r], s)
-                    for r, s in zip(rows.tolist(), scores.tolist(), strict=True)
+                    for r, s in strict_zip(rows.tolist(), scores.tolist())
                 ]
             )
         return results

@@ -2,7 +2,8 @@
 
 Each write keeps a journal beside its target. That lists a file before it is made, and the old
 model's side files before it is replaced. Afterwards, or in the next write if this one is killed,
-the listed files go, unless the target names them. Nothing else is ever removed.
+the listed files go, unless the target names them. Nothing else is ever removed. What Windows will
+not yet delete stays listed, for a later write.
 
 A journal is locked while its writer lives. Nobody waits for that lock: it only tells others to
 leave the journal alone.
@@ -21,7 +22,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from gensim_jose.storage import side_files
+from gensim_jose.storage import side_files, windows
 
 _HEADING = "gensim-jose is writing, or was killed while it wrote. Its next write removes this.\n"
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, getattr(errno, "EDQUOT", errno.ENOSPC))
@@ -32,12 +33,15 @@ _our_journals: set[Path] = set()
 
 def _lock(stream: IO[str], exclusive: bool) -> bool:
     """Return whether the lock was free, on a file system that has locks."""
-    if sys.platform == "win32":
-        return False
-    import fcntl
-
     try:
-        fcntl.flock(stream, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(stream, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
     except OSError:
         return False
     return True
@@ -63,6 +67,15 @@ def _listed_in(journal: Path, is_ours: bool) -> set[str] | None:
         return set(filter(side_files.ENDING.fullmatch, stream.read().splitlines()))
 
 
+def _remove(file: Path) -> bool:
+    """Return whether the file is gone."""
+    try:
+        file.unlink(missing_ok=True)
+    except PermissionError:
+        return False
+    return True
+
+
 def _clear_up(path: Path, own: Path) -> None:
     """Remove what ended writes have listed, unless the file now at `path` names it."""
     journals = {own}
@@ -77,14 +90,15 @@ def _clear_up(path: Path, own: Path) -> None:
         if listed is None:
             continue
         # This goes first: without it, that write can no longer put its side files to use.
-        _partial_of(journal).unlink(missing_ok=True)
-        shutil.rmtree(journal.with_suffix(".folder"), ignore_errors=True)
+        if not _remove(_partial_of(journal)):
+            continue
+        folder = journal.with_suffix(".folder")
+        shutil.rmtree(folder, ignore_errors=True)
         in_use = listed & side_files.named_by(path) if listed else set()
-        for ending in listed - in_use:
-            Path(f"{path}{ending}").unlink(missing_ok=True)
+        are_gone = [_remove(Path(f"{path}{ending}")) for ending in listed - in_use]
         # Another writer may be about to replace this model, without having seen it.
-        if not (in_use and others_are_writing):
-            journal.unlink(missing_ok=True)
+        if all(are_gone) and not folder.exists() and not (in_use and others_are_writing):
+            _remove(journal)
 
 
 def _sync_folder(folder: Path) -> None:
@@ -98,14 +112,15 @@ def _sync_folder(folder: Path) -> None:
 
 
 def _take_over_rights(old: Path, new: Path) -> None:
+    if sys.platform == "win32":  # a new file gets its folder's rights
+        return
     try:
         rights = old.stat()
     except FileNotFoundError:
         return
-    if sys.platform != "win32":
-        for owner, group in ((-1, rights.st_gid), (rights.st_uid, -1)):
-            with contextlib.suppress(OSError):  # only root may give a file away
-                os.chown(new, owner, group)
+    for owner, group in ((-1, rights.st_gid), (rights.st_uid, -1)):
+        with contextlib.suppress(OSError):  # only root may give a file away
+            os.chown(new, owner, group)
     with contextlib.suppress(PermissionError):  # some file systems have no modes
         os.chmod(new, rights.st_mode)
 
@@ -140,10 +155,13 @@ class Replacement:
         with open(made, "rb") as stream:
             shutil.copyfileobj(stream, self.stream)
         self.stream.flush()
-        for file in set(folder.iterdir()) - {made}:
+        others = set(folder.iterdir()) - {made}
+        for file in (*others, made):  # the set must not be replaced in part
+            windows.check_replaceable(name.with_name(file.name))
+        for file in others:
             for old in (self._path, name.with_name(file.name)):
                 _take_over_rights(old, file)
-            os.replace(file, name.with_name(file.name))
+            windows.replace(file, name.with_name(file.name))
 
     def note(self, endings: set[str]) -> None:
         self._journal.writelines(f"{ending}\n" for ending in endings)
@@ -178,8 +196,10 @@ def require_folder_of(path: Path) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Replacement]:
     """Write beside a regular file, and take its place once complete."""
+    windows.check_name(path)
     path = path.resolve()
     require_folder_of(path)
+    windows.check_replaceable(path)
     token = secrets.token_hex(4)
     journal = path.with_name(f"{_journal_prefix(path)}{token}.journal")
     _our_journals.add(journal)
@@ -195,7 +215,7 @@ def replacing(path: Path) -> Iterator[Replacement]:
                 yield replacement
             with contextlib.suppress(PermissionError):
                 replacement.note(side_files.named_by(path))
-            os.replace(_partial_of(journal), path)
+            windows.replace(_partial_of(journal), path)
             _sync_folder(path.parent)
     except PermissionError as error:
         if error.filename != str(journal):

@@ -14,6 +14,7 @@ import numpy as np
 from gensim.models import KeyedVectors
 from gensim.utils import PICKLE_PROTOCOL
 
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.storage import atomic, files
 from gensim_jose.storage.locations import Location, is_same, local_path
 
@@ -58,7 +59,7 @@ def write_word2vec(
             counts_stream = stack.enter_context(files.writing(counts_location, append=append))
         if header_rows is not None:
             stream.write(f"{header_rows} {parts[0].vectors.vector_size}\n".encode())
-        for (vectors, _, sort_attr), keys in zip(parts, names, strict=True):
+        for (vectors, _, sort_attr), keys in strict_zip(parts, names):
             if counts_stream and sort_attr not in vectors.expandos:
                 raise ValueError(f"fvocab needs the attribute {sort_attr!r}, which is not set")
             counts = np.zeros(len(keys), np.int64)
@@ -78,7 +79,7 @@ def save_keyed_vectors(
 ) -> None:
     """Have gensim save a copy, without its writing over an old file or recording a URL."""
     vectors.lifecycle_events = copy.copy(getattr(vectors, "lifecycle_events", []))
-    if not isinstance(target, str | os.PathLike):
+    if not isinstance(target, (str, os.PathLike)):
         vectors.save(target, *args, **kwargs)
         return
     path = local_path(target)

@@ -10,6 +10,7 @@ import shutil
 import sys
 import tempfile
 import types
+import uuid
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 from smart_open.compression import compression_wrapper
 
 from gensim_jose.core.secrets import Secrets
-from gensim_jose.storage import archives, atomic, transports
+from gensim_jose.storage import archives, atomic, transports, windows
 from gensim_jose.storage.locations import (
     Location,
     StandardInput,
@@ -73,7 +74,7 @@ def naming_failures(
     except MemoryError:
         raise
     except Exception as error:
-        if is_local and isinstance(error, FileNotFoundError | PermissionError) and error.filename:
+        if is_local and isinstance(error, (FileNotFoundError, PermissionError)) and error.filename:
             raise
         cause = cause_of(error, location, params)
         explained = _explained(error, action, display_name(location), cause)
@@ -92,7 +93,7 @@ def _stored_bytes(location: Location, params: TransportParams) -> Iterator[IO[by
             raise OSError("it is closed")
         yield sys.stdin.buffer
     elif path := local_path(location):
-        with open(path, "rb") as stream:
+        with windows.open_to_read(path) as stream:
             yield stream
     else:
         with transports.open_stored(location, "rb", params) as stored:
@@ -126,10 +127,10 @@ def seekable(
     """Open a file that is read out of order. All but a plain local one is first copied."""
     path = None if isinstance(location, StandardInput) else local_path(location)
     if path and path.is_file() and not compression_of(location):
-        with open(path, "rb") as stream:
+        with windows.open_to_read(path) as stream:
             yield stream
         return
-    with tempfile.TemporaryFile(dir=None if temp_dir is None else os.fspath(temp_dir)) as copy:
+    with tempfile.TemporaryFile(dir=_for_tempfile(temp_dir)) as copy:
         with atomic.naming_full_disk(os.fspath(temp_dir or tempfile.gettempdir())):
             for chunk in read_chunks(location, 1 << 20, params):
                 copy.write(chunk)
@@ -152,6 +153,25 @@ def is_replaceable(path: Path) -> bool:
     return path.is_file() or not path.exists()
 
 
+def try_folder(folder: Location) -> None:
+    """Raise the ``OSError`` that making a file in the folder meets.
+
+    On Windows, ``tempfile`` takes a refusal for a name that is in use, and tries two billion more.
+    """
+    probe = Path(folder, f".gensim-jose-{uuid.uuid4().hex[:8]}.probe")
+    os.close(os.open(probe, os.O_CREAT | os.O_EXCL | getattr(os, "O_TEMPORARY", 0), 0o600))
+    with contextlib.suppress(OSError):  # Windows has deleted it, or is about to
+        probe.unlink()
+
+
+def _for_tempfile(folder: Location | None) -> str | None:
+    if folder is None:
+        return None
+    if windows.APPLIES:
+        try_folder(folder)
+    return os.fspath(folder)
+
+
 def check_writable(location: Location, params: TransportParams = None) -> None:
     """Refuse, before long work, a target that could not be written. Nothing is changed."""
     path = local_path(location)
@@ -165,11 +185,12 @@ def check_writable(location: Location, params: TransportParams = None) -> None:
         if not folder.is_dir():
             raise ValueError(f"cannot write {path}: create the folder {folder} first")
         try:
-            tempfile.TemporaryFile(dir=folder).close()
+            try_folder(folder)
         except OSError as error:
             raise ValueError(
                 f"cannot write {path}: {error.strerror} in {folder}; choose another folder"
             ) from None
+        windows.check_replaceable(path)
 
 
 def _keep_copy(scratch: IO[bytes], location: Location, temp_dir: Location | None) -> str:
@@ -261,6 +282,4 @@ def read_array(stream: IO[bytes]) -> NDArray[Any]:
 
 def scratch_file(memory_bytes: int, folder: Location | None) -> IO[bytes]:
     """Open a buffer that moves, past a size, to a file with no name to leave behind."""
-    return tempfile.SpooledTemporaryFile(
-        memory_bytes, dir=None if folder is None else os.fspath(folder)
-    )
+    return tempfile.SpooledTemporaryFile(memory_bytes, dir=_for_tempfile(folder))

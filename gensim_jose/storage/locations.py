@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Optional, Union
 from urllib.request import url2pathname
 
 from smart_open.compression import get_supported_extensions
@@ -14,8 +14,8 @@ from smart_open.compression import get_supported_extensions
 from gensim_jose.core.secrets import KEY_SCHEMES, URL_START, Url
 from gensim_jose.storage import side_files
 
-Location = str | os.PathLike[str]
-TransportParams = Mapping[str, Any] | None
+Location = Union[str, os.PathLike[str]]
+TransportParams = Optional[Mapping[str, Any]]
 
 _SPOILT_URL = re.compile(r"\s*[A-Za-z][\w+.-]+:[/\\](?=.*[@?])|\s+[A-Za-z][\w+.-]+://")
 
@@ -95,8 +95,9 @@ def is_same(first: Location, second: Location) -> bool:
     first_path, second_path = local_path(first), local_path(second)
     if not first_path or not second_path:
         return os.fspath(first) == os.fspath(second)
-    is_regular = second_path.is_file() or not second_path.exists()
-    return is_regular and first_path.resolve() == second_path.resolve()
+    if first_path.exists() and second_path.exists():  # names may differ in case alone
+        return second_path.is_file() and first_path.samefile(second_path)
+    return first_path.resolve() == second_path.resolve()
 
 
 def refuse_overwriting(source: Location, target: Location) -> None:

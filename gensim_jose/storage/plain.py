@@ -27,7 +27,7 @@ def as_key(value: Any) -> Any:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, (np.ndarray, np.generic)):
         return value.tolist()
     raise TypeError(f"cannot store {value!r}; tags must be strings, numbers or tuples of those")
 

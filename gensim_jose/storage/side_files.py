@@ -7,6 +7,8 @@ import pickletools
 import re
 from pathlib import Path
 
+from gensim_jose.storage import windows
+
 # The last attribute of every stored model: each array's name, with the ending of its file.
 ATTRIBUTE = "_side_files"
 ENDING = re.compile(r"\.[0-9a-f]{8}-[^/\\]+\.npy")
@@ -22,7 +24,7 @@ def ending_of(token: str, array: str) -> str:
 def named_by(path: Path) -> set[str]:
     """Return the endings of a model's side files. Any other file, or none, names none."""
     try:
-        with open(path, "rb") as stream:
+        with windows.open_to_read(path) as stream:
             if _FIRST_NAME not in stream.read(64):
                 return set()
             stream.seek(max(stream.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices, Numbers
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched
 from gensim_jose.topics import clustering, tree
@@ -54,7 +55,7 @@ def merge(state: State, numbers: Sequence[int], name: str | None) -> None:
         """Take from each part as often as its size warrants."""
         turns = [
             ((rank + 0.5) / max(part.size, 1), item)
-            for part, items in zip(parts, lists, strict=True)
+            for part, items in strict_zip(parts, lists)
             for rank, item in enumerate(items)
         ]
         merged = dict(item for _, item in sorted(turns, key=lambda turn: turn[0]))
@@ -133,7 +134,7 @@ class Editor:
                 leaves[index].number = state.take_number()
         least = np.full(len(leaves), _SHARE_OF_A_POOR_FIT * np.quantile(fits[documents.rows], 0.01))
         np.minimum.at(least, state.leaves[documents.rows], fits[documents.rows] - _ROUNDING)
-        for leaf, least_fit in zip(leaves, least.tolist(), strict=True):
+        for leaf, least_fit in strict_zip(leaves, least.tolist()):
             leaf.least_fit = least_fit
         state.tags, state.was_fitted = documents.tags, (state.leaves != NONE).astype(np.int64)
         self._summarise({leaf.number for leaf in leaves})
@@ -165,7 +166,7 @@ class Editor:
             if leaf.number == number:
                 # A part may fit a document worse than the whole did; that must not turn it away.
                 least = min(leaf.least_fit, float(fits.min()) - _ROUNDING)
-                leaf.children = [Node(*pair, least) for pair in zip(centres, numbers, strict=True)]
+                leaf.children = [Node(*pair, least) for pair in strict_zip(centres, numbers)]
         self.assign(needing_words=numbers)
         state.new = [each for each in state.new if each != number]
         return numbers

@@ -6,6 +6,7 @@ import numpy as np
 
 from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
 from gensim_jose.model.documents import rows_of_names
 from gensim_jose.topics import tree
@@ -53,7 +54,7 @@ def _carry_by_documents(
     if np.mean(found == groups[1::2]) < chance + (1 - chance) / 3:
         return []
     tree.move_to(roots, tree.sums_by_group(documents.vectors, rows, groups, len(leaves)))
-    return [leaf for leaf, enough in zip(leaves, has_enough, strict=True) if enough]
+    return [leaf for leaf, enough in strict_zip(leaves, has_enough) if enough]
 
 
 def _carry(
@@ -76,7 +77,7 @@ def _carry(
             centres[index] = model.infer_vector(known) if lasts else 0
     if len(carried) < len(leaves):
         tree.move_to(roots, centres)
-    lost = [leaf for leaf, centre in zip(leaves, centres, strict=True) if not centre.any()]
+    lost = [leaf for leaf, centre in strict_zip(leaves, centres) if not centre.any()]
     return tree.pruned(roots, lost), _STEPS if carried else _STEPS_FROM_WORDS
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gensim_jose.core.batch import Floats, Indices, Numbers
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.tokenizers import is_single_character
 from gensim_jose.jose import JoSE
@@ -87,5 +88,5 @@ class Describer:
             scores = counted + 1e-9 * scores
         chosen = best(scores, count)
         cosines = self._vectors[chosen] @ centre / self._lengths[chosen]
-        pairs = zip(chosen, cosines.tolist(), strict=True)
+        pairs = strict_zip(chosen, cosines.tolist())
         return [(self._wv.index_to_key[row], cosine) for row, cosine in pairs]

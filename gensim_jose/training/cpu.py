@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, cut_points
-from gensim_jose.core.parallel import map_ahead, release_free_memory
+from gensim_jose.core.parallel import WAIT_SECONDS, map_ahead, release_free_memory
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.concentration import Sums
 from gensim_jose.model.embedding import Embedding
@@ -25,8 +25,6 @@ Result = TypeVar("Result")
 
 _JOB_TOKENS = 100_000
 _FINISH_TOKENS = 1 << 17
-# On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
-_WAIT_SECONDS = 0.1
 
 
 class Threading(NamedTuple):
@@ -118,7 +116,7 @@ def _jobs(
 def _put(job_queue: queue.Queue[Any], item: Any) -> None:
     while True:
         with contextlib.suppress(queue.Full):
-            return job_queue.put(item, timeout=_WAIT_SECONDS)
+            return job_queue.put(item, timeout=WAIT_SECONDS)
 
 
 class _Thread(threading.Thread):
@@ -135,7 +133,7 @@ class _Thread(threading.Thread):
             self._has_returned.set()
 
     def wait(self) -> None:
-        while not self._has_returned.wait(_WAIT_SECONDS):
+        while not self._has_returned.wait(WAIT_SECONDS):
             pass
         self.join()
 

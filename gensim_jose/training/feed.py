@@ -9,10 +9,12 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Optional
 
 import numpy as np
 
 from gensim_jose.core.batch import Batch, Indices, Tokens, offsets_of, regroup
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.census import Census, take_census
 from gensim_jose.corpus.encoded import EncodedCorpus, contents_of
@@ -30,7 +32,7 @@ logger = logging.getLogger(__name__)
 GROUP_BLOCKS = 48
 _BLOCKS_IN_A_QUICK_PASS = 4  # which shuffles nothing
 
-Random = np.random.Generator | None
+Random = Optional[np.random.Generator]
 
 
 class AnyFeed(abc.ABC):
@@ -142,7 +144,7 @@ class Feed(AnyFeed):
         bounds = offsets_of([store.blocks[number].tokens for number in blocks])
         tokens = np.empty(bounds[-1], np.int32)
         outlines = []
-        for number, place in zip(blocks, np.split(tokens, bounds[1:-1]), strict=True):
+        for number, place in strict_zip(blocks, np.split(tokens, bounds[1:-1])):
             batch = store.read(number)
             if self._word_rows is None:
                 place[:] = batch.tokens

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
 from gensim_jose.core import arguments
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.model import documents, tagging, vocabulary
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.history import History
@@ -32,7 +33,7 @@ def measure_corpus(
     """Put the corpus's true size into `wanted`, and give a model with no tags the corpus's."""
     if feed.size:
         expected = wanted.total_examples, wanted.total_words
-        for unit, said, found in zip(("documents", "tokens"), expected, feed.size, strict=True):
+        for unit, said, found in strict_zip(("documents", "tokens"), expected, feed.size):
             if said and said != found:
                 hint = "" if found else "; it may be an iterator that has been used up"
                 logger.warning(

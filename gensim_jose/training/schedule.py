@@ -58,7 +58,7 @@ class Schedule:
 
 def refuse_decay_by_hand(alpha: object, earlier_calls: int) -> None:
     """Many tutorials call ``train`` in a loop, and lower alpha until it has passed zero."""
-    if earlier_calls and isinstance(alpha, float | np.floating) and alpha <= 0:
+    if earlier_calls and isinstance(alpha, (float, np.floating)) and alpha <= 0:
         raise ValueError(
             f"alpha has fallen to {alpha:.4g}, and must be above 0. If a loop lowers it between "
             "calls to train, replace the loop with one call, such as train(..., epochs=20): "

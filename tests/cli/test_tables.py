@@ -17,6 +17,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gensim_jose import JoSE
+from gensim_jose.core.compat import strict_zip
 
 FAST = [
     "--vector-size",
@@ -273,7 +274,7 @@ def test_any_table_that_csv_writes_is_read_whole_or_refused(
     options = parse(["train", str(tmp_path / "t.csv"), "-o", "m", *["--keep-all-rows"] * keeps_all])
     if len(names) > 1 and not keeps_all:  # the two kinds of row that the manual says are skipped
         rows = [r for r in rows if "".join(r).strip() and [c.lstrip(" ") for c in r] != names]
-    records = [dict(zip(names, row, strict=True)) for row in rows]
+    records = [dict(strict_zip(names, row)) for row in rows]
     ids = [record["id"].strip() if "id" in names else n for n, record in enumerate(records)]
     try:
         found = [(tag, text.strip()) for tag, text in inputs.texts(options, "words")]
@@ -287,6 +288,4 @@ def test_any_table_that_csv_writes_is_read_whole_or_refused(
         }
         assert any(holds and cause in str(error) for cause, holds in causes.items()), error
     else:
-        assert found == [
-            (tag, record["text"].strip()) for tag, record in zip(ids, records, strict=True)
-        ]
+        assert found == [(tag, record["text"].strip()) for tag, record in strict_zip(ids, records)]

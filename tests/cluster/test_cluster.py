@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gensim_jose.cluster import SphericalKMeans, VonMisesFisherMixture
 from gensim_jose.cluster.von_mises_fisher import concentration_for, log_peak
+from gensim_jose.core.compat import strict_zip
 
 RANDOM_START = (
     "the check shuffles the rows, which changes a random start. scikit-learn's KMeans fails it "
@@ -41,7 +42,7 @@ def test_scikit_learns_checks(estimator, check):
 def mixture(dimensions, concentrations, sizes):
     random = np.random.default_rng(0)
     means = normalize(random.normal(size=(len(sizes), dimensions)))
-    parts = zip(means, concentrations, sizes, strict=True)
+    parts = strict_zip(means, concentrations, sizes)
     rows = [stats.vonmises_fisher(*part[:2]).rvs(part[2], random_state=random) for part in parts]
     return np.vstack(rows), np.repeat(range(len(sizes)), sizes), means
 

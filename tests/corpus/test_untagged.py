@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from gensim_jose import EncodedCorpus, JoSE
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tokenizers import split_words, split_words_and_characters
 
 
@@ -58,7 +59,7 @@ def test_gensim_s_corpora_of_sentences(documents, lists, tmp_path):
 
 def test_word2vec_s_arguments(lists, model, tmp_path):
     names = Word2Vec.__init__.__code__.co_varnames[1 : Word2Vec.__init__.__code__.co_argcount]
-    JoSE(**dict(zip(names, Word2Vec.__init__.__defaults__, strict=True)))
+    JoSE(**dict(strict_zip(names, Word2Vec.__init__.__defaults__)))
     for sg in (0, 1):
         trained = small_model(sentences=lists, sg=sg)
         assert trained.sg == sg

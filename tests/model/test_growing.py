@@ -18,6 +18,7 @@ from helpers import (
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE
+from gensim_jose.core.compat import strict_zip
 
 TAGS = {
     "ints": int,
@@ -70,7 +71,7 @@ def test_an_update_appends_words_and_tags(old, new):
     before = [matrix.copy() for matrix in matrices(model)]
     more = topical_documents(40, tag=lambda n: new(60 + n), prefix="new")
     model.build_vocab(more, update=True)
-    for matrix, earlier in zip(matrices(model), before, strict=True):
+    for matrix, earlier in strict_zip(matrices(model), before):
         assert_array_equal(matrix[: len(earlier)], earlier)
     train(model, more)
     assert_on_sphere(model)
@@ -193,7 +194,7 @@ def test_an_added_document_is_searchable_and_nothing_else_changes(model, documen
     model.add_documents(iter([TaggedDocument(words, [tag, 4])]))
     assert_allclose(model.dv[tag], model.infer_vector(words), atol=1e-6)
     assert model.dv.most_similar([model.infer_vector(words)])[0][0] == tag
-    for matrix, earlier in zip(matrices(model), before, strict=True):
+    for matrix, earlier in strict_zip(matrices(model), before):
         assert_array_equal(matrix[: len(earlier)], earlier)
 
 

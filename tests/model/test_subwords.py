@@ -10,6 +10,7 @@ from helpers import assert_on_sphere, small_model, topical_documents, train
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE
+from gensim_jose.core.compat import strict_zip
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +23,7 @@ def test_a_guess_follows_the_equations():
     model.subwords = True
     mean = model.wv.vectors.mean(axis=0)
     lengths = np.linalg.norm(model.wv.vectors - mean, axis=1)
-    centred = dict(
-        zip(model.wv.key_to_index, (model.wv.vectors - mean) / lengths[:, None], strict=True)
-    )
+    centred = dict(strict_zip(model.wv.key_to_index, (model.wv.vectors - mean) / lengths[:, None]))
     # Of "<abz-xyz>", "<ab" is in two words, and "xyz", "yz>" and "xyz>" are in one.
     shared = centred["abc"] + centred["abd"]
     agreement = max(centred["abc"] @ centred["abd"], 0)

@@ -3,18 +3,15 @@
 import multiprocessing
 import os
 import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
-from helpers import RELEASE_1, assert_same_model, run_python, small_model
+from helpers import RELEASE_1, assert_same_model, needs_posix, run_python, small_model
 from numpy.testing import assert_array_equal
 
 from gensim_jose import EncodedCorpus, JoSE
-
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork, locks or owners")
 
 
 @pytest.mark.parametrize(
@@ -60,26 +57,23 @@ def test_a_rename_that_changes_the_inode(model, tmp_path, monkeypatch):
     assert_same_model(JoSE.load(tmp_path / "model"), model)
 
 
-@posix_only
 @pytest.mark.parametrize("owner", ["model", "model.wv"])
 def test_the_next_write_clears_what_killed_ones_left(model, tmp_path, owner):
     code = """
         import os
         model = small_model(topical_documents())
         os.replace = lambda *_: os._exit(0)
-        for _ in range(3):
-            if not os.fork():
-                eval(sys.argv[2]).save(sys.argv[1])
-            os.wait()
+        eval(sys.argv[2]).save(sys.argv[1])
     """
-    run_python(code, tmp_path / "model.gz", owner)
+    for _ in range(2):
+        run_python(code, tmp_path / "model.gz", owner)
     assert os.listdir(tmp_path)
     model.save(tmp_path / "model.gz")
     assert os.listdir(tmp_path) == ["model.gz"]
 
 
-@posix_only
-@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="needs root")
+@needs_posix("chown")
+@pytest.mark.skipif(hasattr(os, "geteuid") and os.geteuid() != 0, reason="needs root")
 @pytest.mark.parametrize("name", ["model", "model.gz"])
 def test_owner_and_group_are_kept(model, tmp_path, name):
     model.save(path := tmp_path / name)
@@ -90,7 +84,7 @@ def test_owner_and_group_are_kept(model, tmp_path, name):
     assert found == {(1234, 2345, 0o640)}
 
 
-@posix_only
+@needs_posix("locks on folders")
 @pytest.mark.timeout(20)
 def test_a_lock_on_the_folder_stops_nothing(model, tmp_path):
     import fcntl
@@ -102,7 +96,7 @@ def test_a_lock_on_the_folder_stops_nothing(model, tmp_path):
     os.close(descriptor)
 
 
-@posix_only
+@needs_posix("fork")
 @pytest.mark.timeout(20)
 def test_a_pool_that_forks_during_a_save_stops_nothing(model, documents, tmp_path):
     path, pools = tmp_path / "model", []
@@ -124,7 +118,6 @@ def test_a_pool_that_forks_during_a_save_stops_nothing(model, documents, tmp_pat
     assert len(os.listdir(tmp_path)) == files
 
 
-@posix_only
 def test_saves_that_overlap_leave_one_set_of_files(model, tmp_path):
     model.save(tmp_path / "model", sep_limit=0)
     files = len(os.listdir(tmp_path))
@@ -162,7 +155,7 @@ def test_a_class_that_is_missing_is_named(tmp_path):
         JoSE.load(tmp_path / "model")
 
 
-@posix_only
+@needs_posix("limit on file size")
 def test_a_full_disk_names_the_file_and_the_cause(tmp_path):
     code = """
         import resource

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from gensim_jose import JoSE, TableCorpus
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.topics import TopicModel
 
 
@@ -113,8 +114,8 @@ def test_coarser_and_finer_views_nest(lee_model):
     topics = TopicModel(6).fit(lee_model)
     levels = [topics.resized(2), topics, topics.resized(11)]
     assert [len(level.topics_) for level in levels] == [2, 6, 11]
-    for coarse, fine in zip(levels, levels[1:], strict=False):  # noqa: RUF007
-        assert len(set(zip(coarse.labels_, fine.labels_, strict=True))) == len(fine.topics_)
+    for coarse, fine in zip(levels, levels[1:]):
+        assert len(set(strict_zip(coarse.labels_, fine.labels_))) == len(fine.topics_)
 
 
 def test_stored_topics_are_whole_and_plain(tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.manifold import TSNE
 
 from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.topics.tree import unit_chunks
 
 LANDMARKS = 3000
@@ -45,12 +46,12 @@ def places_of(vectors: Floats, groups: list[Indices], seed: int) -> Floats:
     random = np.random.default_rng(seed)
     share = LANDMARKS / sum(map(len, groups))
     chosen = [random.permutation(len(rows))[: max(int(share * len(rows)), 5)] for rows in groups]
-    rows = np.concatenate([group[some] for group, some in zip(groups, chosen, strict=True)])
+    rows = np.concatenate([group[some] for group, some in strict_zip(groups, chosen)])
     landmarks = np.concatenate([chunk for _, chunk in unit_chunks(vectors, rows)])
     cuts = np.cumsum([len(some) for some in chosen])[:-1]
     by_group = np.split(landmarks, cuts), np.split(_t_sne(landmarks, seed), cuts)
     parts = []
-    for group, some, its_landmarks, its_places in zip(groups, chosen, *by_group, strict=True):
+    for group, some, its_landmarks, its_places in strict_zip(groups, chosen, *by_group):
         part = np.empty((len(group), 2), np.float32)
         if len(some) < len(group):
             for where, chunk in unit_chunks(vectors, group):

@@ -16,6 +16,7 @@ from gensim_jose.cli import inputs, models, output
 from gensim_jose.cli.page.colours import colours
 from gensim_jose.core import extras
 from gensim_jose.core.batch import Indices
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.jose import JoSE
 from gensim_jose.model import columns
@@ -110,7 +111,7 @@ def _data(model: JoSE, topics: TopicModel, options: Namespace) -> dict[str, Any]
                 "colour": colour,
                 "isNew": options.refit and topic.number in topics.new_topics_,
             }
-            for topic, group, colour in zip(found, groups, colours(len(found)), strict=True)
+            for topic, group, colour in strict_zip(found, groups, colours(len(found)))
         ],
         "x": places[:, 0].tolist(),
         "y": places[:, 1].tolist(),

@@ -5,17 +5,18 @@ from __future__ import annotations
 import datetime
 import decimal
 import uuid
+from typing import Union
 
 import numpy as np
 
-Value = str | int | float | bool | None
+Value = Union[str, int, float, bool, None]
 
 # Past this, a float no longer holds every whole number.
 _EXACT = 2**53
 
 
 def is_missing(value: object) -> bool:
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")  # pandas'
 
@@ -28,13 +29,13 @@ def as_value(cell: object) -> Value:
         return str(cell) or None
     if isinstance(cell, np.datetime64):
         return as_value(cell.astype("datetime64[us]").item())
-    if isinstance(cell, np.number | np.bool_):
+    if isinstance(cell, (np.number, np.bool_)):
         cell = cell.item()
-    if isinstance(cell, int | float):
+    if isinstance(cell, (int, float)):
         return cell
-    if isinstance(cell, datetime.date | datetime.time):
+    if isinstance(cell, (datetime.date, datetime.time)):
         return cell.isoformat().replace("T", " ").removesuffix(" 00:00:00")
-    if isinstance(cell, decimal.Decimal | uuid.UUID | datetime.timedelta):
+    if isinstance(cell, (decimal.Decimal, uuid.UUID, datetime.timedelta)):
         return str(cell)
     remedy = "decode it" if isinstance(cell, bytes) else "choose another column, or convert it"
     raise ValueError(f"expected a string or a number, not a {type(cell).__name__}; {remedy}")
@@ -47,7 +48,7 @@ def _whole(value: Value) -> Value:
 
 
 def as_text(cell: object) -> str:
-    if isinstance(cell, list | tuple | np.ndarray) and all(isinstance(w, str) for w in cell):
+    if isinstance(cell, (list, tuple, np.ndarray)) and all(isinstance(w, str) for w in cell):
         return " ".join(cell)
     value = _whole(as_value(cell))
     return "" if value is None else str(value)

@@ -7,11 +7,12 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Union
 
 from gensim.models.doc2vec import TaggedDocument
 
 from gensim_jose.core import arguments
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.notes import Notes, Words, preview_of
 from gensim_jose.corpus.tables import frames, parts
 from gensim_jose.corpus.tables.layout import Column, Layout, Part
@@ -30,7 +31,7 @@ from gensim_jose.storage.text import Split
 
 logger = logging.getLogger(__name__)
 
-Names = str | int | Sequence[str | int]
+Names = Union[str, int, Sequence[Union[str, int]]]
 
 
 def _names(argument: str, given: object) -> list[str]:
@@ -145,8 +146,8 @@ class TableCorpus:
 
     @staticmethod
     def _listed(source: Any) -> list[Location]:
-        locations = list(source) if isinstance(source, list | tuple) else [source]
-        if not locations or not all(isinstance(each, str | os.PathLike) for each in locations):
+        locations = list(source) if isinstance(source, (list, tuple)) else [source]
+        if not locations or not all(isinstance(each, (str, os.PathLike)) for each in locations):
             raise TypeError(
                 "a table is a data frame, a path, a URL or a list of paths, not this "
                 f"{type(source).__name__}. Pass a single column of texts to JoSE itself."
@@ -187,7 +188,7 @@ class TableCorpus:
             rows += 1
             missing += not text.strip("\n")
             if stores:
-                for store, value in zip(stores, values, strict=True):
+                for store, value in strict_zip(stores, values):
                     store(value)
             if notes.previews is not None:
                 notes.previews.append(preview_of(text))

@@ -22,9 +22,7 @@ def is_frame(source: object) -> bool:
 def _rows(runs: Iterable[list[list[object] | None]]) -> Iterator[Row]:
     """Turn runs of columns into rows, numbered from 0 as a frame's are."""
     absent = itertools.repeat(ABSENT)
-    by_row = (
-        zip(*(absent if cells is None else cells for cells in run), strict=False) for run in runs
-    )
+    by_row = (zip(*(absent if cells is None else cells for cells in run)) for run in runs)
     return enumerate(map(list, itertools.chain.from_iterable(by_row)))
 
 

@@ -100,7 +100,7 @@ class Grid:
             skipped_above_a_row = len(skipped)
             picked = [ABSENT if place is None else cells[place] for place in places]
             if self.whole_at is not None:
-                picked[self.whole_at] = dict(zip(self._keys, cells, strict=False))
+                picked[self.whole_at] = dict(zip(self._keys, cells))
             yield number, picked
         self._report(short, skipped if skipped_above_a_row else [])
 

@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables.layout import (
     ABSENT,
     Column,
@@ -77,7 +78,7 @@ def _rows(
         if (keys := keys_by_shape.get(names)) is None:
             where = f"{name}, {unit} {number}"
             places = [place_of(where, column, names) for column in columns]
-            found = {c for c, place in zip(columns, places, strict=True) if place is not None}
+            found = {c for c, place in strict_zip(columns, places) if place is not None}
             if not any(column.role == columns[0].role for column in found):
                 raise no_such_column(where, columns[0], names, ", or give it the value null.")
             unseen -= found
@@ -96,7 +97,7 @@ def _refusing_columns(name: str, objects: Iterator[tuple[int, Any]]) -> Iterator
     """One object of lists is a whole table, and not one document of tokens."""
     head = list(itertools.islice(objects, 2))
     values = head[0][1].values() if len(head) == 1 and isinstance(head[0][1], dict) else [0]
-    if all(isinstance(value, list | dict) for value in values):
+    if all(isinstance(value, (list, dict)) for value in values):
         raise ValueError(
             f"{name} holds one object of columns or of nested data. Save it as an array of "
             "objects, as pandas does with orient='records'."

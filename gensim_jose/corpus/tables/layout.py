@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.storage.locations import Location, TransportParams
 
 # A row's line or number, and its cell in each wanted column.
@@ -102,7 +103,7 @@ def places_of(
     where: str, columns: Sequence[Column], names: Sequence[str], hint: str = ""
 ) -> list[int | None]:
     places = [place_of(where, column, names) for column in columns]
-    for column, place in zip(columns, places, strict=True):
+    for column, place in strict_zip(columns, places):
         if place is None and column.required:
             raise no_such_column(where, column, names, hint)
     return places

@@ -5,14 +5,14 @@ from __future__ import annotations
 import bisect
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Union
 
 from gensim_jose.corpus.tables.cells import as_id, as_text, as_value
 from gensim_jose.corpus.tables.layout import ABSENT, Column, Layout, Part
 from gensim_jose.storage.text import MAX_TOKEN_BYTES, Split, refuse_long_tokens
 
 # The id, or None where the table has none; the text; and the other cells.
-Record = tuple[str | int | None, str, list[Any]]
+Record = tuple[Union[str, int, None], str, list[Any]]
 
 # So many rows without a string among their texts show that the wrong column was named.
 _ROWS_TO_JUDGE = 1000
@@ -32,7 +32,7 @@ class _Ids:
         self._parts.append((len(self._seen), f"{part.name}, {part.unit}"))
 
     def _where(self, index: int) -> str:
-        part = bisect.bisect_right(self._parts, index, key=lambda part: part[0]) - 1
+        part = bisect.bisect_right([first for first, _ in self._parts], index) - 1
         return f"{self._parts[part][1]} {self._numbers[index]}"
 
     def take(self, cell: object, number: int) -> str | int | None:
@@ -117,7 +117,7 @@ def records(
                 key = ids.take(cells[-1], number) if has_id else None
                 text = cells[0]
                 if count != 1 or type(text) is not str:
-                    pairs = zip(cells, texts, strict=False)
+                    pairs = zip(cells, texts)
                     text = "\n".join([_converted(as_text, *pair) for pair in pairs])
                 if not check.is_settled:
                     check.see(cells[:count])
