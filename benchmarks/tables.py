@@ -13,6 +13,8 @@ from gensim.utils import simple_preprocess
 from scale import model_megabytes, peak_megabytes
 
 from gensim_jose import JoSE, TableCorpus
+from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.readers import Reading, TableReader
 
 
 def write_tables(data: Path, folder: Path, rows: int) -> list[Path]:
@@ -45,8 +47,14 @@ def with_pandas(path: Path) -> None:
         simple_preprocess(text)
 
 
-def with_jose(path: Path) -> None:
+def by_iterating(path: Path) -> None:
     for _ in table(path):
+        pass
+
+
+def as_training_does(path: Path) -> None:
+    """This also numbers and counts the words, and stores the ids and the kept column."""
+    for _ in TableReader(table(path), Reading.checked(None)).read(Lexicon()):
         pass
 
 
@@ -64,19 +72,19 @@ def main() -> None:
     common.print_machine()
     with tempfile.TemporaryDirectory() as folder:
         paths = write_tables(options.data, Path(folder), options.rows)
+        jobs = [(way, path) for path in paths for way in (by_iterating, as_training_does)]
         rounds = [
-            [common.seconds(with_pandas, paths[0]), *(common.seconds(with_jose, p) for p in paths)]
+            [common.seconds(*job) for job in [(with_pandas, paths[0]), *jobs]]
             for _ in range(options.repeats)
         ]
         theirs, *ours = zip(*rounds, strict=True)
         print("read_csv and simple_preprocess:", common.median_and_range(theirs, 1), "s")
-        common.print_header("Format", "Seconds", "Times as fast", "Peak MB beyond the model")
-        for path, spent in zip(paths, ours, strict=True):
+        common.print_header("Format", "Iterating", "For training", "Peak MB beyond the model")
+        for path, *ways in zip(paths, ours[::2], ours[1::2], strict=True):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
                 memory = fresh_process.submit(megabytes_beyond_model, path).result()
-            ratios = [a / b for a, b in zip(theirs, spent, strict=True)]
-            cells = common.median_and_range(spent, 1), common.median_and_range(ratios)
-            common.print_row(path.suffix, *cells, f"{memory:.0f}")
+            ratios = [[a / b for a, b in zip(theirs, spent, strict=True)] for spent in ways]
+            common.print_row(path.suffix, *map(common.median_and_range, ratios), f"{memory:.0f}")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import copy
 import logging
+import math
 import os
 import pickle
 from collections.abc import Collection
@@ -119,10 +120,20 @@ def save(
     logger.info("saved %s", display_name(target))
 
 
+def _refuse_short_array(path: Path) -> None:
+    """Asked to map more than is there, NumPy may add zeros, and Windows blames the memory."""
+    with open(path, "rb") as stream:
+        if np.lib.format.read_magic(stream) == (1, 0):
+            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+            if stream.tell() + math.prod(shape) * dtype.itemsize > stream.seek(0, os.SEEK_END):
+                raise ValueError("it is shorter than its header says")
+
+
 def _read_side_file(location: str, mmap: MapMode, transport_params: TransportParams) -> np.ndarray:
     name = display_name(location)
     try:
         if path := local_path(location):
+            _refuse_short_array(path)
             return np.load(path, mmap_mode=mmap)  # type: ignore[no-any-return]
         with files.reading(location, transport_params) as stream:
             return files.read_array(stream)

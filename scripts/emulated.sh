@@ -27,7 +27,7 @@ need_tools() {
 }
 
 # need_dependencies TOOLS SITE_PACKAGES [PIP ARGUMENT...]
-# Installs what the tests need, but Ray: its processes start too slowly under emulation.
+# Installs what the tests need. Annoy has no wheels, and Ray's own programs cannot be started.
 need_dependencies() {
     local tools=$1 target=$2 wanted
     shift 2
@@ -40,12 +40,13 @@ names = project["dependencies"] + [n for extra in extras if extra != "ray" for n
 print("\n".join(name for name in names if not name.startswith(("gensim-jose", "annoy", "pyftpdlib"))))
 PYTHON
     )
-    [ "$(cat "$target/wanted.txt" 2>/dev/null)" = "$wanted" ] && return
-    "$tools/bin/pip" install --quiet --upgrade --target "$target" --python-version 3.11 \
+    [ "$(cat "$target/wanted.txt" 2>/dev/null)" = "$wanted $*" ] && return
+    rm -rf "$target"
+    "$tools/bin/pip" install --quiet --target "$target" --python-version 3.11 \
         --only-binary :all: --requirement <(echo "$wanted") "$@"
     # It is pure Python, but has no wheel.
-    "$tools/bin/pip" install --quiet --upgrade --target "$target" --no-deps pyftpdlib
-    echo "$wanted" >"$target/wanted.txt"
+    "$tools/bin/pip" install --quiet --target "$target" --no-deps pyftpdlib
+    echo "$wanted $*" >"$target/wanted.txt"
 }
 
 # copy_checkout FOLDER: keeps the files' times, so that only what has changed is compiled again.

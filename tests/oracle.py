@@ -58,7 +58,7 @@ def splitmix(state):
 
 
 def below(bits, bound):
-    return (bits >> 32) * bound >> 32
+    return (bits >> 32) * int(bound) >> 32
 
 
 class Oracle:

@@ -77,6 +77,7 @@ def test_gensims_tutorials(documents):
 
 
 def test_annoy_indexer(lee_model):
+    pytest.importorskip("annoy")
     exact = lee_model.dv.most_similar([lee_model.dv[8]], topn=3)
     found = lee_model.dv.most_similar(
         [lee_model.dv[8]], topn=3, indexer=AnnoyIndexer(lee_model, 200)

@@ -235,7 +235,7 @@ def test_a_truncated_file_is_named(model, tmp_path, name, kept):
         JoSE.load(path)
 
 
-@pytest.mark.parametrize("mmap", [None, "r"])
+@pytest.mark.parametrize("mmap", [None, "r", "r+", "c"])
 def test_a_bad_side_file_is_named(model, tmp_path, mmap):
     model.save(tmp_path / "model", separately=["syn1neg"])
     (side,) = tmp_path.glob("*.npy")

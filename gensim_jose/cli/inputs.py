@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gensim_jose.corpus.notes import Notes, Words
+from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.tables import parts
 from gensim_jose.corpus.tables.corpus import TableCorpus, checked
 from gensim_jose.corpus.tables.layout import ABSENT, WHOLE_ROW, Column, Layout, Part, Row, Spelling
@@ -17,7 +17,7 @@ from gensim_jose.jose import JoSE
 from gensim_jose.storage.folders import folder_listing, table_files
 from gensim_jose.storage.formats import looks_like_table
 from gensim_jose.storage.locations import Location, StandardInput, display_name
-from gensim_jose.storage.text import text_lines
+from gensim_jose.storage.text import Split, text_lines
 
 logger = logging.getLogger(__name__)
 
@@ -130,12 +130,12 @@ class Inputs(TableCorpus):
             else:
                 yield from (self._file_part(file, layout) for file in table_files(location))
 
-    def _documents(
-        self, tokenizer: str, notes: Notes, temp_dir: Location | None = None
-    ) -> Iterator[tuple[Words, Sequence[str | int] | None]]:
+    def _texts(
+        self, split: Split, notes: Notes, temp_dir: Location | None = None
+    ) -> Iterator[tuple[str, str | int | None]]:
         if self._keeps_previews and notes.are_wanted:
             notes.previews = []
-        return super()._documents(tokenizer, notes, temp_dir)
+        return super()._texts(split, notes, temp_dir)
 
 
 def _text_columns(options: Namespace) -> list[Column]:

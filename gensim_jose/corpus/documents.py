@@ -58,6 +58,10 @@ def _checksum(words: Words) -> int:
     return zlib.crc32(ascii([str(w) for w in itertools.islice(words, _OPENING_WORDS)]).encode())
 
 
+def opening_of(documents: Iterable[Words]) -> list[int]:
+    return [_checksum(words) for words in itertools.islice(documents, OPENING_DOCUMENTS)]
+
+
 def _warn_of_whole_texts(documents: list[list[Any]]) -> None:
     """A row of a table, such as ``[7, "red apples are sweet"]``, passes for a list of tokens."""
     rows = [words for words in documents if any(str(word).count(" ") > 1 for word in words[:9])]
@@ -175,7 +179,7 @@ class DocumentPass:
         if not is_tagged:
             # Copied, for a stream may fill one list again and again.
             head = [(list(w), tags) for w, tags in itertools.islice(checked, OPENING_DOCUMENTS)]
-            self._notes.opening = [_checksum(words) for words, _ in head]
+            self._notes.opening = opening_of(words for words, _ in head)
             if self._notes.are_wanted:
                 _warn_of_whole_texts([words for words, _ in head])
             yield from head

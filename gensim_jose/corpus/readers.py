@@ -13,12 +13,18 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from gensim_jose.core import arguments
-from gensim_jose.core.batch import Batch, Indices, Tokens, offsets_of
+from gensim_jose.core.batch import Batch, offsets_of
 from gensim_jose.core.parallel import map_ahead
-from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
+from gensim_jose.corpus.documents import (
+    OPENING_DOCUMENTS,
+    DocumentPass,
+    opening_of,
+    refuse_non_corpus,
+)
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.scanner import SeenWords, scan
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, split_words, tokenizer_named
+from gensim_jose.corpus.scanning import Scanned, Translator
+from gensim_jose.corpus.tables.corpus import TableCorpus
+from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, spaced_lines, split_words, tokenizer_named
 from gensim_jose.storage import text
 from gensim_jose.storage.formats import looks_like_table, table_format
 from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
@@ -30,10 +36,9 @@ Observer = Callable[[Sequence[Any]], None]
 Batches = Generator[Batch, None, None]
 
 _BATCH_ITEMS = 1 << 15
+_RUN_CHARACTERS = 1 << 20
 # Merging the chunks' words is serial, and keeps up with about this many scanners.
 _MAX_SCANNERS = 4
-# Bounds the table that spares the lexicon a look-up of every chunk's common words.
-_SEEN_WORDS = 400_000
 
 
 class Reader(Protocol):
@@ -105,50 +110,42 @@ class DocumentReader:
 
 
 @dataclass(frozen=True)
-class _Scanned:
-    location: Location
-    chunk: bytes
-    words: bytes
-    counts: Indices
-    tokens: Tokens
-    line_ends: Indices
+class TableReader:
+    """Reads a table as ``DocumentReader`` would, but makes no string for each of its tokens."""
 
-    def decode(self, words: bytes, places: Indices, first_line: int) -> list[str]:
-        """Decode some of the distinct words, which hold every byte that is not space."""
-        name = display_name(self.location)
-        ends = np.flatnonzero(np.frombuffer(words, np.uint8) == ord("\n"))
-        too_long = np.flatnonzero(np.diff(ends, prepend=-1) > text.MAX_TOKEN_BYTES + 1)
-        if len(too_long):
-            raise text.token_too_long(name, first_line + self._line_of(places[too_long[0]]))
-        try:
-            return words.decode().split("\n")[:-1]
-        except UnicodeDecodeError as error:
-            place = places[words.count(b"\n", 0, error.start)]
-            raise text.undecodable(name, first_line + self._line_of(place), error) from None
+    table: TableCorpus
+    reading: Reading
 
-    def _line_of(self, word: int) -> int:
-        return int(np.searchsorted(self.line_ends, np.argmax(self.tokens == word), side="right"))
+    def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
+        tokenizer, notes = self.reading.raw_tokenizer, lexicon.notes
+        if observe or tokenizer is None or tokenizer_named(tokenizer) is str.split:
+            yield from DocumentReader(self.table, self.reading).read(lexicon, observe)
+            return
+        notes.tokenizer, split = tokenizer, tokenizer_named(tokenizer)
+        translator, done = Translator(lexicon), 0
+        for texts, keys in _in_runs(self.table._texts(split, notes, self.reading.temp_dir)):
+            scanned = Scanned.of(spaced_lines([*texts, ""], split), self.table._name())
+            numbers = np.arange(len(texts) + 1, dtype=np.int64)
+            if not (done or notes.has_ids):
+                notes.opening = opening_of(map(split, texts))
+            tags = lexicon.encode_tags(keys) if notes.has_ids else done + numbers[:-1]
+            offsets = np.append(0, scanned.line_ends)
+            yield Batch(translator.tokens(scanned, done + 1), offsets, tags, numbers).in_pieces()
+            done += len(texts)
 
 
-class _Translator:
-    """Turns each chunk's own word numbers into a lexicon's."""
-
-    def __init__(self, lexicon: Lexicon) -> None:
-        self._lexicon = lexicon
-        self._forget()
-
-    def _forget(self) -> None:
-        self._seen, self._ids = SeenWords(), np.empty(0, np.int32)
-
-    def tokens(self, scanned: _Scanned, first_line: int) -> Tokens:
-        if len(self._ids) > _SEEN_WORDS:
-            self._forget()
-        numbers, new_words = self._seen.add(scanned.words)
-        words = scanned.decode(new_words, np.flatnonzero(numbers >= len(self._ids)), first_line)
-        self._ids = np.concatenate([self._ids, self._lexicon.number_words(words)])
-        ids = self._ids.take(numbers)
-        self._lexicon.count(ids, scanned.counts)
-        return ids.take(scanned.tokens)
+def _in_runs(rows: Iterable[tuple[str, Hashable]]) -> Iterator[tuple[list[str], list[Hashable]]]:
+    """Yield about a megabyte of texts at a time, with their ids."""
+    texts, keys, size = [], [], 0
+    for row_text, key in rows:
+        texts.append(row_text)
+        keys.append(key)
+        size += len(row_text) + 16
+        if size >= _RUN_CHARACTERS and len(texts) >= OPENING_DOCUMENTS:
+            yield texts, keys
+            texts, keys, size = [], [], 0
+    if texts:
+        yield texts, keys
 
 
 def warn_if_table(location: Location, first_line: str = "") -> None:
@@ -197,19 +194,18 @@ class FileReader:
             elif len(self.locations) > 1:
                 logger.warning("%s is empty", display_name(location))
 
-    def _scan(self, item: tuple[int, bytes]) -> tuple[int, _Scanned]:
+    def _scan(self, item: tuple[int, bytes]) -> tuple[int, Scanned]:
         number, chunk = item
         if self._split is not str.split:
             with contextlib.suppress(UnicodeDecodeError):  # reported later, with its line
-                lines = chunk.decode().split("\n")
-                chunk = "\n".join(" ".join(self._split(line)) for line in lines).encode()
-        return number, _Scanned(self.locations[number], chunk, *scan(chunk))
+                chunk = spaced_lines(chunk.decode().split("\n"), self._split)
+        return number, Scanned.of(chunk, display_name(self.locations[number]))
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         unfinished = np.empty(0, np.int32)  # the tail of a line that goes on in the next chunk
         line = total = 0
         lexicon.notes.tokenizer = self._tokenizer
-        translator = _Translator(lexicon)
+        translator = Translator(lexicon)
         first_lines: dict[int, int] = {}
         with contextlib.closing(map_ahead(self._scan, self._chunks(), self._scanners)) as scans:
             for number, scanned in scans:
@@ -239,5 +235,7 @@ def reader_for(documents: object, corpus_file: object, reading: Reading) -> Read
         raise TypeError("give either the documents or a corpus_file, not both or neither")
     if corpus_file is not None:
         return FileReader(corpus_file, reading)
+    if isinstance(documents, TableCorpus):
+        return TableReader(documents, reading)
     refuse_non_corpus(documents)
     return DocumentReader(cast("Iterable[Any]", documents), reading)

@@ -6,7 +6,7 @@ import functools
 import operator
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Final
 
 from gensim_jose.core import arguments
@@ -22,6 +22,7 @@ _UNSPACED = (
 )
 _FIRST_OF_KANA_AND_HAN = "\u3005"
 _ASCII_FOLDING = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))) * 2
+_FOLDING_OF_LINES = _ASCII_FOLDING[:10] + b"\n" + _ASCII_FOLDING[11:128] + bytes(range(128, 256))
 # Soft hyphens, joiners, direction marks and variation selectors do not part or change a word.
 _INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]")
 
@@ -71,6 +72,12 @@ def split_words(text: str) -> list[str]:
 def split_words_and_characters(text: str) -> list[str]:
     """As ``split_words``, with each Chinese or Japanese character before its pair."""
     return _split(text, True)
+
+
+def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
+    """Return a line of UTF-8 for each text, with spaces between its words. Not for "spaces"."""
+    lines = [t.replace("\n", " ") if t.isascii() else " ".join(split(t)) for t in texts]
+    return "\n".join(lines).encode().translate(_FOLDING_OF_LINES)
 
 
 _CHARACTER = re.compile(f"(?![{_SOUTHEAST_ASIAN}])[{_UNSPACED}]")

@@ -200,15 +200,16 @@ def text_lines(
                 f"{name}, line {number}: over {MAX_UNSPACED_BYTES:,} bytes with no space or line "
                 "end, which is the limit. Check that this is the right file."
             )
-        for part in io.BytesIO(chunk):
-            parts.append(part)
-            if split and len(part) > MAX_TOKEN_BYTES:
-                refuse_long_tokens(part.decode(errors="ignore"), split, name, number)
-            if part.endswith(b"\n"):
-                try:
-                    line = b"".join(parts).decode()
-                except UnicodeDecodeError as error:
-                    raise undecodable(name, number, error) from None
-                parts.clear()
-                number += 1
-                yield line
+        lines = io.BytesIO(chunk).readlines()
+        if split and max(map(len, lines)) > MAX_TOKEN_BYTES:
+            for its_number, part in enumerate(lines, number):
+                refuse_long_tokens(part.decode(errors="ignore"), split, name, its_number)
+        unfinished = [] if chunk.endswith(b"\n") else [lines.pop()]
+        if lines:
+            lines[0], parts = b"".join([*parts, lines[0]]), []
+        parts += unfinished
+        try:
+            yield from map(bytes.decode, lines)
+        except UnicodeDecodeError as error:
+            raise undecodable(name, number + lines.index(error.object), error) from None
+        number += len(lines)

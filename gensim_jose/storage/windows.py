@@ -43,9 +43,9 @@ def open_to_read(path: Path) -> IO[bytes]:
     return patiently(lambda: open(path, "rb"))
 
 
-def replace(new: Path, old: Path) -> None:
+def _move(move: Callable[[Path, Path], None], new: Path, old: Path) -> None:
     try:
-        patiently(lambda: os.replace(new, old))
+        patiently(lambda: move(new, old))
     except PermissionError:
         if not APPLIES:
             raise
@@ -55,6 +55,10 @@ def replace(new: Path, old: Path) -> None:
             "the program or the object that has it open or mapped, or choose another name",
             str(old),
         ) from None
+
+
+def replace(new: Path, old: Path) -> None:
+    _move(os.replace, new, old)
 
 
 def check_name(path: Path) -> None:
@@ -71,4 +75,4 @@ def check_replaceable(path: Path) -> None:
         if not os.access(path, os.W_OK):
             problem = "it is read-only; clear that attribute, or choose another name"
             raise PermissionError(errno.EACCES, problem, str(path))
-        replace(path, path)
+        _move(os.rename, path, path)

@@ -33,6 +33,11 @@ TEXTS = [
 ]
 ROWS = [[f"d{n:02}", text] for n, text in enumerate(TEXTS)]
 
+try:
+    os.stat("absent.txt")
+except FileNotFoundError as error:
+    NO_SUCH_FILE = error.strerror  # in the system's own words
+
 
 def table(rows, header=("id", "text"), **dialect):
     stream = io.StringIO()
@@ -143,7 +148,7 @@ def test_bad_input_gets_one_clear_line(run, tmp_path, name, content, message):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        ("train absent.txt -o m", 1, "absent.txt: No such file"),
+        ("train absent.txt -o m", 1, f"absent.txt: {NO_SUCH_FILE}"),
         ("train clean.csv -o clean.csv", 1, "is the input"),
         ("train . -o m", 1, "inside the input folder"),
         ("export model -o -", 1, "name a file"),

@@ -169,7 +169,7 @@ def test_prose_gets_no_such_warning(read, run):
     assert not run.warnings
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a socket cannot be standard input")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no socket as standard input")
 def test_standard_input_may_be_a_socket(tmp_path):
     ours, theirs = socket.socketpair()
     with ours, theirs:

@@ -22,7 +22,6 @@ from read_back import read_back
 
 from gensim_jose import EncodedCorpus
 from gensim_jose.core import batch
-from gensim_jose.corpus import readers
 from gensim_jose.storage import text
 from gensim_jose.training import cpu as workers
 
@@ -65,7 +64,7 @@ def test_any_text_is_split_as_str_split_does(tmp_path_factory, content, chunk_by
     path.write_bytes(content.encode())
     with (
         mock.patch.object(text, "CHUNK_BYTES", chunk_bytes),
-        mock.patch.object(readers, "_SEEN_WORDS", 5),
+        mock.patch("gensim_jose.corpus.scanning._SEEN_WORDS", 5),
     ):
         assert read_back(path) == [words for words, _ in TaggedLineDocument(str(path))]
 

@@ -10,9 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_same_model, small_model, topical_documents, train
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from gensim_jose import EncodedCorpus, JoSE, TableCorpus
+from gensim_jose.core.batch import Batch
+from gensim_jose.corpus import readers
+from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.tables import json_objects
 
 openpyxl = pytest.importorskip("openpyxl")
@@ -323,3 +328,22 @@ def test_a_missing_extra_is_named(frame, name, module):
             JoSE(TableCorpus(sys.argv[1], "body"))
     """
     run_python(code, name, module)
+
+
+@pytest.mark.parametrize("tokenizer", ["words", "words+chars"])
+@pytest.mark.parametrize("ids", [None, "key"])
+@settings(max_examples=30, suppress_health_check=list(HealthCheck))
+@given(
+    st.lists(st.text(st.sampled_from("aZ9_ \n\r\x1c.É\u0130ﬁ½北京\u0301\x85ก") | st.characters()))
+)
+def test_the_scanner_reads_a_table_as_its_tokens_would_be_read(monkeypatch, tokenizer, ids, texts):
+    monkeypatch.setattr(readers, "_RUN_CHARACTERS", 1)
+    texts = [*texts * 9, "end " * 10_001]
+    frame = pd.DataFrame({"text": texts, "key": range(len(texts), 0, -1)}, dtype=object)
+    found = []
+    for reader in (readers.TableReader, readers.DocumentReader):
+        lexicon, reading = Lexicon(), readers.Reading.checked(tokenizer)
+        batch = Batch.join(list(reader(TableCorpus(frame, id=ids), reading).read(lexicon)))
+        arrays = [array.tolist() for array in (*vars(batch).values(), lexicon.counts)]
+        found.append((arrays, lexicon.words, lexicon.tag_names, lexicon.notes))
+    assert found[0] == found[1]

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import local_ray  # noqa: F401
 import pytest
+
+pytest.importorskip("ray")
+
 import ray
 from ray._private import ray_constants
 

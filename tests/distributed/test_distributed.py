@@ -10,6 +10,9 @@ import sys
 import local_ray  # before ray
 import numpy as np
 import pytest
+
+pytest.importorskip("ray")
+
 import ray
 from helpers import (
     RELEASE_1,

@@ -134,7 +134,7 @@ def ftp(tmp_path):
 def hdfs(tmp_path, monkeypatch):
     """A mock of the command, over tmp_path. It fails halfway with a name that starts with cut."""
     if sys.platform == "win32":
-        pytest.skip("the mock is a shell script")
+        pytest.skip("needs sh, which runs the mock of hdfs")
     (folder := tmp_path / "bin").mkdir()
     script = f"""\
         #!/bin/sh

@@ -7,7 +7,7 @@ import pytest
 import urllib3
 from helpers import assert_same_model, small_model
 
-from gensim_jose import JoSE
+from gensim_jose import JoSE, TableCorpus
 from gensim_jose.cli.main import main
 
 
@@ -80,3 +80,23 @@ def test_the_command_line_reads_a_folder_and_writes_a_model_on_s3(s3, corpus, aw
         main(["train", "s3://bucket/posts/", "-o", "s3://bucket/cli.model", "--epochs", "1"]) == 0
     )
     assert JoSE.load("s3://bucket/cli.model").dv.index_to_key == ["a.txt", "b.txt.gz"]
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "t.csv.gz"])
+@pytest.mark.parametrize("server", ["http", "s3"])
+def test_a_table_by_url_is_the_same_table(request, documents, tmp_path, name, server):
+    pd, _, _ = map(pytest.importorskip, ("pandas", "pyarrow", "openpyxl"))
+    frame = pd.DataFrame([(f"0{n}", " ".join(words)) for words, (n,) in documents])
+    frame.columns = ["id", "text"]
+    write = {"t.parquet": frame.to_parquet, "t.xlsx": frame.to_excel}.get(name, frame.to_csv)
+    write(tmp_path / name, index=False)
+    served, params = request.getfixturevalue(server), None
+    if server == "s3":
+        served.upload_file(str(tmp_path / name), "bucket", name)
+        url, params = f"s3://bucket/{name}", {"client": served}
+    else:
+        url = f"{served.url}/{name}?signature=1"
+        with pytest.raises(OSError, match=f"cannot read .*{name}"):
+            small_model(TableCorpus(f"{served.url}/cut/{name}"))
+    remote = small_model(TableCorpus(url, id="id", transport_params=params))
+    assert_same_model(remote, small_model(TableCorpus(frame, id="id")))

@@ -57,6 +57,7 @@ def windows_rules(monkeypatch):
     monkeypatch.setattr("builtins.open", noting_open)
     monkeypatch.setattr(mmap, "mmap", noting_map)
     monkeypatch.setattr(os, "replace", refusing(os.replace))
+    monkeypatch.setattr(os, "rename", refusing(os.rename))
     monkeypatch.setattr(Path, "unlink", refusing(Path.unlink))
     monkeypatch.setattr(windows, "APPLIES", True)
     monkeypatch.setattr(windows, "PATIENCE_SECONDS", 0.05)

@@ -12,7 +12,6 @@ from typing import Any, Union
 from gensim.models.doc2vec import TaggedDocument
 
 from gensim_jose.core import arguments
-from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.notes import Notes, Words, preview_of
 from gensim_jose.corpus.tables import frames, parts
 from gensim_jose.corpus.tables.layout import Column, Layout, Part
@@ -176,11 +175,10 @@ class TableCorpus:
             raise ValueError(f"{self._name()} is empty: it holds no documents")
         return itertools.chain([first], found)
 
-    def _documents(
-        self, tokenizer: str, notes: Notes, temp_dir: Location | None = None
-    ) -> Iterator[tuple[Words, Sequence[str | int] | None]]:
-        """Yield each row's words, and its tags or None."""
-        split = tokenizer_named(tokenizer)
+    def _texts(
+        self, split: Split, notes: Notes, temp_dir: Location | None = None
+    ) -> Iterator[tuple[str, str | int | None]]:
+        """Yield each row's text, and its id or None. The rest goes into `notes`."""
         kept = [column.name for column in self._columns if column.role == "value"]
         stores = [notes.new_column(name) for name in kept] if notes.are_wanted else []
         rows = missing = 0
@@ -188,15 +186,13 @@ class TableCorpus:
             rows += 1
             missing += not text.strip("\n")
             if stores:
-                for store, value in strict_zip(stores, values):
+                for store, value in zip(stores, values):
                     store(value)
             if notes.previews is not None:
                 notes.previews.append(preview_of(text))
-            if key is None:
-                yield split(text), None
-            else:
+            if key is not None:
                 notes.has_ids = True
-                yield split(text), (key,)
+            yield text, key
         if missing and notes.are_wanted:
             logger.warning(
                 "%s: %i of %i texts are missing, and count as empty documents",
@@ -204,6 +200,14 @@ class TableCorpus:
                 missing,
                 rows,
             )
+
+    def _documents(
+        self, tokenizer: str, notes: Notes, temp_dir: Location | None = None
+    ) -> Iterator[tuple[Words, Sequence[str | int] | None]]:
+        """Yield each row's words, and its tags or None."""
+        split = tokenizer_named(tokenizer)
+        for text, key in self._texts(split, notes, temp_dir):
+            yield split(text), None if key is None else (key,)
 
     def __iter__(self) -> Iterator[TaggedDocument]:
         for number, (words, tags) in enumerate(self._documents(FOR_RAW_TEXT, Notes(False))):
