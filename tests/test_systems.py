@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -12,7 +13,7 @@ from helpers import assert_same_model, run_python, small_model, write_lines
 from gensim_jose import EncodedCorpus, JoSE
 from gensim_jose.cli import parser
 from gensim_jose.core import limits
-from gensim_jose.storage.locations import local_path
+from gensim_jose.storage.locations import is_same, local_path
 
 COMMAND = [sys.executable, "-m", "gensim_jose"]
 windows_only = pytest.mark.skipif(sys.platform != "win32", reason="needs drive letters")
@@ -50,14 +51,32 @@ def test_an_output_that_is_the_input_under_another_name_is_refused(run, document
     assert "is the input" in run("train", "corpus.txt", "-o", "CORPUS.TXT", status=1)
 
 
-def test_patterns_are_expanded_where_the_shell_does_not(tmp_path, monkeypatch):
+def test_patterns_are_expanded_where_the_shell_does_not(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name in ("b[1].csv", "a[1].csv", "a1.csv"):
         (tmp_path / name).touch()
     monkeypatch.setattr(sys, "platform", "win32")
-    others = ["a[1].csv", "none*", "http://127.0.0.1/a?b=c", "-"]
+    others = ["a[1].csv", "http://127.0.0.1/a?b=c", "-"]
     found = parser.parse(["train", "?[1].csv", *others, "-o", "model"]).inputs
     assert found == ["a[1].csv", "b[1].csv", *others]
+    assert parser.parse(["evaluate", "model", "--word-pairs", "a1*"]).word_pairs == ["a1.csv"]
+    with pytest.raises(SystemExit):
+        parser.parse(["train", "none*", "-o", "model"])
+    assert "no file matches none*" in capsys.readouterr().err
+
+
+def test_a_drive_that_numbers_no_files(tmp_path, monkeypatch):
+    first, second, stat = tmp_path / "first", tmp_path / "second", Path.stat
+    for file in (first, second):
+        file.touch()
+
+    def unnumbered(path, **options):
+        mode, _, *rest = stat(path, **options)
+        return os.stat_result((mode, 0, *rest))
+
+    monkeypatch.setattr(Path, "stat", unnumbered)
+    assert is_same(first, first)
+    assert not is_same(first, second)
 
 
 def test_text_in_any_script_goes_through_a_pipe(tmp_path):

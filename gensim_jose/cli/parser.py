@@ -322,11 +322,14 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _expanded(name: str) -> list[str]:
+def _expanded(name: str, parser: argparse.ArgumentParser) -> list[str]:
     """Windows' shells leave ``*`` and ``?`` to the program. No name there can hold either."""
-    if URL_START.match(name) or not re.search("[*?]", name):
+    if URL_START.match(name) or not re.search("[*?]", name.removeprefix("\\\\?\\")):
         return [name]
-    return sorted(glob.glob(name.replace("[", "[[]"))) or [name]
+    found = sorted(glob.glob(name.replace("[", "[[]")))
+    if not found:
+        parser.error(f"no file matches {name}")
+    return found
 
 
 def parse(argv: list[str] | None) -> argparse.Namespace:
@@ -340,6 +343,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if free is not None:
         free.extend(rest)
-    if sys.platform == "win32" and getattr(options, "inputs", None):
-        options.inputs = [file for name in options.inputs for file in _expanded(name)]
+    for files in ("inputs", "word_pairs"):
+        if sys.platform == "win32" and (names := getattr(options, files, None)):
+            setattr(options, files, [file for name in names for file in _expanded(name, parser)])
     return options

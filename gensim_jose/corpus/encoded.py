@@ -20,7 +20,7 @@ from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.readers import DocumentReader, Reader, Reading, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
-from gensim_jose.storage import atomic, files
+from gensim_jose.storage import atomic, files, windows
 from gensim_jose.storage.locations import (
     Location,
     TransportParams,
@@ -121,7 +121,7 @@ class EncodedCorpus:
     def __init__(self, path: Location) -> None:
         self._path: Path | None = self._local(path).absolute()
         with contextlib.ExitStack() as on_error:
-            stream = on_error.enter_context(open(self._path, "rb"))
+            stream = on_error.enter_context(windows.open_to_read(self._path))
             self._attach(stream, _read_index(stream, os.fspath(path)), os.fspath(path))
             on_error.pop_all()
 

@@ -7,7 +7,7 @@ import copy
 import os
 import threading
 from collections.abc import Hashable, Iterator
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 from gensim.models import KeyedVectors
@@ -29,11 +29,11 @@ class Embedding(View):
     dv = Attribute[Vectors]()
     contexts = Attribute[Floats]("syn1neg")
     centre = Attribute[Floats]("_centre")
-    tables = Attribute[Tables | None]("_tables")
+    tables = Attribute[Optional[Tables]]("_tables")
     # Of the documents that the vocabulary was first built from.
     mean_length = Attribute[float]("_mean_length")
     # Kept until the first vocabulary has started from them.
-    pretrained = Attribute[KeyedVectors | None]("_pretrained")
+    pretrained = Attribute[Optional[KeyedVectors]]("_pretrained")
     # The command line keeps each document's start.
     previews = Attribute[dict[Hashable, str]]("_previews")
     keeps_documents = Attribute[bool]("document_vectors")

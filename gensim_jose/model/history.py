@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Optional
 
 from gensim_jose.model.views import Attribute, View
 
@@ -12,12 +12,12 @@ class History(View):
     corpus_total_words = Attribute[int]()
     effective_min_count = Attribute[float]()
     raw_vocab = Attribute[dict[Any, int]]()
-    scanned_tags = Attribute[dict[str, Any] | None]("_scanned_tags")  # the fields of a ``Tags``
+    scanned_tags = Attribute[Optional[dict[str, Any]]]("_scanned_tags")  # the fields of a ``Tags``
 
     alpha = Attribute[float]()
     min_alpha = Attribute[float]()
     epochs = Attribute[int]()
-    unfinished = Attribute[dict[str, Any] | None]("_unfinished")  # the fields of a ``Schedule``
+    unfinished = Attribute[Optional[dict[str, Any]]]("_unfinished")  # the fields of a ``Schedule``
     stop_training = Attribute[bool]()
 
     epoch_losses = Attribute[list[float]]()
@@ -25,7 +25,7 @@ class History(View):
     min_alpha_yet_reached = Attribute[float]()
     train_count = Attribute[int]()
 
-    lifecycle_events = Attribute[list[dict[str, Any]] | None]()
+    lifecycle_events = Attribute[Optional[list[dict[str, Any]]]]()
 
     def was_updated(self) -> bool:
         """Whether the vocabulary has grown, in which case the corpus's size is the last one's."""

@@ -95,8 +95,11 @@ def is_same(first: Location, second: Location) -> bool:
     first_path, second_path = local_path(first), local_path(second)
     if not first_path or not second_path:
         return os.fspath(first) == os.fspath(second)
-    if first_path.exists() and second_path.exists():  # names may differ in case alone
-        return second_path.is_file() and first_path.samefile(second_path)
+    if second_path.exists() and not second_path.is_file():
+        return False
+    # Names may differ in case alone. Some of Windows' network drives give every file the number 0.
+    if first_path.exists() and second_path.exists() and first_path.stat().st_ino:
+        return first_path.samefile(second_path)
     return first_path.resolve() == second_path.resolve()
 
 

@@ -21,7 +21,14 @@ Result = TypeVar("Result")
 APPLIES = sys.platform == "win32"
 PATIENCE_SECONDS = 5.0
 
-_FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]')
+# A colon would name a hidden stream within another file, and a last dot or space would be dropped.
+_BAD_NAMES = {
+    "with {!r} in it": re.compile(r'[<>:"|?*\x00-\x1f]'),
+    "that ends with {!r}": re.compile(r"[. ]$"),
+    "that starts as the device {!r}": re.compile(
+        r"(?i)^(CON|PRN|AUX|COM\d|LPT\d|NUL(?=\.))(?=$|\.)"
+    ),
+}
 
 
 def patiently(action: Callable[[], Result]) -> Result:
@@ -36,10 +43,15 @@ def patiently(action: Callable[[], Result]) -> Result:
         time.sleep(0.005)
 
 
-def open_to_read(path: Path) -> IO[bytes]:
-    """A file cannot be opened at the moment that it is replaced. Nor, ever, can a folder."""
+def _refuse_folder(path: Path) -> None:
+    """Windows would say "Permission denied"."""
     if APPLIES and path.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
+
+
+def open_to_read(path: Path) -> IO[bytes]:
+    """A file cannot be opened at the moment that it is replaced."""
+    _refuse_folder(path)
     return patiently(lambda: open(path, "rb"))
 
 
@@ -62,10 +74,12 @@ def replace(new: Path, old: Path) -> None:
 
 
 def check_name(path: Path) -> None:
-    """A colon would be taken for the name of a hidden stream within another file."""
-    if APPLIES and (found := _FORBIDDEN.search(path.name)):
-        problem = f"Windows allows no {found[0]!r} in a file's name; choose another"
-        raise OSError(errno.EINVAL, problem, str(path))
+    """Refuse what would be written somewhere else than in a file of this name."""
+    for kind, pattern in _BAD_NAMES.items():
+        if APPLIES and (found := pattern.search(path.name)):
+            problem = f"Windows allows no file name {kind.format(found[0])}; choose another"
+            raise OSError(errno.EINVAL, problem, str(path))
+    _refuse_folder(path)
 
 
 def check_replaceable(path: Path) -> None:

@@ -59,8 +59,8 @@ def _carry_by_documents(
 
 def _carry(
     state: State, model: JoSE, documents: Documents, earlier: Indices
-) -> tuple[list[Node], int]:
-    """Move the centres to a new space. Returns those that could go, and the steps they need."""
+) -> tuple[list[Node], bool]:
+    """Move the centres to a new space. Returns those that could go, and whether tags helped."""
     roots, topics = state.roots, state.topics
     leaves = tree.leaves_of(roots)
     had = np.bincount(
@@ -78,7 +78,7 @@ def _carry(
     if len(carried) < len(leaves):
         tree.move_to(roots, centres)
     lost = [leaf for leaf, centre in strict_zip(leaves, centres) if not centre.any()]
-    return tree.pruned(roots, lost), _STEPS if carried else _STEPS_FROM_WORDS
+    return tree.pruned(roots, lost), bool(carried)
 
 
 def _forget_centres(nodes: list[Node], size: int) -> None:
@@ -150,19 +150,19 @@ def refit(
     state: State, model: JoSE, documents: Documents, random: np.random.Generator
 ) -> list[Node]:
     """Return the tree, in which a new topic's leaf has no number yet; or nothing, if none lasts."""
-    roots, steps, vectors, rows = state.roots, _STEPS, documents.vectors, documents.rows
+    roots, tags_hold, vectors, rows = state.roots, True, documents.vectors, documents.rows
     earlier = _earlier_leaves(state, model, documents)
     if not state.space.is_that_of(model.wv):
-        roots, steps = _carry(state, model, documents, earlier)
+        roots, tags_hold = _carry(state, model, documents, earlier)
     if not roots:
         return []
-    if steps == _STEPS_FROM_WORDS:  # its tags meant nothing
+    if not tags_hold:
         earlier = np.full(len(rows), NONE)
     starts = {leaf: leaf.centre for leaf in tree.leaves_of(roots)}
     sample = random.permutation(len(rows))[:_SAMPLE]
     newcomers = _Newcomers(roots, vectors, rows[sample], earlier[sample] == NONE)
     roots = roots + newcomers.find(int(random.integers(2**31)))
-    for _ in range(steps):
+    for _ in range(_STEPS if tags_hold else _STEPS_FROM_WORDS):
         leaves, _ = tree.place(roots, vectors, rows)
         tree.move_to(roots, tree.sums_by_group(vectors, rows, leaves, len(tree.leaves_of(roots))))
     for leaf, start in starts.items():

@@ -161,13 +161,21 @@ def test_a_read_only_target_is_refused(model, tmp_path, monkeypatch):
     assert os.listdir(tmp_path) == ["model"]
 
 
-@pytest.mark.parametrize("name", ["model 12:30", "model?", "a|b"])
+@pytest.mark.parametrize("name", ["model 12:30", "model?", "a|b", "model.", "aux.model", "CON"])
 def test_a_name_that_windows_forbids_is_refused(run, model, tmp_path, name):
     (tmp_path / "empty.txt").write_text("")
     assert "Windows allows no" in run("train", "empty.txt", "-o", name, status=1)
     with pytest.raises(OSError, match="Windows allows no"):
         model.save(name)
+    with pytest.raises(OSError, match="Windows allows no"):
+        model.wv.save_word2vec_format(name, append=True)
     assert os.listdir(tmp_path) == ["empty.txt"]
+
+
+def test_a_folder_is_called_a_folder(model, tmp_path):
+    for call in (model.save, JoSE.load, EncodedCorpus):
+        with pytest.raises(IsADirectoryError):
+            call(tmp_path)
 
 
 def test_a_folder_that_takes_no_files_never_reaches_tempfile(documents, tmp_path, monkeypatch):
