@@ -20,6 +20,8 @@ from gensim_jose.core.compat import strict_zip
 SMALL = {"vector_size": 16, "min_count": 1, "sample": 0, "epochs": 4, "workers": 1}
 TOPICS = 4
 RELEASE_1 = Path(__file__).parent / "data" / "release-1"
+RELEASE_2 = RELEASE_1.with_name("release-2")
+each_release = pytest.mark.parametrize("release", [RELEASE_1, RELEASE_2], ids=["1", "2"])
 
 
 def needs_posix(feature):
@@ -75,27 +77,28 @@ def assert_same_model(first, second):
 
 
 @functools.cache
-def released():
-    """What the first release made of the files that it stored."""
-    return json.loads((RELEASE_1 / "expected.json").read_text())
+def released(release):
+    """What a release made of the files that it stored."""
+    return json.loads((release / "expected.json").read_text())
 
 
-def assert_as_released(model, name, atol):
+def assert_as_released(model, release, name, atol):
     """`atol` allows for another instruction set's rounding, where the model has trained on."""
-    expected = released()[name]
+    expected = released(release)[name]
     assert model.wv.index_to_key == expected["words"]
     assert model.wv.expandos["count"].tolist() == expected["counts"]
     assert json.loads(json.dumps(model.dv.index_to_key)) == expected["tags"]
     for attribute, values in expected["attributes"].items():
         assert model.dv.expandos[attribute].tolist() == values
     rows = [np.float32(expected[key]) for key in ("wv", "syn1neg", "dv")]
-    if name.startswith("resumed"):  # the blank line's row now leaves the pole, as a run ends
+    # Since the first release, the blank line's row leaves the pole as a run ends.
+    if name.startswith("resumed") and release == RELEASE_1:
         rows[2][7, 0] = 0
         rows[2][7] /= np.linalg.norm(rows[2][7])
     for matrix, stored in strict_zip(matrices(model), rows):
         assert_allclose(matrix, stored, atol=atol, rtol=0)
     assert_allclose(model.epoch_losses, expected["epoch_losses"], atol=atol, rtol=0)
-    tokens = [model.tokenize(query) for query in released()["queries"]]
+    tokens = [model.tokenize(query) for query in released(release)["queries"]]
     assert tokens == expected["tokens"]
     assert_allclose(model.infer_vectors(tokens), expected["inferred"], atol=atol + 1e-5)
 

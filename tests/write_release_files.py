@@ -1,6 +1,6 @@
 """Write the files that stand for what users stored with a release.
 
-Run it once for each release, on that release's commit, into a new folder of ``tests/data``:
+Run it once for each release, on that release's code, into a new folder of ``tests/data``:
 
     python tests/write_release_files.py tests/data/release-N
 
@@ -17,15 +17,17 @@ from unittest import mock
 
 import local_ray  # before ray
 import numpy as np
+import pandas as pd
 from gensim.models.doc2vec import TaggedDocument
 from helpers import EachEpoch, train
 
-from gensim_jose import JoSE, distributed
+from gensim_jose import EncodedCorpus, JoSE, TableCorpus, distributed
 from gensim_jose.cluster import SphericalKMeans, VonMisesFisherMixture
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.distributed.checkpoints import Checkpoint
+from gensim_jose.search import SearchIndex
 from gensim_jose.sklearn import JoSEVectorizer
-from gensim_jose.topics import find_topics
+from gensim_jose.topics import TopicModel, find_topics
 
 SETTINGS = {"vector_size": 6, "min_count": 1, "sample": 0.01, "epochs": 3, "workers": 1}
 THEMES = [
@@ -94,6 +96,34 @@ def write_estimators(folder, model):
     }
 
 
+def write_table_s_files(folder):
+    frame = pd.DataFrame({"text": texts(), "shop": ["north", "south"] * 9 + [None]})
+    table = TableCorpus(frame.drop(7), keep="shop")
+    EncodedCorpus.build(folder / "table.ids", table).close()
+    model = JoSE(table, subwords=True, **SETTINGS)
+    index = SearchIndex(model, table, "english")
+    index.remove([17])
+    model.remove_documents([17])
+    topics = TopicModel(3).fit(model).rename({0: "Кухня"})
+    topics.split(1, 2)
+    model.save(folder / "table.model")
+    topics.save(folder / "topics.json")
+    index.save(folder / "search.index")
+    return {
+        "table": contents(model),
+        "table's own": {
+            "records": model.records(model.dv.index_to_key),
+            "guess": model.wv["launches"],
+            "next tags": JoSE.load(folder / "table.model").add_documents(["soup"]),
+        },
+        "stored topics": {
+            "topics": [(each.number, each.name, each.size, each.words) for each in topics.topics_],
+            "labels": topics.labels_,
+        },
+        "hits": index.search(QUERIES[:2], topn=3, where={"shop": "north"}),
+    }
+
+
 def write_checkpoint(folder):
     def run(checkpoint_dir):
         model = JoSE(tokenizer="words", **SETTINGS)
@@ -119,7 +149,9 @@ def main(folder):
     folder.mkdir(exist_ok=True)
     (folder / "corpus.txt").write_bytes("".join(f"{text}\n" for text in texts()).encode())
     model, expected = write_models(folder)
-    expected |= write_estimators(folder, model) | write_checkpoint(folder)
+    expected |= (
+        write_estimators(folder, model) | write_table_s_files(folder) | write_checkpoint(folder)
+    )
     expected |= {"settings": SETTINGS, "queries": QUERIES}
     text = json.dumps(expected, default=lambda array: array.tolist())
     (folder / "expected.json").write_text(text)

@@ -15,10 +15,10 @@ pytest.importorskip("ray")
 
 import ray
 from helpers import (
-    RELEASE_1,
     assert_as_released,
     assert_on_sphere,
     assert_same_model,
+    each_release,
     released,
     run_python,
     small_model,
@@ -190,13 +190,14 @@ def test_a_checkpoint_of_another_run_is_refused(cluster, tmp_path, change):
         distributed.train(other, shard, num_workers=1, checkpoint_dir=tmp_path / "run")
 
 
-def test_the_first_release_s_checkpoint_resumes(cluster, tmp_path, caplog):
-    folder = shutil.copytree(RELEASE_1 / "checkpoint", tmp_path / "checkpoint")
-    model = JoSE(tokenizer="words", **released()["settings"])
+@each_release
+def test_a_release_s_checkpoint_resumes(release, cluster, tmp_path, caplog):
+    folder = shutil.copytree(release / "checkpoint", tmp_path / "checkpoint")
+    model = JoSE(tokenizer="words", **released(release)["settings"])
     with caplog.at_level(logging.INFO, "gensim_jose"):
-        distributed.train(model, RELEASE_1 / "corpus.txt", checkpoint_dir=folder)
+        distributed.train(model, release / "corpus.txt", checkpoint_dir=folder)
     assert caplog.text.count("checkpoint taken") == 2
-    assert_as_released(model, "resumed on ray", atol=1e-4)
+    assert_as_released(model, release, "resumed on ray", atol=1e-4)
 
 
 def test_the_actors_sums_add_up_to_one_machines(cluster, shards):
