@@ -18,7 +18,14 @@ from common import Corpus
 
 from gensim_jose import JoSE
 
-TASKS = ("train", "infer_vectors", "infer_vector", "dv.most_similar", "wv.most_similar")
+TASKS = (
+    "train",
+    "constructor",
+    "infer_vectors",
+    "infer_vector",
+    "dv.most_similar",
+    "wv.most_similar",
+)
 
 
 def serve(news: Corpus) -> None:
@@ -33,6 +40,7 @@ def serve(news: Corpus) -> None:
 
     tasks = {
         "train": train,
+        "constructor": lambda: JoSE(news.documents, workers=1),
         "infer_vectors": lambda: model.infer_vectors(news.texts[::12]),
         "infer_vector": lambda: [model.infer_vector(text[:20]) for text in news.texts[::12]],
         "dv.most_similar": lambda: [model.dv.most_similar(tag) for tag in range(300)],
