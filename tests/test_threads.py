@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import multiprocessing
+import os
 import pickle
 import sys
 import threading
@@ -11,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from gensim.models.doc2vec import TaggedDocument
-from helpers import EachEpoch, small_model, temporary_folder, topical_documents, train
+from helpers import EachEpoch, needs_posix, small_model, temporary_folder, topical_documents, train
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -115,7 +116,8 @@ def test_a_search_waits_for_no_other(model):
     assert sorted(found) == [[(0, 1)], [(1, 1)]]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@needs_posix("fork")
+@pytest.mark.skipif("QEMU_CPU" in os.environ, reason="qemu 7 cannot start a thread after a fork")
 def test_a_child_that_is_forked_during_adds_can_add(model):
     def in_child():
         model.add_documents([TaggedDocument(WORDS, ["child"])])
