@@ -15,7 +15,7 @@ from typing import IO, TYPE_CHECKING, Any
 from gensim_jose.jose import JoSE
 from gensim_jose.model import columns
 from gensim_jose.model.keyed_vectors import Vectors
-from gensim_jose.storage import files
+from gensim_jose.storage import files, windows
 from gensim_jose.storage.locations import display_name, is_same, local_path, refuse_overwriting
 
 if TYPE_CHECKING:
@@ -110,7 +110,8 @@ def check_output(target: str | None, *sources: str | None) -> None:
         return
     if target == "-" or target.endswith(("/", os.sep)):
         raise ValueError(f"cannot write to {display_name(target)}; name a file")
-    path = local_path(target)
+    if path := local_path(target):
+        windows.check_name(path)
     for source in filter(None, sources):
         refuse_overwriting(source, target)
         within = local_path(source)

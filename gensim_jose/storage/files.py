@@ -191,8 +191,6 @@ def check_writable(location: Location, params: TransportParams = None) -> None:
                 f"cannot write {path}: {error.strerror} in {folder}; choose another folder"
             ) from None
         windows.check_replaceable(path)
-    else:
-        windows.check_name(path)
 
 
 def _keep_copy(scratch: IO[bytes], location: Location, temp_dir: Location | None) -> str:
@@ -238,6 +236,7 @@ def _new_bytes(
             yield replacement.stream
     else:
         windows.check_name(path)
+        windows.refuse_folder(path)
         with atomic.naming_full_disk(path), open(path, mode) as stream:
             yield stream
 

@@ -43,7 +43,7 @@ def patiently(action: Callable[[], Result]) -> Result:
         time.sleep(0.005)
 
 
-def _refuse_folder(path: Path) -> None:
+def refuse_folder(path: Path) -> None:
     """Windows would say "Permission denied"."""
     if APPLIES and path.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
@@ -51,7 +51,7 @@ def _refuse_folder(path: Path) -> None:
 
 def open_to_read(path: Path) -> IO[bytes]:
     """A file cannot be opened at the moment that it is replaced."""
-    _refuse_folder(path)
+    refuse_folder(path)
     return patiently(lambda: open(path, "rb"))
 
 
@@ -79,7 +79,6 @@ def check_name(path: Path) -> None:
         if APPLIES and (found := pattern.search(path.name)):
             problem = f"Windows allows no file name {kind.format(found[0])}; choose another"
             raise OSError(errno.EINVAL, problem, str(path))
-    _refuse_folder(path)
 
 
 def check_replaceable(path: Path) -> None:
