@@ -130,6 +130,8 @@ def test_an_encoded_table_trains_as_it_did():
     expected = released(RELEASE_2)
     with EncodedCorpus(RELEASE_2 / "table.ids") as corpus:
         model = JoSE(corpus, **expected["settings"])
-    assert model.wv.index_to_key == expected["table"]["words"]
+    # The order of equally frequent words is gensim's, and differs between its versions.
+    counts = {word: model.wv.get_vecattr(word, "count") for word in model.wv.index_to_key}
+    assert counts == dict(strict_zip(expected["table"]["words"], expected["table"]["counts"]))
     assert model.tokenizer == "words+chars"
     assert model.records(expected["table"]["tags"]) == expected["table's own"]["records"]

@@ -96,8 +96,9 @@ class Checkpoint:
         name = display_name(folder)
         if stored["job"] != job and stored["epoch_losses"]:
             raise ValueError(
-                f"checkpoint_dir={name} belongs to a run with another corpus, other settings or "
-                f"another num_workers (it had {stored['workers']}). Repeat it, or choose another."
+                f"checkpoint_dir={name} belongs to a run with another corpus, other settings, "
+                f"another num_workers (it had {stored['workers']}) or another version of gensim. "
+                "Repeat it, or choose another."
             )
         self.epoch_losses = stored["epoch_losses"]
         if self.epoch_losses:

@@ -94,7 +94,8 @@ def test_a_spoilt_url(spoil):
 
 def test_a_header_among_the_transport_s_parameters(http):
     params = {"headers": {"Authorization": "Bearer hunter2\n"}}
-    with pytest.raises(OSError, match="InvalidHeader") as caught:
+    # requests refuses it, or in older versions http.client.
+    with pytest.raises(OSError, match=r"InvalidHeader|Invalid header") as caught:
         small_model(corpus_file=f"{http.url}/x", transport_params=params)
     assert_clean(chain_of(caught.value))
 
