@@ -59,5 +59,13 @@ class TestWord2VecModel(test_word2vec.TestWord2VecModel):
             if request.node.name.removeprefix("test_") in names:
                 request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
 
+    def model_sanity(self, model, *arguments, **options):
+        """One pair's rank varies widely from run to run, so make it the same run everywhere.
+
+        gensim's order of equally frequent words depends on its version and on the processor.
+        """
+        model.workers, model.sorted_vocab = 1, 0
+        super().model_sanity(model, *arguments, **options)
+
     def test_the_suite_sees_jose(self):
         assert type(test_word2vec.word2vec.Word2Vec()) is JoSE
