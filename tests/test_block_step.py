@@ -52,7 +52,7 @@ def check_training(make_kernel, case, seed):
         assert_allclose(ours, expected, atol=2e-5)
 
 
-@pytest.mark.parametrize("size", [2, 7, 16, 50, 100, 128, 300, 301])
+@pytest.mark.parametrize("size", [2, 7, 16, 50, 100, 128, 200, 300, 301])
 @quick
 @given(seeds)
 def test_training_matches_the_oracle(back_end, size, seed):

@@ -3,10 +3,18 @@
 
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_GetItem
+from cpython.long cimport PyLong_AsLong
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t
 
 include "../core/arrays.pxi"
+
+cdef extern from "simd/step.h":
+    void JOSE_PREFETCH(const void *address)
+
+cdef enum:
+    # A list's words are scattered in memory, so each is fetched this many look-ups early.
+    AHEAD = 16
 
 
 def number(index, list words not None, bint adds=False):
@@ -21,10 +29,12 @@ def number(index, list words not None, bint adds=False):
     result = np.empty(count, np.int32)
     cdef int32_t *numbers = <int32_t *>writable(result, INT32, count)
     for i in range(count):
+        if i + AHEAD < count:
+            JOSE_PREFETCH(PyList_GetItem(words, i + AHEAD))
         word = <object>PyList_GetItem(words, i)
         found = PyDict_GetItemWithError(index, word)
         if found:
-            numbers[i] = <object>found
+            numbers[i] = <int32_t>PyLong_AsLong(<object>found)
         elif adds:
             numbers[i] = len(index)
             index[word] = numbers[i]

@@ -332,5 +332,7 @@ INLINE void take_block(JoseBlock *b, const JoseTurn *turn, int dim)
 static void block(JoseBlock *b, const JoseTurn *turn)
 {
     if (b->dim == 100) take_block(b, turn, 100);
+    else if (b->dim == 200) take_block(b, turn, 200);
+    else if (b->dim == 300) take_block(b, turn, 300);
     else take_block(b, turn, b->dim);
 }
