@@ -10,14 +10,14 @@ from typing import Any
 from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.tables import parts
 from gensim_jose.corpus.tables.corpus import TableCorpus, checked
-from gensim_jose.corpus.tables.layout import ABSENT, WHOLE_ROW, Column, Layout, Part, Row, Spelling
-from gensim_jose.corpus.tables.records import Record
+from gensim_jose.corpus.tables.layout import ABSENT, WHOLE_ROW, Column, Layout, Part, Run, Spelling
+from gensim_jose.corpus.tables.records import Record, Records
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.jose import JoSE
 from gensim_jose.storage.folders import folder_listing, table_files
 from gensim_jose.storage.formats import looks_like_table
 from gensim_jose.storage.locations import Location, StandardInput, display_name
-from gensim_jose.storage.text import Split, text_lines
+from gensim_jose.storage.text import Split, line_runs, text_lines
 
 logger = logging.getLogger(__name__)
 
@@ -55,14 +55,19 @@ def layout_of(options: Namespace) -> Layout:
     return checked(layout)
 
 
-def _lines(name: str, lines: Iterator[str], is_stated: bool) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(lines, 1):
-        if number == 1 and not is_stated and (kind := looks_like_table(line)):
+def _lines(
+    name: str, runs: Iterator[list[str]], is_stated: bool
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield runs of lines, each with its first line's number."""
+    number = 1
+    for lines in runs:
+        if number == 1 and not is_stated and (kind := looks_like_table(lines[0])):
             logger.warning(
                 "%s starts like a table, but each whole line is read as a document. "
                 "Pass --format %s, or --format lines if that is right.", name, kind,
             )  # fmt: skip
-        yield number, line.rstrip("\r\n")
+        yield number, [line.rstrip("\r\n") for line in lines]
+        number += len(lines)
 
 
 class Inputs(TableCorpus):
@@ -87,10 +92,13 @@ class Inputs(TableCorpus):
         if len(set(self._columns) - {WHOLE_ROW}) > 2 or last.required or first.name not in usual:
             raise ValueError(problem)
 
-    def _row(self, number: int, text: str, key: object) -> Row:
-        whole = {"text": text} if key is ABSENT else {"id": key, "text": text}
+    def _run(self, first: int, texts: list[str], key: object = ABSENT) -> Run:
         # A blank line or file is no missing value.
-        return number, [text or " ", *[whole] * (WHOLE_ROW in self._columns), key]
+        columns: list[list[Any]] = [[text or " " for text in texts]]
+        if WHOLE_ROW in self._columns:
+            its_id = {} if key is ABSENT else {"id": key}
+            columns.append([{**its_id, "text": text} for text in texts])
+        return Run(range(first, first + len(texts)), [*columns, [key] * len(texts)])
 
     def _file_part(self, file: Location, layout: Layout) -> Part:
         if parts.format_of(file, layout) != "lines":
@@ -100,9 +108,9 @@ class Inputs(TableCorpus):
             f"{name} is read as plain lines, which have no columns; pass --format",
             usual=("text", "label"),
         )
-        lines = text_lines(file, layout.encoding, split=self._split)
+        lines = line_runs(file, layout.encoding, split=self._split)
         numbered = _lines(name, lines, is_stated=bool(layout.format))
-        return Part(name, "line", (self._row(number, line, ABSENT) for number, line in numbered))
+        return Part(name, "line", (self._run(first, texts) for first, texts in numbered))
 
     def _folder_parts(self, folder: str, files: dict[str, str], layout: Layout) -> Iterator[Part]:
         for member, file in files.items():
@@ -117,8 +125,8 @@ class Inputs(TableCorpus):
                 usual=("text",),
             )
             text = "".join(text_lines(file, layout.encoding, split=self._split))
-            row = self._row(1, text, name if self._locations[1:] else member)
-            yield Part(name, "line", iter([row]))
+            run = self._run(1, [text], name if self._locations[1:] else member)
+            yield Part(name, "line", iter([run]))
 
     def _parts(self, layout: Layout) -> Iterator[Part]:
         """Without --format, each file of a folder is one document."""
@@ -132,10 +140,13 @@ class Inputs(TableCorpus):
 
     def _texts(
         self, split: Split, notes: Notes, temp_dir: Location | None = None
-    ) -> Iterator[tuple[str, str | int | None]]:
+    ) -> Iterator[Records]:
         if self._keeps_previews and notes.are_wanted:
             notes.previews = []
         return super()._texts(split, notes, temp_dir)
+
+    def rows(self, split: Split | None = None) -> Iterator[Record]:
+        return (record for run in self._records(split) for record in run.by_row())
 
 
 def _text_columns(options: Namespace) -> list[Column]:
@@ -161,15 +172,15 @@ def documents_like(model: JoSE, options: Namespace) -> Inputs:
 
 def whole_rows(options: Namespace) -> Iterator[dict[str, Any]]:
     """Yield every cell of each row that is a document."""
-    found = Inputs(options.inputs, [*_text_columns(options), WHOLE_ROW], options)._records()
+    found = Inputs(options.inputs, [*_text_columns(options), WHOLE_ROW], options).rows()
     return (row for _, _, (row,) in found)
 
 
 def texts(options: Namespace, tokenizer: str) -> Iterator[tuple[str | int, str]]:
     """Yield each document's id, or its number from 0, and its text."""
-    found = documents(options, tokenizer)._records(tokenizer_named(tokenizer))
+    found = documents(options, tokenizer).rows(tokenizer_named(tokenizer))
     return ((number if key is None else key, text) for number, (key, text, _) in enumerate(found))
 
 
 def values(location: str, columns: Sequence[Column], options: Namespace) -> list[Record]:
-    return list(Inputs([location], columns, options)._records())
+    return list(Inputs([location], columns, options).rows())

@@ -76,7 +76,7 @@ class Lexicon:
         """Code a non-negative int as itself; any other tag, or a table's id, as a negative one."""
         names = self._tag_index
         if self.notes.has_ids:
-            return np.array([names[tag] for tag in tags], np.int64)
+            return np.fromiter(map(names.__getitem__, tags), np.int64, len(tags))
         return np.array(
             [
                 tag if isinstance(tag, (int, np.integer)) and 0 <= tag < 2**63 else names[tag]

@@ -27,19 +27,16 @@ class Notes:
     columns: dict[str, list[Any]] = field(default_factory=dict)
     previews: list[str] | None = None
 
-    def new_column(self, name: str) -> Callable[[Any], None]:
-        """Return a function that appends to it."""
-        values = self.columns[name] = []
+    def new_column(self, name: str) -> Callable[[Sequence[Any]], None]:
+        """Return a function that extends it."""
+        column = self.columns[name] = []
         shared: dict[str, str] = {}
 
-        def append(value: Any) -> None:
-            if type(value) is str:
-                if len(shared) < _SHARED_STRINGS:
-                    shared.setdefault(value, value)
-                value = shared.get(value, value)
-            values.append(value)
+        def extend(values: Sequence[Any]) -> None:
+            share = shared.setdefault if len(shared) < _SHARED_STRINGS else shared.get
+            column.extend([share(each, each) if type(each) is str else each for each in values])
 
-        return append
+        return extend
 
 
 def preview_of(text: str) -> str:

@@ -24,6 +24,7 @@ from gensim_jose.corpus.documents import (
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanning import Scanned, Translator
 from gensim_jose.corpus.tables.corpus import TableCorpus
+from gensim_jose.corpus.tables.records import Records
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, spaced_lines, split_words, tokenizer_named
 from gensim_jose.storage import text
 from gensim_jose.storage.formats import looks_like_table, table_format
@@ -123,7 +124,7 @@ class TableReader:
             return
         notes.tokenizer, split = tokenizer, tokenizer_named(tokenizer)
         translator, done = Translator(lexicon), 0
-        for texts, keys in _in_runs(self.table._texts(split, notes, self.reading.temp_dir)):
+        for texts, keys in _gathered(self.table._texts(split, notes, self.reading.temp_dir)):
             scanned = Scanned.of(spaced_lines([*texts, ""], split), self.table._name())
             numbers = np.arange(len(texts) + 1, dtype=np.int64)
             if not (done or notes.has_ids):
@@ -134,13 +135,15 @@ class TableReader:
             done += len(texts)
 
 
-def _in_runs(rows: Iterable[tuple[str, Hashable]]) -> Iterator[tuple[list[str], list[Hashable]]]:
+def _gathered(runs: Iterable[Records]) -> Iterator[tuple[list[str], list[Hashable]]]:
     """Yield about a megabyte of texts at a time, with their ids."""
-    texts, keys, size = [], [], 0
-    for row_text, key in rows:
-        texts.append(row_text)
-        keys.append(key)
-        size += len(row_text) + 16
+    texts: list[str] = []
+    keys: list[Hashable] = []
+    size = 0
+    for run in runs:
+        texts += run.texts
+        keys += run.keys or ()
+        size += sum(map(len, run.texts)) + 16 * len(run.texts)
         if size >= _RUN_CHARACTERS and len(texts) >= OPENING_DOCUMENTS:
             yield texts, keys
             texts, keys, size = [], [], 0

@@ -21,6 +21,8 @@ _STRAY_RETURNS = 3
 # For a table, whose other columns may hold anything.
 MAX_UNSPACED_BYTES = 1 << 26
 _CUT_WINDOW = 64
+# Few enough that the objects made from them stay in the cache, and die young.
+_LINES_AT_ONCE = 256
 
 Split = Callable[[str], list[str]]
 
@@ -181,12 +183,19 @@ def refuse_long_tokens(text: str, split: Split, name: str, line: int) -> None:
 
 
 def text_lines(
+    location: Location, encoding: str | None = None, split: Split | None = None
+) -> Iterator[str]:
+    for lines in line_runs(location, encoding, split=split):
+        yield from lines
+
+
+def line_runs(
     location: Location,
     encoding: str | None = None,
     transport_params: TransportParams = None,
     split: Split | None = None,
-) -> Iterator[str]:
-    """Yield a file's lines, each with its LF, as ``corpus_file`` would number them.
+) -> Iterator[list[str]]:
+    """Yield a file's lines in short lists, each with its LF, as ``corpus_file`` would number them.
 
     A token of `split` that is over the limit is refused before its whole line is read.
     """
@@ -209,7 +218,8 @@ def text_lines(
             lines[0], parts = b"".join([*parts, lines[0]]), []
         parts += unfinished
         try:
-            yield from map(bytes.decode, lines)
+            for start in range(0, len(lines), _LINES_AT_ONCE):
+                yield list(map(bytes.decode, lines[start : start + _LINES_AT_ONCE]))
         except UnicodeDecodeError as error:
             raise undecodable(name, number + lines.index(error.object), error) from None
         number += len(lines)

@@ -18,7 +18,9 @@ from gensim_jose import EncodedCorpus, JoSE, TableCorpus
 from gensim_jose.core.batch import Batch
 from gensim_jose.corpus import readers
 from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.tables import json_objects
+from gensim_jose.storage.text import CHUNK_BYTES
 
 openpyxl = pytest.importorskip("openpyxl")
 pyarrow = pytest.importorskip("pyarrow")
@@ -347,3 +349,57 @@ def test_the_scanner_reads_a_table_as_its_tokens_would_be_read(monkeypatch, toke
         arrays = [array.tolist() for array in (*vars(batch).values(), lexicon.counts)]
         found.append((arrays, lexicon.words, lexicon.tag_names, lexicon.notes))
     assert found[0] == found[1]
+
+
+def long_frame(count=4200):
+    """More rows than any format reads at once."""
+    return pd.DataFrame({"id": [f"k{n}" for n in range(count)], "text": "a b", "date": "x"})
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.json", "t.parquet", "t.xlsx"])
+def test_rows_are_whole_across_runs(name):
+    frame = long_frame()
+    frame["text"] = [f"a{n}" + "\nb" * (n % 3) for n in range(len(frame))]
+    WRITERS[name](frame, name)
+    assert rows(name, id="id") == [(f"k{n}", f"a{n}" + " b" * (n % 3)) for n in range(len(frame))]
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "first"),
+    [
+        ("t.csv", "line", 2),
+        ("t.jsonl", "line", 1),
+        ("t.json", "object", 1),
+        ("t.parquet", "row", 0),
+        ("t.xlsx", "row", 2),
+    ],
+)
+@pytest.mark.parametrize("earlier", [3, 4149])
+def test_a_duplicate_id_names_both_of_its_rows(name, unit, first, earlier):
+    frame = long_frame()
+    frame.loc[4150, "id"], frame.loc[4152, "id"] = f"k{earlier}", ""
+    WRITERS[name](frame, name)
+    places = (
+        f"{unit} {first + 4150}: duplicate id 'k{earlier}', first at .*{unit} {first + earlier}"
+    )
+    with pytest.raises(ValueError, match=places + r"\."):
+        rows(name, id="id")
+
+
+@pytest.mark.parametrize("column", ["id", "text", "date"])
+def test_a_bad_cell_names_its_row_and_column(column):
+    frame = long_frame().astype(object)
+    frame.at[4150, column] = b"bytes"
+    with pytest.raises(ValueError, match=f"row 4150: in the column '{column}', expected a string"):
+        rows(frame, id="id", keep="date")
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
+def test_long_texts_are_not_held_by_the_hundred(name):
+    frame = long_frame(60)
+    frame["text"] = "word " * 30_000 + "\n" + "word " * 30_000
+    WRITERS[name](frame, name)
+    runs = [run.texts for run in TableCorpus(name)._texts(str.split, Notes())]
+    assert sum(map(len, runs)) == 60
+    # The first run has the lines that were read to find the header.
+    assert max(sum(map(len, texts)) for texts in runs[1:]) < 2 * CHUNK_BYTES

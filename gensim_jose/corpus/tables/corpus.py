@@ -12,10 +12,11 @@ from typing import Any, Union
 from gensim.models.doc2vec import TaggedDocument
 
 from gensim_jose.core import arguments
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.notes import Notes, Words, preview_of
 from gensim_jose.corpus.tables import frames, parts
 from gensim_jose.corpus.tables.layout import Column, Layout, Part
-from gensim_jose.corpus.tables.records import Record, records
+from gensim_jose.corpus.tables.records import Records, records
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
 from gensim_jose.storage.folders import table_files
 from gensim_jose.storage.formats import TABLE_FORMATS
@@ -141,7 +142,7 @@ class TableCorpus:
         self._frame = source if frames.is_frame(source) else None
         self._locations = [] if self._frame is not None else self._listed(source)
         if self._frame is not None:
-            frames.frame_rows(source, self._columns)  # this checks the names, and reads nothing
+            frames.frame_runs(source, self._columns)  # this checks the names, and reads nothing
 
     @staticmethod
     def _listed(source: Any) -> list[Location]:
@@ -155,7 +156,7 @@ class TableCorpus:
 
     def _parts(self, layout: Layout) -> Iterator[Part]:
         if self._frame is not None:
-            yield Part(frames.FRAME, "row", frames.frame_rows(self._frame, self._columns))
+            yield Part(frames.FRAME, "row", frames.frame_runs(self._frame, self._columns))
         for location in self._locations:
             for file in table_files(location, layout.transport_params):
                 yield parts.file_part(file, self._columns, layout)
@@ -165,7 +166,7 @@ class TableCorpus:
 
     def _records(
         self, split: Split | None = None, temp_dir: Location | None = None
-    ) -> Iterator[Record]:
+    ) -> Iterator[Records]:
         for location in self._locations:
             if not isinstance(location, StandardInput) and (path := local_path(location)):
                 path.stat()  # a missing last file should not cost the reading of the others
@@ -177,22 +178,21 @@ class TableCorpus:
 
     def _texts(
         self, split: Split, notes: Notes, temp_dir: Location | None = None
-    ) -> Iterator[tuple[str, str | int | None]]:
-        """Yield each row's text, and its id or None. The rest goes into `notes`."""
+    ) -> Iterator[Records]:
+        """Yield the rows, for their texts and ids. The rest goes into `notes`."""
         kept = [column.name for column in self._columns if column.role == "value"]
         stores = [notes.new_column(name) for name in kept] if notes.are_wanted else []
         rows = missing = 0
-        for key, text, values in self._records(split, temp_dir):
-            rows += 1
-            missing += not text.strip("\n")
-            if stores:
-                for store, value in zip(stores, values):
-                    store(value)
+        for run in self._records(split, temp_dir):
+            rows += len(run.texts)
+            missing += [text.strip("\n") for text in run.texts].count("")
+            for store, values in zip(stores, run.values):
+                store(values)
             if notes.previews is not None:
-                notes.previews.append(preview_of(text))
-            if key is not None:
+                notes.previews += map(preview_of, run.texts)
+            if run.keys:
                 notes.has_ids = True
-            yield text, key
+            yield run
         if missing and notes.are_wanted:
             logger.warning(
                 "%s: %i of %i texts are missing, and count as empty documents",
@@ -206,8 +206,9 @@ class TableCorpus:
     ) -> Iterator[tuple[Words, Sequence[str | int] | None]]:
         """Yield each row's words, and its tags or None."""
         split = tokenizer_named(tokenizer)
-        for text, key in self._texts(split, notes, temp_dir):
-            yield split(text), None if key is None else (key,)
+        for run in self._texts(split, notes, temp_dir):
+            tags = zip(run.keys) if run.keys else [None] * len(run.texts)
+            yield from strict_zip(map(split, run.texts), tags)
 
     def __iter__(self) -> Iterator[TaggedDocument]:
         for number, (words, tags) in enumerate(self._documents(FOR_RAW_TEXT, Notes(False))):

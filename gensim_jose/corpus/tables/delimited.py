@@ -8,34 +8,39 @@ import itertools
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from gensim_jose.corpus.tables import grid, headers
-from gensim_jose.corpus.tables.layout import Column, Layout, Row
+from gensim_jose.corpus.tables.layout import Column, Layout, Run
 
 logger = logging.getLogger(__name__)
 
 _MARK = "\ufeff"
+_INNER_RETURN = re.compile("\r[^\n]")
 
 
 class _Lines:
     """A table's lines, for ``csv``. Files that were joined keep their byte-order marks."""
 
-    def __init__(self, lines: Iterable[str]) -> None:
-        self._lines = lines
+    def __init__(self, runs: Iterable[list[str]]) -> None:
+        self._runs = runs
+        self.count = 0  # up to the end of the current run
         self.marked: set[int] = set()
 
     def __iter__(self) -> Iterator[str]:
-        number = 0
-        for line in self._lines:
-            # Excel for Mac ends rows with CR, and breaks lines within a cell with LF.
-            has_inner_return = line.find("\r", 0, -2) >= 0
-            for part in io.StringIO(line, newline="") if has_inner_return else (line,):
-                number += 1
-                if part[0] == _MARK:
-                    self.marked.add(number)
-                    part = part[1:]
-                yield part
+        return itertools.chain.from_iterable(map(self._mended, self._runs))
+
+    def _mended(self, lines: list[str]) -> list[str]:
+        text = "".join(lines)
+        # Excel for Mac ends rows with CR, and breaks lines within a cell with LF.
+        if "\r" in text and _INNER_RETURN.search(text):
+            lines = io.StringIO(text, newline="").readlines()
+        if _MARK in text:
+            self.marked.update(
+                n for n, line in enumerate(lines, self.count + 1) if line[0] == _MARK
+            )
+            lines = [line.removeprefix(_MARK) for line in lines]
+        self.count += len(lines)
+        return lines
 
 
 def _first_row(name: str, head: list[str], separators: str, layout: Layout) -> headers.Row:
@@ -116,11 +121,13 @@ class _Checks:
 
 
 def _numbered(
-    name: str, lines: Iterable[str], header: headers.Row, layout: Layout
-) -> Iterator[tuple[int, list[Any]]]:
-    reader = csv.reader(lines, strict=True, **headers.dialect(header.separator, layout))
+    name: str, below: Iterable[str], lines: _Lines, header: headers.Row, layout: Layout
+) -> Iterator[grid.Rows]:
+    """Yield about a run of `lines` at a time, so that long texts never pile up."""
+    reader = csv.reader(below, strict=True, **headers.dialect(header.separator, layout))
     checks, width = _Checks(name, header, layout), len(header.names)
     number = first = header.last_line + 1
+    rows: grid.Rows = {}
     try:
         for cells in reader:
             following = first + reader.line_num
@@ -128,8 +135,13 @@ def _numbered(
                 checks.refuse_surplus(number, cells)
             if following > number + 1:
                 checks.warn_of_hidden_rows(number, cells)
-            yield number, cells
+            if not rows:
+                last = lines.count
+            rows[number] = cells
             number = following
+            if number > last:
+                yield rows
+                rows = {}
     except csv.Error as error:
         raise ValueError(
             f"{name}, line {number}: a quotation mark is not closed or not doubled ({error}). "
@@ -137,9 +149,9 @@ def _numbered(
         ) from None
 
 
-def rows(
-    name: str, text: Iterable[str], columns: Sequence[Column], kind: str, layout: Layout
-) -> Iterator[Row]:
+def runs(
+    name: str, text: Iterable[list[str]], columns: Sequence[Column], kind: str, layout: Layout
+) -> Iterator[Run]:
     csv.field_size_limit(2**31 - 1)
     separators = layout.separator or ("\t,;|" if kind == "tsv" else ",;\t|")
     lines = _Lines(text)
@@ -154,4 +166,4 @@ def rows(
         _Checks(name, header, layout).refuse_cut_quotes(first_rows)
     table = grid.Grid(name, header.first_line, header.names, columns, layout)
     below = itertools.chain(head[header.last_line - above :], unread)
-    yield from table.rows(_numbered(name, below, header, layout), lines.marked)
+    yield from table.runs(_numbered(name, below, lines, header, layout), lines.marked)

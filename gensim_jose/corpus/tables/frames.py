@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
 from gensim_jose.core import extras
-from gensim_jose.corpus.tables.layout import ABSENT, Column, Row, place_of_whole_row, places_of
+from gensim_jose.corpus.tables.layout import ABSENT, Column, Run, place_of_whole_row, places_of
 
 FRAME = "the data frame"
 _ROWS_AT_ONCE = 4096
@@ -19,23 +18,25 @@ def is_frame(source: object) -> bool:
     return has_rows and hasattr(type(source), "columns")
 
 
-def _rows(runs: Iterable[list[list[object] | None]]) -> Iterator[Row]:
-    """Turn runs of columns into rows, numbered from 0 as a frame's are."""
-    absent = itertools.repeat(ABSENT)
-    by_row = (zip(*(absent if cells is None else cells for cells in run)) for run in runs)
-    return enumerate(map(list, itertools.chain.from_iterable(by_row)))
+def _numbered(slices: Iterable[list[list[object] | None]]) -> Iterator[Run]:
+    """Rows count from 0, as a frame's do. None stands for a column that is not there."""
+    done = 0
+    for columns in slices:
+        count = max(len(cells) for cells in columns if cells is not None)
+        yield Run(range(done, done + count), [cells or [ABSENT] * count for cells in columns])
+        done += count
 
 
-def _arrow_rows(
+def _arrow_runs(
     batches: Iterable[Any], names: list[str | None], whole_at: int | None = None
-) -> Iterator[Row]:
+) -> Iterator[Run]:
     def run_of(batch: Any) -> list[list[object] | None]:
         run = [None if name is None else batch.column(name).to_pylist() for name in names]
         if whole_at is not None:
             run[whole_at] = batch.to_pylist()
         return run
 
-    return _rows(
+    return _numbered(
         run_of(batch.slice(start, _ROWS_AT_ONCE))
         for batch in batches
         for start in range(0, len(batch), _ROWS_AT_ONCE)
@@ -46,18 +47,18 @@ def _found(where: str, columns: Sequence[Column], names: list[str]) -> list[str 
     return [None if at is None else names[at] for at in places_of(where, columns, names)]
 
 
-def frame_rows(frame: Any, columns: Sequence[Column]) -> Iterator[Row]:
+def frame_runs(frame: Any, columns: Sequence[Column]) -> Iterator[Run]:
     if not hasattr(frame, "iloc"):
         with extras.needs("tables"):
             import pyarrow
         batches = pyarrow.RecordBatchReader.from_stream(frame)
-        return _arrow_rows(batches, _found(FRAME, columns, batches.schema.names))
+        return _arrow_runs(batches, _found(FRAME, columns, batches.schema.names))
     # A named index counts as a column, as it does once the frame is saved.
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     series = [frame.iloc[:, place].array for place in range(frame.shape[1])]
     series += [frame.index.get_level_values(name).array for name in levels]
     places = places_of(FRAME, columns, [str(name) for name in (*frame.columns, *levels)])
-    return _rows(
+    return _numbered(
         [
             None if at is None else series[at][start : start + _ROWS_AT_ONCE].tolist()
             for at in places
@@ -66,7 +67,7 @@ def frame_rows(frame: Any, columns: Sequence[Column]) -> Iterator[Row]:
     )
 
 
-def parquet_rows(name: str, stream: IO[bytes], columns: Sequence[Column]) -> Iterator[Row]:
+def parquet_runs(name: str, stream: IO[bytes], columns: Sequence[Column]) -> Iterator[Run]:
     with extras.needs("tables"):
         import pyarrow.parquet
     try:
@@ -80,7 +81,7 @@ def parquet_rows(name: str, stream: IO[bytes], columns: Sequence[Column]) -> Ite
             if "pandas.period" in f"{field.type} {field.metadata}":  # it would be read as a count
                 raise TypeError(f"{name}: the column {field.name!r} holds periods; save it as text")
         batches = file.iter_batches(_ROWS_AT_ONCE, columns=wanted, use_threads=False)
-        yield from _arrow_rows(batches, names, whole_at)
+        yield from _arrow_runs(batches, names, whole_at)
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(
             f"{name} is not a Parquet file, or is damaged ({error}). Check its suffix, or copy it "

@@ -5,19 +5,23 @@ from __future__ import annotations
 import functools
 import logging
 from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Any
 
 from gensim_jose.corpus.tables import headers
 from gensim_jose.corpus.tables.layout import (
     ABSENT,
     Column,
     Layout,
-    Row,
+    Run,
     listed,
     place_of_whole_row,
     places_of,
 )
 
 logger = logging.getLogger(__name__)
+
+# Every cell of some rows, by their lines.
+Rows = dict[int, list[Any]]
 
 
 def find_header(
@@ -50,6 +54,9 @@ class Grid:
             self.places = [self._numbered(where, column, names) for column in columns]
         self.whole_at = place_of_whole_row(columns)
         self._has_ids = columns[-1].role == "id" and self.places[-1] is not None
+        self._skipped: list[int] = []
+        self._short: list[int] = []
+        self._has_lost_rows = False
 
     @functools.cached_property
     def _keys(self) -> list[str]:
@@ -70,39 +77,56 @@ class Grid:
             f"number from {first} to {first + len(cells) - 1}, for {listed(cells)}."
         )
 
-    def rows(
-        self, numbered: Iterable[tuple[int, list[object]]], joins: Container[int] = ()
-    ) -> Iterator[Row]:
+    def runs(self, unread: Iterable[Rows], joins: Container[int] = ()) -> Iterator[Run]:
         """`joins` are the lines at which another file was appended."""
-        width, places, header = self.width, self.places, self._header
-        first, last = places[0] or 0, max(place or 0 for place in places)
-        first_name = header[first] if header else None
-        skipped: list[int] = []
-        short: list[int] = []
-        skipped_above_a_row = 0
-        for number, cells in numbered:
-            cell = cells[first] if len(cells) == width else ""
-            if cell == first_name or not str(cell).strip():  # else it is plainly a document
-                is_empty = not any(str(cell).strip() for cell in cells)
-                is_header = cells[:width] == header
-                if width == 1:  # one cell is a document, whatever it holds
-                    is_empty = is_empty and len(cells) != 1
-                    is_header = is_header and number in joins
-                if (is_empty or is_header) and not self._layout.keeps_all_rows:
-                    # An empty row costs only its number, which matters where there are no ids.
-                    if is_header or (not self._has_ids and (cells or width == 1)):
-                        skipped.append(number)
-                        skipped_above_a_row += is_header
-                    continue
-                if not is_empty and len(cells) <= last:
-                    short.append(number)
-                cells += [""] * (width - len(cells))
-            skipped_above_a_row = len(skipped)
-            picked = [ABSENT if place is None else cells[place] for place in places]
-            if self.whole_at is not None:
-                picked[self.whole_at] = dict(zip(self._keys, cells))
-            yield number, picked
-        self._report(short, skipped if skipped_above_a_row else [])
+        for rows in unread:
+            if not self._are_plainly_documents(rows):
+                rows = self._documents_among(rows, joins)
+            elif self._skipped:
+                self._has_lost_rows = True
+            if rows:
+                yield Run(list(rows), self._picked(list(rows.values())))
+        self._report(self._short, self._skipped if self._has_lost_rows else [])
+
+    def _are_plainly_documents(self, rows: Rows) -> bool:
+        if set(map(len, rows.values())) != {self.width}:
+            return False
+        place = self.places[0] or 0
+        cells = [str(row[place]) for row in rows.values()]
+        may_repeat_header = self._header is not None and self._header[place] in cells
+        return all(map(str.strip, cells)) and not may_repeat_header
+
+    def _documents_among(self, rows: Rows, joins: Container[int]) -> Rows:
+        """Leave out empty rows and repeated headers, and fill short rows."""
+        width, last = self.width, max(place or 0 for place in self.places)
+        documents: Rows = {}
+        for number, cells in rows.items():
+            is_empty = not any(str(cell).strip() for cell in cells)
+            is_header = cells[:width] == self._header
+            if width == 1:  # one cell is a document, whatever it holds
+                is_empty = is_empty and len(cells) != 1
+                is_header = is_header and number in joins
+            if (is_empty or is_header) and not self._layout.keeps_all_rows:
+                # An empty row costs only its number, which matters where there are no ids.
+                if is_header or (not self._has_ids and (cells or width == 1)):
+                    self._skipped.append(number)
+                    self._has_lost_rows |= is_header
+                continue
+            if not is_empty and len(cells) <= last:
+                self._short.append(number)
+            if self._skipped:  # empty rows at the very end are no loss
+                self._has_lost_rows = True
+            documents[number] = cells + [""] * (width - len(cells))
+        return documents
+
+    def _picked(self, rows: list[list[Any]]) -> list[list[Any]]:
+        columns = [
+            [ABSENT] * len(rows) if place is None else [row[place] for row in rows]
+            for place in self.places
+        ]
+        if self.whole_at is not None:
+            columns[self.whole_at] = [dict(zip(self._keys, row)) for row in rows]
+        return columns
 
     def _report(self, short: list[int], skipped: list[int]) -> None:
         if short:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.storage.locations import Location, TransportParams
 
-# A row's line or number, and its cell in each wanted column.
-Row = tuple[int, list[object]]
 # The cell of an optional column that the table does not have.
 ABSENT = object()
 
@@ -61,12 +59,19 @@ class Column(NamedTuple):
         return exact or [n for n, name in enumerate(names) if name.casefold().split() == wanted]
 
 
+class Run(NamedTuple):
+    """Some rows, at least one. They are checked a column at a time, which is the faster way."""
+
+    numbers: Sequence[int]  # each row's line or number
+    columns: Sequence[Sequence[Any]]  # the cells of each wanted column
+
+
 class Part(NamedTuple):
     """The rows of one file or frame."""
 
     name: str
     unit: str  # what the rows' numbers count
-    rows: Iterator[Row]
+    runs: Iterator[Run]
 
 
 WHOLE_ROW = Column("", "", "row", required=False)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from gensim_jose.corpus.tables import delimited, frames, json_objects
-from gensim_jose.corpus.tables.layout import Column, Layout, Part, Row
+from gensim_jose.corpus.tables.layout import Column, Layout, Part, Run
 from gensim_jose.storage import files
 from gensim_jose.storage.formats import table_format
 from gensim_jose.storage.locations import Location, display_name, format_suffix
-from gensim_jose.storage.text import text_lines
+from gensim_jose.storage.text import line_runs
 
 _NOT_TEXT = {".xls", ".xlsb", ".ods", ".docx", ".doc", ".pdf", ".zip", ".tar", ".feather"}
 
@@ -41,29 +41,29 @@ def format_of(location: Location, layout: Layout) -> str:
     return kind
 
 
-def _binary_rows(
+def _binary_runs(
     location: Location, kind: str, columns: Sequence[Column], layout: Layout
-) -> Iterator[Row]:
+) -> Iterator[Run]:
     name = display_name(location)
     with files.seekable(location, layout.transport_params, layout.temp_dir) as stream:
         if kind == "parquet":
-            yield from frames.parquet_rows(name, stream, columns)
+            yield from frames.parquet_runs(name, stream, columns)
         else:
             from gensim_jose.corpus.tables import sheets
 
-            yield from sheets.rows(name, stream, columns, layout)
+            yield from sheets.runs(name, stream, columns, layout)
 
 
 def file_part(location: Location, columns: Sequence[Column], layout: Layout) -> Part:
     name, kind = display_name(location), format_of(location, layout)
     if kind in ("parquet", "xlsx"):
-        return Part(name, "row", _binary_rows(location, kind, columns, layout))
+        return Part(name, "row", _binary_runs(location, kind, columns, layout))
     if kind == "lines":
         raise ValueError(
             f"{name} has no suffix of a table. Name its format with {layout.spelling.format} or, "
             "if each line is a document, pass it as corpus_file="
         )
-    lines = text_lines(location, layout.encoding, layout.transport_params)
+    lines = line_runs(location, layout.encoding, layout.transport_params)
     if kind in ("json", "jsonl"):
         return json_objects.part(name, lines, columns, kind)
-    return Part(name, "line", delimited.rows(name, lines, columns, kind, layout))
+    return Part(name, "line", delimited.runs(name, lines, columns, kind, layout))

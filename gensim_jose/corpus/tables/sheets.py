@@ -16,7 +16,7 @@ from typing import IO, Any
 from gensim_jose.core import extras
 from gensim_jose.corpus.tables import grid, headers
 from gensim_jose.corpus.tables.cells import as_text
-from gensim_jose.corpus.tables.layout import Column, Layout, Row, listed
+from gensim_jose.corpus.tables.layout import Column, Layout, Run, listed
 
 with extras.needs("tables"):
     import openpyxl
@@ -28,6 +28,7 @@ MAX_UNPACKED_BYTES = 1 << 29
 MAX_ROWS = 1 << 20  # Excel's own
 # Past the last wanted column, so many more are looked at to tell whether a row is empty.
 _OTHER_COLUMNS = 100
+_ROWS_AT_ONCE = 64
 # How a sheet writes the control characters that XML cannot hold.
 _ESCAPED = re.compile("_x(00[01][0-9A-Fa-f])_")
 _ZEROS = re.compile("(00+)(;.*)?")
@@ -176,8 +177,13 @@ class _Body:
             waiting.clear()
             yield number, values
 
+    def in_runs(self) -> Iterator[grid.Rows]:
+        unread = iter(self)
+        while rows := dict(itertools.islice(unread, _ROWS_AT_ONCE)):
+            yield rows
 
-def rows(name: str, stream: IO[bytes], columns: Sequence[Column], layout: Layout) -> Iterator[Row]:
+
+def runs(name: str, stream: IO[bytes], columns: Sequence[Column], layout: Layout) -> Iterator[Run]:
     with contextlib.closing(_open(name, stream)) as book:
         sheet = _choose(name, book, layout)
         where = f"{name}, sheet {sheet.title!r}"
@@ -191,7 +197,7 @@ def rows(name: str, stream: IO[bytes], columns: Sequence[Column], layout: Layout
                 f"{layout.spelling.sheet}"
             ) from None
         body = _Body(where, sheet, table, first, sum(c.role == "text" for c in columns))
-        yield from table.rows(body)
+        yield from table.runs(body.in_runs())
     if body.blanks:
         with contextlib.closing(_open(name, stream, with_formulas=True)) as book:
             _refuse_formulas(where, book[sheet.title], body.blanks)
