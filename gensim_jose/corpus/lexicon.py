@@ -11,7 +11,7 @@ import numpy as np
 
 from gensim_jose.core.batch import Indices, Tokens
 from gensim_jose.corpus.notes import Notes
-from gensim_jose.corpus.numbering import number
+from gensim_jose.corpus.numbering import Numbering, number
 
 MAX_WORDS = 2**31 - 1
 
@@ -34,7 +34,7 @@ class Lexicon:
     def __init__(self, known: Mapping[Any, int] | None = None, notes: Notes | None = None) -> None:
         self._known = known
         self.notes = notes or Notes(are_wanted=known is None)
-        self._index: dict[Hashable, int] = {}
+        self._index = Numbering()
         self._counts = np.zeros(0, np.int64)
         self.forget_tags()
 
@@ -59,7 +59,7 @@ class Lexicon:
             return look_up(self._known, words)
         if len(self._index) + len(words) > MAX_WORDS:
             raise ValueError(f"over {MAX_WORDS:,} distinct words; set max_vocab_size")
-        return number(self._index, _listed(words), adds=True)
+        return self._index.number(_listed(words))
 
     def count(self, tokens: Tokens, times: Indices | int) -> None:
         if self._known is None:

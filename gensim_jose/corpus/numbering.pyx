@@ -4,8 +4,10 @@
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_GetItem
 from cpython.long cimport PyLong_AsLong
+from cpython.object cimport Py_EQ, PyObject_RichCompareBool
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
 
 include "../core/arrays.pxi"
 
@@ -15,6 +17,13 @@ cdef extern from "simd/step.h":
 cdef enum:
     # A list's words are scattered in memory, so each is fetched this many look-ups early.
     AHEAD = 16
+    SHORTCUTS = 1 << 18
+
+
+cdef struct Shortcut:
+    PyObject *word  # borrowed from `Numbering.kept`
+    uint32_t hash_top
+    int32_t number
 
 
 def number(index, list words not None, bint adds=False):
@@ -41,3 +50,67 @@ def number(index, list words not None, bint adds=False):
         else:
             numbers[i] = -1
     return result
+
+
+cdef class Numbering:
+    """Numbers words in order of first appearance, as `number` does with a dict of its own.
+
+    A dict's look-up waits for memory several times, and cannot be started early. So the first
+    word to hash to each of these shortcuts is also kept there, where it can be.
+    """
+
+    cdef dict index
+    cdef list kept
+    cdef Shortcut *shortcuts
+
+    def __cinit__(self):
+        self.index, self.kept = {}, []
+        self.shortcuts = <Shortcut *>calloc(SHORTCUTS, sizeof(Shortcut))
+        if not self.shortcuts:
+            raise MemoryError("no memory left to number the words")
+
+    def __dealloc__(self):
+        free(self.shortcuts)
+
+    def __len__(self):
+        return len(self.index)
+
+    def __iter__(self):
+        return iter(self.index)
+
+    def number(self, list words not None):
+        """Return each word's number."""
+        cdef Py_ssize_t count = len(words), i
+        cdef uint64_t hashes[AHEAD]
+        result = np.empty(count, np.int32)
+        cdef int32_t *numbers = <int32_t *>writable(result, INT32, count)
+        # A word is fetched, then its shortcut, then the word there; and only then compared.
+        for i in range(count + AHEAD):
+            if i >= AHEAD:
+                word = <object>PyList_GetItem(words, i - AHEAD)
+                numbers[i - AHEAD] = self.number_of(word, hashes[i % AHEAD])
+            if i + AHEAD < count:
+                JOSE_PREFETCH(PyList_GetItem(words, i + AHEAD))
+            if i < count:
+                hashes[i % AHEAD] = <uint64_t>hash(<object>PyList_GetItem(words, i))
+                JOSE_PREFETCH(self.shortcut(hashes[i % AHEAD]))
+            if 0 <= i - AHEAD // 2 < count:
+                JOSE_PREFETCH(self.shortcut(hashes[(i - AHEAD // 2) % AHEAD]).word)
+        return result
+
+    cdef inline Shortcut *shortcut(self, uint64_t hashed) noexcept:
+        return self.shortcuts + (hashed & (SHORTCUTS - 1))
+
+    cdef inline int32_t number_of(self, word, uint64_t hashed) except -1:
+        cdef Shortcut *shortcut = self.shortcut(hashed)
+        if (
+            shortcut.word
+            and shortcut.hash_top == hashed >> 32
+            and PyObject_RichCompareBool(<object>shortcut.word, word, Py_EQ)
+        ):
+            return shortcut.number
+        cdef int32_t found = self.index.setdefault(word, len(self.index))
+        if not shortcut.word:
+            self.kept.append(word)
+            shortcut[0] = Shortcut(<PyObject *>word, <uint32_t>(hashed >> 32), found)
+        return found
