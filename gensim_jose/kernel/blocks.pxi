@@ -37,6 +37,7 @@ cdef class _BlockWalk:
         if not jose_block_open(&self.block, model.dim, <int>(positives + negatives)):
             raise MemoryError("no memory left for a worker")
         self.block.window, self.block.negatives = model.window, negatives
+        self.block.can_claim = CAN_CLAIM
         self.block.pair_weight, self.block.negative_rate = self.pair_weight, model.negative_rate
         self.block.damping, self.block.fading = rule.damping, rule.fading
         self.block.words, self.block.word_rates = model.words, model.word_rates

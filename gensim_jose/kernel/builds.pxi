@@ -4,7 +4,7 @@ cdef extern from "simd/step.h" nogil:
     enum: JOSE_ANCHORS
 
     ctypedef struct JoseBlock:
-        int window, negatives
+        int window, negatives, can_claim
         float pair_weight, negative_rate, damping, fading
         float *words
         float *contexts
@@ -46,6 +46,7 @@ cdef extern from "simd/step.h" nogil:
     int jose_step_open(JoseStep *step, int dim, int max_rows)
     void jose_step_close(JoseStep *step)
     const JoseBuild *jose_usable_build(int index)
+    int jose_can_claim()
     void jose_prefetch_row(const float *row, int dim)
     void JOSE_PREFETCH(const void *address)
 
@@ -59,6 +60,7 @@ def instruction_sets():
 
 
 cdef tuple USABLE = instruction_sets()
+cdef bint CAN_CLAIM = jose_can_claim()
 
 
 def instruction_set():

@@ -17,7 +17,11 @@ static const float ROW_OF_LANE[4] = {0, 1, 2, 3};
 /* Start to fetch a few of the next block's rows. All at once, they would stall the processor. */
 INLINE void fetch_some(JoseBlock *b, int count, int dim)
 {
-    for (; count > 0 && b->unfetched > 0; count--) jose_prefetch_row(b->upcoming[--b->unfetched], dim);
+    for (; count > 0 && b->unfetched > 0; count--) {
+        const float *row = b->upcoming[--b->unfetched];
+        if (b->claims) jose_claim_row(row, dim);
+        else jose_prefetch_row(row, dim);
+    }
 }
 
 INLINE void list_upcoming(JoseBlock *b, const JoseTurn *turn, int dim)
@@ -39,6 +43,8 @@ INLINE void list_upcoming(JoseBlock *b, const JoseTurn *turn, int dim)
         JOSE_PREFETCH(b->word_rates + word);
     }
     b->unfetched = count;
+    /* Frozen rows should stay in every core's cache. This block's first word stands for the next's. */
+    b->claims = b->can_claim && b->word_rows.rates[b->negatives] > 0;
 }
 
 /* List where rows are read and written, padded to whole quads. Frozen ones go to a spare row. */

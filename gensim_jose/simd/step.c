@@ -136,6 +136,16 @@ static int widest_vector_bits(void)
     if (!has_all(registers[1], AVX2) || !has_all(saved_state(), YMM_STATE)) return 128;
     return has_all(registers[1], AVX512F) && has_all(saved_state(), ZMM_STATE) ? 512 : 256;
 }
+
+int jose_can_claim(void)
+{
+    enum { PREFETCHW = 1 << 8 };
+    unsigned registers[4];
+    cpuid((int)0x80000001, registers);
+    return has_all(registers[2], PREFETCHW);
+}
+#else
+int jose_can_claim(void) { return 0; }
 #endif
 
 const JoseBuild *jose_usable_build(int index)

@@ -29,6 +29,7 @@ typedef struct {
     float fading;        /* how fast a pair's weight falls with its distance */
     float *words, *contexts; /* written; contexts is NULL if the window is 0 */
     const float *word_rates, *context_rates;
+    int can_claim;       /* from jose_can_claim, which is too slow to ask for each call */
 
     /* Every step adds to these. */
     double loss, pairs; /* a pair counts by its closeness */
@@ -39,7 +40,7 @@ typedef struct {
     float *closeness, total_closeness;
     int shape[3]; /* of the block that those two are for */
     const float *upcoming[3 * JOSE_ANCHORS];
-    int unfetched;
+    int unfetched, claims;
     void *memory;
 } JoseBlock;
 
@@ -117,6 +118,8 @@ void jose_block_close(JoseBlock *block);
 
 /* The builds that this processor can run, fastest first; NULL past the last. */
 const JoseBuild *jose_usable_build(int index);
+/* Whether this processor has JOSE_CLAIM. Haswell would ignore it, and so fetch nothing. */
+int jose_can_claim(void);
 
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define JOSE_X86_64
@@ -132,6 +135,22 @@ const JoseBuild *jose_usable_build(int index);
 #else
 #define JOSE_PREFETCH(address) ((void)(address))
 #endif
+
+/* Fetch a line in order to write it. Another core's copy then costs one exchange, and not two. */
+#if !defined(JOSE_X86_64)
+#define JOSE_CLAIM JOSE_PREFETCH
+#elif defined(__GNUC__) || defined(__clang__)
+#define JOSE_CLAIM(address) __asm__ volatile("prefetchw %0" : : "m"(*(address)))
+#else
+#include <intrin.h>
+#define JOSE_CLAIM(address) _m_prefetchw(address)
+#endif
+
+static inline void jose_claim_row(const float *row, int dim)
+{
+    for (int i = 0; i < dim; i += 16) JOSE_CLAIM(row + i);
+    JOSE_CLAIM(row + dim - 1);
+}
 
 static inline void jose_prefetch_row(const float *row, int dim)
 {
