@@ -146,12 +146,32 @@ def _earlier_leaves(state: State, model: JoSE, documents: Documents) -> Indices:
     return leaves[documents.rows]
 
 
+def _renumber(roots: list[Node], turned: list[Node], documents: Documents, were: Indices) -> None:
+    """Take their numbers from leaves that have turned away. `were` is each row's earlier topic.
+
+    An edited topic has several leaves, and a small one turns towards the few documents that it
+    holds. While the topic lasts, that one leaves it only for a body of documents from elsewhere:
+    from neither the topic nor the others that it was split with.
+    """
+    leaves = tree.leaves_of(roots)
+    lasting = {leaf.number for leaf in leaves if leaf not in turned}
+    places, _ = tree.place(roots, documents.vectors, documents.rows)
+    families = [tree.leaves_of([root]) for root in roots]
+    kin = {leaf: [each.number for each in family] for family in families for leaf in family}
+    for leaf in turned:
+        is_own = np.isin(were[places == leaves.index(leaf)], kin[leaf])
+        own, others = np.count_nonzero(is_own), np.count_nonzero(~is_own)
+        if leaf.number not in lasting or (others > own and others >= _FEWEST_NEW):
+            leaf.number = NONE
+
+
 def refit(
     state: State, model: JoSE, documents: Documents, random: np.random.Generator
 ) -> list[Node]:
     """Return the tree, in which a new topic's leaf has no number yet; or nothing, if none lasts."""
     roots, tags_hold, vectors, rows = state.roots, True, documents.vectors, documents.rows
     earlier = _earlier_leaves(state, model, documents)
+    numbers = np.array([leaf.number for leaf in tree.leaves_of(roots)])
     if not state.space.is_that_of(model.wv):
         roots, tags_hold = _carry(state, model, documents, earlier)
     if not roots:
@@ -165,7 +185,7 @@ def refit(
     for _ in range(_STEPS if tags_hold else _STEPS_FROM_WORDS):
         leaves, _ = tree.place(roots, vectors, rows)
         tree.move_to(roots, tree.sums_by_group(vectors, rows, leaves, len(tree.leaves_of(roots))))
-    for leaf, start in starts.items():
-        if leaf.centre @ start < _SAME_TOPIC:
-            leaf.number = NONE
+    turned = [leaf for leaf, start in starts.items() if leaf.centre @ start < _SAME_TOPIC]
+    if turned:
+        _renumber(roots, turned, documents, np.where(earlier == NONE, NONE, numbers[earlier]))
     return roots

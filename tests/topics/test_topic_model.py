@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from gensim_jose import JoSE, TableCorpus
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.topics import TopicModel
+from gensim_jose.topics import TopicModel, refitting
+from gensim_jose.topics.tree import NONE, Node
 
 
 def themed(themes, each=20, prefix="d", seed=0):
@@ -281,3 +283,25 @@ def test_an_ambiguous_date_is_an_error(values, message):
         counts_of(values, period="month")
     with pytest.raises(ValueError, match="no pattern for a date"):
         counts_of(values, period="month", date_format="%d/%M/%Y")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_parts_of_a_merged_topic_stay_whole_when_fitted_again(lee, lee_model, seed):
+    """Each part has a centre under each of the merged topics, and some hold few documents."""
+    topics = TopicModel(6, random_state=seed).fit(lee_model)
+    topics.merge([1, 4])
+    topics.split(1, 3)
+    for model in (lee_model, JoSE(lee, workers=1, seed=seed + 2)):
+        assert topics.fit(model).new_topics_ == topics.ended_topics_ == []
+
+
+@pytest.mark.parametrize(
+    ("were", "number"),
+    [([0] * 5 + [1] * 4, 0), ([0] * 3 + [1] * 4, NONE), ([NONE] * 5, NONE), ([1] * 3, 0)],
+)
+def test_a_turned_centre_leaves_a_lasting_topic_only_for_documents_from_elsewhere(were, number):
+    axes = np.eye(3, dtype=np.float32)
+    roots = [Node(axes[0], 0), Node(axes[1], 1), Node(axes[2], 0)]
+    documents = SimpleNamespace(vectors=axes[[2] * len(were)], rows=np.arange(len(were)))
+    refitting._renumber(roots, roots[1:], documents, np.array(were))
+    assert [leaf.number for leaf in roots] == [0, NONE, number]
