@@ -14,8 +14,8 @@ from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.census import find_labels
 from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
-from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.notes import Notes
+from gensim_jose.corpus.numbering import Numbering
 from gensim_jose.corpus.readers import Reading
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.model import columns, positions
@@ -46,10 +46,11 @@ def _batches(
 ) -> Iterator[_Work]:
     words: list[Any] = []
     offsets = [0]
+    numbering = Numbering(embedding.wv.key_to_index)
 
     def encoded() -> _Work:
         try:
-            tokens = look_up(embedding.wv.key_to_index, words)
+            tokens = numbering.number(words)
         except TypeError as error:
             raise TypeError(
                 f"a document must be a flat list of words ({error}); for many, use infer_vectors"

@@ -34,7 +34,8 @@ class Lexicon:
     def __init__(self, known: Mapping[Any, int] | None = None, notes: Notes | None = None) -> None:
         self._known = known
         self.notes = notes or Notes(are_wanted=known is None)
-        self._index = Numbering()
+        self._index: dict[Hashable, int] = {}
+        self._numbering = Numbering(self._index, adds=True) if known is None else Numbering(known)
         self._counts = np.zeros(0, np.int64)
         self.forget_tags()
 
@@ -55,11 +56,9 @@ class Lexicon:
         return list(self._tag_index)
 
     def number_words(self, words: Sequence[Hashable]) -> Tokens:
-        if self._known is not None:
-            return look_up(self._known, words)
         if len(self._index) + len(words) > MAX_WORDS:
             raise ValueError(f"over {MAX_WORDS:,} distinct words; set max_vocab_size")
-        return self._index.number(_listed(words))
+        return self._numbering.number(_listed(words))
 
     def count(self, tokens: Tokens, times: Indices | int) -> None:
         if self._known is None:

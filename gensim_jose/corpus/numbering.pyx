@@ -18,6 +18,8 @@ cdef enum:
     # A list's words are scattered in memory, so each is fetched this many look-ups early.
     AHEAD = 16
     SHORTCUTS = 1 << 18
+    # Fewer words than this do not repay the shortcuts' memory.
+    FEW_WORDS = 1 << 17
 
 
 cdef struct Shortcut:
@@ -26,61 +28,69 @@ cdef struct Shortcut:
     int32_t number
 
 
+cdef refuse_non_dict(index):
+    if not isinstance(index, dict):
+        raise TypeError(f"the index must be a dict, not {type(index).__name__}")
+
+
+cdef inline int32_t number_in(index, word, bint adds) except -2:
+    cdef PyObject *found = PyDict_GetItemWithError(index, word)
+    if found:
+        return <int32_t>PyLong_AsLong(<object>found)
+    if not adds:
+        return -1
+    cdef int32_t added = len(index)
+    index[word] = added
+    return added
+
+
 def number(index, list words not None, bint adds=False):
     """Return each word's number in the dict `index`.
 
     A missing word gets -1 or, if `adds`, is added with the next number.
     """
-    if not isinstance(index, dict):
-        raise TypeError(f"the index must be a dict, not {type(index).__name__}")
+    refuse_non_dict(index)
     cdef Py_ssize_t count = len(words), i
-    cdef PyObject *found
     result = np.empty(count, np.int32)
     cdef int32_t *numbers = <int32_t *>writable(result, INT32, count)
     for i in range(count):
         if i + AHEAD < count:
             JOSE_PREFETCH(PyList_GetItem(words, i + AHEAD))
         word = <object>PyList_GetItem(words, i)
-        found = PyDict_GetItemWithError(index, word)
-        if found:
-            numbers[i] = <int32_t>PyLong_AsLong(<object>found)
-        elif adds:
-            numbers[i] = len(index)
-            index[word] = numbers[i]
-        else:
-            numbers[i] = -1
+        numbers[i] = number_in(index, word, adds)
     return result
 
 
 cdef class Numbering:
-    """Numbers words in order of first appearance, as `number` does with a dict of its own.
+    """Does what `number` does with `index`, for list after list. Nothing else may renumber it.
 
     A dict's look-up waits for memory several times, and cannot be started early. So the first
     word to hash to each of these shortcuts is also kept there, where it can be.
     """
 
-    cdef dict index
+    cdef object index
+    cdef bint adds
+    cdef Py_ssize_t words_met
     cdef list kept
     cdef Shortcut *shortcuts
 
-    def __cinit__(self):
-        self.index, self.kept = {}, []
-        self.shortcuts = <Shortcut *>calloc(SHORTCUTS, sizeof(Shortcut))
-        if not self.shortcuts:
-            raise MemoryError("no memory left to number the words")
+    def __cinit__(self, index, bint adds=False):
+        refuse_non_dict(index)
+        self.index, self.adds, self.kept = index, adds, []
 
     def __dealloc__(self):
         free(self.shortcuts)
 
-    def __len__(self):
-        return len(self.index)
-
-    def __iter__(self):
-        return iter(self.index)
-
     def number(self, list words not None):
         """Return each word's number."""
         cdef Py_ssize_t count = len(words), i
+        if not self.shortcuts:
+            self.words_met += count
+            if self.words_met < FEW_WORDS:
+                return number(self.index, words, self.adds)
+            self.shortcuts = <Shortcut *>calloc(SHORTCUTS, sizeof(Shortcut))
+            if not self.shortcuts:
+                raise MemoryError("no memory left to number the words")
         cdef uint64_t hashes[AHEAD]
         result = np.empty(count, np.int32)
         cdef int32_t *numbers = <int32_t *>writable(result, INT32, count)
@@ -101,7 +111,7 @@ cdef class Numbering:
     cdef inline Shortcut *shortcut(self, uint64_t hashed) noexcept:
         return self.shortcuts + (hashed & (SHORTCUTS - 1))
 
-    cdef inline int32_t number_of(self, word, uint64_t hashed) except -1:
+    cdef inline int32_t number_of(self, word, uint64_t hashed) except -2:
         cdef Shortcut *shortcut = self.shortcut(hashed)
         if (
             shortcut.word
@@ -109,8 +119,8 @@ cdef class Numbering:
             and PyObject_RichCompareBool(<object>shortcut.word, word, Py_EQ)
         ):
             return shortcut.number
-        cdef int32_t found = self.index.setdefault(word, len(self.index))
-        if not shortcut.word:
+        cdef int32_t found = number_in(self.index, word, self.adds)
+        if found >= 0 and not shortcut.word:
             self.kept.append(word)
             shortcut[0] = Shortcut(<PyObject *>word, <uint32_t>(hashed >> 32), found)
         return found

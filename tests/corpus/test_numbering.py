@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,27 +9,64 @@ from gensim_jose.corpus.numbering import Numbering
 
 # Equal words of several types, and unequal ones with the same hash or the same shortcut.
 ALIKE = [1, 1.0, True, np.int64(1), "1", np.str_("1"), -1, -2, 1 + 2**18, 1 + 2**32, 2**61, None]
+WORDS = st.lists(st.sampled_from(ALIKE) | st.text("ab", max_size=4), max_size=80)
+ENOUGH_FOR_SHORTCUTS = ["filler"] * 2**17
 
 
-def check(batches):
-    numbering, index = Numbering(), {}
+def check(batches, numbering, index, expected_index):
     for words in batches:
-        expected = [index.setdefault(word, len(index)) for word in words]
+        expected = [expected_index.setdefault(word, len(expected_index)) for word in words]
         assert numbering.number(words).tolist() == expected
-    assert len(numbering) == len(index)
-    assert list(map(repr, numbering)) == list(map(repr, index))
+    assert repr(index) == repr(expected_index)
 
 
-@given(st.lists(st.lists(st.sampled_from(ALIKE) | st.text("ab", max_size=4), max_size=80)))
-def test_words_are_numbered_as_a_dict_would(batches):
-    check(batches)
+@given(st.lists(WORDS), st.lists(WORDS))
+def test_words_are_numbered_as_a_dict_would(early, late):
+    index, expected_index = {"filler": 0}, {"filler": 0}
+    numbering = Numbering(index, adds=True)
+    check(early, numbering, index, expected_index)
+    assert not numbering.number(ENOUGH_FOR_SHORTCUTS).any()
+    check(late, numbering, index, expected_index)
+
+
+@given(WORDS, st.lists(WORDS))
+def test_a_known_vocabulary_is_looked_up_and_left_alone(known, batches):
+    index = {word: number for number, word in enumerate(known)}
+    numbering, before = Numbering(index), repr(index)
+    for _ in ("without shortcuts", "with them"):
+        for words in batches:
+            assert numbering.number(words).tolist() == [index.get(word, -1) for word in words]
+        assert (numbering.number(ENOUGH_FOR_SHORTCUTS) == -1).all()
+    assert repr(index) == before
+
+
+def test_only_a_long_run_keeps_shortcuts_and_only_to_known_words():
+    known, unknown = "".join(["r", "ed"]), "".join(["bl", "ue"])
+    numbering = Numbering({"red": 0})
+
+    def references():
+        return np.array([sys.getrefcount(known), sys.getrefcount(unknown)])
+
+    before = references()
+    numbering.number([known, unknown])
+    assert (references() - before).tolist() == [0, 0]
+    numbering.number([known, unknown, *ENOUGH_FOR_SHORTCUTS])
+    assert (references() - before).tolist() == [1, 0]
 
 
 def test_more_words_than_shortcuts_outlive_the_lists_that_brought_them():
-    random = np.random.default_rng(0)
-    check([f"w{n}" for n in random.integers(400_000, size=50_000).tolist()] for _ in range(12))
+    random, index = np.random.default_rng(0), {}
+    batches = ([f"w{n}" for n in random.integers(400_000, size=50_000).tolist()] for _ in range(12))
+    check(batches, Numbering(index, adds=True), index, {})
 
 
-def test_a_word_with_no_hash_is_refused():
+@pytest.mark.parametrize("adds", [False, True])
+@pytest.mark.parametrize("earlier", [["red"] * 40, ENOUGH_FOR_SHORTCUTS], ids=["few", "many"])
+def test_a_word_with_no_hash_is_refused(earlier, adds):
     with pytest.raises(TypeError, match="unhashable"):
-        Numbering().number(["red"] * 40 + [["apple"]])
+        Numbering({}, adds).number([*earlier, ["apple"]])
+
+
+def test_an_index_that_is_no_dict_is_refused():
+    with pytest.raises(TypeError, match="must be a dict, not list"):
+        Numbering(["red"])
