@@ -40,7 +40,10 @@ def share_under_the_gil(model: JoSE, corpus: EncodedCorpus) -> float:
 
 
 def main() -> None:
-    data = common.parser(__doc__).parse_args().data
+    parser = common.parser(__doc__)
+    parser.add_argument("--epochs", type=int, default=2, help="of each timed round")
+    options = parser.parse_args()
+    data = options.data
     logging.disable(logging.WARNING)  # of the epochs that train on nothing
     common.print_machine()
     with tempfile.TemporaryDirectory() as folder:
@@ -53,7 +56,7 @@ def main() -> None:
 
         def train(each: JoSE, workers: int = 1) -> float:
             each.workers, each.min_alpha_yet_reached = workers, each.alpha
-            return common.seconds(each.train, corpus, epochs=2)
+            return common.seconds(each.train, corpus, epochs=options.epochs)
 
         # Many short rounds: a shared machine's speed changes within a long one.
         shared, separate = [], []
