@@ -7,7 +7,8 @@ from gensim_jose.core.compat import strict_zip
 
 ANCHORS = 8
 # The kernel draws one step's negatives, and then those of this many steps at a time.
-STEPS_DRAWN = 8
+STEPS_DRAWN = 32
+USES_OF_A_DRAW = 4
 STAND_IN_RATE = 2
 
 
@@ -68,10 +69,10 @@ class BlockOracle(Oracle):
         self.drawn = []
         self.loss = self.pairs = 0
 
-    def draw(self, steps):
-        for _ in range(steps):
-            count = self.rule.block.negatives
-            self.drawn.append([self.negative(next(self.bits)) for _ in range(count)])
+    def draw(self, steps, uses=1):
+        count = self.rule.block.negatives
+        fresh = [[self.negative(next(self.bits)) for _ in range(count)] for _ in range(steps)]
+        self.drawn += fresh * uses
 
     def blocks(self, length):
         """Yield the range of each block's anchors, and that of its positives."""
@@ -101,7 +102,7 @@ class BlockOracle(Oracle):
         for anchors, positives in self.blocks(len(kept)):
             alpha = first_alpha + (last_alpha - first_alpha) * anchors.start / len(kept)
             if len(self.drawn) == 1:
-                self.draw(STEPS_DRAWN)
+                self.draw(STEPS_DRAWN, USES_OF_A_DRAW)
             negatives = self.drawn.pop(0)
             leader = below(next(self.bits), len(tags)) if len(tags) > 1 else 0
             for tag, (d, d_rate) in enumerate(documents):

@@ -16,7 +16,7 @@ from gensim_jose.core.rule import BlockRule
 from gensim_jose.jose_inner import Kernel, normalise_rows
 
 
-def block_case(seed, size, negatives=None):
+def block_case(seed, size, negatives=None, length=None):
     """Three documents, which may be empty and have any number of tags."""
     case, random = random_case(seed, size, True), np.random.default_rng([seed, 1])
     block = BlockRule(
@@ -27,7 +27,7 @@ def block_case(seed, size, negatives=None):
         short_length=random.choice([0, 50]),
     )
     case.rule = case.rule._replace(window=random.choice([0, 1, 3, 7, 7, 20]), block=block)
-    lengths = [random.integers(1, 40), *random.integers(0, 12, 2)]
+    lengths = [length or random.integers(1, 40), *random.integers(0, 12, 2)]
     tags = [random.permutation(3)[: random.choice([0, 1, 1, 1, 3])] for _ in lengths]
     case.batch = Batch(
         random.integers(-1, WORDS, sum(lengths), np.int32),
@@ -64,6 +64,20 @@ def test_training_matches_the_oracle(back_end, size, seed):
 @given(seeds)
 def test_extreme_sizes_match_the_oracle(back_end, size, negatives, seed):
     check_training(back_end, block_case(seed, size, negatives), seed)
+
+
+@settings(quick, max_examples=3)
+@given(seeds)
+def test_negatives_are_used_again_and_then_drawn_afresh(back_end, seed):
+    case = block_case(seed, 7, length=900)
+    # At this margin no pair sits on the hinge, and at these rates rounding does not build up.
+    case.rule = case.rule._replace(window=1, shrink_windows=True, margin=5)
+    case.arrays.keep[:] = 2**32 - 1
+    for rates in (case.arrays.word_rates, case.arrays.context_rates, case.arrays.document_rates):
+        rates /= 16
+    case.oracle = block_oracle.BlockOracle(case.rule, case.arrays, seed)
+    check_training(back_end, case, seed)
+    assert case.oracle.kept / 2 > 2 * block_oracle.STEPS_DRAWN * block_oracle.USES_OF_A_DRAW
 
 
 @quick

@@ -1,8 +1,10 @@
 # The block step's walk: cut the kept tokens into blocks, and take a step on each.
 
 cdef enum:
-    # Negatives are drawn for this many steps at a time.
-    STEPS_DRAWN = 8
+    # Negatives are drawn for this many steps at a time, and gone through this many times. By a
+    # row's next use the context has changed, but the row is still in this core's cache.
+    STEPS_DRAWN = 32
+    USES_OF_A_DRAW = 4
     # The learning rate of an untagged piece's vector, which gets one pass only.
     STAND_IN_RATE = 2
 
@@ -20,7 +22,7 @@ cdef class _BlockWalk:
     cdef int64_t *ends  # of each piece, in `kept`
     cdef int32_t *negatives
     cdef float *stand_in  # the vector of a piece that has no tag, for as long as it is walked
-    cdef int64_t trained, steps_left
+    cdef int64_t trained, steps_left, uses_left
     cdef float short_length, pair_weight
 
     def __cinit__(self, _Model model, _Pieces pieces):
@@ -123,7 +125,12 @@ cdef class _BlockWalk:
         cdef int64_t count = self.block.negatives
         if self.steps_left == 0:
             memcpy(self.negatives, self.negatives + STEPS_DRAWN * count, count * sizeof(int32_t))
-            draw_negatives(self.model, &self.random, self.negatives + count, STEPS_DRAWN * count)
+            if self.uses_left == 0:
+                draw_negatives(
+                    self.model, &self.random, self.negatives + count, STEPS_DRAWN * count
+                )
+                self.uses_left = USES_OF_A_DRAW
+            self.uses_left -= 1
             self.steps_left = STEPS_DRAWN
         self.turn.negatives = self.negatives + (STEPS_DRAWN - self.steps_left) * count
         self.steps_left -= 1
