@@ -11,6 +11,9 @@ from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats, Indices
 
 _CHUNK_NUMBERS = 1 << 15
+# AdaSum looks at a change's direction alone, so mere rounding in one worker's row would halve
+# another's change along it. A change shorter than this counts for less, down to nothing.
+_LEAST_CHANGE = 1e-3
 
 
 class Rows(NamedTuple):
@@ -28,7 +31,8 @@ def adasum(p: Floats, q: Floats) -> Floats:
     """Add orthogonal changes and average equal ones, row by row. Overwrites both."""
     half_product = np.einsum("ij,ij->i", p, q) / 2
     for change in (p, q):
-        change *= (1 - half_product / np.maximum(sphere.squared_lengths(change), 1e-30))[:, None]
+        squared = np.maximum(sphere.squared_lengths(change), _LEAST_CHANGE**2)
+        change *= (1 - half_product / squared)[:, None]
     p += q
     return p
 

@@ -32,6 +32,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE, distributed
+from gensim_jose.core import sphere
 from gensim_jose.core.batch import Batch
 from gensim_jose.distributed import dealing, driver, merging
 from gensim_jose.distributed.checkpoints import Checkpoint
@@ -111,6 +112,17 @@ def test_the_merge_adds_orthogonal_changes_and_averages_equal_ones():
         base, [(pole + x + y + z) / 2, (pole + x) / 2**0.5, pole, (pole + y) / 2**0.5], atol=1e-6
     )
     assert_array_equal(merged.values, base[merged.numbers])
+
+
+@pytest.mark.parametrize(
+    "rounding", [[1e-7, 0, 0], [0, 1e-7, 0], [0, -1e-7, 1e-7], [sphere.TOLERANCE / 2, 0, 0]]
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_row_that_was_only_rounded_leaves_another_worker_s_change_whole(rounding, order):
+    base = np.float32([[1, 0, 0]])
+    trained = np.float32([[np.cos(0.2), np.sin(0.2), 0]])
+    versions = [merging.Rows(np.array([0]), row) for row in (trained, base + np.float32(rounding))]
+    assert_allclose(merging.merge(base, versions[::order]).values, trained, atol=2e-5, rtol=0)
 
 
 def test_the_result_is_an_ordinary_model(undisturbed, shards, tmp_path):
