@@ -94,6 +94,7 @@ EXTENSIONS = [
     extension("gensim_jose.jose_inner", SIMD.glob("*.c")),
     extension("gensim_jose.corpus.scanner"),
     extension("gensim_jose.corpus.numbering"),
+    extension("gensim_jose.corpus.hashing"),
 ]
 
 setup(

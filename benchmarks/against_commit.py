@@ -6,7 +6,9 @@ Build the other in place first: ``python setup.py build_ext --inplace``.
 from __future__ import annotations
 
 import copy
+import itertools
 import json
+import logging
 import os
 import statistics
 import subprocess
@@ -17,6 +19,7 @@ import common
 from common import Corpus
 
 from gensim_jose import JoSE
+from gensim_jose.search import SearchIndex
 
 TASKS = (
     "train",
@@ -25,6 +28,9 @@ TASKS = (
     "infer_vector",
     "dv.most_similar",
     "wv.most_similar",
+    "constructor, untagged",
+    "add_documents",
+    "search",
 )
 
 
@@ -34,6 +40,15 @@ def serve(news: Corpus) -> None:
     untrained = JoSE(workers=1)
     untrained.build_vocab(news.documents)
     words = model.wv.index_to_key[:300]
+
+    index = SearchIndex(model, news.documents, "english")
+    index.search("first")
+    # No query is asked twice.
+    queries = (
+        " ".join(text[start : start + 5])
+        for start in range(20, 999, 5)
+        for text in news.texts[::60]
+    )
 
     def train() -> None:
         copy.deepcopy(untrained).train(news.documents, total_examples=len(news.texts), epochs=10)
@@ -45,7 +60,13 @@ def serve(news: Corpus) -> None:
         "infer_vector": lambda: [model.infer_vector(text[:20]) for text in news.texts[::12]],
         "dv.most_similar": lambda: [model.dv.most_similar(tag) for tag in range(300)],
         "wv.most_similar": lambda: [model.wv.most_similar(word) for word in words],
+        "constructor, untagged": lambda: JoSE(news.texts, workers=1),
+        "add_documents": lambda: copy.deepcopy(model).add_documents(
+            text[1:] for text in news.texts
+        ),
+        "search": lambda: [index.search(query) for query in itertools.islice(queries, 315)],
     }
+    logging.disable(logging.WARNING)
     for line in sys.stdin:
         print(common.seconds(tasks[line.strip()]), flush=True)
 

@@ -121,6 +121,24 @@ def time_a_query(data: Path) -> None:
     print("times as long:", common.median_and_range([ours / other for ours, other in rounds]))
 
 
+def time_an_add(data: Path) -> None:
+    tokens = [word for words in common.load(data, "wiki").texts for word in words]
+    texts = [tokens[start : start + 40] for start in range(0, 4_008_000, 40)]
+    model = JoSE(texts[:100_000], epochs=1)
+    index = SearchIndex(model, texts[:100_000], "english")
+    index.search("war")
+
+    def add_and_search(words: list[str]) -> None:
+        model.add_documents([words])
+        index.add([words])
+        index.search(" ".join(words[10:15]))
+
+    spent = [1000 * common.seconds(add_and_search, words) for words in texts[100_000:]]
+    print(
+        f"an add to a model and its index of 100,000, and a search: {common.median_and_range(spent, 1)} ms"
+    )
+
+
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--engines", nargs="*", choices=ENGINES, default=ENGINES, metavar="NAME")
@@ -138,6 +156,7 @@ def main() -> None:
         common.print_row(name, *(f"{score:.3f}" for score in (*scores, np.mean(scores))))
     if options.time:
         time_a_query(options.data)
+        time_an_add(options.data)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gensim_jose.corpus.tables.corpus import TableCorpus
     from gensim_jose.jose import JoSE
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["EncodedCorpus", "JoSE", "TableCorpus"]
 
 # Imported on first use: gensim takes a second, which the command line's help should not.

@@ -1,56 +1,39 @@
-"""The JoSE class: its parameters, and thin overrides of Doc2Vec."""
+"""The JoSE class: its parameters, and its public methods."""
 
 from __future__ import annotations
 
 import contextlib
-import copy
-import functools
 import inspect
 import logging
 import os
 import time
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import IO, Any, Literal, TypeVar, Union, cast
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, Literal, TypeVar
 
-import numpy as np
 from gensim.models import KeyedVectors
 from gensim.models.callbacks import CallbackAny2Vec
-from gensim.models.doc2vec import Doc2Vec
-from gensim.utils import PICKLE_PROTOCOL
 
-from gensim_jose import persistence
+from gensim_jose import adding
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats
-from gensim_jose.corpus import sources
-from gensim_jose.corpus.census import Tags, TrimRule
-from gensim_jose.corpus.encoded import EncodedCorpus
-from gensim_jose.corpus.readers import Reading
-from gensim_jose.corpus.sources import EncodedSource, Source
+from gensim_jose.corpus.census import TrimRule
+from gensim_jose.corpus.sources import EncodedSource
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import instruction_set
-from gensim_jose.model import columns, tagging, vocabulary, word_choice
-from gensim_jose.model.documents import mark_labels_by_counts
+from gensim_jose.model.base import Corpus, CorpusFile, is_auto
 from gensim_jose.model.embedding import Embedding
-from gensim_jose.model.history import History
-from gensim_jose.model.keyed_vectors import Vectors, without_secrets
-from gensim_jose.model.settings import Settings, TrainingSettings
-from gensim_jose.model.weights import negative_weights
-from gensim_jose.storage import exports
+from gensim_jose.model.keyed_vectors import without_secrets
+from gensim_jose.persistence import StoredModel
 from gensim_jose.storage.locations import Location, TransportParams
 from gensim_jose.storage.pretrained import read as read_pretrained
-from gensim_jose.training.cpu import CpuBackend, Job, Threading
-from gensim_jose.training.feed import open_feed
-from gensim_jose.training.run import Run, measure_corpus
-from gensim_jose.training.schedule import Schedule, plan, refuse_decay_by_hand
+from gensim_jose.training import run as training
+from gensim_jose.training.cpu import Job, Threading
+from gensim_jose.training.schedule import Schedule, refuse_decay_by_hand
 
 logger = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound="JoSE")
-Documents = Union[Iterable[Any], EncodedCorpus, None]
-CorpusFile = Union[Location, Sequence[Location], EncodedCorpus, None]
 
 _NEGATIVE = 4
 _PAPER = {
@@ -65,36 +48,9 @@ _PAPER = {
     "refine": False,
     "pooling": "frequency",
 }
-# What a model of format 1 does not store. It keeps the rules that it was trained by.
-FORMAT_1 = {"pooling": "frequency", "_block_step": False, "_sample_is_automatic": False}
-# Nor these, which change nothing for it.
-_ADDED_SINCE = {
-    "subwords": False,
-    "document_vectors": True,
-    "_knows_tokenizer": False,
-    "_spans": (),
-    "_used_positions": 0,
-}
-# Never stored: derived, or belonging to this process and machine. Loading sets these values.
-_TRANSIENT = {
-    "transport_params": None,
-    "temp_dir": None,
-    "stop_training": False,
-    "cum_table": None,
-    "random": None,
-    "_tables": None,
-    "_trim_rule": None,
-    "_resolved": None,
-    "_trainers": (),
-    "hashfxn": hash,
-}
 
 
-def _is_auto(sample: object) -> bool:
-    return isinstance(sample, str) and sample == "auto"
-
-
-class JoSE(Doc2Vec):
+class JoSE(StoredModel):
     """Word and document vectors on the unit sphere (Meng et al., NeurIPS 2019).
 
     Takes every argument of :class:`gensim.models.doc2vec.Doc2Vec`, in the same order.
@@ -180,16 +136,9 @@ compute_loss, null_word
         A callback sets this to end training after the current epoch.
     """
 
-    min_count: float
-    raw_vocab: dict[Any, int]
-    pooling: str
-    document_vectors: bool
-    # While the constructor runs: what it passes to build_vocab and train, and the source of that.
-    _resolved: tuple[object, object, Source] | None
-
     def __init__(
         self,
-        documents: Documents = None,
+        documents: Corpus = None,
         corpus_file: CorpusFile = None,
         vector_size: int = 100,
         dm_mean: int | None = None,
@@ -206,7 +155,7 @@ compute_loss, null_word
         epochs: int = 10,
         shrink_windows: bool = True,
         *,
-        sentences: Documents = None,
+        sentences: Corpus = None,
         sg: int | None = None,
         null_word: int = 0,
         alpha: float = 0.04,
@@ -254,16 +203,17 @@ compute_loss, null_word
             alpha=alpha, min_alpha=min_alpha, min_count=min_count, max_vocab_size=max_vocab_size,
             max_final_vocab=max_final_vocab, seed=seed, workers=workers,
             negative=_NEGATIVE if hs and negative == 0 else negative, ns_exponent=ns_exponent,
-            batch_words=batch_words, sample=0 if _is_auto(sample) else sample,
+            batch_words=batch_words, sample=0 if is_auto(sample) else sample,
         )  # fmt: skip
         own = arguments.checked(
             margin=margin, share_negatives=share_negatives, negative_step=negative_step,
             refine=refine, shuffle=shuffle, progress=progress, encoding=encoding,
-            transport_params=transport_params, temp_dir=temp_dir, pooling=pooling, _block_step=True,
+            transport_params=transport_params, temp_dir=temp_dir, pooling=pooling,
             subwords=subwords, document_vectors=document_vectors,
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
-        Reading.checked(tokenizer)
+        if tokenizer is not None:
+            tokenizer_named(tokenizer)
         if not (document_vectors or window):
             raise ValueError("window=0 trains words against documents; it needs document_vectors")
         instruction_set()
@@ -277,17 +227,9 @@ compute_loss, null_word
                 "JoSE has one architecture, which trains words and documents together"
             )
 
-        self.__dict__.update(_TRANSIENT | _ADDED_SINCE | own)
-        self.tokenizer: str = tokenizer or "spaces"
-        self._knows_tokenizer = tokenizer is not None
-        self.epoch_losses: list[float] = []
-        self._trim_rule = trim_rule
-        self._pretrained = without_secrets(pretrained)
-        self._centre = np.zeros(inherited["vector_size"], np.float32)
-        self._previews: dict[Any, str] = {}
-        self._mean_length = 0.0
-        self._scanned_tags: dict[str, Any] | None = None
-        self._unfinished: dict[str, Any] | None = None
+        self.__dict__.update(own, stop_training=False, epoch_losses=[], _trim_rule=trim_rule)
+        self.embedding = Embedding(inherited["vector_size"], without_secrets(pretrained))
+        self.embedding.tokenizer = tokenizer
         has_corpus = documents is not None or corpus_file is not None
         # Given a corpus, Doc2Vec would train before this constructor has finished.
         super().__init__(
@@ -296,17 +238,16 @@ compute_loss, null_word
             cbow_mean=cbow_mean if dm_mean is None else dm_mean, sorted_vocab=sorted_vocab,
             compute_loss=compute_loss, **inherited,
         )  # fmt: skip
-        if _is_auto(sample):
+        if is_auto(sample):
             self.sample = sample
         self.comment, self.dm_concat = comment, int(dm_concat)
-        self.wv: Vectors = Vectors.adopt(self.wv)
-        self.dv: Vectors = Vectors.adopt(self.dv if dv is None else dv)
-        self.dv.__dict__.setdefault("vectors_lockf", np.ones(1, np.float32))
+        if dv is not None:
+            self.dv = dv
         if has_corpus:
             self._build_and_train(documents, corpus_file, callbacks)
 
     def _build_and_train(
-        self, documents: Documents, corpus_file: CorpusFile, callbacks: Sequence[CallbackAny2Vec]
+        self, documents: Corpus, corpus_file: CorpusFile, callbacks: Sequence[CallbackAny2Vec]
     ) -> None:
         """Read the corpus only once where that is possible. Subclasses may override each step."""
         source = self._source(documents, corpus_file, passes=self.epochs + 1)
@@ -327,79 +268,9 @@ compute_loss, null_word
                 callbacks=callbacks,
             )
 
-    @property
-    def sample(self) -> float:
-        """The subsampling threshold. Set to "auto", it follows each vocabulary's size."""
-        return cast("float", self.__dict__["sample"])
-
-    @sample.setter
-    def sample(self, value: float | Literal["auto"]) -> None:
-        self._sample_is_automatic = _is_auto(value)
-        if self._sample_is_automatic:
-            value = vocabulary.automatic_sample(vocabulary.total_count(self._embedding))
-        self.__dict__["sample"] = value
-
-    @property
-    def subwords(self) -> bool:
-        """Whether unseen words are guessed. It may be set on any trained model."""
-        return cast("bool", self.__dict__["subwords"])
-
-    @subwords.setter
-    def subwords(self, value: bool) -> None:
-        self.__dict__.update(arguments.checked(subwords=value))
-        self.wv.use_subwords(self.subwords)
-
-    # What the layers below see of a model
-
-    @property
-    def _embedding(self) -> Embedding:
-        return Embedding(self.__dict__)
-
-    @property
-    def _history(self) -> History:
-        return History(self.__dict__)
-
-    def _settings(self) -> Settings:
-        tables = self.__dict__["_tables"]
-        if tables and tables.settings.are_those_of(self.__dict__):
-            return cast("Settings", tables.settings)
-        return Settings.read(self.__dict__)
-
-    def _reading(
-        self, encoding: str | None = None, transport_params: TransportParams = None
-    ) -> Reading:
-        if transport_params is None:
-            transport_params = self.transport_params
-        is_chosen = self._knows_tokenizer or self.tokenizer != "spaces"
-        reading = Reading.checked(
-            self.tokenizer if is_chosen else None,
-            encoding=encoding or self.encoding,
-            transport_params=transport_params,
-            temp_dir=self.temp_dir,
-            workers=self.workers,
-        )
-        if len(self.wv) and not is_chosen:  # its words came as tokens, split who knows how
-            reading = replace(reading, raw_tokenizer=None)
-        return replace(reading, keeps_tags=self.document_vectors)
-
-    def _source(
-        self,
-        documents: Documents,
-        corpus_file: CorpusFile,
-        encoding: str | None = None,
-        transport_params: TransportParams = None,
-        passes: int = 1,
-    ) -> Source:
-        if self._resolved and encoding is None and transport_params is None:
-            its_documents, its_file, source = self._resolved
-            if documents is its_documents and corpus_file is its_file:
-                return source
-        reading = self._reading(encoding, transport_params)
-        return sources.resolve(documents, corpus_file, reading, passes)
-
     @classmethod
     def paper(
-        cls: type[Model], documents: Documents = None, corpus_file: CorpusFile = None, **kwargs: Any
+        cls: type[Model], documents: Corpus = None, corpus_file: CorpusFile = None, **kwargs: Any
     ) -> Model:
         """Make a model with exactly the paper's update and settings.
 
@@ -416,211 +287,11 @@ compute_loss, null_word
         """
         return cls(documents, corpus_file, **{**_PAPER, **kwargs})
 
-    def __str__(self) -> str:
-        parts = [f'"{self.comment}"'] if self.comment else []
-        parts += [f"d{self.vector_size}", f"n{self.negative}", f"w{self.window}"]
-        parts += [f"m{self.margin:g}", f"mc{self.min_count}", f"s{self.sample or 0:g}"]
-        parts.append(f"t{self.workers}")
-        # Tutorials key their models by this text, so the idle arguments must show too.
-        marks = {
-            "dbow": not self.dm,
-            "+w": self.dbow_words,
-            "concat": vars(self).get("dm_concat"),
-            "sum": not self.cbow_mean,
-            "unshared": not self.share_negatives,
-            "unrefined": not self.refine,
-            "cosine": self.negative_step == "cosine",
-            "frequency": self.pooling == "frequency" and self.refine and self._block_step,
-        }
-        parts += [mark for mark, applies in marks.items() if applies]
-        return f"{type(self).__name__}<{','.join(parts)}>"
-
-    def __getitem__(self, tag: Any) -> Floats:
-        """Return a word's vector or else a document's, or a row for each of several."""
-        vector: Floats
-        if isinstance(tag, Hashable) and tag in self.wv.key_to_index:
-            vector = self.wv.get_vector(tag)
-        elif isinstance(tag, (str, int, np.integer)) or (
-            isinstance(tag, tuple) and self.dv.row_of(tag) >= 0
-        ):
-            vector = self.dv.get_vector(tag)
-        else:
-            vector = np.vstack([self[each] for each in tag])
-        return vector
-
-    # Vocabulary
-
-    def build_vocab(
-        self,
-        corpus_iterable: Documents = None,
-        corpus_file: CorpusFile = None,
-        update: bool = False,
-        progress_per: int = 10_000,
-        keep_raw_vocab: bool = False,
-        trim_rule: TrimRule = None,
-        *,
-        encoding: str | None = None,
-        transport_params: TransportParams = None,
-        **kwargs: Any,
-    ) -> None:
-        """Count a corpus, and give its words and tags their starting vectors.
-
-        If it fails, the model is as it was.
-
-        Parameters
-        ----------
-        corpus_iterable, corpus_file : optional
-            The corpus, as for :class:`JoSE`.
-        update : bool
-            Whether to append new words and tags, and keep all that is trained.
-        progress_per, keep_raw_vocab, trim_rule
-            As in Doc2Vec.
-        encoding, transport_params : optional
-            For this `corpus_file`, in place of the model's.
-        **kwargs
-            ``min_count``, ``sample`` or ``dry_run``, for ``prepare_vocab``.
-        """
-        arguments.refuse_unknown("build_vocab", kwargs, ("min_count", "sample", "dry_run"))
-        tags_before = len(self.dv)
-        with self._embedding.all_or_nothing(update, kwargs.get("dry_run", False)):
-            self.corpus_total_words, self.corpus_count = self.scan_vocab(
-                corpus_iterable, corpus_file, progress_per, trim_rule,
-                encoding=encoding, transport_params=transport_params,
-            )  # fmt: skip
-            self.prepare_vocab(update, keep_raw_vocab, trim_rule, **kwargs)
-            if not kwargs.get("dry_run"):
-                self.prepare_weights(update)
-        if update and corpus_file is not None and tags_before:
-            logger.warning(
-                "a corpus_file's lines are tagged from 0, so its first lines stand for the "
-                "documents that the model has. To append, list the earlier files first."
-            )
-
-    def build_vocab_from_freq(
-        self,
-        word_freq: Mapping[str, int],
-        keep_raw_vocab: bool = False,
-        corpus_count: int | None = None,
-        trim_rule: TrimRule = None,
-        update: bool = False,
-    ) -> None:
-        """Build the vocabulary from word counts, as in Doc2Vec. ``train`` then adds the tags."""
-        with self._embedding.all_or_nothing(update):
-            super().build_vocab_from_freq(
-                word_freq, keep_raw_vocab, corpus_count, trim_rule, update
-            )
-
-    def scan_vocab(
-        self,
-        corpus_iterable: Documents = None,
-        corpus_file: CorpusFile = None,
-        progress_per: int = 100_000,
-        trim_rule: TrimRule = None,
-        *,
-        encoding: str | None = None,
-        transport_params: TransportParams = None,
-    ) -> tuple[int, int]:
-        """Count words into ``raw_vocab``. Returns the numbers of tokens and of documents."""
-        source = self._source(corpus_iterable, corpus_file, encoding, transport_params)
-        census = source.census(self.max_vocab_size, trim_rule or self._trim_rule)
-        self.raw_vocab, self._scanned_tags = census.raw_vocab(), vars(census.tags)
-        if census.tokenizer and not len(self.wv):
-            self.tokenizer, self._knows_tokenizer = census.tokenizer, True
-        logger.info(
-            "collected %i word types and %i unique tags from a corpus of %i examples and %i words",
-            len(census.words), len(census.tags), census.documents, census.tokens,
-        )  # fmt: skip
-        return census.tokens, census.documents
-
-    def prepare_vocab(
-        self,
-        update: bool = False,
-        keep_raw_vocab: bool = False,
-        trim_rule: TrimRule = None,
-        min_count: int | None = None,
-        sample: float | Literal["auto"] | None = None,
-        dry_run: bool = False,
-    ) -> dict[str, int]:
-        """Choose the words to keep, as in Doc2Vec, and report on the choice."""
-        is_automatic = self._sample_is_automatic if sample is None else _is_auto(sample)
-        if is_automatic:
-            earlier_tokens = vocabulary.total_count(self._embedding) if update else 0
-            sample = vocabulary.automatic_sample(earlier_tokens + sum(self.raw_vocab.values()))
-        chosen = arguments.checked(
-            min_count=self.min_count if min_count is None else min_count,
-            sample=self.sample if sample is None else sample,
-            trim_rule=trim_rule or self._trim_rule,
-        )
-        with contextlib.ExitStack() as stack:
-            if dry_run:  # gensim would still sort the words, away from their context rows
-                stack.enter_context(self._embedding.all_or_nothing(update, dry_run))
-                self.sorted_vocab = 0
-            else:
-                vocabulary.make_room(self._embedding, self._history, update)
-            if not update:  # gensim would take a 0 for "not given"
-                self.min_count = chosen["min_count"]
-            if sample is not None and not dry_run:
-                self.sample = chosen["sample"]
-            is_plain = not (update or dry_run or chosen["trim_rule"] or self.max_final_vocab)
-            report = self._keep_common_words(keep_raw_vocab) if is_plain else None
-            if report is None:
-                report = super().prepare_vocab(update, keep_raw_vocab, dry_run=dry_run, **chosen)
-            if is_automatic:  # gensim has set the attribute too
-                self._sample_is_automatic = True
-        if not report["num_retained_words"] and report["drop_unique"] and not (update or dry_run):
-            logger.warning("min_count=%s leaves no words; lower it", self.effective_min_count)
-        return report
-
-    def _keep_common_words(self, keep_raw_vocab: bool) -> dict[str, int] | None:
-        report = word_choice.keep_common_words(
-            self.wv, self.raw_vocab, self.min_count, self.sample or 0, bool(self.sorted_vocab)
-        )
-        if report:
-            self.effective_min_count = self.min_count
-            self.add_lifecycle_event("prepare_vocab", msg=f"min_count={self.min_count}: {report}")
-            if not keep_raw_vocab:
-                self.raw_vocab = defaultdict(int)
-            self.make_cum_table()
-        return report
-
-    def make_cum_table(self, domain: int = 2**31 - 1) -> None:
-        """Derive the sampling tables from the words' total counts."""
-        if not len(self.wv):
-            return
-        settings = self._settings()
-        self.wv.expandos["sample_int"] = self._embedding.remake_tables(settings).keep.copy()
-        mass = np.cumsum(negative_weights(self._embedding.word_counts(), settings.ns_exponent))
-        self.cum_table = np.round(mass / mass[-1] * domain).astype(np.uint32)
-
-    def init_weights(self) -> None:
-        """Give every word and tag that has no vector a random one of length 1."""
-        if self._scanned_tags:
-            tagging.add_tags(self._embedding, Tags(**self._scanned_tags))
-        vocabulary.add_missing_rows(self._embedding, self._settings())
-        self._scanned_tags = None
-        if len(self.wv):
-            self._pretrained = None
-
-    update_weights = init_weights
-
-    def reset_from(self, other_model: Doc2Vec) -> None:
-        """Take a copy of another model's words and tags, and start every vector afresh."""
-        with self._embedding.all_or_nothing(update=True):
-            self.corpus_count = other_model.corpus_count
-            self.corpus_total_words = other_model.corpus_total_words
-            vocabulary.copy_keys(self._embedding, self._history, other_model.wv, other_model.dv)
-            self._spans = getattr(other_model, "_spans", ())
-            if self._sample_is_automatic:
-                tokens = self.corpus_total_words or vocabulary.total_count(self._embedding)
-                self.__dict__["sample"] = vocabulary.automatic_sample(tokens)
-            self.make_cum_table()
-            self.init_weights()
-
     # Training
 
     def train(
         self,
-        corpus_iterable: Documents = None,
+        corpus_iterable: Corpus = None,
         corpus_file: CorpusFile = None,
         total_examples: int | None = None,
         total_words: int | None = None,
@@ -682,37 +353,13 @@ compute_loss, null_word
         threads = Threading(self._worker_loop, self._log_epoch_progress, **pacing)
         callbacks = arguments.checked(callbacks=callbacks)["callbacks"]
         afresh = start_alpha is not None
-        with self._embedding.in_training():
-            return self._run(source, Schedule(**wanted), afresh, threads, callbacks)
-
-    def _run(
-        self,
-        source: Source,
-        wanted: Schedule,
-        afresh: bool,
-        threads: Threading,
-        callbacks: Sequence[CallbackAny2Vec],
-    ) -> tuple[int, int]:
-        embedding, history = self._embedding, self._history
-        read_settings = functools.partial(TrainingSettings.settle, self.__dict__)
-        settings = read_settings()
-        vocabulary.require_words(embedding, history)
-        embedding.prepare_for_training(settings)
-        listeners = [functools.partial(self._notify, callback) for callback in callbacks]
-        with open_feed(source, embedding, settings.shuffle) as feed:
-            measure_corpus(feed, wanted, embedding, settings)
-            backend = CpuBackend(embedding, feed, threads)
-            run = Run(embedding, history, backend, read_settings, listeners)
-            self.add_lifecycle_event("train", msg=f"training {self} on {len(self.wv)} words")
-            started = time.perf_counter()
-            run.train(*plan(history, wanted, afresh))
+        started = time.perf_counter()
+        with self.dv.in_training():
+            run = training.train(self, source, Schedule(**wanted), afresh, threads, callbacks)
             self._log_train_end(run.read, run.kept, time.perf_counter() - started + 1e-9, run.jobs)
             self.train_count += 1
             run.notify("on_train_end")
         return run.kept, run.read
-
-    def _notify(self, callback: CallbackAny2Vec, event: str) -> None:
-        getattr(callback, event)(self)
 
     def _do_train_job(self, job: Job, alpha: float, inits: None) -> tuple[int, int]:
         return job.run()
@@ -725,11 +372,6 @@ compute_loss, null_word
     def tokenize(self, text: str) -> list[str]:
         """Split a text with the model's ``tokenizer``, as its training texts were split."""
         return tokenizer_named(self.tokenizer)(text)
-
-    def _inferrer(
-        self, alpha: float | None, min_alpha: float | None, epochs: int | None
-    ) -> Inferrer:
-        return Inferrer(self._embedding, self._settings(), alpha, min_alpha, epochs)
 
     def infer_vector(
         self,
@@ -756,7 +398,7 @@ compute_loss, null_word
         numpy.ndarray
             A vector of length 1, or zeros if no word is known.
         """
-        return self._inferrer(alpha, min_alpha, epochs).one(doc_words)
+        return Inferrer(self, alpha, min_alpha, epochs).one(doc_words)
 
     def infer_vectors(
         self,
@@ -780,7 +422,7 @@ compute_loss, null_word
         numpy.ndarray
             One row a document, each equal to what :meth:`infer_vector` gives.
         """
-        return self._inferrer(alpha, min_alpha, epochs).many(documents, self._reading())
+        return Inferrer(self, alpha, min_alpha, epochs).many(documents)
 
     def add_documents(self, documents: Iterable[Any]) -> list[Hashable]:
         """Infer new documents and append them to ``dv``. No existing vector changes.
@@ -788,7 +430,8 @@ compute_loss, null_word
         Parameters
         ----------
         documents : iterable, or TableCorpus
-            As for :meth:`infer_vectors`. Untagged ones are numbered on from the highest int tag.
+            As for :meth:`infer_vectors`. Untagged ones are numbered on from the highest int tag,
+            except for a run of them that the model holds already, as in a file that has grown.
             A tagged one needs a tag that the model does not have, or nothing is added. A new
             tag on several documents gets their mean direction, weighted by length.
 
@@ -801,7 +444,7 @@ compute_loss, null_word
         -----
         Other threads may search, infer, add and save meanwhile.
         """
-        return self._inferrer(None, None, None).add(documents, self._reading())
+        return adding.add_documents(self, documents)
 
     def remove_documents(self, tags: Iterable[Hashable] | str | int) -> None:
         """Remove documents: their vectors, previews and kept columns.
@@ -813,7 +456,7 @@ compute_loss, null_word
         tags : list, or one tag
             If one is unknown, ``KeyError`` is raised and nothing is removed.
         """
-        tagging.remove_tags(self._embedding, arguments.one_or_many(tags))
+        self.dv.remove(arguments.one_or_many(tags))
 
     def records(self, results: Iterable[Any]) -> list[dict[str, Any]]:
         """Look up the kept columns of some documents.
@@ -829,100 +472,4 @@ compute_loss, null_word
             Each has ``"tag"``, ``"score"`` if one was given, and the columns. Where a column
             has one of those two names, the other gets an underscore after it.
         """
-        return columns.records(self.dv, arguments.one_or_many(results))
-
-    # Storage
-
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        state = {name: value for name, value in dict(vars(self)).items() if name not in _TRANSIENT}
-        return persistence.new_model, (type(self), persistence.FORMAT_VERSION), state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(_TRANSIENT | FORMAT_1 | _ADDED_SINCE | state)
-        self.random = np.random.RandomState(self.seed)
-        self.wv, self.dv = Vectors.adopt(self.wv), Vectors.adopt(self.dv)
-        self.wv.use_subwords(self.subwords)
-        self._pretrained = without_secrets(self._pretrained)
-        # A model that its owner has damaged must still open; using it names the damage.
-        with contextlib.suppress(ValueError, TypeError, AttributeError):
-            self.wv.note_int_words(self.wv.index_to_key)
-            if self.corpus_count and not self._history.was_updated():
-                mark_labels_by_counts(self.dv, self.corpus_count)
-        with contextlib.suppress(ValueError, TypeError):
-            self.make_cum_table()
-
-    def _load_specials(self, fname: str, mmap: Any, *args: Any) -> None:
-        super()._load_specials(fname, mmap, *args)
-        persistence.attach_side_files(self, fname, mmap)
-
-    def save(
-        self,
-        fname_or_handle: Location | IO[bytes],
-        separately: Collection[str] | None = None,
-        sep_limit: int = 10 * 1024**2,
-        ignore: Collection[str] = frozenset(),
-        pickle_protocol: int = PICKLE_PROTOCOL,
-        *,
-        transport_params: TransportParams = None,
-    ) -> None:
-        """Save the model. An existing one is replaced whole or not at all.
-
-        Parameters
-        ----------
-        fname_or_handle : str, os.PathLike or binary file
-            A path or a smart_open URL. A suffix such as ``.gz`` compresses.
-        separately, sep_limit, ignore, pickle_protocol
-            As in Doc2Vec. Only an uncompressed local path gets side files.
-        transport_params : dict, optional
-            Passed to smart_open.
-        """
-        persistence.save(
-            self, fname_or_handle, separately, sep_limit, ignore, pickle_protocol,
-            transport_params, self.temp_dir,
-        )  # fmt: skip
-
-    @classmethod
-    def load(
-        cls: type[Model],
-        fname: Location,
-        mmap: Literal["r", "r+", "c"] | None = None,
-        *,
-        transport_params: TransportParams = None,
-    ) -> Model:
-        """Load a saved model. It is a pickle, which can run code: trust its source.
-
-        Parameters
-        ----------
-        fname : str or os.PathLike
-            A path or a smart_open URL.
-        mmap : {"r", "r+", "c"}, optional
-            Map local side files instead of reading them. Training copies read-only ones.
-        transport_params : dict, optional
-            Passed to smart_open.
-
-        Returns
-        -------
-        JoSE
-        """
-        return cast("Model", persistence.load(JoSE, fname, mmap, transport_params))
-
-    def save_word2vec_format(
-        self,
-        fname: Location,
-        doctag_vec: bool = False,
-        word_vec: bool = True,
-        prefix: str = "*dt_",
-        fvocab: Location | None = None,
-        binary: bool = False,
-    ) -> None:
-        """Export words, documents or both, as in Doc2Vec. A key with a space is refused."""
-        parts = []
-        if word_vec:
-            parts.append(exports.Part(copy.copy(self.wv), "", "count"))
-        if doctag_vec:
-            parts.append(exports.Part(copy.copy(self.dv), prefix, "doc_count"))
-        if not parts:
-            raise ValueError("nothing to write: set word_vec or doctag_vec")
-        exports.write_word2vec(
-            fname, parts, sum(len(part.vectors) for part in parts), binary, fvocab
-        )
+        return self.dv.snapshot().records(arguments.one_or_many(results))

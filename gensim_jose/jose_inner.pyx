@@ -153,10 +153,10 @@ cdef class Kernel:
         return _Pieces(batch, order, self.model.word_count, self.model.document_count)
 
 
-def normalise_rows(matrix, float tolerance):
+def normalise_rows(matrix, float tolerance, bint keeps_zeros=False):
     """Scale to length 1 the rows whose squared length is further from it than `tolerance`.
 
-    A row with no direction becomes the first axis.
+    A row with no direction becomes the first axis, unless it is zeros and those are kept.
     """
     cdef const JoseBuild *build = build_in_use()
     if np.ndim(matrix) != 2 or not 0 < matrix.shape[1] <= MAX_SIZE:
@@ -168,7 +168,9 @@ def normalise_rows(matrix, float tolerance):
     with nogil:
         for _ in range(count):
             squared = build.dot(row, row, dim)
-            if not 1e-30 < squared < 3e38:
+            if keeps_zeros and squared == 0:
+                pass
+            elif not 1e-30 < squared < 3e38:
                 memset(row, 0, dim * sizeof(float))
                 row[0] = 1
             elif not -tolerance <= squared - 1 <= tolerance:

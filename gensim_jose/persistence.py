@@ -1,255 +1,242 @@
-"""Saving and loading: gensim's pickle with side files for large arrays, made atomic.
-
-Side files are named ``MODEL.TOKEN-ARRAY.npy``, with a fresh token for each save. They are
-complete before the pickle that names them replaces the old one, and the old side files go
-last. Whenever the process dies, the pickle on disk names a whole set.
-"""
+"""Saving, loading, pickling and exporting a model. docs/storage.md describes the file."""
 
 from __future__ import annotations
 
+import contextlib
 import copy
+import io
 import logging
-import math
 import os
 import pickle
+from collections import defaultdict
 from collections.abc import Collection
-from pathlib import Path
-from typing import IO, Literal, NoReturn, TypeVar
+from typing import IO, Any, Literal, TypeVar
 
 import numpy as np
-from gensim.models import KeyedVectors
+from gensim.utils import PICKLE_PROTOCOL, SaveLoad, call_on_class_only
 
-from gensim_jose.model.keyed_vectors import Vectors
-from gensim_jose.storage import atomic, files, side_files
+from gensim_jose import migration, previews
+from gensim_jose.model.base import BaseModel
+from gensim_jose.model.documents import Documents
+from gensim_jose.model.embedding import Embedding
+from gensim_jose.model.keyed_vectors import CHANGING
+from gensim_jose.storage import exports, files, kinds, plain
 from gensim_jose.storage.locations import (
     Location,
     TransportParams,
     compression_of,
     display_name,
-    extended,
     local_path,
 )
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-Stored = TypeVar("Stored")
-MapMode = Literal["r", "r+", "c", None]
+Model = TypeVar("Model", bound="StoredModel")
+
+# Never stored: derived, or belonging to this process and machine. Loading sets these values.
+_TRANSIENT = {
+    "transport_params": None,
+    "temp_dir": None,
+    "stop_training": False,
+    "cum_table": None,
+    "random": None,
+    "hashfxn": hash,
+    "load": call_on_class_only,
+    "_trim_rule": None,
+    "_resolved": None,
+}
 
 
-class NewerFormatError(ValueError):
-    """A later release wrote this model."""
-
-
-def new_model(cls: type[Stored], version: int) -> Stored:
-    """Start unpickling a model. Stored models name this function: it must never move."""
-    if version > FORMAT_VERSION:
-        raise NewerFormatError(
-            f"this model has format version {version}, newer than this release reads "
-            f"({FORMAT_VERSION}); upgrade gensim-jose"
-        )
+def new_model(cls: type[Model], version: int) -> Model:
+    """Start unpickling a model. Users' pickles name this function: it must never move."""
+    plain.check_version("this model", version, FORMAT_VERSION)
     return object.__new__(cls)
 
 
-def _set_aside(
-    stored: object, separately: Collection[str] | None, sep_limit: int
-) -> dict[str, np.ndarray]:
-    """Take the large arrays out of a model's twin, and return them by dotted name."""
-    owners = {"": stored}
-    for name, value in list(vars(stored).items()):
-        if isinstance(value, KeyedVectors):
-            vars(stored)[name] = value.plain() if isinstance(value, Vectors) else copy.copy(value)
-            owners[f"{name}."] = vars(stored)[name]
-    arrays = {}
-    for prefix, owner in owners.items():
-        for name, value in list(vars(owner).items()):
-            if not isinstance(value, np.ndarray) or value.dtype.hasobject or name == "cum_table":
-                continue
-            if separately is not None and owner is stored:
-                goes_aside = name in separately
+class StoredModel(BaseModel):
+    """The storage methods of ``JoSE``."""
+
+    def _to_state(self) -> dict[str, Any]:
+        left_out = {*_TRANSIENT, "embedding", "dv"}
+        attributes = {name: each for name, each in dict(vars(self)).items() if name not in left_out}
+        if isinstance(self.raw_vocab, defaultdict):
+            attributes["raw_vocab"] = dict(self.raw_vocab)
+        if self._scanned_tags:
+            attributes["_scanned_tags"] = self._scanned_tags | {"previews": None}
+        documents = None
+        if isinstance(self.dv, Documents):  # people set it to None, to save space
+            with CHANGING:
+                self.dv.catch_up()
+                documents = self.dv.to_state()
+        return {"attributes": attributes, "embedding": self.embedding.to_state(), "dv": documents}
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return new_model, (type(self), FORMAT_VERSION), self._to_state()
+
+    def __copy__(self: Model) -> Model:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self), embedding=copy.copy(self.embedding))
+        return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "wv" in state:  # a pickle of format 1 or 2
+            old = migration.OldModel()
+            old.__dict__.update(state)
+            if migration.has_side_files(state):  # gensim's load goes on to _load_specials
+                self._unmigrated = old
             else:
-                goes_aside = value.size >= sep_limit
-            if goes_aside:
-                arrays[prefix + name] = value
-                vars(owner)[name] = None
-    return arrays
+                self._migrate(old, None, None, None)
+            return
+        self.__dict__.update(state["attributes"] | _TRANSIENT)
+        self.embedding = Embedding.from_state(state["embedding"])
+        self.dv = state["dv"] and Documents.from_state(state["dv"])
+        self.random = np.random.RandomState(self.seed)
+        self.wv.use_subwords(self.subwords)
+        if self.raw_vocab is not None:
+            self.raw_vocab = defaultdict(int, self.raw_vocab)
+        # A model that its owner has damaged must still open; using it names the damage.
+        with contextlib.suppress(ValueError, TypeError):
+            self.make_cum_table()
 
+    def _save_specials(self, *arguments: object) -> list[Any]:
+        """Within another of gensim's objects, a model is pickled whole."""
+        return []
 
-def _save_with_side_files(
-    stored: object, arrays: dict[str, np.ndarray], path: Path, protocol: int
-) -> None:
-    endings = {}
-    with atomic.replacing(path) as replacement:
-        for name, array in arrays.items():
-            with replacement.side_file(name) as (endings[name], stream):
-                files.write_array(stream, array)
-        vars(stored)[side_files.ATTRIBUTE] = endings
-        pickle.dump(stored, replacement.stream, protocol)
+    def _load_specials(self, fname: str, mmap: Any, *arguments: Any) -> None:
+        if old := self.__dict__.pop("_unmigrated", None):
+            SaveLoad._load_specials(old, fname, mmap, *arguments)  # noqa: SLF001 - gensim's hook
+            self._migrate(old, fname, mmap, None)
 
+    def _migrate(
+        self, old: migration.OldModel, location: Location | None, mmap: Any, params: TransportParams
+    ) -> None:
+        if location is not None:
+            migration.attach_side_files(old, location, mmap, params)
+        state, texts = migration.migrate(vars(old))
+        self.__setstate__(state)
+        if texts:
+            self.dv.previews = texts
 
-def save(
-    model: object,
-    target: Location | IO[bytes],
-    separately: Collection[str] | None,
-    sep_limit: int,
-    ignore: Collection[str],
-    protocol: int,
-    transport_params: TransportParams,
-    temp_dir: Location | None,
-) -> None:
-    """Store a model. The live one is not touched, whatever fails."""
-    if 0 <= protocol < 2:
-        raise ValueError(f"pickle_protocol must be 2 or higher, not {protocol}")
-    stored = object.__new__(type(model))
-    vars(stored).update(vars(model))
-    vars(stored).pop(side_files.ATTRIBUTE, None)  # it must come last
-    for name in vars(stored).keys() & set(ignore):
-        vars(stored)[name] = None
-    if not isinstance(target, (str, os.PathLike)):
-        pickle.dump(stored, target, protocol)
-        return
-    path = local_path(target)
-    if path and files.is_replaceable(path) and not compression_of(target):
-        arrays = _set_aside(stored, separately, sep_limit)
-        _save_with_side_files(stored, arrays, path, protocol)
-    else:
-        # One object: that is what an object store replaces atomically.
-        with files.writing(target, transport_params, temp_dir) as stream:
-            pickle.dump(stored, stream, protocol)
-    logger.info("saved %s", display_name(target))
+    def save(
+        self,
+        fname_or_handle: Location | IO[bytes],
+        separately: Collection[str] | None = None,
+        sep_limit: int = 10 * 1024**2,
+        ignore: Collection[str] = frozenset(),
+        pickle_protocol: int = PICKLE_PROTOCOL,
+        *,
+        transport_params: TransportParams = None,
+    ) -> None:
+        """Save the model as one file of plain data. An old one is replaced whole or not at all.
 
+        Parameters
+        ----------
+        fname_or_handle : str, os.PathLike or binary file
+            A path or a smart_open URL. A suffix such as ``.gz`` compresses.
+        ignore : collection of str
+            Attributes to store as None, as in Doc2Vec.
+        separately, sep_limit, pickle_protocol
+            Doc2Vec's, with no effect.
+        transport_params : dict, optional
+            Passed to smart_open.
+        """
+        target, state = fname_or_handle, self._to_state()
+        for name in ignore:
+            owner = state if name == "dv" else state["attributes"]
+            if name == "syn1neg":
+                state["embedding"]["contexts"] = None
+            elif name in owner:
+                owner[name] = None
+        path = local_path(target) if isinstance(target, (str, os.PathLike)) else None
+        replaced = migration.side_files_of(path) if path else []
+        stored = (self.dv if state["dv"] else Documents(self.vector_size)).snapshot()
+        if path and stored.previews and migration.is_old_model(path):  # it has their only copy
+            previews.save(path, stored)
+        with plain.writing(target, kinds.MODEL, transport_params, self.temp_dir) as stream:
+            plain.write_zip(stream, kinds.MODEL, FORMAT_VERSION, state)
+        for side_file in replaced:
+            with contextlib.suppress(OSError):  # Windows keeps one that is mapped
+                side_file.unlink()
+        if isinstance(target, (str, os.PathLike)):
+            previews.save(target, stored, transport_params)
+            logger.info("saved %s", display_name(target))
 
-def _refuse_short_array(path: Path) -> None:
-    """Asked to map more than is there, NumPy may add zeros, and Windows blames the memory."""
-    with open(path, "rb") as stream:
-        if np.lib.format.read_magic(stream) == (1, 0):
-            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-            if stream.tell() + math.prod(shape) * dtype.itemsize > stream.seek(0, os.SEEK_END):
-                raise ValueError("it is shorter than its header says")
+    @classmethod
+    def load(
+        cls: type[Model],
+        fname: Location | IO[bytes],
+        mmap: Literal["r", "r+", "c"] | None = None,
+        *,
+        trusted: bool = False,
+        transport_params: TransportParams = None,
+    ) -> Model:
+        """Load a saved model. That runs no code from the file.
 
+        Parameters
+        ----------
+        fname : str, os.PathLike or binary file
+            A path or a smart_open URL.
+        mmap : {"r", "r+", "c"}, optional
+            Map the vectors of an uncompressed local file instead of reading them. The file is
+            never written to: "r+" is "c", and training copies what is read-only.
+        trusted : bool
+            Whether to unpickle objects of other classes, such as your own attributes of the
+            model. **That can run any code.**
+        transport_params : dict, optional
+            Passed to smart_open.
 
-def _read_side_file(location: str, mmap: MapMode, transport_params: TransportParams) -> np.ndarray:
-    name = display_name(location)
-    try:
-        if path := local_path(location):
-            _refuse_short_array(path)
-            return np.load(path, mmap_mode=mmap)  # type: ignore[no-any-return]
-        with files.reading(location, transport_params) as stream:
-            return files.read_array(stream)
-    except FileNotFoundError:
-        raise FileNotFoundError(
-            f"the model's side file {name} is missing. Copy and rename a model together "
-            "with all the files whose names start with its own."
-        ) from None
-    except (ValueError, EOFError) as error:
-        raise ValueError(
-            f"the model's side file {name} is truncated or damaged ({error}); copy it again"
-        ) from error
-
-
-def attach_side_files(
-    model: object, location: Location, mmap: MapMode, transport_params: TransportParams = None
-) -> None:
-    path = local_path(location)
-    for name, ending in vars(model).pop(side_files.ATTRIBUTE, {}).items():
-        owner, _, attribute = name.rpartition(".")
-        # Saving follows a symbolic link. A download cache links each file by itself instead.
-        base = path.resolve() if path and not Path(f"{path}{ending}").exists() else location
-        array = _read_side_file(extended(base, ending), mmap, transport_params)
-        setattr(getattr(model, owner) if owner else model, attribute, array)
-
-
-class _Missing:
-    """Stands in for a function or a class that a pickle names, and this process lacks."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __call__(self, *arguments: object) -> NoReturn:
-        raise ImportError(self.name)
-
-
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, stream: IO[bytes]) -> None:
-        super().__init__(stream)
-        self.missing: list[_Missing] = []
-
-    def find_class(self, module: str, name: str) -> object:
-        try:
-            return super().find_class(module, name)
-        except (ImportError, AttributeError):
-            self.missing.append(_Missing(f"{module}.{name}"))
-            return self.missing[-1]
-
-    def load_model(self) -> object:
-        try:
-            model = self.load()
-        except Exception:
-            if not self.missing:
-                raise
-        else:
-            # Format 1 stored `hashfxn`, which has no effect and is often a script's own function.
-            if (unused := getattr(model, "hashfxn", None)) in self.missing:
-                self.missing.remove(unused)
-                vars(model)["hashfxn"] = hash
-        if self.missing:
-            raise ImportError(f"it needs {self.missing[0].name}; define or install that first")
+        Returns
+        -------
+        JoSE
+        """
+        if mmap not in (None, "r", "r+", "c"):
+            raise ValueError(f"mmap must be None, 'r', 'r+' or 'c', not {mmap!r}")
+        mode = "c" if mmap == "r+" else mmap
+        with contextlib.ExitStack() as stack:
+            if isinstance(fname, (str, os.PathLike)):
+                location, name, path = fname, display_name(fname), local_path(fname)
+                try:
+                    stream = stack.enter_context(files.seekable(fname, transport_params, None))
+                except OSError as error:
+                    if not isinstance(error.__cause__, EOFError):
+                        raise
+                    raise ValueError(f"{name} is truncated; copy the file again") from error
+                mode = mode if path and path.is_file() and not compression_of(fname) else None
+            else:
+                location, name, stream, mode = None, "the file", io.BytesIO(fname.read()), None
+            stack.enter_context(plain.naming_damage(name, "a JoSE model"))
+            is_pickle = stream.read(1) == pickle.PROTO
+            stream.seek(0)
+            if is_pickle:
+                old, stored_class = migration.unpickle(stream, name, cls, trusted)
+                model: Model = object.__new__(stored_class)
+                StoredModel._migrate(model, old, location, mode, transport_params)
+            else:
+                model = object.__new__(cls)
+                model.__setstate__(
+                    plain.read_zip(stream, name, kinds.MODEL, FORMAT_VERSION, mode, trusted)
+                )
         return model
 
-
-def _unpickle(location: Location, transport_params: TransportParams) -> object:
-    name = display_name(location)
-    with files.reading(location, transport_params) as stream:
-        try:
-            if stream.read(1) != pickle.PROTO:
-                raise pickle.UnpicklingError("it does not start as a pickle does")
-            stream.read(1)
-            model = _Unpickler(stream).load_model()
-            stream.read(1)  # an archive's checksum comes last, and so does a server's verdict
-            return model
-        except MemoryError:
-            raise
-        except NewerFormatError as error:
-            problem: Exception = ValueError(f"cannot load {name}: {error}")
-        except ImportError as error:
-            problem = ImportError(f"cannot load {name}: {error}")
-        except Exception as error:
-            problem = ValueError(
-                f"{name} is truncated, damaged or not a JoSE model "
-                f"({files.cause_of(error, location, transport_params)}); "
-                "check the path, or copy the file again"
-            )
-    raise problem  # out here, where it is not taken for a failure to read
-
-
-def _identity(path: Path | None) -> object:
-    """Return what changes when a local model is replaced."""
-    if not path or not path.is_file():
-        return None
-    return path.stat().st_mtime_ns, side_files.named_by(path)
-
-
-def load(
-    kind: type[Stored], location: Location, mmap: MapMode, transport_params: TransportParams
-) -> Stored:
-    """Read a stored model of the given kind."""
-    if mmap not in (None, "r", "r+", "c"):
-        raise ValueError(f"mmap must be None, 'r', 'r+' or 'c', not {mmap!r}")
-    path = local_path(location)
-    while True:
-        before = _identity(path)
-        model = _unpickle(location, transport_params)
-        if not isinstance(model, kind):
-            raise TypeError(
-                f"{display_name(location)} holds a {type(model).__name__}, not a "
-                f"{kind.__name__} model. Load it with its own class; "
-                "JoSE(documents, pretrained=old.wv) can start from its word vectors."
-            )
-        try:
-            attach_side_files(model, location, mmap, transport_params)
-            return model
-        except (FileNotFoundError, PermissionError):
-            # A save may have replaced the model meanwhile, and be clearing these away.
-            if _identity(path) == before:
-                raise
+    def save_word2vec_format(
+        self,
+        fname: Location,
+        doctag_vec: bool = False,
+        word_vec: bool = True,
+        prefix: str = "*dt_",
+        fvocab: Location | None = None,
+        binary: bool = False,
+    ) -> None:
+        """Export words, documents or both, as in Doc2Vec. A key with a space is refused."""
+        parts = []
+        if word_vec:
+            parts.append(exports.Part(self.wv.for_export(), "", "count"))
+        if doctag_vec:
+            parts.append(exports.Part(self.dv.for_export(), prefix, "doc_count"))
+        if not parts:
+            raise ValueError("nothing to write: set word_vec or doctag_vec")
+        exports.write_word2vec(
+            fname, parts, sum(len(part.vectors) for part in parts), binary, fvocab
+        )

@@ -11,8 +11,10 @@ from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.limits import usable_cores
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, Tokenizer, tokenizer_named
+from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
 from gensim_jose.model import concentration
+from gensim_jose.model.settings import Settings
 
 with extras.needs("sklearn"):
     from sklearn import get_config
@@ -133,7 +135,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def _vectors(self, texts: Iterable[list[str]], X: Iterable[Any]) -> Floats:
         workers = (self.jose_params or {}).get("workers", self._workers())
-        vectors = self.model_._inferrer(None, None, None).of_tokens(texts, workers)
+        vectors = Inferrer(self.model_).of_tokens(texts, workers)
         # scikit-learn 1.6 keeps the index of a frame, but not that of a Series.
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
         if (output or get_config()["transform_output"]) == "pandas":
@@ -165,9 +167,9 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         model = self.model_
         counter = CountVectorizer(analyzer=list, vocabulary=model.wv.key_to_index, binary=True)
         holds = counter.transform(texts)
-        concentration.learn_from_labels(model._embedding, holds, classes, model._settings())
+        concentration.learn_from_labels(model.embedding, holds, classes, Settings.of(model))
         # The stored documents move to the space that new ones are inferred into.
-        has_words = holds.getnnz(axis=1) > 0
+        has_words = np.diff(holds.tocsr().indptr) > 0
         if model.document_vectors:
             model.dv.vectors[has_words] = model.infer_vectors(texts)[has_words]
 

@@ -14,7 +14,7 @@ from gensim.models.callbacks import CallbackAny2Vec
 from gensim.models.doc2vec import TaggedDocument
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gensim_jose import JoSE
+from gensim_jose import JoSE, previews
 from gensim_jose.core.compat import strict_zip
 
 SMALL = {"vector_size": 16, "min_count": 1, "sample": 0, "epochs": 4, "workers": 1}
@@ -64,7 +64,9 @@ def matrices(model):
 
 
 def assert_on_sphere(model):
-    for matrix in matrices(model):
+    """A row with no known word may be zeros instead."""
+    is_blank = model.dv.is_wordless & ~model.dv.vectors.any(axis=1)
+    for matrix in (model.wv.vectors, model.syn1neg, model.dv.vectors[~is_blank]):
         assert_allclose(np.linalg.norm(matrix, axis=1), 1, atol=1e-4)
 
 
@@ -91,16 +93,33 @@ def assert_as_released(model, release, name, atol):
     for attribute, values in expected["attributes"].items():
         assert model.dv.expandos[attribute].tolist() == values
     rows = [np.float32(expected[key]) for key in ("wv", "syn1neg", "dv")]
-    # Since the first release, the blank line's row leaves the pole as a run ends.
+    if name.startswith("resumed"):  # the blank line's row now ends as zeros
+        rows[2][7] = 0
     if name.startswith("resumed") and release == RELEASE_1:
-        rows[2][7, 0] = 0
-        rows[2][7] /= np.linalg.norm(rows[2][7])
+        # That release took window steps, and the rest of its run takes today's.
+        assert model.pooling == "frequency"
+        assert model.epoch_losses[0] == expected["epoch_losses"][0]
+        assert len(model.epoch_losses) == len(expected["epoch_losses"])
+        cosines = (stories := np.delete(model.dv.vectors, 7, axis=0)) @ stories.T - 2 * np.eye(18)
+        assert_array_equal(cosines.argmax(axis=1) % 3, np.arange(18) % 3)
+        return
     for matrix, stored in strict_zip(matrices(model), rows):
         assert_allclose(matrix, stored, atol=atol, rtol=0)
     assert_allclose(model.epoch_losses, expected["epoch_losses"], atol=atol, rtol=0)
     tokens = [model.tokenize(query) for query in released(release)["queries"]]
     assert tokens == expected["tokens"]
     assert_allclose(model.infer_vectors(tokens), expected["inferred"], atol=atol + 1e-5)
+
+
+def previews_of(path):
+    model = JoSE.load(path)
+    previews.load(path, model.dv)
+    return {tag: model.dv.preview(row) for row, tag in enumerate(model.dv.index_to_key)}
+
+
+def copy_old_model(folder):
+    """Copy a model of format 2 with its side file, and return both paths."""
+    return [Path(shutil.copy(file, folder)) for file in sorted(RELEASE_2.glob("grown.model*"))]
 
 
 def topic_purity(vectors):

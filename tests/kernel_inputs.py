@@ -1,9 +1,11 @@
 """What a model hands to the kernel."""
 
+from gensim_jose.model.settings import Settings
+
 
 def rule_of(model):
-    return model._settings().rule()
+    return Settings.of(model).rule()
 
 
 def training_weights(model):
-    return model._embedding.training_weights(model._settings())
+    return model.embedding.training_weights(Settings.of(model), model.dv)

@@ -129,10 +129,11 @@ class Calls(RuleBasedStateMachine):
 
     @rule(corpus=corpora)
     def update(self, corpus):
-        before = self.model.dv.vectors.copy()
+        earlier = list(self.tags)
+        before = self.model.dv[earlier]
         self.model.build_vocab(corpus, update=True)
         self.tags.update(*(document.tags for document in corpus))
-        assert_array_equal(self.model.dv.vectors[: len(before)], before)
+        assert_array_equal(self.model.dv[earlier], before)
 
     @rule(corpus=corpora)
     def train(self, corpus):
@@ -155,7 +156,7 @@ class Calls(RuleBasedStateMachine):
     @rule(mmap=st.sampled_from([None, "r", "c"]), words=texts)
     def save_and_load(self, mmap, words):
         with temporary_folder() as folder:
-            self.model.save(Path(folder, "model"), sep_limit=0)
+            self.model.save(Path(folder, "model"))
             saved, self.model = self.model, JoSE.load(Path(folder, "model"), mmap=mmap)
         assert_same_model(self.model, saved)
         assert_array_equal(self.model.infer_vector(words), saved.infer_vector(words))
@@ -164,7 +165,7 @@ class Calls(RuleBasedStateMachine):
     def every_tag_has_its_own_unit_row(self):
         dv = self.model.dv
         assert_on_sphere(self.model)
-        assert sorted(map(dv.get_index, self.tags)) == list(range(len(dv.vectors)))
+        assert sorted(map(dv.get_index, self.tags)) == np.flatnonzero(dv.is_document).tolist()
         assert_allclose(dv.most_similar("first", topn=None), dv.vectors @ dv["first"], atol=1e-4)
 
 

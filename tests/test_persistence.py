@@ -19,6 +19,7 @@ from gensim.utils import SaveLoad
 from helpers import (
     assert_on_sphere,
     assert_same_model,
+    copy_old_model,
     needs_posix,
     run_python,
     small_model,
@@ -30,7 +31,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gensim_jose import JoSE, persistence
 
 DATA = Path(__file__).parent / "data"
-any_layout = pytest.mark.parametrize("sep_limit", [0, 10**9], ids=["side files", "one file"])
 
 
 def assert_interchangeable(copied, model, documents):
@@ -41,7 +41,6 @@ def assert_interchangeable(copied, model, documents):
     assert_same_model(copied, model)
 
 
-@any_layout
 @pytest.mark.parametrize(
     "name",
     [
@@ -53,14 +52,14 @@ def assert_interchangeable(copied, model, documents):
         "модель 模型",
     ],
 )
-def test_a_loaded_model_goes_on_as_the_saved_one(model, documents, tmp_path, name, sep_limit):
-    model.save(tmp_path / name, sep_limit=sep_limit)
+def test_a_loaded_model_goes_on_as_the_saved_one(model, documents, tmp_path, name):
+    model.save(tmp_path / name)
     assert_interchangeable(JoSE.load(tmp_path / name), model, documents)
 
 
 def through_a_handle(model):
     model.save(stream := io.BytesIO())
-    return pickle.loads(stream.getvalue())
+    return JoSE.load(io.BytesIO(stream.getvalue()))
 
 
 @pytest.mark.parametrize(
@@ -81,10 +80,8 @@ class Owner(SaveLoad):
     pass
 
 
-def test_gensims_own_ways_of_loading_work(model, documents, tmp_path):
+def test_a_model_within_another_of_gensim_s_objects(model, documents, tmp_path):
     path = str(tmp_path / "model")
-    model.save(path, sep_limit=0)
-    assert_same_model(Doc2Vec.load(path), model)
     owner = Owner()
     owner.model = model
     owner.save(path + "2", sep_limit=0)
@@ -104,7 +101,7 @@ def test_credentials_are_not_saved(documents):
 
 
 def test_a_read_only_map_searches_infers_and_trains_on_a_copy(model, documents, tmp_path):
-    model.save(tmp_path / "model", sep_limit=0)
+    model.save(tmp_path / "model")
     mapped = JoSE.load(tmp_path / "model", mmap="r")
     assert isinstance(mapped.dv.vectors, np.memmap)
     assert mapped.dv.most_similar(0) == model.dv.most_similar(0)
@@ -114,11 +111,11 @@ def test_a_read_only_map_searches_infers_and_trains_on_a_copy(model, documents, 
 
 @needs_posix("deleting of mapped files; see test_windows_rules")
 def test_a_mapped_model_can_grow_and_overwrite_its_own_files(model, tmp_path):
-    model.save(tmp_path / "model", sep_limit=0)
+    model.save(tmp_path / "model")
     files = len(os.listdir(tmp_path))
     mapped = JoSE.load(tmp_path / "model", mmap="r")
     mapped.add_documents([TaggedDocument(["w0_0"], ["new"])])
-    mapped.save(tmp_path / "model", sep_limit=0)
+    mapped.save(tmp_path / "model")
     assert_same_model(JoSE.load(tmp_path / "model"), mapped)
     assert len(os.listdir(tmp_path)) == files
 
@@ -126,18 +123,18 @@ def test_a_mapped_model_can_grow_and_overwrite_its_own_files(model, tmp_path):
 def test_saving_leaves_other_models_alone(model, documents, tmp_path):
     names = ["model.1", "model.deadbeef", "model"]
     for name in names:
-        model.save(tmp_path / name, sep_limit=0)
+        model.save(tmp_path / name)
     for name in names:
         assert_same_model(JoSE.load(tmp_path / name), model)
 
 
 @needs_posix("modes of files")
 def test_saving_keeps_a_link_and_the_permissions(model, documents, tmp_path):
-    model.save(tmp_path / "real", sep_limit=0)
+    model.save(tmp_path / "real")
     (tmp_path / "real").chmod(0o600)
     (tmp_path / "link").symlink_to("real")
     train(model, documents)
-    model.save(tmp_path / "link", sep_limit=0)
+    model.save(tmp_path / "link")
     assert (tmp_path / "link").is_symlink()
     assert {file.stat().st_mode & 0o777 for file in tmp_path.iterdir()} == {0o600}
     assert_same_model(JoSE.load(tmp_path / "link"), model)
@@ -145,7 +142,7 @@ def test_saving_keeps_a_link_and_the_permissions(model, documents, tmp_path):
 
 def test_a_missing_folder_leaves_the_live_model_whole(model, documents, tmp_path):
     with pytest.raises(FileNotFoundError, match="no such folder"):
-        model.save(tmp_path / "missing" / "model", sep_limit=0)
+        model.save(tmp_path / "missing" / "model")
     assert_interchangeable(model, small_model(documents), documents)
 
 
@@ -155,10 +152,10 @@ def test_a_save_that_is_killed_anywhere_leaves_the_old_model_or_the_new(tmp_path
         import os, signal, itertools
         path = os.path.join(sys.argv[1], "model")
         old, new = (small_model(topical_documents(), seed=seed) for seed in (1, 2))
-        old.save(path, sep_limit=0)
+        old.save(path)
         files = len(os.listdir(sys.argv[1]))
         for moment in itertools.count():
-            old.save(path, sep_limit=0)
+            old.save(path)
             assert len(os.listdir(sys.argv[1])) == files, "the killed save's files remain"
             if not (child := os.fork()):
                 calls = itertools.count()
@@ -171,7 +168,7 @@ def test_a_save_that_is_killed_anywhere_leaves_the_old_model_or_the_new(tmp_path
                         os.kill(os.getpid(), signal.SIGKILL)
 
                 sys.setprofile(die)
-                new.save(path, sep_limit=0)
+                new.save(path)
                 os._exit(0)
             status = os.waitpid(child, 0)[1]
             found = JoSE.load(path)
@@ -191,21 +188,21 @@ def test_a_save_that_runs_out_of_disk_leaves_the_old_model(tmp_path):
     code = """
         import os, resource
         old, new = (small_model(topical_documents(), seed=seed) for seed in (1, 2))
-        for name, sep_limit in [("model", 0), ("model", 10**9), ("model.gz", 0)]:
+        for name in ("model", "model.gz"):
             path = os.path.join(sys.argv[1], name)
-            old.save(path, sep_limit=sep_limit)
+            old.save(path)
             files = sorted(os.listdir(sys.argv[1]))
             for limit in (0, 100, 3000, 3500):
                 resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
                 try:
-                    new.save(path, sep_limit=sep_limit)
+                    new.save(path)
                 except OSError:
                     print("failed")
                 resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
                 assert_same_model(JoSE.load(path), old)
                 assert sorted(os.listdir(sys.argv[1])) == files
     """
-    assert run_python(code, tmp_path).count("failed") == 12
+    assert run_python(code, tmp_path).count("failed") == 8
 
 
 @pytest.mark.parametrize("renamed", [False, True])
@@ -213,7 +210,7 @@ def test_an_error_at_the_rename_keeps_the_set_that_is_in_place(
     model, documents, tmp_path, monkeypatch, renamed
 ):
     old, replace = small_model(documents, seed=2), os.replace
-    old.save(tmp_path / "model", sep_limit=0)
+    old.save(tmp_path / "model")
 
     def interrupted(*paths):
         if renamed:
@@ -222,7 +219,7 @@ def test_an_error_at_the_rename_keeps_the_set_that_is_in_place(
 
     monkeypatch.setattr(os, "replace", interrupted)
     with pytest.raises(OSError, match="interrupted"):
-        model.save(tmp_path / "model", sep_limit=0)
+        model.save(tmp_path / "model")
     assert_same_model(JoSE.load(tmp_path / "model"), model if renamed else old)
 
 
@@ -236,15 +233,14 @@ def test_a_truncated_file_is_named(model, tmp_path, name, kept):
 
 
 @pytest.mark.parametrize("mmap", [None, "r", "r+", "c"])
-def test_a_bad_side_file_is_named(model, tmp_path, mmap):
-    model.save(tmp_path / "model", separately=["syn1neg"])
-    (side,) = tmp_path.glob("*.npy")
-    os.truncate(side, 500)
+def test_an_old_model_s_bad_side_file_is_named(tmp_path, mmap):
+    old, side = copy_old_model(tmp_path)
+    os.truncate(side, 300)
     with pytest.raises(ValueError, match=f"{side.name} is truncated"):
-        JoSE.load(tmp_path / "model", mmap=mmap)
+        JoSE.load(old, mmap=mmap)
     side.unlink()
     with pytest.raises(FileNotFoundError, match=f"{side.name} is missing"):
-        JoSE.load(tmp_path / "model", mmap=mmap)
+        JoSE.load(old, mmap=mmap)
 
 
 def test_a_newer_format_is_refused(model, tmp_path, monkeypatch):
@@ -287,10 +283,11 @@ def test_word2vec_format_reads_back(tmp_path, tag, binary):
     both = KeyedVectors.load_word2vec_format(
         str(tmp_path / "all"), str(tmp_path / "counts"), binary
     )
-    assert both.index_to_key == model.wv.index_to_key + [f"*dt_{t}" for t in model.dv.index_to_key]
-    assert_array_equal(both.vectors, np.vstack([model.wv.vectors, model.dv.vectors]))
+    tags = [tag(n) for n in range(60)]
+    assert both.index_to_key == model.wv.index_to_key + [f"*dt_{each}" for each in tags]
+    assert_array_equal(both.vectors, np.vstack([model.wv.vectors, model.dv[tags]]))
     alone = KeyedVectors.load_word2vec_format(str(tmp_path / "dv"), binary=binary)
-    assert_array_equal(alone.vectors, model.dv.vectors)
+    assert_array_equal(alone.vectors, model.dv[tags])
 
 
 @pytest.mark.parametrize("tags", [["two words"], ["line\nbreak"], [0, "0"]])
@@ -303,14 +300,9 @@ def test_keys_that_word2vec_format_cannot_hold_are_refused(tmp_path, tags):
 
 def test_loading_during_saves_always_finds_a_whole_model(model, tmp_path):
     def save_and_load(_):
-        model.save(tmp_path / "model", sep_limit=0)
+        model.save(tmp_path / "model")
         for _ in range(5):
             assert_same_model(JoSE.load(tmp_path / "model"), model)
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(save_and_load, range(30)))
-
-
-def test_a_protocol_that_could_not_be_loaded_is_refused(model, tmp_path):
-    with pytest.raises(ValueError, match="pickle_protocol"):
-        model.save(tmp_path / "model", pickle_protocol=0)

@@ -71,7 +71,7 @@ def test_the_keywords_are_bm25s_own(lee, lee_model):
     options = {"stopwords": "en_plus", "stemmer": Stemmer.Stemmer("english"), "return_ids": False}
     peer = bm25s.BM25()
     peer.index(bm25s.tokenize([" ".join(words) for words, _ in lee[50:]], **options))
-    ours = index._keywords.find(["the", "Fires", "burned"]).scores
+    ours = index.entries.keywords.find(["the", "Fires", "burned"]).scores
     assert ours == pytest.approx(peer.get_scores(["fire", "burn"]), abs=1e-5)
 
 
@@ -114,8 +114,10 @@ def test_untagged_documents_get_the_model_s_numbers(frame):
     index = SearchIndex(model, texts[:50])
     assert model.add_documents(texts[50:]) == index.add(texts[50:]) == list(range(50, 60))
     assert index.add(["a zebra"]) == [60]
-    # Other texts do not take the vectors that the model has under their numbers.
-    assert {n % 4 for n in tags(SearchIndex(model, texts[1:]).search("w1x1"))} == {0}
+    assert {n % 4 for n in tags(SearchIndex(model, texts[1:]).search("w1x1"))} == {1}
+    # Other texts are numbered from 0, and do not take the vectors that the model has there.
+    others = [f"{text} again" for text in texts[1:]]
+    assert {n % 4 for n in tags(SearchIndex(model, others).search("w1x1"))} == {0}
 
 
 @pytest.mark.parametrize("name", ["index", "index.gz"])
@@ -129,7 +131,7 @@ def test_a_stored_index_answers_alike(index, model, frame, tmp_path, name):
     assert twin.expected == index.expected
     assert twin.search("w1x1") == index.search("w1x1")
     (tmp_path / "cut").write_bytes((tmp_path / name).read_bytes()[:-99])
-    with pytest.raises(ValueError, match="cut is damaged"):
+    with pytest.raises(ValueError, match="cut is truncated"):
         SearchIndex.load(tmp_path / "cut", model)
 
 

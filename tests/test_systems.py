@@ -23,7 +23,7 @@ def test_names_in_any_script_and_either_slash(documents, model, tmp_path):
     (folder := tmp_path / "données 数据").mkdir()
     corpus = write_lines(folder / "корпус.txt", documents)
     for spelt in (str, lambda path: path.as_posix(), lambda path: path.as_uri()):
-        small_model(corpus_file=spelt(corpus)).save(spelt(folder / "模型"), sep_limit=0)
+        small_model(corpus_file=spelt(corpus)).save(spelt(folder / "模型"))
         assert_same_model(JoSE.load(spelt(folder / "模型"), mmap="r"), model)
         with EncodedCorpus.build(spelt(folder / "ids"), corpus_file=spelt(corpus)) as encoded:
             assert len(encoded) == 60

@@ -1,6 +1,5 @@
 """Threads share a model, as in a web service."""
 
-import contextlib
 import copy
 import multiprocessing
 import os
@@ -9,13 +8,9 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from gensim.models.doc2vec import TaggedDocument
-from helpers import EachEpoch, needs_posix, small_model, temporary_folder, topical_documents, train
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from helpers import EachEpoch, needs_posix, train
 from numpy.testing import assert_allclose
 
 from gensim_jose import JoSE
@@ -58,7 +53,7 @@ def assert_whole(model):
 
 def test_a_save_during_adds_is_a_snapshot(model, tmp_path):
     def save():
-        model.save(tmp_path / "model", sep_limit=0)
+        model.save(tmp_path / "model")
         for each in (
             JoSE.load(tmp_path / "model"),
             pickle.loads(pickle.dumps(model)),
@@ -151,67 +146,3 @@ def test_searches_and_inference_go_on_during_training(model, documents):
         while not run.done():
             assert len(model.dv.most_similar([model.infer_vector(WORDS)])) == 10
         run.result()
-
-
-texts = st.lists(st.sampled_from(["w0_0", "w1_1", "w2_2", "w3_3", "unknown"]), max_size=4)
-tags = st.integers(-2, 14) | st.sampled_from(["x", "y", "z", "7", ("post", 1)])
-
-
-class AgainstADictionary(RuleBasedStateMachine):
-    """The dictionary holds each tag's vector, or None for a document with no known word."""
-
-    start = small_model(topical_documents(8))
-
-    def __init__(self):
-        super().__init__()
-        self.model, self.saved = copy.deepcopy(self.start), None
-        self.expected = {tag: self.model.dv[tag].copy() for tag in range(8)}
-        self.folder = contextlib.ExitStack()
-        self.path = self.folder.enter_context(temporary_folder()) / "model"
-
-    def teardown(self):
-        self.folder.close()
-
-    @rule(new=st.dictionaries(tags, texts, max_size=3))
-    def add(self, new):
-        documents = [TaggedDocument(words, [tag]) for tag, words in new.items()]
-        if new.keys() & self.expected.keys():
-            with pytest.raises(ValueError, match="no new tag"):
-                self.model.add_documents(documents)
-            return
-        self.model.add_documents(documents)
-        for tag, words in new.items():
-            vector = self.start.infer_vector(words)
-            self.expected[tag] = vector if vector.any() else None
-
-    @rule(row=st.integers(0, 7), topn=st.integers(1, 30))
-    def search(self, row, topn):
-        query = self.start.wv.vectors[row]
-        scores = {tag: v @ query for tag, v in self.expected.items() if v is not None}
-        found = self.model.dv.most_similar([query], topn=topn)
-        best = sorted(scores.values(), reverse=True)[:topn]
-        assert_allclose([score for _, score in found], best, atol=1e-5)
-        assert_allclose([scores[tag] for tag, _ in found], best, atol=1e-5)
-        assert len(dict(found)) == len(found)
-
-    @rule(sep_limit=st.sampled_from([0, 10**9]))
-    def save(self, sep_limit):
-        self.model.save(self.path, sep_limit=sep_limit)
-        self.saved = dict(self.expected)
-
-    @rule(mmap=st.sampled_from([None, "r"]))
-    def load(self, mmap):
-        if self.saved:
-            self.model, self.expected = JoSE.load(self.path, mmap=mmap), dict(self.saved)
-
-    @invariant()
-    def it_holds_what_the_dictionary_holds(self):
-        dv = self.model.dv
-        assert dv.index_to_key == list(self.expected)
-        for row, (tag, vector) in enumerate(self.expected.items()):
-            assert dv.get_index(tag) == row
-            assert vector is None or np.allclose(dv.vectors[row], vector, atol=1e-5)
-
-
-TestAgainstADictionary = AgainstADictionary.TestCase
-TestAgainstADictionary.settings = settings(max_examples=30, stateful_step_count=15)

@@ -4,29 +4,78 @@ from __future__ import annotations
 
 import logging
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
-from gensim_jose.cli import inputs, models, output
-from gensim_jose.model import positions
-from gensim_jose.model.documents import wordless
+import numpy as np
+
+from gensim_jose import adding, previews
+from gensim_jose.cli import inputs, linked, output
+from gensim_jose.corpus.loaded import LoadedCorpus
+from gensim_jose.jose import JoSE
+from gensim_jose.matching import Matched
+from gensim_jose.model import identity, tagging
+
+if TYPE_CHECKING:
+    from gensim_jose.search.entries import Entries
 
 logger = logging.getLogger(__name__)
 
 
-def run(options: Namespace) -> None:
-    if options.index and "-" in options.inputs:
-        raise ValueError("with --index the input is read twice; name a file")
-    with models.changing(options, *options.inputs) as (model, index):
-        documents, before = inputs.documents_like(model, options), len(model._embedding.spans)
-        tags = model.add_documents(documents)
-        if len(model._embedding.spans) > before and positions.repeats_earlier(model._embedding):
+def _indexes(model: JoSE, options: Namespace) -> dict[str, Entries]:
+    """Read them before any change, so that a fault in the one that is named changes nothing."""
+    indexes = {}
+    for file in linked.indexes_of(model, options, only_whole=True):
+        from gensim_jose.search import stored
+
+        try:
+            entries = stored.read(file, model)
+            entries.follow(model)
+        except ValueError as error:
+            if file == options.index:
+                raise
+            logger.warning("%s was left as it is: %s", file, error)
+        else:
+            previews.load(file, entries.own)
+            indexes[file] = entries
+    return indexes
+
+
+def _refuse_other_ids(model: JoSE, corpus: LoadedCorpus) -> None:
+    """Under another column's ids, the same rows would pass for new ones."""
+    tags, earlier = corpus.tags, (model.dv.table_options or {}).get("id_column")
+    if tags.has_ids and (tags.table_options or {})["id_column"] != earlier:
+        rows = identity.repeated_rows(tagging.text_hashes(model.dv), tags.hashes, tags.word_counts)
+        if count := np.count_nonzero((rows >= 0) & (tagging.rows_by_tag(model.dv, tags) < 0)):
             raise ValueError(
-                "the model has these very rows already, and nothing was added. To add them again, "
-                "give them ids."
+                f"the model has {count:,} of these rows under other ids, and nothing was added. "
+                "Leave out --id-column, to read the table as the first one was read."
             )
-        if index is not None:
-            with output.no_warnings():  # the first reading gave them
-                index.add(documents)
-    if blank := int(wordless(model.dv)[-len(tags) :].sum()):
+
+
+def run(options: Namespace) -> None:
+    with linked.changing(options, *options.inputs) as (model, target):
+        indexes = _indexes(model, options)
+        corpus = adding.read(model, inputs.documents_like(model, options))
+        _refuse_other_ids(model, corpus)
+        store, rows, is_new = adding.add(model, corpus, may_be_rerun=True)
+        found = Matched(corpus, store, corpus.batch.tags, rows)
+        behind = [file for file, entries in indexes.items() if entries.catch_up(model, found)]
+        is_linked = bool(options.index) and linked.link(model, target, options.index)
+        if is_new.any() or is_linked or options.output:
+            model.save(target)
+        else:
+            previews.save(target, model.dv)
+        for file in behind:
+            from gensim_jose.search import stored
+
+            stored.write(indexes[file], file)
+    if blank := int(model.dv.is_wordless[rows[is_new]].sum()):
         logger.warning("%i of the new documents have no word that the model knows", blank)
-    result = {"added": len(tags), "documents": len(model.dv)}
-    output.show(options, result, ["added {added:,} documents; now {documents:,}".format(**result)])
+    result = {
+        "added": int(is_new.sum()),
+        "skipped": int((~is_new & (rows >= 0)).sum()),
+        "documents": int(model.dv.is_document.sum()),
+    }
+    skipped = ", and skipped {skipped:,} that the model has" * bool(result["skipped"])
+    summary = "added {added:,} documents" + skipped + "; now {documents:,}"
+    output.show(options, result, [summary.format(**result)])

@@ -14,7 +14,6 @@ from gensim_jose.cli import inputs, models, output
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tables.layout import Column
 from gensim_jose.jose import JoSE
-from gensim_jose.model.documents import labels, wordless
 from gensim_jose.storage.locations import display_name
 
 logger = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
         _Labelled(number if key is None else key, [as_text(cell).strip() for cell in cells])
         for number, (key, _, cells) in enumerate(found)
     ]
-    documents = np.flatnonzero(~labels(model.dv))
+    documents = np.flatnonzero(model.dv.is_text)
     if by_position and len(records) == len(model.dv):  # with a line for each label too
         documents = np.arange(len(model.dv))
     if by_position and len(records) != len(documents):
@@ -52,7 +51,7 @@ def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
         ],
         np.int64,
     )
-    is_wordless = wordless(model.dv)[rows]
+    is_wordless = model.dv.is_wordless[rows]
     if is_wordless.any():
         logger.warning("left out %i documents that have no known word", is_wordless.sum())
     rows, records = rows[~is_wordless], list(itertools.compress(records, ~is_wordless))

@@ -11,8 +11,7 @@ from typing import Any
 from gensim_jose.cli import models, output
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.model.documents import wordless
-from gensim_jose.storage import files
+from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import (
     display_name,
     extended,
@@ -72,19 +71,22 @@ def run(options: Namespace) -> None:
     if kind == "projector":
         for file in _PROJECTOR_FILES:
             refuse_overwriting(options.model, extended(target, f"/{file}"))
+            kinds.refuse_other_kind(extended(target, f"/{file}"), None)
     else:
         for file in (target, keys_file(target)) if kind == "npy" else (target,):
             models.check_output(file, options.model)
     model = models.load(options)
     vectors = model.wv if options.vectors == "words" else model.dv
-    keys = vectors.index_to_key
-    if count := int(wordless(vectors).sum()):
-        logger.warning("%i documents have no known word, so their vectors mean nothing", count)
+    exported = vectors.for_export()
+    keys = exported.index_to_key
+    if vectors is model.dv and (count := int((model.dv.is_wordless & model.dv.is_document).sum())):
+        logger.warning("%i documents have no known word, so their vectors are zeros", count)
     if kind == "npy":
-        write_npy(target, keys, vectors.vectors)
+        write_npy(target, keys, exported.vectors)
     elif kind == "projector":
-        previews = [models.preview(model, tag) for tag in keys] if vectors is model.dv else []
-        _write_projector(target, keys, vectors.vectors, previews)
+        has_previews = options.previews and vectors is model.dv
+        previews = [models.preview(model, tag) for tag in keys] if has_previews else []
+        _write_projector(target, keys, exported.vectors, previews)
     else:
         vectors.save_word2vec_format(target, binary=kind == "word2vec-binary")
     name = display_name(target)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import sys
 from argparse import Namespace
@@ -31,11 +32,14 @@ def run(options: Namespace) -> None:
         models.check_output(target, options.model, *options.inputs)
     model = models.load(options)
     model.workers = options.workers
+    inputs.recall(model, options, is_same_table=False)
     ids: list[Any] = []
 
     def documents() -> Iterator[list[str]]:
         texts = enumerate(options.text) if options.text else inputs.texts(options, model.tokenizer)
-        for tag, text in texts:
+        head = list(itertools.islice(texts, models.TEXTS_TO_JUDGE))
+        models.refuse_raw_text(model, (text for _, text in head))
+        for tag, text in itertools.chain(head, texts):
             ids.append(tag)
             words = model.tokenize(text)
             if options.text:

@@ -2,54 +2,56 @@
 
 from __future__ import annotations
 
-import contextlib
 import csv
 import difflib
 import io
 import logging
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, Any
 
+import numpy as np
+
+from gensim_jose import migration, previews
+from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
 from gensim_jose.jose import JoSE
-from gensim_jose.model import columns
-from gensim_jose.model.keyed_vectors import Vectors
-from gensim_jose.storage import files, windows
-from gensim_jose.storage.locations import display_name, is_same, local_path, refuse_overwriting
-
-if TYPE_CHECKING:
-    from gensim_jose.search import SearchIndex
+from gensim_jose.storage import files, kinds, windows
+from gensim_jose.storage.locations import display_name, local_path, refuse_overwriting
 
 logger = logging.getLogger(__name__)
 
+_NEEDS_TOKENIZER = (
+    "the model was trained on lists of tokens, and cannot know how they were split. Pass "
+    "--tokenizer words+chars or words for raw text, or spaces for text that is split already."
+)
+_MOST_LOST_WORDS = 0.05
+TEXTS_TO_JUDGE = 200
 
-def load(options: Namespace) -> JoSE:
-    model = JoSE.load(options.model, mmap="r")
-    model.tokenizer = getattr(options, "tokenizer", None) or model.tokenizer
-    model._knows_tokenizer = True  # the commands take only raw text
+
+def load(options: Namespace, to_change: bool = False) -> JoSE:
+    """Windows does not replace a file that is mapped, so one that may change is read."""
+    model = JoSE.load(options.model, mmap=None if to_change else "r")
+    previews.load(options.model, model.dv)
+    known, given = model.embedding.tokenizer, getattr(options, "tokenizer", None)
+    if to_change and given and known and given != known:
+        raise ValueError(f"the model splits text with {known!r}; leave out --tokenizer {given}")
+    if given:
+        model.tokenizer = given
+    elif not known and options.command == "add":
+        raise ValueError(_NEEDS_TOKENIZER)
     return model
 
 
-@contextlib.contextmanager
-def changing(options: Namespace, *sources: str) -> Iterator[tuple[JoSE, SearchIndex | None]]:
-    """Yield the model and any index, and save both if the block succeeds."""
-    target = options.output or options.model
-    if options.index and not is_same(target, options.model):
-        raise ValueError("--index changes the index of MODEL itself, so it cannot go with -o")
-    check_output(target, options.index, *sources)
-    check_output(options.index, options.model, *sources)
-    model, index = JoSE.load(options.model), None
-    knew_tokenizer, model._knows_tokenizer = model._knows_tokenizer, True
-    if options.index:
-        from gensim_jose.search import SearchIndex
-
-        index = SearchIndex.load(options.index, model)
-    yield model, index
-    model._knows_tokenizer = knew_tokenizer
-    model.save(target)
-    if index is not None:
-        index.save(options.index)
+def refuse_raw_text(model: JoSE, texts: Iterable[str]) -> None:
+    """For a model of tokens, text is split at spaces, unless that plainly loses its words."""
+    if model.embedding.tokenizer is None:
+        sample = " ".join(text[:10_000] for text in texts)
+        known, split = model.wv.key_to_index, tokenizer_named(FOR_RAW_TEXT)
+        pieces = sample.split()
+        lost = sum(word in known for piece in pieces if piece not in known for word in split(piece))
+        if lost > _MOST_LOST_WORDS * sum(piece in known for piece in pieces):
+            raise ValueError(_NEEDS_TOKENIZER)
 
 
 def refuse_replacing_topics(target: str) -> None:
@@ -63,17 +65,16 @@ def refuse_replacing_topics(target: str) -> None:
 
 
 def preview(model: JoSE, tag: Any) -> str:
-    return model._previews.get(tag, "")
+    return model.dv.preview(model.dv.row_of(tag))
 
 
-def described(
-    dv: Vectors, previews: Mapping[Any, str], tag: Any, **scores: float
-) -> dict[str, Any]:
+def listed(tag: Any, text: str, kept: Mapping[str, Any] | None, **scores: float) -> dict[str, Any]:
     """Return a document as the commands list it."""
-    kept = columns.of_row(dv, dv.row_of(tag))
-    return {"id": tag, **scores, "preview": previews.get(tag, "")} | (
-        {"columns": kept} if kept else {}
-    )
+    return {"id": tag, **scores, "preview": text} | ({"columns": kept} if kept else {})
+
+
+def described(model: JoSE, tag: Any, **scores: float) -> dict[str, Any]:
+    return listed(tag, preview(model, tag), model.dv.kept_values(model.dv.row_of(tag)), **scores)
 
 
 def line_of(document: dict[str, Any], width: int) -> str:
@@ -94,18 +95,26 @@ def warn_of_unknown_words(model: JoSE, words: list[str]) -> None:
         logger.warning("left out words that the model does not know: %s%s", shown, more)
 
 
-def tag_named(model: JoSE, name: str | int) -> Any:
-    """Return the tag that an id from the command line or a table stands for."""
-    for tag in (name, str(name), *([int(name)] if str(name).removeprefix("-").isdecimal() else [])):
-        if model.dv.row_of(tag) >= 0:
-            return tag
+def find_tag(model: JoSE, name: str | int) -> Any:
+    """Return the tag that an id from the command line or a table stands for, or None."""
+    tags = name, str(name), *([int(name)] if str(name).removeprefix("-").isdecimal() else [])
+    return next((tag for tag in tags if model.dv.row_of(tag) >= 0), None)
+
+
+def no_such_id(model: JoSE, name: str | int) -> ValueError:
     hint = suggestion(str(name), model.dv.key_to_index)
-    examples = ", ".join(map(repr, model.dv.index_to_key[:3]))
-    raise ValueError(f"no document has the id {name!r}{hint or f'; the first ids are {examples}'}")
+    examples = ", ".join(map(repr, model.dv.tags_at(np.flatnonzero(model.dv.is_document)[:3])))
+    return ValueError(f"no document has the id {name!r}{hint or f'; the first ids are {examples}'}")
 
 
-def check_output(target: str | None, *sources: str | None) -> None:
-    """Refuse, before the work, a file that could not be written or that is an input."""
+def tag_named(model: JoSE, name: str | int) -> Any:
+    if (tag := find_tag(model, name)) is None:
+        raise no_such_id(model, name)
+    return tag
+
+
+def check_output(target: str | None, *sources: str | None, kind: str | None = None) -> None:
+    """Refuse, before the work, a file that is an input, is of another kind or cannot be written."""
     if target is None:
         return
     if target == "-" or target.endswith(("/", os.sep)):
@@ -115,9 +124,12 @@ def check_output(target: str | None, *sources: str | None) -> None:
     for source in filter(None, sources):
         refuse_overwriting(source, target)
         within = local_path(source)
+        for side_file in migration.side_files_of(within) if within else ():
+            refuse_overwriting(side_file, target)
         if path and within and within.resolve() in path.resolve().parents:
             raise ValueError(f"{target} is inside the input folder; write it somewhere else")
     files.check_writable(target)
+    kinds.refuse_other_kind(target, kind)
 
 
 def write_table(stream: IO[bytes], rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:

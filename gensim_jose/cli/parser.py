@@ -110,7 +110,7 @@ def _add_tokenizer(parser: argparse.ArgumentParser, default: str) -> None:
 def _add_keeping(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--keep-column", action="append", metavar="NAME", help="store it too; may be repeated")
-    add("--no-previews", action="store_true", help="do not keep the start of each document")
+    add("--no-previews", action="store_true", help="write no file with the start of each text")
 
 
 def _add_workers(parser: argparse.ArgumentParser) -> None:
@@ -211,18 +211,20 @@ def _topics(parser: argparse.ArgumentParser) -> None:
     add("--name", type=_naming, metavar="N=NAME", help="name a topic", **repeated)
     add("--merge", type=_numbers, metavar="N,N", help="make topics one", **repeated)
     add("--split", type=int, metavar="N", help="split a topic in two", **repeated)
+    _add_tokenizer(parser, "the model's")
     _add_reading(parser)
 
 
 def _add_changing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="MODEL", help="default: replace MODEL")
-    parser.add_argument("--index", metavar="FILE", help="a search index to change alike")
+    parser.add_argument("--index", metavar="FILE", help="an index that the model does not know of")
 
 
 def _add(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
     _add_changing(parser)
     _add_keeping(parser)
+    _add_tokenizer(parser, "the model's")
     _add_reading(parser)
 
 
@@ -238,6 +240,7 @@ def _place(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="FILE", help=_TABLE_HELP)
     add("--topic-column", default="topic", metavar="NAME", help="default: topic")
     add("--min-fit", type=float, metavar="X", help="the least cosine to a topic that counts")
+    _add_tokenizer(parser, "the model's")
     _add_reading(parser)
 
 
@@ -256,6 +259,7 @@ def _index(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="INDEX", help="where to save the index")
     add("--language", metavar="NAME", help="such as english, for stems and stop words")
     _add_keeping(parser)
+    _add_tokenizer(parser, "the model's")
     _add_reading(parser)
 
 
@@ -290,6 +294,7 @@ def _export(parser: argparse.ArgumentParser) -> None:
         help="default: npy for .npy, word2vec-binary for .bin, else word2vec",
     )
     add("--vectors", choices=["words", "documents"], default="words", help="default: words")
+    add("--previews", action="store_true", help="for projector: with the start of each text")
 
 
 _COMMANDS = {
@@ -315,7 +320,7 @@ def make_parser() -> argparse.ArgumentParser:
     for name, (add_arguments, text) in _COMMANDS.items():
         command = commands.add_parser(name, help=text, description=f"{text.capitalize()}.")
         if name != "train":
-            command.add_argument("model", metavar="MODEL", help="a saved model that you trust")
+            command.add_argument("model", metavar="MODEL", help="a saved model")
         add_arguments(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_argument("-q", "--quiet", action="store_true", help="show no progress")

@@ -20,8 +20,11 @@ def run(options: Namespace) -> None:
     models.check_output(options.output, options.model, options.topics, *options.inputs)
     model = models.load(options)
     topics = TopicModel.load(options.topics)
-    topics._check_space(model)
-    vectors = match(model, inputs.documents(options, model.tokenizer)).vectors
+    if topics.state_:
+        topics.state_.require_space_of(model)
+    inputs.recall(model, options)
+    inputs.settle_tokenizer(model, options)
+    vectors = match(model, inputs.documents(options, model.tokenizer)).vectors(model)
     numbers, fits = topics.predict(vectors, min_fit=options.min_fit, return_fit=True)
     names = {topic.number: topic.title.partition(" ")[2] for topic in topics.topics_}
     added = [options.topic_column + ending for ending in ("", "_name", "_fit")]

@@ -10,7 +10,6 @@ import numpy as np
 from gensim_jose.cli import models, output
 from gensim_jose.corpus.tokenizers import split_words
 from gensim_jose.jose import JoSE
-from gensim_jose.model.documents import labels, wordless
 
 
 def _known_words(model: JoSE, given: list[str]) -> list[str]:
@@ -32,7 +31,7 @@ def _query(model: JoSE, options: Namespace) -> tuple[Any, list[Any]]:
     if options.document is not None:
         tags = [models.tag_named(model, name) for name in options.document]
         for tag in tags:
-            if wordless(model.dv)[model.dv.row_of(tag)]:
+            if model.dv.is_wordless[model.dv.row_of(tag)]:
                 raise ValueError(f"the model knows no word of the document {tag!r}")
         return np.mean(model.dv[tags], axis=0), tags
     words = [word for text in options.text for word in model.tokenize(text)]
@@ -52,21 +51,19 @@ def run(options: Namespace) -> None:
     among_words = options.find == "words" if options.find else bool(options.words)
     if among_words != bool(options.words):
         own_keys = []
-    vectors = model.wv if among_words else model.dv
-    nearest = vectors.without(
-        labels(vectors),
-        lambda count: vectors.most_similar([vector], topn=count),
-        options.count + len(own_keys),
-    )
+    depth, dv = options.count + len(own_keys), model.dv
+    if among_words:
+        nearest = model.wv.most_similar([vector], topn=depth)
+    else:
+        nearest = dv.without(
+            dv.is_label, lambda count: dv.most_similar([vector], topn=count), depth
+        )
     others = [(key, similarity) for key, similarity in nearest if key not in own_keys]
     found = others[: options.count]
     if among_words:
         result = [{"word": word, "similarity": similarity} for word, similarity in found]
         lines = [f"{similarity:6.3f}  {word}" for word, similarity in found]
     else:
-        result = [
-            models.described(model.dv, model._previews, tag, similarity=similarity)
-            for tag, similarity in found
-        ]
+        result = [models.described(model, tag, similarity=similarity) for tag, similarity in found]
         lines = [f"{item['similarity']:6.3f}  {models.line_of(item, 100)}" for item in result]
     output.show(options, result, lines)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
+import hashlib
 import importlib
 import itertools
 import logging
@@ -10,13 +12,11 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from gensim_jose.cli import inputs, models, output
+from gensim_jose.cli import inputs, linked, models, output
 from gensim_jose.core import arguments
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
-from gensim_jose.model import columns
-from gensim_jose.model.documents import labels
-from gensim_jose.storage import files
+from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import is_same
 from gensim_jose.topics import Topic, TopicModel
 
@@ -25,16 +25,17 @@ logger = logging.getLogger(__name__)
 _USUAL_NUMBER = 10
 
 
+class _NumberedFromOne(TopicModel):
+    _first_number = 1
+
+
 def _described(model: JoSE, topic: Topic, is_new: bool) -> dict[str, Any]:
     described = {
         "topic": topic.number,
         "size": topic.size,
         "tightness": topic.tightness,
         "words": [{"word": word, "similarity": similarity} for word, similarity in topic.words],
-        "documents": [
-            models.described(model.dv, model._previews, tag, similarity=s)
-            for tag, s in topic.documents
-        ],
+        "documents": [models.described(model, tag, similarity=s) for tag, s in topic.documents],
     }
     return (
         described | ({"name": topic.name} if topic.name else {}) | ({"new": True} if is_new else {})
@@ -55,21 +56,21 @@ def _lines(described: list[dict[str, Any]], ended: list[int]) -> Iterator[str]:
 def _memberships(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
     dv, numbers = model.dv, topics.labels_.tolist()
     yield ["id", "topic", "similarity", "preview", *map(output.cell, dv.kept_columns)]
-    is_label = labels(dv)
+    is_text = dv.is_text
     for row, (tag, number) in enumerate(strict_zip(dv.index_to_key, numbers)):
-        if is_label[row]:
+        if not is_text[row]:
             continue
         place = (
             [number, f"{dv.vectors[row] @ topics[number].center:.4f}"] if number >= 0 else ["", ""]
         )
-        kept = ["" if v is None else output.cell(v) for v in columns.of_row(dv, row).values()]
+        kept = ["" if v is None else output.cell(v) for v in dv.kept_values(row).values()]
         yield [output.cell(tag), *place, output.cell(models.preview(model, tag)), *kept]
 
 
-def _refit(topics: TopicModel, model: JoSE, texts: Any, wanted: int | str | None) -> None:
+def _refit(topics: TopicModel, model: JoSE, texts: Any, wanted: Any) -> None:
     before = len(topics.topics_)
-    if wanted:
-        topics.set_params(n_topics=wanted)._fitted().asked_for = 0  # so that it counts as changed
+    if wanted and topics.state_:
+        topics.n_topics, topics.state_.asked_for = wanted, 0  # so that it counts as changed
     if len(topics.fit(model, texts).ended_topics_) == before:
         raise ValueError(
             "none of these topics carries over to this model, and nothing was written. Check that "
@@ -79,8 +80,7 @@ def _refit(topics: TopicModel, model: JoSE, texts: Any, wanted: int | str | None
 
 def _found(model: JoSE, options: Namespace) -> TopicModel:
     texts = inputs.documents(options, model.tokenizer) if options.inputs else None
-    topics = TopicModel.load(options.load) if options.load else TopicModel()
-    topics._first_number = 1
+    topics = _NumberedFromOne.load(options.load) if options.load else _NumberedFromOne()
     topics.set_params(n_documents=options.documents, random_state=options.seed)
     topics.n_words = options.words or topics.n_words
     if options.refit:
@@ -112,32 +112,70 @@ def _check(options: Namespace) -> None:
     targets = {flag: target for flag, target in targets.items() if target}
     for flag, target in targets.items():
         loaded = None if flag == "save" else options.load
-        models.check_output(target, options.model, loaded, *options.inputs)
+        models.check_output(
+            target,
+            options.model,
+            loaded,
+            *options.inputs,
+            kind=kinds.TOPICS if flag == "save" else None,
+        )
     for first, second in itertools.combinations(targets, 2):
         if is_same(targets[first], targets[second]):
             raise ValueError(f"--{first} and --{second} need a file each")
-    if options.save and not (options.load and is_same(options.load, options.save)):
-        models.refuse_replacing_topics(options.save)
     if "-" in options.inputs:
         raise ValueError("--texts may be read more than once; name a file")
     if (options.name or options.merge or options.split or options.refit) and not options.save:
         logger.warning("without --save, these changes are shown but not kept")
 
 
+def _saves_in_place(options: Namespace) -> bool:
+    return bool(options.load) and is_same(options.load, options.save)
+
+
+def _digest(model: JoSE, options: Namespace) -> str:
+    """Sum up all that decides what the command saves."""
+    names = "topics", "words", "documents", "seed", "refit", "name", "merge", "split"
+    facts = [getattr(options, name) for name in names], len(options.inputs), bool(options.load)
+    digest = hashlib.sha256(repr((facts, model.embedding.space_name())).encode())
+    digest.update(model.dv.snapshot().serials.tobytes())
+    if options.load and not _saves_in_place(options):
+        with files.reading(options.load) as stream:
+            digest.update(stream.read())
+    return digest.hexdigest()[:32]
+
+
+def _saved_before(digest: str, options: Namespace) -> TopicModel | None:
+    """A command that is run again must not edit or refit its own result."""
+    if kinds.kind_of(options.save) == kinds.TOPICS:
+        saved = TopicModel.load(options.save)
+        if saved.state_ and saved.state_.command == digest:
+            return saved
+    if not _saves_in_place(options):
+        models.refuse_replacing_topics(options.save)
+    return None
+
+
 def run(options: Namespace) -> None:
     _check(options)
     page = options.html and importlib.import_module("gensim_jose.cli.page.page")
-    model = models.load(options)
-    topics = _found(model, options)
+    with linked.lock(options.model, options) if options.save else contextlib.nullcontext():
+        model = models.load(options, to_change=bool(options.save))
+        inputs.recall(model, options)
+        inputs.settle_tokenizer(model, options)
+        digest = _digest(model, options) if options.save else ""
+        saved = _saved_before(digest, options) if options.save else None
+        topics = saved.assign(model) if saved else _found(model, options)
+        if page:
+            output.progress(options, "drawing the map")
+            html = page.page(model, topics, options)  # first, for it may refuse the dates
+            with files.writing(options.html) as stream:
+                stream.write(html.encode())
+        if options.save and topics.state_ and not saved:
+            linked.link_and_save(model, options, options.save)
+            topics.state_.command = digest
+            topics.save(options.save)
     new = topics.new_topics_ if options.refit else []
     described = [_described(model, topic, topic.number in new) for topic in topics.topics_]
-    if page:
-        output.progress(options, "drawing the map")
-        html = page.page(model, topics, options)  # first, for it may refuse the dates
-        with files.writing(options.html) as stream:
-            stream.write(html.encode())
-    if options.save:
-        topics.save(options.save)
     if options.csv:
         with files.writing(options.csv) as stream:
             stream.write(codecs.BOM_UTF8)  # without it, Excel guesses another encoding

@@ -11,14 +11,18 @@ from pathlib import Path
 
 from gensim.models.callbacks import CallbackAny2Vec
 
-from gensim_jose.cli import inputs, models, output
+from gensim_jose import previews
+from gensim_jose.cli import inputs, linked, models, output
 from gensim_jose.cli.parser import MODEL_OPTIONS
+from gensim_jose.corpus import sources
 from gensim_jose.corpus.tables.parts import format_of
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
 from gensim_jose.jose import JoSE
+from gensim_jose.model.reading import reading_of
+from gensim_jose.storage import kinds
 from gensim_jose.storage.files import try_folder
 from gensim_jose.storage.folders import folder_listing
-from gensim_jose.storage.locations import display_name
+from gensim_jose.storage.locations import display_name, local_path
 from gensim_jose.training import progress
 
 logger = logging.getLogger(__name__)
@@ -39,12 +43,13 @@ class _EpochLines(CallbackAny2Vec):
 
 def _train_here(model: JoSE, options: Namespace) -> None:
     documents = inputs.documents(options, model.tokenizer, not options.no_previews)
-    with model._source(documents, None).encoded() as corpus:
+    with sources.resolve(documents, None, reading_of(model)).encoded() as corpus:
         output.progress(options, f"read {len(corpus):,} documents, {corpus.total_words:,} tokens")
         if not corpus.total_words:
             raise ValueError(f"{display_name(options.inputs[0])} holds no words")
         silent = options.quiet or progress.is_shown(model.progress)
-        model._build_and_train(corpus, None, [] if silent else [_EpochLines(options)])
+        model.build_vocab(corpus)
+        model.train(corpus, epochs=model.epochs, callbacks=[] if silent else [_EpochLines(options)])
 
 
 def _train_on_ray(model: JoSE, options: Namespace) -> None:
@@ -96,7 +101,10 @@ def _save(model: JoSE, target: str) -> None:
 
 def run(options: Namespace) -> None:
     started = time.perf_counter()
-    models.check_output(options.output, options.pretrained, *options.inputs)
+    models.check_output(options.output, options.pretrained, *options.inputs, kind=kinds.MODEL)
+    texts = previews.file_of(options.output)
+    if not options.no_previews and local_path(texts):
+        models.check_output(texts, *options.inputs, kind=kinds.PREVIEWS)
     names = (*MODEL_OPTIONS, "pooling", "subwords", "workers", "encoding")
     settings = {name: getattr(options, name) for name in names}
     model = (JoSE.paper if options.paper else JoSE)(
@@ -112,7 +120,10 @@ def run(options: Namespace) -> None:
         raise ValueError("--checkpoint-dir and --documents-url are for Ray; pass --num-workers too")
     else:
         _train_here(model, options)
-    _save(model, options.output)
+    model.dv.previews = model.dv.previews or {}  # those of a model that this replaces must go
+    with linked.lock(options.output, options):
+        linked.inherit(model, options.output)
+        _save(model, options.output)
     result = {
         "model": display_name(options.output),
         "documents": len(model.dv),
@@ -122,4 +133,7 @@ def run(options: Namespace) -> None:
         "seconds": round(time.perf_counter() - started, 1),
     }
     summary = "saved {model}: {documents:,} documents and {words:,} words, in {seconds} s"
+    if model.dv.previews:
+        result["previews"] = display_name(texts)
+        summary += "; the start of each text is in {previews}, which nothing needs"
     output.show(options, result, [summary.format(**result)])

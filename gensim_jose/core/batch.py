@@ -13,6 +13,8 @@ Floats = NDArray[np.float32]
 Numbers = NDArray[np.float64]
 Tokens = NDArray[np.int32]
 Indices = NDArray[np.int64]
+Hashes = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 # Long documents are cut into pieces of this many tokens, so that all workers can share one.
 # A document's last piece is always shorter, if need be empty: that is how its end is known.
@@ -95,6 +97,19 @@ class Batch:
             offsets - offsets[0],
             self.tags[tag_offsets[0] : tag_offsets[-1]],
             tag_offsets - tag_offsets[0],
+        )
+
+    def in_whole_documents(self) -> Batch:
+        """Undo ``in_pieces``. The last piece must end a document."""
+        last = np.flatnonzero(self.is_last)
+        if len(last) == len(self):
+            return self
+        tag_counts = self.tag_counts[last]
+        return Batch(
+            self.tokens,
+            np.append(0, self.offsets[last + 1]),
+            self.tags[spans(self.tag_offsets[last], tag_counts)],
+            offsets_of(tag_counts),
         )
 
     def in_pieces(self) -> Batch:

@@ -26,11 +26,11 @@ def map_ahead(
     function: Callable[[Item], Result],
     items: Iterable[Item],
     threads: int,
-    on_exit: Callable[[], None] = lambda: None,
+    on_abort: Callable[[], None] = lambda: None,
 ) -> Generator[Result, None, None]:
     """Map in order on background threads, at most `threads` items ahead of the consumer.
 
-    ``Executor.map`` would read all of `items` at once. `on_exit` may hurry the calls that
+    ``Executor.map`` would read all of `items` at once. `on_abort` may hurry the calls that
     are still running when the consumer gives up.
     """
     pending: deque[Future[Result]] = deque()
@@ -42,8 +42,10 @@ def map_ahead(
                 yield _result(pending.popleft())
         while pending:
             yield _result(pending.popleft())
+    except BaseException:
+        on_abort()
+        raise
     finally:
-        on_exit()
         pool.shutdown(cancel_futures=True)
 
 

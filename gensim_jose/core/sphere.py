@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gensim_jose.core.batch import Floats
+from gensim_jose.core.batch import Floats, Mask
 
 # Squared lengths within this of 1 are left alone, so that a frozen row keeps its bits.
 TOLERANCE = 2e-5
@@ -57,3 +57,7 @@ def fill_random(matrix: Floats, seed: list[int], pole: float) -> None:
         chunk -= 0.5
         chunk[:, 0] += pole * np.sqrt(matrix.shape[1] / 12)  # the root is a row's expected length
         normalise(chunk)
+
+
+def zero_rows(matrix: Floats) -> Mask:
+    return np.logical_not(matrix.any(axis=1))  # type: ignore[no-any-return]

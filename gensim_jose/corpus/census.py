@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Optional
 
 import numpy as np
 from gensim.utils import prune_vocab
 from numpy.typing import NDArray
 
-from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, offsets_of, spans
+from gensim_jose.core.batch import PIECE_TOKENS, Batch, Hashes, Indices, offsets_of, spans
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.notes import Notes
@@ -32,14 +32,34 @@ class Tags:
     names: list[Any]
     word_counts: Indices
     doc_counts: Indices
-    is_label: NDArray[np.bool_] | None = None  # None if no document has several tags
-    # As in ``Notes``. With an opening, `numbers` are positions within this corpus.
-    opening: list[int] | None = None
-    columns: dict[str, list[Any]] | None = None
+    hashes: Hashes  # the sum of the hashes of each tag's documents
+    is_label: NDArray[np.bool_]
+    has_several_a_document: bool = False
+    # As in ``Notes``.
+    is_untagged: bool = False
+    has_ids: bool = False
+    table_options: dict[str, Any] | None = None
+    columns: dict[str, list[Any]] = field(default_factory=dict)
     previews: list[str] | None = None
+
+    @classmethod
+    def none(cls) -> Tags:
+        empty = np.empty(0, np.int64)
+        return cls(empty, [], empty, empty, empty, np.empty(0, bool))
 
     def __len__(self) -> int:
         return len(self.word_counts)
+
+    def places_of(self, codes: Indices) -> Indices:
+        """Turn a lexicon's codes for tags into indices into these arrays."""
+        is_from_zero = not len(self.numbers) or self.numbers[-1] == len(self.numbers) - 1
+        places = codes if is_from_zero else np.searchsorted(self.numbers, codes)
+        return np.where(codes >= 0, places, len(self.numbers) - 1 - codes)
+
+    def at(self, places: Iterable[int]) -> list[Any]:
+        """Return some of the tags themselves."""
+        count = len(self.numbers)
+        return [int(self.numbers[p]) if p < count else self.names[p - count] for p in places]
 
 
 @dataclass
@@ -93,7 +113,7 @@ def tally(
 ) -> tuple[Tags, int, int, str | None]:
     """Return the tags, the numbers of documents and of tokens, and the tokenizer."""
     codes, lengths = [np.empty(0, np.int64)], [np.empty(0, np.int16)]
-    tag_counts = [np.empty(0, np.int32)]
+    tag_counts, last_tag_counts = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
     documents = tokens = 0
     for batch in batches:
         documents += batch.document_count
@@ -102,8 +122,9 @@ def tally(
             codes.append(batch.tags.copy())  # a view would keep the whole block
             lengths.append(np.repeat(batch.lengths, batch.tag_counts).astype(np.int16))
             tag_counts.append(batch.tag_counts.astype(np.int32))
+            last_tag_counts.append(tag_counts[-1][batch.is_last])
     if not keeps_tags:
-        return Tags(codes[0], [], codes[0], codes[0]), documents, tokens, notes.tokenizer
+        return Tags.none(), documents, tokens, notes.tokenizer
     # As unsigned numbers the codes -1, -2, ... follow the int tags, in reverse.
     distinct, rows = np.unique(np.concatenate(codes).view(np.uint64), return_inverse=True)
     n_numbers = len(distinct) - len(names())
@@ -112,12 +133,17 @@ def tally(
     word_counts = np.bincount(rows, all_lengths, len(distinct)).astype(np.int64)
     ends_document = all_lengths < PIECE_TOKENS
     doc_counts = np.bincount(rows, ends_document, len(distinct)).astype(np.int64)
-    is_label = None
-    if max(counts.max(initial=0) for counts in tag_counts) > 1:
-        is_label = find_labels(rows, np.concatenate(tag_counts, dtype=np.int64), doc_counts)[order]
-    numbers = distinct[:n_numbers].astype(np.int64)
-    tags = Tags(numbers, names(), word_counts[order], doc_counts[order], is_label)
-    tags.opening, tags.columns, tags.previews = notes.opening, notes.columns, notes.previews
+    of_documents = np.concatenate([codes[0], *notes.hashes])
+    hashes = np.zeros(len(distinct), np.int64)
+    np.add.at(hashes, rows[ends_document], np.repeat(of_documents, np.concatenate(last_tag_counts)))
+    is_label = np.zeros(len(distinct), bool)
+    if has_several := bool(max(counts.max(initial=0) for counts in tag_counts) > 1):
+        is_label = find_labels(rows, np.concatenate(tag_counts, dtype=np.int64), doc_counts)
+    tags = Tags(
+        distinct[:n_numbers].astype(np.int64), names(),
+        word_counts[order], doc_counts[order], hashes[order], is_label[order], has_several,
+        notes.is_untagged, notes.has_ids, notes.table_options, notes.columns, notes.previews,
+    )  # fmt: skip
     return tags, documents, tokens, notes.tokenizer
 
 

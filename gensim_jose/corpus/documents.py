@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import logging
 import os
-import zlib
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Optional
 
@@ -21,9 +20,7 @@ logger = logging.getLogger(__name__)
 Tagged = tuple[Words, Sequence[Hashable]]
 MaybeTagged = tuple[Words, Optional[Sequence[Hashable]]]
 
-# An untagged corpus is known by so many of its first documents, and of their first words.
-OPENING_DOCUMENTS = 16
-_OPENING_WORDS = 100
+_DOCUMENTS_TO_JUDGE = 16
 
 
 def refuse_non_corpus(documents: Any) -> None:
@@ -52,14 +49,6 @@ def refuse_non_corpus(documents: Any) -> None:
             "the documents must be an iterable of TaggedDocument, of token lists or of strings, "
             f"not {type(documents).__name__}"
         )
-
-
-def _checksum(words: Words) -> int:
-    return zlib.crc32(ascii([str(w) for w in itertools.islice(words, _OPENING_WORDS)]).encode())
-
-
-def opening_of(documents: Iterable[Words]) -> list[int]:
-    return [_checksum(words) for words in itertools.islice(documents, OPENING_DOCUMENTS)]
 
 
 def _warn_of_whole_texts(documents: list[list[Any]]) -> None:
@@ -128,7 +117,7 @@ class DocumentPass:
     def _each(self, needs_tags: bool = True) -> Iterator[MaybeTagged]:
         if isinstance(self._documents, TableCorpus):
             tokenizer = self._tokenizer_in_use()
-            yield from self._documents._documents(tokenizer, self._notes, self._temp_dir)
+            yield from self._documents.reader.documents(tokenizer, self._notes, self._temp_dir)
             return
         number, tagged_texts = -1, 0
         for number, document in enumerate(self._documents):
@@ -169,19 +158,18 @@ class DocumentPass:
         return (words for words, _ in self._each(needs_tags=False))
 
     def tagged(self) -> Iterator[Tagged]:
-        """Yield words and tags. Untagged documents get their positions, and note an opening."""
+        """Yield words and tags. Untagged documents get their positions."""
         documents = self._each()
         first = next(documents, None)
         if first is None:
             return
         is_tagged = first[1] is not None
         checked = self._checked(itertools.chain([first], documents), is_tagged)
-        if not is_tagged:
+        self._notes.is_untagged = not is_tagged
+        if not is_tagged and self._notes.are_wanted:
             # Copied, for a stream may fill one list again and again.
-            head = [(list(w), tags) for w, tags in itertools.islice(checked, OPENING_DOCUMENTS)]
-            self._notes.opening = opening_of(words for words, _ in head)
-            if self._notes.are_wanted:
-                _warn_of_whole_texts([words for words, _ in head])
+            head = [(list(w), tags) for w, tags in itertools.islice(checked, _DOCUMENTS_TO_JUDGE)]
+            _warn_of_whole_texts([words for words, _ in head])
             yield from head
         yield from checked
 

@@ -8,19 +8,21 @@ import os
 import struct
 import weakref
 import zlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from gensim_jose.core.batch import Batch, Indices
+from gensim_jose.core.batch import Batch, Hashes, Indices
+from gensim_jose.corpus.census import Tags, tally
+from gensim_jose.corpus.hashing import EMPTY_HASH, hash_documents, hash_words
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.notes import Notes
-from gensim_jose.corpus.readers import DocumentReader, Reader, Reading, reader_for
+from gensim_jose.corpus.readers import Reader, Reading, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
-from gensim_jose.storage import atomic, files, windows
+from gensim_jose.storage import atomic, files, kinds, windows
 from gensim_jose.storage.locations import (
     Location,
     TransportParams,
@@ -29,18 +31,18 @@ from gensim_jose.storage.locations import (
     refuse_overwriting,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MEMORY_BYTES = 24 << 20
 
 # The file: header, blocks, an index as compressed JSON, and the index's position.
-_MAGIC = b"JoSEcorp"
+_MAGIC = kinds.ENCODED_CORPUS_START
 _HEADER = struct.Struct("<8sQ")
 _FOOTER = struct.Struct("<Q")
 # The fields of ``Notes`` that the index may hold.
-_NOTES = ("tokenizer", "opening", "columns", "previews")
+_NOTES = ("tokenizer", "is_untagged", "has_ids", "table_options", "columns")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Contents:
     """What an ``EncodedCorpus`` holds."""
 
@@ -49,7 +51,36 @@ class Contents:
     counts: Indices
     tag_names: list[Any]
     notes: Notes
+    documents: int
     has_model_ids: bool  # the tokens are a model's rows, and `words` is empty
+
+    @classmethod
+    def of(
+        cls, stream: IO[bytes], index: dict[str, Any], name: str, notes: Notes, has_model_ids: bool
+    ) -> Contents:
+        store = BlockStore(stream, [Block(*block) for block in index["blocks"]], name)
+        counts = np.asarray(index["counts"], np.int64)
+        return cls(
+            store, index["words"], counts, index["tags"], notes, index["documents"], has_model_ids
+        )
+
+    def append(self, batch: Batch) -> None:
+        self.store.append(batch)
+        self.documents += batch.document_count
+
+    def tags(self) -> Tags:
+        if not self.notes.hashes and not self.has_model_ids:  # a file does not store them
+            self.notes.hashes = list(self._hashes())
+        return tally(self.store, lambda: self.tag_names, self.notes, keeps_tags=True)[0]
+
+    def _hashes(self) -> Iterator[Hashes]:
+        word_hashes, unfinished = hash_words(self.words), EMPTY_HASH
+        for batch in self.store:
+            ends = batch.offsets[1:][batch.is_last]
+            offsets = np.concatenate([[0], ends, [len(batch.tokens)]], dtype=np.int64)
+            hashes = hash_documents(word_hashes.take(batch.tokens), offsets, unfinished)
+            unfinished = hashes[-1]
+            yield hashes[:-1]
 
 
 def _encode(reader: Reader, lexicon: Lexicon, stream: IO[bytes]) -> dict[str, Any]:
@@ -93,7 +124,16 @@ def _read_index(stream: IO[bytes], name: str) -> dict[str, Any]:
         index: dict[str, Any] = json.loads(zlib.decompress(stream.read(end - start)))
     except zlib.error:
         raise ValueError(f"{name} is truncated or damaged; encode it again") from None
-    return index
+    return index | {"version": version}
+
+
+def _infer_notes_of_version_1(contents: Contents, index: dict[str, Any]) -> None:
+    """That version tagged a file's lines with their numbers, and did not say so."""
+    tags, notes = contents.tags(), contents.notes
+    is_numbered = np.array_equal(tags.numbers, np.arange(contents.documents))
+    is_raw_text = bool(notes.tokenizer) and len(tags) == contents.documents
+    notes.is_untagged = bool(index.get("opening")) or (is_raw_text and is_numbered)
+    notes.has_ids = is_raw_text and not len(tags.numbers)
 
 
 class EncodedCorpus:
@@ -119,11 +159,16 @@ class EncodedCorpus:
     """
 
     def __init__(self, path: Location) -> None:
-        self._path: Path | None = self._local(path).absolute()
+        self._path = self._local(path).absolute()
         with contextlib.ExitStack() as on_error:
             stream = on_error.enter_context(windows.open_to_read(self._path))
-            self._attach(stream, _read_index(stream, os.fspath(path)), os.fspath(path))
+            index = _read_index(stream, os.fspath(path))
+            notes = Notes(**{name: index[name] for name in _NOTES if name in index})
+            self.contents = Contents.of(stream, index, os.fspath(path), notes, False)
+            if index["version"] == 1:
+                _infer_notes_of_version_1(self.contents, index)
             on_error.pop_all()
+        weakref.finalize(self, stream.close)
 
     @classmethod
     def build(
@@ -158,10 +203,10 @@ class EncodedCorpus:
         reader = reader_for(documents, corpus_file, replace(reading, temp_dir=target.parent))
         if not files.is_replaceable(target):
             raise ValueError(f"{target} is not a regular file; name a file to write")
-        for source in getattr(reader, "locations", None) or getattr(documents, "_locations", ()):
+        kinds.refuse_other_kind(target, kinds.ENCODED_CORPUS)
+        for source in getattr(getattr(documents, "reader", reader), "locations", ()):
             refuse_overwriting(source, target)
-        with atomic.replacing(target) as replacement:
-            stream = replacement.stream
+        with atomic.replacing(target) as stream:
             stream.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
             index = _as_json(_encode(reader, Lexicon(), stream))
             footer = _FOOTER.pack(stream.tell())
@@ -175,28 +220,19 @@ class EncodedCorpus:
             raise ValueError(f"an EncodedCorpus needs a local path, not {display_name(path)}")
         return local
 
-    def _attach(
-        self, stream: IO[bytes], index: dict[str, Any], name: str, has_model_ids: bool = False
-    ) -> None:
-        store = BlockStore(stream, [Block(*block) for block in index["blocks"]], name)
-        counts = np.asarray(index["counts"], np.int64)
-        notes = Notes(**{name: index[name] for name in _NOTES if name in index})
-        self._contents = Contents(
-            store, index["words"], counts, index["tags"], notes, has_model_ids
-        )
-        self._documents: int = index["documents"]
-        self.total_words = sum(block.tokens for block in store.blocks)
-        weakref.finalize(self, store.close)
+    @property
+    def total_words(self) -> int:
+        return sum(block.tokens for block in self.contents.store.blocks)
 
     def __len__(self) -> int:
-        return self._documents
+        return self.contents.documents
 
-    def __reduce__(self) -> tuple[type[EncodedCorpus], tuple[Path | None]]:
+    def __reduce__(self) -> tuple[type[EncodedCorpus], tuple[Path]]:
         return type(self), (self._path,)
 
     def close(self) -> None:
         """Close the file. Leaving a ``with`` block does so too."""
-        self._contents.store.close()
+        self.contents.store.close()
 
     def __enter__(self) -> EncodedCorpus:
         return self
@@ -205,37 +241,25 @@ class EncodedCorpus:
         self.close()
 
 
-def contents_of(corpus: EncodedCorpus) -> Contents:
-    return corpus._contents
-
-
-def temporary(
-    reader: Reader, temp_dir: Location | None, known: Mapping[Hashable, int] | None = None
-) -> EncodedCorpus:
-    """Encode into memory and, past a threshold, a file that has no name to leave behind.
+class TemporaryCorpus(EncodedCorpus):
+    """Encoded into memory and, past a threshold, a file that has no name to leave behind.
 
     Given the `known` words of a model, the ids are that model's and no words are kept.
     """
-    corpus = EncodedCorpus.__new__(EncodedCorpus)
-    corpus._path = None
-    with contextlib.ExitStack() as on_error:
-        stream = files.scratch_file(MEMORY_BYTES, temp_dir)
-        on_error.callback(_discard, stream)
-        index = _encode(reader, Lexicon(known), stream)
-        corpus._attach(stream, index, "the temporary corpus", has_model_ids=known is not None)
-        on_error.pop_all()
-    return corpus
 
-
-def appendable(temp_dir: Location | None) -> EncodedCorpus:
-    """Start a temporary corpus, for batches that are in a model's terms already."""
-    return temporary(DocumentReader([]), temp_dir, known={})
-
-
-def append(corpus: EncodedCorpus, batch: Batch) -> None:
-    corpus._contents.store.append(batch)
-    corpus._documents += batch.document_count
-    corpus.total_words += len(batch.tokens)
+    def __init__(
+        self, reader: Reader, temp_dir: Location | None, known: Mapping[Hashable, int] | None = None
+    ) -> None:
+        lexicon = Lexicon(known)
+        with contextlib.ExitStack() as on_error:
+            stream = files.scratch_file(MEMORY_BYTES, temp_dir)
+            on_error.callback(_discard, stream)
+            index = _encode(reader, lexicon, stream)
+            on_error.pop_all()
+        self.contents = Contents.of(
+            stream, index, "the temporary corpus", lexicon.notes, known is not None
+        )
+        weakref.finalize(self, stream.close)
 
 
 def _discard(stream: IO[bytes]) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose.core.batch import Indices, Tokens
+from gensim_jose.core.batch import Hashes, Indices, Tokens
+from gensim_jose.corpus.hashing import hash_numbered_words
 from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.numbering import Numbering, number
 
@@ -37,6 +38,7 @@ class Lexicon:
         self._index: dict[Hashable, int] = {}
         self._numbering = Numbering(self._index, adds=True) if known is None else Numbering(known)
         self._counts = np.zeros(0, np.int64)
+        self._hashes = np.zeros(len(known or ()), np.int64)
         self.forget_tags()
 
     def forget_tags(self) -> None:
@@ -53,7 +55,7 @@ class Lexicon:
     @property
     def tag_names(self) -> list[Any]:
         """The tags that were coded -1, -2 and so on."""
-        return list(self._tag_index)
+        return [tag.item() if isinstance(tag, np.generic) else tag for tag in self._tag_index]
 
     def number_words(self, words: Sequence[Hashable]) -> Tokens:
         if len(self._index) + len(words) > MAX_WORDS:
@@ -70,6 +72,12 @@ class Lexicon:
         tokens = self.number_words(words)
         self.count(tokens, times)
         return tokens
+
+    def hash_words(self, words: list[Hashable], tokens: Tokens) -> Hashes:
+        """Return the hashes of `words`, which have the numbers `tokens`."""
+        if len(self._index) > len(self._hashes):
+            self._hashes = np.pad(self._hashes, (0, len(self._index)))
+        return hash_numbered_words(words, tokens, self._hashes)
 
     def encode_tags(self, tags: Sequence[Hashable]) -> Indices:
         """Code a non-negative int as itself; any other tag, or a table's id, as a negative one."""

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from gensim_jose.core.batch import Hashes
+
 Words = Sequence[Any]
 
 PREVIEW_CHARACTERS = 160
@@ -21,8 +23,12 @@ class Notes:
     tokenizer: str | None = None
     # The tags are a table's ids, which keep the rows' order even if they are ints.
     has_ids: bool = False
-    # Where the tags are positions: checksums of the first documents, to know the corpus by.
-    opening: list[int] | None = None
+    # The documents came without tags, so theirs are their positions in this corpus.
+    is_untagged: bool = False
+    # Of each document's tokens, in runs.
+    hashes: list[Hashes] = field(default_factory=list)
+    # The options that a table was read with, under the names of the command line's flags.
+    table_options: dict[str, Any] | None = None
     # One value for each document.
     columns: dict[str, list[Any]] = field(default_factory=dict)
     previews: list[str] | None = None

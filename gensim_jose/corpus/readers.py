@@ -15,12 +15,8 @@ import numpy as np
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Batch, offsets_of
 from gensim_jose.core.parallel import map_ahead
-from gensim_jose.corpus.documents import (
-    OPENING_DOCUMENTS,
-    DocumentPass,
-    opening_of,
-    refuse_non_corpus,
-)
+from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
+from gensim_jose.corpus.hashing import hash_documents
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanning import Scanned, Translator
 from gensim_jose.corpus.tables.corpus import TableCorpus
@@ -91,6 +87,9 @@ class DocumentReader:
                     f"each word and tag must be a string or an int, not a list of them ({error})"
                 ) from error
             bounds = np.array([offsets, tag_offsets], np.int64)
+            if self.reading.keeps_tags:
+                hashes = hash_documents(lexicon.hash_words(words, tokens), bounds[0])
+                lexicon.notes.hashes.append(hashes)
             return Batch(tokens, bounds[0], codes, bounds[1]).in_pieces()
 
         documents = DocumentPass(
@@ -123,12 +122,11 @@ class TableReader:
             yield from DocumentReader(self.table, self.reading).read(lexicon, observe)
             return
         notes.tokenizer, split = tokenizer, tokenizer_named(tokenizer)
-        translator, done = Translator(lexicon), 0
-        for texts, keys in _gathered(self.table._texts(split, notes, self.reading.temp_dir)):
-            scanned = Scanned.of(spaced_lines([*texts, ""], split), self.table._name())
+        translator, done = Translator(lexicon, self.reading.keeps_tags), 0
+        for texts, keys in _gathered(self.table.reader.texts(split, notes, self.reading.temp_dir)):
+            scanned = Scanned.of(spaced_lines([*texts, ""], split), self.table.reader.name)
             numbers = np.arange(len(texts) + 1, dtype=np.int64)
-            if not (done or notes.has_ids):
-                notes.opening = opening_of(map(split, texts))
+            notes.is_untagged = not notes.has_ids
             tags = lexicon.encode_tags(keys) if notes.has_ids else done + numbers[:-1]
             offsets = np.append(0, scanned.line_ends)
             yield Batch(translator.tokens(scanned, done + 1), offsets, tags, numbers).in_pieces()
@@ -144,7 +142,7 @@ def _gathered(runs: Iterable[Records]) -> Iterator[tuple[list[str], list[Hashabl
         texts += run.texts
         keys += run.keys or ()
         size += sum(map(len, run.texts)) + 16 * len(run.texts)
-        if size >= _RUN_CHARACTERS and len(texts) >= OPENING_DOCUMENTS:
+        if size >= _RUN_CHARACTERS:
             yield texts, keys
             texts, keys, size = [], [], 0
     if texts:
@@ -183,7 +181,7 @@ class FileReader:
         self._options = (reading.encoding, reading.transport_params, reading.temp_dir)
         self._scanners = min(reading.workers, _MAX_SCANNERS)
         self._tokenizer, self._split = reading.tokenizer, tokenizer_named(reading.tokenizer)
-        self._may_be_empty = may_be_empty
+        self._may_be_empty, self._notes_hashes = may_be_empty, reading.keeps_tags
 
     def _chunks(self) -> Iterator[tuple[int, bytes]]:
         for number, location in enumerate(self.locations):
@@ -207,8 +205,8 @@ class FileReader:
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         unfinished = np.empty(0, np.int32)  # the tail of a line that goes on in the next chunk
         line = total = 0
-        lexicon.notes.tokenizer = self._tokenizer
-        translator = Translator(lexicon)
+        lexicon.notes.tokenizer, lexicon.notes.is_untagged = self._tokenizer, True
+        translator = Translator(lexicon, self._notes_hashes)
         first_lines: dict[int, int] = {}
         with contextlib.closing(map_ahead(self._scan, self._chunks(), self._scanners)) as scans:
             for number, scanned in scans:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gensim_jose.core.batch import Indices, Tokens
+from gensim_jose.core.batch import Hashes, Indices, Tokens
+from gensim_jose.corpus.hashing import EMPTY_HASH, hash_documents, hash_words
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanner import SeenWords, scan
 from gensim_jose.storage import text
@@ -45,14 +46,16 @@ class Scanned:
 
 
 class Translator:
-    """Turns each chunk's own word numbers into a lexicon's."""
+    """Turns each chunk's own word numbers into a lexicon's, and can note each line's hash."""
 
-    def __init__(self, lexicon: Lexicon) -> None:
-        self._lexicon = lexicon
+    def __init__(self, lexicon: Lexicon, notes_hashes: bool) -> None:
+        self._lexicon, self._notes_hashes = lexicon, notes_hashes
+        self._unfinished_line = EMPTY_HASH
         self._forget()
 
     def _forget(self) -> None:
         self._seen, self._ids = SeenWords(), np.empty(0, np.int32)
+        self._hashes: Hashes = np.empty(0, np.int64)
 
     def tokens(self, scanned: Scanned, first_line: int) -> Tokens:
         if len(self._ids) > _SEEN_WORDS:
@@ -62,4 +65,13 @@ class Translator:
         self._ids = np.concatenate([self._ids, self._lexicon.number_words(words)])
         ids = self._ids.take(numbers)
         self._lexicon.count(ids, scanned.counts)
+        if self._notes_hashes:
+            self._hashes = np.concatenate([self._hashes, hash_words(words)])
+            self._note_lines(self._hashes.take(numbers).take(scanned.tokens), scanned.line_ends)
         return ids.take(scanned.tokens)
+
+    def _note_lines(self, token_hashes: Hashes, line_ends: Indices) -> None:
+        offsets = np.concatenate([[0], line_ends, [len(token_hashes)]], dtype=np.int64)
+        hashes = hash_documents(token_hashes, offsets, self._unfinished_line)
+        self._lexicon.notes.hashes.append(hashes[:-1])
+        self._unfinished_line = hashes[-1]

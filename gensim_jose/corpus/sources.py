@@ -8,9 +8,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Optional, Protocol
 
-from gensim_jose.corpus import encoded
-from gensim_jose.corpus.census import Census, TrimRule, take_census, tally
-from gensim_jose.corpus.encoded import EncodedCorpus
+from gensim_jose.corpus.census import Census, Tags, TrimRule, take_census
+from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
 from gensim_jose.corpus.readers import Reader, Reading, reader_for
 from gensim_jose.corpus.tables.corpus import TableCorpus
 
@@ -46,7 +45,7 @@ class ReadSource:
         return take_census(self.reader, max_vocab_size, trim_rule, self.reading.keeps_tags)
 
     def encoded(self, known: KnownWords = None) -> EncodedCorpus:
-        return encoded.temporary(self.reader, self.reading.temp_dir, known)
+        return TemporaryCorpus(self.reader, self.reading.temp_dir, known)
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,10 @@ class EncodedSource:
 
     def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
         """Its words were counted as it was encoded, so there is no memory to save by pruning."""
-        contents = encoded.contents_of(self.corpus)
-        totals = tally(contents.store, lambda: contents.tag_names, contents.notes, self.keeps_tags)
-        return Census(contents.words, contents.counts, *totals)
+        corpus, contents = self.corpus, self.corpus.contents
+        tags = contents.tags() if self.keeps_tags else Tags.none()
+        sizes = len(corpus), corpus.total_words
+        return Census(contents.words, contents.counts, tags, *sizes, contents.notes.tokenizer)
 
     def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
         return contextlib.nullcontext(self.corpus)  # its owner closes it
@@ -70,7 +70,7 @@ def resolve(documents: object, corpus_file: object, reading: Reading, passes: in
     """Check a corpus argument, without reading it."""
     for given, other in ((documents, corpus_file), (corpus_file, documents)):
         if isinstance(given, EncodedCorpus) and other is None:
-            tokenizer = encoded.contents_of(given).notes.tokenizer
+            tokenizer = given.contents.notes.tokenizer
             is_open = reading.raw_tokenizer not in (None, reading.tokenizer)  # none is chosen yet
             if tokenizer not in (None, reading.tokenizer) and not is_open:
                 raise ValueError(

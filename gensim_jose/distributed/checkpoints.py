@@ -24,7 +24,7 @@ from gensim_jose.storage.locations import (
 
 logger = logging.getLogger(__name__)
 
-# A run of format 1 takes window steps. It stays in that format when it is resumed.
+# A run of format 1 pools by frequency. It stays in that format when it is resumed.
 FORMAT_VERSION = 2
 _INDEX = "/checkpoint.json"
 

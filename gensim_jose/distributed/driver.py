@@ -21,17 +21,19 @@ from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, Ray
 from ray.util import ActorPool
 
 from gensim_jose.core import arguments
-from gensim_jose.core.batch import Floats
+from gensim_jose.core.batch import Floats, Hashes
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.readers import warn_if_table
 from gensim_jose.distributed import cluster
 from gensim_jose.distributed.checkpoints import Checkpoint, as_folder, read_index
 from gensim_jose.distributed.worker import Shard
-from gensim_jose.jose import FORMAT_1, JoSE
-from gensim_jose.model import documents, vocabulary
-from gensim_jose.model.documents import Facts
-from gensim_jose.model.settings import TrainingSettings
+from gensim_jose.jose import JoSE
+from gensim_jose.migration import FORMAT_1_DEFAULTS
+from gensim_jose.model import vocabulary
+from gensim_jose.model.documents import NewRows
+from gensim_jose.model.reading import reading_of
+from gensim_jose.model.settings import Settings, TrainingSettings
 from gensim_jose.storage.locations import Location, local_path
 from gensim_jose.training import finish, progress
 from gensim_jose.training.schedule import OnProgress, Schedule
@@ -44,7 +46,6 @@ MERGES_AN_EPOCH = 4
 MAX_LOSSES_AN_EPOCH = 3
 # On a large corpus there are more merges, so that workers do not drift further apart.
 TOKENS_BETWEEN_MERGES = 50_000_000
-_DEFAULTS_OF_FORMAT_1 = {"window": 4, "negative": 3, "margin": 0.35, "sample": 1e-4}
 _LOSSES = (RayActorError, ObjectLostError, OutOfMemoryError)
 
 
@@ -59,6 +60,7 @@ class _Job:
     def __init__(self, model: JoSE, actors: list[Any]) -> None:
         self.model, self.actors = model, actors
         self.shards: list[Shard] = []
+        self.hashes: list[Hashes] = []  # of each shard's lines
         self.failures = self.failures_at_checkpoint = 0
         # For each merge: the seconds beyond training, and the bytes between workers.
         self.merges: list[tuple[float, int]] = []
@@ -101,14 +103,15 @@ class _Job:
             except RayError as error:
                 raise RuntimeError(f"Ray failed: {error}") from error
 
-    def count(self, locations: list[str]) -> dict[str, int]:
+    def count(self, locations: list[str], wants_hashes: bool) -> dict[str, int]:
         """Count every shard. Merged in the files' order, the counts are one machine's."""
         limit, lexicon, line = self.model.max_vocab_size, Lexicon(), 0
         found = ActorPool(self.actors).map(
-            lambda actor, file: actor.census.remote(file, limit), locations
+            lambda actor, file: actor.census.remote(file, limit, wants_hashes), locations
         )
-        self.shards = []
-        for words, counts, shard in found:
+        self.shards, self.hashes = [], []
+        for words, counts, hashes, shard in found:
+            self.hashes.append(hashes)
             lexicon.encode_words(words, counts)
             self.shards.append(shard._replace(first_line=line))
             line += shard.lines
@@ -129,18 +132,19 @@ class _Job:
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
     def take_up_format_1(self, fingerprint: str) -> None:
-        """Give the model the rules of that format's run, and the defaults that it began with."""
-        model, defaults = self.model, JoSE()
+        """That format's run may have begun with defaults that have changed since."""
+        model = self.model
+        defaults = JoSE(sample=vocabulary.automatic_sample(model.corpus_total_words))
         choices = {
-            name: {getattr(model, name), earlier}
-            for name, earlier in _DEFAULTS_OF_FORMAT_1.items()
+            name: {getattr(model, name), old}
+            for name, old in FORMAT_1_DEFAULTS.items()
             if getattr(model, name) == getattr(defaults, name)
-            or (name == "sample" and model._sample_is_automatic)
         }
         for values in itertools.product(*choices.values()):
             changes = dict(strict_zip(choices, values))
             if self.fingerprint(**changes) == fingerprint:
-                model.__dict__.update(FORMAT_1, **changes)
+                for name, value in {**changes, "pooling": "frequency"}.items():
+                    setattr(model, name, value)
                 logger.info("resuming a run of format 1, with pooling='frequency' and %s", changes)
                 return
 
@@ -240,53 +244,52 @@ class _Job:
             ray.get(self.call("learn", *evidence))
         ray.get(self.call("blend"))
 
-    def collect(self, documents_url: str | None) -> tuple[Floats, Floats, Facts]:
-        """Return the stacked word rows, the documents' vectors, and their attributes."""
+    def collect(self, documents_url: str | None) -> tuple[Floats, NewRows]:
+        """Return the stacked word rows, and the documents."""
         lines = self.model.corpus_count if self.model.document_vectors and not documents_url else 0
-        vectors = np.empty((lines, self.model.vector_size), np.float32)
-        facts = Facts.unread(lines)
+        documents = NewRows.of_unknown_texts(np.zeros((lines, self.model.vector_size), np.float32))
         if documents_url:
             ray.get(self.call("write_documents", documents_url, True))
         elif lines:
             for actor in self.actors:
-                rows, its_vectors, its_facts = ray.get(actor.documents.remote())
-                vectors[rows] = its_vectors
-                for values, its_values in strict_zip(facts, its_facts):
+                rows, its_documents = ray.get(actor.documents.remote())
+                for values, its_values in strict_zip(documents, its_documents):
                     values[rows] = its_values
         first = self.actors[0]
         rows, attributes = ray.get([first.word_rows.remote(), first.word_attributes.remote()])
         self.model.wv.expandos = copy.deepcopy(attributes)  # Ray's arrays are read-only
-        return rows, vectors, facts
+        return rows, documents._replace(hashes=np.concatenate(self.hashes))
 
 
 def _run(
     job: _Job, locations: list[str], checkpoint_dir: str | None, documents_url: str | None
 ) -> None:
     model = job.model
-    counts = job.despite_failures(lambda: job.count(locations))
+    keeps_documents = model.document_vectors and not documents_url
+    counts = job.despite_failures(lambda: job.count(locations, keeps_documents))
     lines = sum(shard.lines for shard in job.shards)
     model.build_vocab_from_freq(counts, corpus_count=lines)
-    model._knows_tokenizer = True
+    model.tokenizer = reading_of(model).tokenizer
     model.corpus_total_words = sum(shard.tokens for shard in job.shards)
-    vocabulary.require_words(model._embedding, model._history)
+    vocabulary.require_words(model)
     stored = read_index(checkpoint_dir, model.transport_params)
     if stored and stored["version"] == 1 and stored["epoch_losses"]:
         job.take_up_format_1(stored["job"])
-    embedding, settings = model._embedding, model._settings()
-    embedding.prepare_for_training(settings)
-    if model.document_vectors and not documents_url:
+    embedding, settings = model.embedding, Settings.of(model)
+    embedding.prepare_for_training(settings, model.dv)
+    if keeps_documents:
         remedy = "Pass documents_url= to have the workers write the document vectors as shards."
         vocabulary.refuse_what_cannot_fit(embedding, lines, remedy)
     checkpoint = Checkpoint(
         checkpoint_dir, job.fingerprint(), len(job.actors), model.transport_params, job.details()
     )
-    seconds, (rows, vectors, facts) = job.despite_failures(
+    seconds, (rows, documents) = job.despite_failures(
         lambda: (job.train(checkpoint, documents_url), job.collect(documents_url))
     )
     model.wv.vectors, model.syn1neg = (half.copy() for half in np.split(rows, 2))
-    documents.append(model.dv, range(len(vectors)), facts, vectors)
+    model.dv.insert(range(len(documents.vectors)), documents)
     model.make_cum_table()
-    embedding.settle(settings)
+    embedding.normalise(settings, model.dv)
     model.epoch_losses, model.min_alpha_yet_reached = checkpoint.epoch_losses, model.min_alpha
     model.train_count, model.total_train_time = 1, seconds
     merge_seconds, merge_bytes = np.mean(job.merges or [(0, 0)], axis=0).tolist()
@@ -353,7 +356,7 @@ def train(
     locations = [
         str(path.absolute()) if (path := local_path(each)) else os.fspath(each) for each in given
     ]
-    reading = model._reading()
+    reading = reading_of(model)
     try:
         ray.cloudpickle.dumps(reading)
     except Exception as error:
@@ -366,7 +369,7 @@ def train(
     with (
         cluster.connected(address) as home,
         cluster.actors(num_workers, threads_per_worker, reading, home) as actors,
-        model._embedding.all_or_nothing(update=False),
+        vocabulary.all_or_nothing(model, update=False),
     ):
         _run(_Job(model, actors), locations, *folders)
     return model

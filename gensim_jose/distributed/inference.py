@@ -8,8 +8,9 @@ from typing import Any
 
 import ray
 
+from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
-from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.documents import Documents
 
 
 @functools.lru_cache(maxsize=1)
@@ -71,11 +72,10 @@ def infer(
     ray.data.Dataset
         Lazy, as Ray Data's transformations are.
     """
-    model._inferrer(alpha, min_alpha, epochs)  # so that a bad argument is refused here
+    Inferrer(model, alpha, min_alpha, epochs)  # so that a bad argument is refused here
     light = copy.copy(model)
-    light.dv = Vectors(model.vector_size)
+    light.dv = Documents(model.vector_size)
     light.workers = 1
-    light._previews = {}
     # In a list, or Ray would fetch and unpickle the model for every task.
     given = ([ray.put(light)], column, output_column, (alpha, min_alpha, epochs))
     return dataset.map_batches(_embed, batch_format="pyarrow", batch_size=None, fn_args=given)

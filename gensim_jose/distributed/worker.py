@@ -15,20 +15,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Batch, Floats, Indices, regroup
+from gensim_jose.core.batch import Batch, Floats, Hashes, Indices, regroup
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.corpus import encoded
 from gensim_jose.corpus.census import take_census
+from gensim_jose.corpus.encoded import TemporaryCorpus
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.readers import Batches, FileReader, Observer, Reading
+from gensim_jose.corpus.readers import Batches, DocumentReader, FileReader, Observer, Reading
 from gensim_jose.distributed import dealing, merging
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
 from gensim_jose.distributed.merging import Rows
 from gensim_jose.jose import JoSE
 from gensim_jose.jose_inner import normalise_rows
-from gensim_jose.model import concentration, documents
+from gensim_jose.model import concentration
 from gensim_jose.model.concentration import Evidence, Sums
-from gensim_jose.model.documents import Facts
+from gensim_jose.model.documents import Documents, NewRows
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, extended
@@ -72,39 +72,45 @@ class Worker:
         self.number, self.count = number, count
         self.reading = replace(reading, workers=threads)
 
-    def _reader(self, location: str) -> FileReader:
-        return FileReader(location, self.reading, may_be_empty=True)
+    def _reader(self, location: str, wants_hashes: bool = False) -> FileReader:
+        return FileReader(
+            location, replace(self.reading, keeps_tags=wants_hashes), may_be_empty=True
+        )
 
     def ready(self) -> None:
         """Returns once Ray has started, or restarted, this actor."""
 
-    def census(self, location: str, max_vocab_size: int | None) -> tuple[list[str], Indices, Shard]:
-        reader = _Checksummed(self._reader(location))
-        found = take_census(reader, max_vocab_size)
+    def census(
+        self, location: str, max_vocab_size: int | None, wants_hashes: bool
+    ) -> tuple[list[str], Indices, Hashes, Shard]:
+        reader = _Checksummed(self._reader(location, wants_hashes))
+        found = take_census(reader, max_vocab_size, keeps_tags=wants_hashes)
         checksum = reader.of_tokens ^ reader.of_lengths
         return (
             found.words,
             found.counts,
+            found.tags.hashes,
             Shard(location, 0, found.documents, found.tokens, checksum),
         )
 
     def set_up(self, model: JoSE, shards: list[Shard], total_lines: int) -> None:
         """Take a copy of the model, which has words but no documents, and start to read."""
-        model = copy.copy(model)
-        model.workers = self.reading.workers
-        self.embedding = embedding = model._embedding
+        self.model = model = copy.copy(model)
+        model.workers, model.dv = self.reading.workers, Documents(model.vector_size)
+        self.embedding = embedding = model.embedding
         self.settings = TrainingSettings.read(vars(model))
         # The driver reports on the whole epoch, of which this worker sees only parts.
-        self.threads = Threading(model._worker_loop, log_epoch_progress=lambda *_: None)
+        self.threads = Threading.silent(model)
         self.rows: Floats = np.concatenate([embedding.wv.vectors, embedding.contexts])
         embedding.wv.vectors, embedding.contexts = np.split(self.rows, 2)
         self.lines = dealing.lines_of(self.number, self.count, total_lines)
         tags = range(len(self.lines))
         vectors = np.empty((len(tags), embedding.vector_size), np.float32)
         sphere.fill_random(vectors, [self.settings.seed, 2, self.number], self.settings.pole)
-        documents.append(embedding.dv, tags, Facts.unread(len(tags)), vectors)
-        embedding.dv.index_to_key = tags  # a list takes 36 bytes a document
-        self.corpus = encoded.appendable(self.reading.temp_dir)
+        untrained = NewRows.of_unknown_texts(vectors)._replace(is_wordless=np.ones(len(tags), bool))
+        model.dv.insert(tags, untrained)
+        model.dv.index_to_key = tags  # a list takes 36 bytes a document
+        self.corpus = TemporaryCorpus(DocumentReader([]), self.reading.temp_dir, known={})
         self.unread = regroup(
             itertools.chain.from_iterable(map(self._encode, shards)), _DEALT_TOKENS
         )
@@ -127,11 +133,11 @@ class Worker:
         return True, *dealing.deal(batch, self.count)
 
     def receive(self, *parts: Batch | None) -> None:
-        facts = Facts.of(self.embedding.dv)
+        dv = self.model.dv
         for batch in filter(None, parts):
-            np.add.at(facts.word_count, batch.tags, batch.lengths)
-            facts.doc_count[batch.tags] = 1
-            encoded.append(self.corpus, batch)
+            np.add.at(dv.word_counts, batch.tags, batch.lengths)
+            dv.doc_counts[batch.tags] = 1
+            self.corpus.contents.append(batch)
 
     def restore(self, state: State | str | None) -> None:
         """Go back to a checkpoint, or stay at the start. ``owned_rows`` has the part to share."""
@@ -139,9 +145,9 @@ class Worker:
         if isinstance(state, str):
             state = read_state(state, self.reading.transport_params)
         if state is not None:
-            self.base[:], self.embedding.dv.vectors[:] = state
-        feed = Feed(self.embedding, self.corpus)
-        self.backend = CpuBackend(self.embedding, feed, self.threads)
+            self.base[:], self.model.dv.vectors[:] = state
+        feed = Feed(self.model, self.corpus, tags_are_rows=True)
+        self.backend = CpuBackend(self.model, feed, self.threads)
         self.probe = np.random.default_rng(0).standard_normal(self.rows.shape[1], np.float32)
 
     def owned_rows(self) -> Rows:
@@ -149,7 +155,7 @@ class Worker:
 
     def checkpoint(self, location: str | None) -> tuple[State | None, bool]:
         """Write the state, or return it for the object store; and a small sign of success."""
-        state = State(self.base, self.embedding.dv.vectors)
+        state = State(self.base, self.model.dv.vectors)
         if location is None:
             return state, True
         write_state(location, state, self.reading.transport_params)
@@ -224,12 +230,14 @@ class Worker:
     def word_rows(self) -> Floats:
         return self.rows
 
-    def documents(self) -> tuple[Indices, Floats, Facts]:
-        return self.lines, self.embedding.dv.vectors, Facts.of(self.embedding.dv)
+    def documents(self) -> tuple[Indices, NewRows]:
+        dv = self.model.dv
+        marks = dv.is_wordless, dv.is_label
+        return self.lines, NewRows(dv.vectors, dv.hashes, dv.word_counts, dv.doc_counts, *marks)
 
     def write_documents(self, folder: str, trained: bool) -> None:
         """Write the lines first, which shows early that the folder can be written."""
-        array, kind = (self.embedding.dv.vectors, "vectors") if trained else (self.lines, "lines")
+        array, kind = (self.model.dv.vectors, "vectors") if trained else (self.lines, "lines")
         name = extended(folder, f"/documents-{self.number:05}-of-{self.count:05}.{kind}.npy")
         with files.writing(name, self.reading.transport_params, self.reading.temp_dir) as stream:
             files.write_array(stream, array)

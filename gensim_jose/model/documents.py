@@ -1,210 +1,322 @@
-"""The rows of ``dv``, and what is known of each. Only here are any appended or removed."""
+"""The store of documents, which is ``model.dv``. Only it adds or removes rows."""
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Hashable, Sequence
+import contextlib
+import os
+import threading
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from gensim.models import KeyedVectors
 from numpy.typing import NDArray
 
-from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats, Indices
-from gensim_jose.corpus.census import Tags
-from gensim_jose.corpus.lexicon import look_up
-from gensim_jose.model.keyed_vectors import CHANGING, Vectors, lengths_of
-
-logger = logging.getLogger(__name__)
-
-Marks = NDArray[np.bool_]
+from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
+from gensim_jose.core.compat import strict_zip
+from gensim_jose.core.sphere import zero_rows
+from gensim_jose.corpus.hashing import hash_words
+from gensim_jose.model import placement
+from gensim_jose.model.document_rows import PADDING, REMOVED, DocumentRows
+from gensim_jose.model.keyed_vectors import CHANGING, is_int, lengths_of
 
 
-class Facts(NamedTuple):
-    """The attributes of some rows, under their names in ``dv.expandos``."""
+class NewRows(NamedTuple):
+    """What is known of some new documents. The last four are stored in ``dv.expandos``."""
 
+    vectors: Floats
+    hashes: Hashes
     word_count: Indices
     doc_count: Indices
-    is_wordless: Marks  # the row had no known word to learn from
-    is_label: Marks  # the tag only ever stood beside a document's own
+    is_wordless: Mask  # no known word of it has been trained on or pooled
+    is_label: Mask  # the tag only ever stood beside a document's own
 
     @classmethod
-    def unread(cls, count: int) -> Facts:
-        """Rows stay wordless until training sees a known word of theirs."""
+    def of_unknown_texts(cls, vectors: Floats) -> NewRows:
+        hashes, words, documents = (np.zeros(len(vectors), np.int64) for _ in range(3))
         return cls(
-            word_count=np.zeros(count, np.int64),
-            doc_count=np.zeros(count, np.int64),
-            is_wordless=np.ones(count, bool),
-            is_label=np.zeros(count, bool),
+            vectors, hashes, words, documents, zero_rows(vectors), np.zeros(len(vectors), bool)
         )
+
+
+def hash_tags(tags: Sequence[Hashable]) -> Hashes:
+    """As text, since a frame may have the id 7 where its CSV file has "7"."""
+    return hash_words([str(tag) for tag in tags])
+
+
+def _blank(array: NDArray[Any], name: str) -> int | None:
+    return None if array.dtype == object else int(name in ("is_wordless", "vectors_lockf"))
+
+
+class Documents(DocumentRows):
+    """Every change makes new arrays or writes past the end of the old, so snapshots hold."""
+
+    # The process and the thread of each training run that is under way.
+    _trainers: tuple[tuple[int, int], ...] = ()
+
+    def __init__(self, vector_size: int) -> None:
+        super().__init__(vector_size)
+        self.vectors_lockf = np.ones(1, np.float32)
 
     @classmethod
-    def of(cls, dv: Vectors) -> Facts:
-        return cls(*(dv.expandos[name] for name in cls._fields))
+    def adopt(cls, vectors: KeyedVectors) -> Documents:
+        documents = super().adopt(vectors)
+        if isinstance(documents, Documents):
+            documents.__dict__.setdefault("vectors_lockf", np.ones(1, np.float32))
+        return documents
 
+    def __copy__(self) -> Documents:
+        twin = super().__copy__()
+        twin.__dict__.pop("_trainers", None)
+        return twin
 
-def append(dv: Vectors, tags: Sequence[Hashable], facts: Facts, vectors: Floats | None) -> None:
-    """Append new tags. Without `vectors`, ``vocabulary.add_missing_rows`` must follow.
+    def snapshot(self) -> DocumentRows:
+        """Return the documents as they are now, whatever is added or removed later."""
+        with CHANGING:
+            self.catch_up()
+            return self.view()
 
-    Searches go on meanwhile. So the arrays are replaced in one stroke, and the keys come last.
-    """
+    def catch_up(self) -> None:
+        """Give an identity to rows that came by hand, or with plain ``KeyedVectors``."""
+        with CHANGING:
+            known, size = min(len(self.serials), len(self)), len(self)
+            if len(self.serials) != size:
+                self.serials = np.append(self.serials[:known], self._take_serials(size - known))
+                self.hashes = np.append(self.hashes[:known], np.zeros(size - known, np.int64))
+                numbers = (tag + 1 for tag in self.index_to_key[known:] if is_int(tag))
+                self.next_number = int(max(self.next_number, max(numbers, default=0)))
+            for name, kind in strict_zip(NewRows._fields[2:], (np.int64, np.int64, bool, bool)):
+                self.expandos.setdefault(name, np.zeros(size, kind))
+            for name, values in self.expandos.items():
+                if len(values) != size:
+                    missing = max(size - len(values), 0)
+                    fill = np.full(missing, None if values.dtype == object else 0, values.dtype)
+                    self.expandos[name] = np.append(values[:size], fill)
 
-    def joined(name: str, old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
-        if not len(dv):
-            return new
-        whole = dv.extended(name, old, len(dv) + len(tags))
-        whole[len(dv) :] = new
-        return whole
+    def _take_serials(self, count: int) -> Indices:
+        self.next_serial += count
+        return np.arange(self.next_serial - count, self.next_serial, dtype=np.int64)
 
-    with CHANGING:
-        expandos = dict(dv.expandos)
-        for name, values in facts._asdict().items():
-            expandos[name] = joined(name, expandos.get(name, values[:0]), values)
-        for name in expandos.keys() - set(Facts._fields):  # kept columns, and the user's own
-            blank = None if expandos[name].dtype == object else 0
-            expandos[name] = dv.extended(name, expandos[name], len(dv) + len(tags), blank)
-        changes: dict[str, object] = {"expandos": expandos}
-        if vectors is not None:
-            changes["vectors"] = joined("vectors", np.asarray(dv.vectors, np.float32), vectors)
-            changes["norms"] = None
-            if (norms := dv.norms) is not None and len(norms) == len(dv):
-                changes["norms"] = joined("norms", norms, lengths_of(vectors))
-        grow_locks(dv, len(dv), len(dv) + len(tags))
-        dv.__dict__.update(changes)
-        dv.append_tags(tags)
+    def clear(self) -> None:
+        """Start afresh. Serial numbers go on, so that none is used twice."""
+        super().clear()
+        for name in DocumentRows.IDENTITY:
+            if name != "next_serial":
+                self.__dict__.pop(name, None)
 
+    def restart_as(self, other: Documents, starts: Floats) -> None:
+        """Take over the documents of a store that is not used again, as yet untrained."""
+        other.catch_up()
+        if other.doc_counts.any() and not other.hashes.any():
+            other.serials = np.where(other.doc_counts > 0, other.serials, PADDING)  # a Doc2Vec's
+        starts[~other.is_document] = 0
+        names = ("index_to_key", "key_to_index", "expandos", "ints_are_keys", *self.IDENTITY)
+        self.__dict__.update({name: getattr(other, name) for name in names}, vectors=starts)
+        self.expandos["is_wordless"], self.linked_files = np.ones(len(self), bool), None
 
-def rows_to_remove(dv: Vectors, tags: Sequence[Hashable]) -> list[int]:
-    if any(isinstance(tag, (bool, np.bool_)) for tag in tags):
-        raise TypeError("give tags, not True and False; np.flatnonzero(mask) gives positions")
-    rows = [dv.row_of(tag) for tag in tags]
-    if -1 in rows:
-        raise KeyError(
-            f"no document has the tag {tags[rows.index(-1)]!r}, and nothing was removed. Tags look "
-            f"like {dv.index_to_key[:3]}."
-        )
-    return rows
+    # Training
 
+    @contextlib.contextmanager
+    def in_training(self) -> Iterator[None]:
+        this = os.getpid(), threading.get_ident()
+        with CHANGING:
+            self._trainers = (*self._trainers, this)
+        try:
+            yield
+        finally:
+            with CHANGING:
+                self._trainers = tuple(each for each in self._trainers if each is not this)
 
-def remove(dv: Vectors, rows: Indices) -> None:
-    """Searches go on meanwhile, so everything is made anew and replaced in one stroke."""
-    kept = np.delete(np.arange(len(dv)), rows)
-    rest = Vectors(dv.vector_size)
-    rest.append_tags([dv.index_to_key[row] for row in kept])
-    changes = {
-        "index_to_key": rest.index_to_key,
-        "key_to_index": rest.key_to_index,
-        # A removed int must not be taken for the position of another document.
-        "has_moved_ints": dv.has_moved_ints or len(dv.key_to_index) < len(dv),
-        "vectors": np.asarray(dv.vectors)[kept],
-        "expandos": {name: old[kept[kept < len(old)]] for name, old in dv.expandos.items()},
-        "norms": None,
-        "_room": {},
-    }
-    if (locks := np.asarray(dv.vectors_lockf)).shape == (len(dv),) and len(dv) > 1:
-        changes["vectors_lockf"] = locks[kept] if len(kept) else np.ones(1, np.float32)
-    dv.__dict__.update(changes)
+    def _training_threads(self) -> set[int]:
+        return {thread for process, thread in self._trainers if process == os.getpid()}
 
+    # Adding
 
-def grow_locks(vectors: Vectors, before: int, size: int) -> None:
-    """Leave new rows unlocked, where each row has its own lock."""
-    locks = np.asarray(getattr(vectors, "vectors_lockf", 1))
-    if locks.shape == (before,) and before > 1:
-        vectors.vectors_lockf = vectors.extended("locks", locks, size, fill=1)
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        """Return every array that has a value for each row. An attribute's name has a dot."""
+        arrays = {name: getattr(self, name) for name in ("vectors", "serials", "hashes")}
+        if np.shape(self.vectors_lockf) == (len(self),) and len(self) > 1:
+            arrays["vectors_lockf"] = np.asarray(self.vectors_lockf)
+        return arrays | {f".{name}": values for name, values in self.expandos.items()}
 
+    def _install(self, arrays: Mapping[str, NDArray[Any]], **others: object) -> None:
+        """In one stroke, because searches go on meanwhile."""
+        expandos = {name[1:]: values for name, values in arrays.items() if name[0] == "."}
+        own = {name: values for name, values in arrays.items() if name[0] != "."}
+        self.__dict__.update(own, expandos=expandos, **others)
 
-def register(dv: Vectors, tags: Tags) -> Indices:
-    """Append a corpus's new tags, and add up every tag's counts. Returns their rows."""
-    rows = np.concatenate([dv.rows_of(tags.numbers), rows_of_names(dv, tags.names)])
-    new = np.flatnonzero(rows < 0)
-    rows[new] = len(dv) + np.arange(len(new))
-    is_number = new < len(tags.numbers)
-    numbers = tags.numbers[new[is_number]]
-    keys: Sequence[int] = range(len(dv), len(dv) + len(numbers))
-    if not np.array_equal(numbers, rows[new[is_number]]):
-        logger.warning(
-            "the int tags are not 0, 1, 2 and so on. Look a document up as dv[tag]; "
-            "its row in dv.vectors is dv.get_index(tag)."
-        )
-        keys = numbers.tolist()
-    names = [tags.names[index] for index in new[~is_number] - len(tags.numbers)]
-    for part in (keys, names):
-        append(dv, part, Facts.unread(len(part)), None)
-    facts = Facts.of(dv)
-    if tags.is_label is None:
-        facts.is_label[rows] = False
-    else:
-        facts.is_label[rows[new]] = tags.is_label[new]
-    facts.word_count[rows] += tags.word_counts
-    facts.doc_count[rows] += tags.doc_counts
-    return rows
+    def _rearranged(self, old_rows: Indices) -> dict[str, NDArray[Any]]:
+        """Return copies of the arrays with the given rows, and a blank one for each -1."""
+        arrays = {}
+        for name, array in self._arrays().items():
+            array = np.asarray(array)
+            if len(array):
+                arrays[name] = array.take(old_rows, axis=0)
+            else:
+                arrays[name] = np.empty((len(old_rows), *array.shape[1:]), array.dtype)
+            arrays[name][old_rows < 0] = _blank(array, name.lstrip("."))
+        return arrays
 
+    def insert(self, tags: Sequence[Hashable], new: NewRows, are_ids: bool = False) -> Indices:
+        """Add documents under tags that are not in use, and return their rows.
 
-def rows_of_names(dv: Vectors, names: Sequence[Hashable]) -> Indices:
-    rows = look_up(dv.key_to_index, names).astype(np.int64)
-    if len(dv.key_to_index) < len(dv):  # a table's int id may be its own row
-        for place in np.flatnonzero(rows < 0).tolist():
-            rows[place] = dv.row_of(names[place])
-    return rows
+        An int tag becomes its own row where it can, unless the tags are a table's ids.
+        """
+        with CHANGING:
+            if self._training_threads() - {threading.get_ident()}:
+                raise RuntimeError(
+                    "another thread is training this model, and nothing was added. Add the "
+                    "documents when train has returned, or from a callback."
+                )
+            if np.shape(self.vectors) != (len(self), self.vector_size):
+                raise ValueError(
+                    f"dv.vectors must have one row of {self.vector_size} for each of its keys"
+                )
+            self.catch_up()
+            if not len(tags):
+                return np.empty(0, np.int64)
+            plan = placement.plan(self, tags, are_ids, may_move=not self._training_threads())
+            values: dict[str, NDArray[Any]] = {"vectors": new.vectors, "hashes": new.hashes}
+            values |= {f".{name}": getattr(new, name) for name in NewRows._fields[2:]}
+            values["serials"] = self._take_serials(len(tags))
+            if plan.rows.min() >= len(self):
+                self._append(plan, values)
+            else:
+                self._fill_in(plan, values)
+            if len(self.removed):
+                is_back = np.isin(self.removed[:, 0], hash_tags(tags))
+                self.removed = self.removed[~is_back]
+            return plan.rows
 
+    def _append(self, plan: placement.Plan, values: dict[str, NDArray[Any]]) -> None:
+        before, arrays = len(self), self._arrays()
+        is_whole = plan.size == len(plan.rows) and bool((np.diff(plan.rows) == 1).all())
+        for name, array in arrays.items():
+            if is_whole and name in values:  # the first corpus is not copied
+                arrays[name] = values[name]
+                continue
+            array = np.asarray(array, np.float32) if name == "vectors" else array
+            arrays[name] = self.extended(name, array, plan.size, _blank(array, name.lstrip(".")))
+            if name in values:
+                arrays[name][plan.rows] = values[name]
+        norms = self.norms if self.norms is not None and len(self.norms) == before else None
+        if norms is not None:
+            norms = self.extended("norms", norms, plan.size)
+            norms[before:] = lengths_of(arrays["vectors"][before:])
+        self._install(arrays, norms=norms, **plan.changes)
+        self.key_to_index.update(plan.keys)
+        self.index_to_key.extend(plan.tags_from(before))  # last: it ends the append for a search
 
-def rows_of_codes(dv: Vectors, codes: Indices, named_rows: Indices) -> Indices:
-    """Turn a lexicon's tag codes into rows of `dv`, or -1."""
-    is_number = codes >= 0
-    rows = np.empty(len(codes), np.int64)
-    rows[is_number] = dv.rows_of(codes[is_number])
-    rows[~is_number] = named_rows[-1 - codes[~is_number]]
-    return rows
+    def _fill_in(self, plan: placement.Plan, values: dict[str, NDArray[Any]]) -> None:
+        """Some of the new rows are padding now, or labels that move to the end."""
+        old_rows = np.pad(np.arange(len(self)), (0, plan.size - len(self)), constant_values=-1)
+        tags = [*self.index_to_key, *range(len(self), plan.size)]
+        for old, new in plan.moves.items():
+            old_rows[old], old_rows[new], tags[old] = -1, old, old
+        old_rows[plan.rows] = -1
+        arrays = self._rearranged(old_rows)
+        for name in values:
+            arrays[name][plan.rows] = values[name]
+        for tag, row in plan.keys.items():
+            tags[row] = tag
+        keys = {"index_to_key": tags, "key_to_index": self.key_to_index | plan.keys}
+        self._install(arrays, norms=None, _buffers={}, **keys, **plan.changes)
 
+    def add_vectors(
+        self, keys: Any, weights: Any, extras: Any = None, replace: bool = False
+    ) -> None:
+        """As in gensim. A document that is given another vector is still the same document."""
+        tags = list(keys) if isinstance(keys, (list, tuple, np.ndarray)) else [keys]
+        tags = [tag.item() if isinstance(tag, np.generic) else tag for tag in tags]
+        vectors = np.array(weights, np.float32).reshape(len(tags), self.vector_size)
+        places = dict(strict_zip(tags, range(len(tags))))
+        with CHANGING:
+            self.catch_up()
+            old = {row: place for tag, place in places.items() if (row := self.row_of(tag)) >= 0}
+            new = {tag: place for tag, place in places.items() if self.row_of(tag) < 0}
+            if old and replace:
+                arrays = self._arrays()
+                rows, given = list(old), vectors[list(old.values())]
+                for name in ("vectors", ".is_wordless"):
+                    arrays[name] = np.array(arrays[name])
+                arrays["vectors"][rows], arrays[".is_wordless"][rows] = given, zero_rows(given)
+                self._install(arrays, norms=None)
+            self.insert(list(new), NewRows.of_unknown_texts(vectors[list(new.values())]))
+            for name, values in (extras or {}).items():
+                for tag, place in (places if replace else new).items():
+                    self.set_vecattr(tag, name, values[place])
 
-def _attribute(dv: Vectors, name: str, kind: type) -> NDArray[Any]:
-    """Return one value a row. Rows that were appended by hand have none, and get zero."""
-    values: NDArray[Any] = np.asarray(dv.expandos.get(name, ()), kind)[: len(dv)]
-    missing = len(dv) - len(values)
-    return np.pad(values, (0, missing)) if missing else values
+    def add_vector(self, key: Any, vector: Any) -> Any:
+        self.add_vectors([key], [vector])
+        return self.row_of(key)
 
+    # Changing
 
-def lengths(dv: Vectors) -> Indices:
-    """Return the number of tokens that carry each tag, as far as it is known."""
-    return _attribute(dv, "word_count", np.int64)
+    def set_texts(self, rows: Indices, hashes: Hashes, word_counts: Indices) -> None:
+        """Record what these rows hold. One that held another text is now a new document."""
+        with CHANGING:
+            was_other = rows[(self.hashes[rows] != 0) & (self.hashes[rows] != hashes)]
+            arrays = self._arrays()
+            for name in ("serials", "hashes", ".word_count"):
+                arrays[name] = arrays[name].copy()
+            arrays["serials"][was_other] = self._take_serials(len(was_other))
+            arrays["hashes"][rows], arrays[".word_count"][rows] = hashes, word_counts
+            self._install(arrays, index_to_key=list(self.index_to_key))
 
+    def count_in(
+        self, rows: Indices, hashes: Hashes, word_counts: Indices, doc_counts: Indices
+    ) -> None:
+        """Let tags that stand for several documents stand for these too."""
+        if len(rows):
+            self.hashes = self.hashes.copy()
+            self.hashes[rows] += hashes
+            self.word_counts[rows] += word_counts
+            self.doc_counts[rows] += doc_counts
 
-def wordless(dv: Vectors) -> Marks:
-    """Mark the rows that had no known word to learn from, and so hold only their random start."""
-    return _attribute(dv, "is_wordless", bool)
+    def set_columns(self, rows: Indices, columns: Mapping[str, Any]) -> None:
+        """Set the kept values of some rows. Other rows have None in a new column."""
+        with CHANGING:
+            for name, values in columns.items():
+                attribute = self.attribute_of(name)
+                column = self.expandos.get(attribute)
+                if column is None or column.dtype != object:
+                    column = np.full(len(self), None) if column is None else column.astype(object)
+                column[rows] = np.fromiter(values, object, len(rows))
+                self.expandos = {**self.expandos, attribute: column}
+                if name not in self.kept_columns:
+                    self.kept_columns = (*self.kept_columns, name)
 
+    # Removing
 
-def labels(dv: Vectors) -> Marks:
-    return _attribute(dv, "is_label", bool)
+    def remove(self, tags: Sequence[Hashable]) -> None:
+        """Remove documents, leaving only their hashes; or nothing, if one is unknown."""
+        with CHANGING:
+            if self._training_threads():  # the run has turned its corpus into rows
+                raise RuntimeError(
+                    "the model is being trained; remove documents once train returns"
+                )
+            self.catch_up()
+            rows = np.unique(self.rows_or_error(tags))
+            if not len(rows):
+                return
+            self.note_removed(self.tags_at(rows), self.hashes[rows])
+            old_rows = placement.rows_after_removal(self, rows)
+            arrays = self._rearranged(old_rows)
+            arrays["serials"][old_rows < 0] = REMOVED
+            if not len(old_rows) and "vectors_lockf" in arrays:
+                arrays["vectors_lockf"] = np.ones(1, np.float32)
+            old_tags, old_index = self.index_to_key, self.key_to_index
+            new_tags = [
+                row if old < 0 else old_tags[old] for row, old in enumerate(old_rows.tolist())
+            ]
+            index = {
+                tag: row
+                for row, tag in enumerate(new_tags if old_index else ())
+                if tag in old_index and old_index[tag] == old_rows[row]
+            }
+            self._install(
+                arrays, index_to_key=new_tags, key_to_index=index, norms=None, _buffers={}
+            )
 
-
-def mark_labels_by_counts(dv: Vectors, corpus_count: int) -> None:
-    """Format 1 kept no such mark. It can be told where `dv` was built from a single corpus.
-
-    If each document has a tag to itself, and many have a shared one, the shared ones are labels.
-    """
-    if "is_label" in dv.expandos or "doc_count" not in dv.expandos:
-        return
-    counts = np.asarray(dv.expandos["doc_count"])
-    is_shared = counts > 1
-    if (
-        np.count_nonzero(counts == 1) >= corpus_count
-        and 2 * counts[is_shared].sum() >= corpus_count
-    ):
-        dv.expandos["is_label"] = is_shared
-
-
-def scatter(dv: Vectors, rows: Indices) -> None:
-    """Take those of `rows` that are still wordless away from the pole, where all would be alike."""
-    is_free = np.broadcast_to(np.ravel(dv.vectors_lockf) != 0, len(dv))
-    rows = rows[wordless(dv)[rows] & is_free[rows]]
-    starts = dv.vectors[rows]
-    starts[:, 0] = 0
-    sphere.normalise(starts)
-    dv.vectors[rows] = starts
-
-
-def note_words(dv: Vectors, rows: Indices) -> None:
-    """Record that these rows have a known word."""
-    marks = dv.expandos.get("is_wordless", np.zeros(0, bool))
-    marks[rows[(rows >= 0) & (rows < len(marks))]] = False
+    def note_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
+        self.removed = np.concatenate([self.removed, np.column_stack([hash_tags(tags), hashes])])

@@ -1,13 +1,9 @@
-"""A model's words, contexts and documents, checked and handed to the kernel as ``Weights``."""
+"""A model's words, contexts and pooling, checked and handed to the kernel as ``Weights``."""
 
 from __future__ import annotations
 
-import contextlib
-import copy
-import os
-import threading
-from collections.abc import Hashable, Iterator
-from typing import Any, Optional
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from gensim.models import KeyedVectors
@@ -16,59 +12,78 @@ from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats, Numbers
 from gensim_jose.core.rule import Weights
 from gensim_jose.jose_inner import normalise_rows
-from gensim_jose.model import documents, pooling
-from gensim_jose.model.keyed_vectors import CHANGING, Vectors
+from gensim_jose.model import pooling
+from gensim_jose.model.documents import Documents
+from gensim_jose.model.keyed_vectors import Vectors
 from gensim_jose.model.settings import Settings
-from gensim_jose.model.views import Attribute, View
+from gensim_jose.model.space import Space
 from gensim_jose.model.weights import Tables, make_tables
 
+_STORED_AS_THEY_ARE = ("vector_size", "centre", "mean_length", "tokenizer", "unfinished_run")
 
-class Embedding(View):
-    vector_size = Attribute[int]()
-    wv = Attribute[Vectors]()
-    dv = Attribute[Vectors]()
-    contexts = Attribute[Floats]("syn1neg")
-    centre = Attribute[Floats]("_centre")
-    tables = Attribute[Optional[Tables]]("_tables")
-    # Of the documents that the vocabulary was first built from.
-    mean_length = Attribute[float]("_mean_length")
-    # Kept until the first vocabulary has started from them.
-    pretrained = Attribute[Optional[KeyedVectors]]("_pretrained")
-    # The command line keeps each document's start.
-    previews = Attribute[dict[Hashable, str]]("_previews")
-    keeps_documents = Attribute[bool]("document_vectors")
-    # The fields of a ``positions.Span``, for each untagged corpus.
-    spans = Attribute[tuple[tuple[Any, ...], ...]]("_spans")
-    # Int tags below this are not given out again, though their documents were removed.
-    used_positions = Attribute[int]("_used_positions")
 
-    # The process and the thread of each run that is under way.
-    trainers = Attribute[tuple[tuple[int, int], ...]]("_trainers")
+class Embedding:
+    """All that turns tokens into a vector."""
 
-    @contextlib.contextmanager
-    def in_training(self) -> Iterator[None]:
-        this = os.getpid(), threading.get_ident()
-        with CHANGING:
-            self.trainers = (*self.trainers, this)
-        try:
-            yield
-        finally:
-            with CHANGING:
-                self.trainers = tuple(each for each in self.trainers if each is not this)
+    def __init__(self, vector_size: int, pretrained: KeyedVectors | None = None) -> None:
+        self.vector_size = vector_size
+        self.wv = Vectors(vector_size)
+        self.contexts: Floats = np.empty((0, vector_size), np.float32)
+        self.centre: Floats = np.zeros(vector_size, np.float32)
+        # Of the documents that the vocabulary was first built from.
+        self.mean_length = 0.0
+        # What made the words out of text. None if they came as tokens, or have yet to come.
+        self.tokenizer: str | None = None
+        # Kept until the first vocabulary has started from them.
+        self.pretrained = pretrained
+        # The fields of the ``Schedule`` of a run that has epochs left.
+        self.unfinished_run: dict[str, Any] | None = None
+        self.tables: Tables | None = None
+        self._space: Space | None = None
+        self._checked_words: object = None  # the matrix that was last seen to lie in that space
 
-    def refuse_growth_in_training(self) -> None:
-        """The kernel would go on writing to the old matrix. Between epochs, a callback may add."""
-        threads = {thread for process, thread in self.trainers if process == os.getpid()}
-        if threads - {threading.get_ident()}:
-            raise RuntimeError(
-                "another thread is training this model, and nothing was added. Add the documents "
-                "when train has returned, or from a callback."
-            )
+    def to_state(self) -> dict[str, Any]:
+        state = {name: getattr(self, name) for name in _STORED_AS_THEY_ARE}
+        if self.tables and np.shape(self.wv.vectors) == (len(self.wv), self.vector_size):
+            self.space_name()
+        pretrained = self.pretrained
+        if pretrained is not None:
+            pretrained = Vectors(self.vector_size)
+            for name in ("index_to_key", "key_to_index", "vectors"):
+                setattr(pretrained, name, getattr(self.pretrained, name))
+        return state | {
+            "wv": self.wv.to_state(),
+            "contexts": getattr(self, "contexts", None),
+            "pretrained": None if pretrained is None else pretrained.to_state(),
+            "space": self._space and self._space._asdict(),
+        }
 
-    def refuse_removal_in_training(self) -> None:
-        """A run has turned its corpus's tags into rows, which would now be other documents'."""
-        if any(process == os.getpid() for process, _ in self.trainers):
-            raise RuntimeError("the model is being trained; remove documents once train returns")
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Embedding:
+        pretrained = state["pretrained"] and Vectors.from_state(state["pretrained"])
+        embedding = cls(state["vector_size"], pretrained)
+        vars(embedding).update(
+            {name: state[name] for name in _STORED_AS_THEY_ARE},
+            wv=Vectors.from_state(state["wv"]),
+            contexts=state["contexts"],
+            _space=state["space"] and Space(**state["space"]),
+        )
+        return embedding
+
+    def space_name(self) -> str:
+        """Return a name that changes when the words move far enough to make vectors stale."""
+        words, space = self.wv.vectors, self._space
+        if space and self._checked_words is words and space.seems_that_of(words):
+            return space.name
+        if not (space and space.is_that_of(words, self._pooling().shares)):
+            self._space = space = Space.of(words[: self.known_words()], space.name if space else "")
+        self._checked_words = words
+        return space.name
+
+    def take_new_words_into_space(self) -> None:
+        """New words are trained, so from now on it matters if they move."""
+        self.space_name()
+        self._space = self._space and self._space.with_new_words(self.wv.vectors)
 
     def known_words(self) -> int:
         """Count the words of the vocabulary, without any that were appended to ``wv`` by hand."""
@@ -125,30 +140,33 @@ class Embedding(View):
             return tables
         return self.remake_tables(settings)
 
-    def prepare_for_training(self, settings: Settings) -> None:
+    def prepare_for_training(self, settings: Settings, dv: Documents) -> None:
         """Check the arrays, then make them writeable float32 with rows of length 1."""
         words, contexts = self._word_matrices(len(self.wv), writeable=True)
-        shape = len(self.dv), self.vector_size
-        rows = _matrix("dv.vectors", self.dv.vectors, shape, writeable=True)
+        rows = _matrix("dv.vectors", dv.vectors, (len(dv), self.vector_size), writeable=True)
         for name, matrix in (("wv.vectors", words), ("syn1neg", contexts), ("dv.vectors", rows)):
             if (row := sphere.first_bad_row(matrix)) is not None:
                 raise ValueError(f"row {row} of {name} holds NaN or a huge number; replace it")
         _locks("wv", self.wv)
-        _locks("dv", self.dv)
+        _locks("dv", dv)
         self.remake_tables(settings)
-        self.wv.vectors, self.contexts, self.dv.vectors = words, contexts, rows
-        self.settle(settings)
+        self.wv.vectors, self.contexts, dv.vectors = words, contexts, rows
+        dv.catch_up()
+        dv.is_wordless[sphere.squared_lengths(rows) == 0] = True
+        self.normalise(settings, dv)
 
-    def settle(self, settings: Settings) -> None:
+    def normalise(self, settings: Settings, dv: Documents) -> None:
         """Restore what an epoch leaves behind: the rows' lengths, the norms and the centre."""
-        for matrix in (self.wv.vectors, self.contexts, self.dv.vectors):
+        for matrix in (self.wv.vectors, self.contexts):
             normalise_rows(matrix, sphere.TOLERANCE)
+        normalise_rows(dv.vectors, sphere.TOLERANCE, keeps_zeros=True)
+        dv.norms = None
         self.note_new_vectors(settings)
 
     def note_new_vectors(self, settings: Settings) -> None:
         if len(self.wv):
             self.centre = self.current_tables(settings).pooling.centre(self.wv.vectors)
-        self.wv.norms = self.dv.norms = None
+        self.wv.norms = self._checked_words = None
         self.wv.use_subwords(settings.subwords)
 
     def inference_weights(self, settings: Settings) -> Weights:
@@ -169,14 +187,14 @@ class Embedding(View):
             centre=self.centre,
         )
 
-    def training_weights(self, settings: Settings) -> Weights:
+    def training_weights(self, settings: Settings, dv: Documents) -> Weights:
         """Return the arrays, once ``prepare_for_training`` has seen them."""
         tables = self.current_tables(settings)
-        lengths = documents.lengths(self.dv)
+        lengths = dv.word_counts
         return self.inference_weights(settings)._replace(
-            documents=self.dv.vectors,
+            documents=dv.vectors,
             word_rates=tables.rates * _locks("wv", self.wv),
-            document_rates=tables.document_rates(lengths) * _locks("dv", self.dv),
+            document_rates=tables.document_rates(lengths) * _locks("dv", dv),
             document_shares=np.reciprocal(np.maximum(lengths, 1), dtype=np.float32),
         )
 
@@ -188,25 +206,6 @@ class Embedding(View):
             _matrix("wv.vectors", self.wv.vectors, (len(self.wv), size), writeable),
             _matrix("syn1neg", self.contexts, (contexts, size), writeable),
         )
-
-    @contextlib.contextmanager
-    def all_or_nothing(self, update: bool, dry_run: bool = False) -> Iterator[None]:
-        """Put every attribute back as it was if building a vocabulary fails, or is a trial."""
-        keys_may_change = update or dry_run or not len(self.wv)
-        saved = [(self._attributes, dict(self._attributes))]
-        for vectors in (self.wv, self.dv):
-            source = copy.copy(vectors) if keys_may_change else vectors
-            saved.append((vectors.__dict__, dict(vars(source))))
-        succeeded = False
-        try:
-            yield
-            succeeded = True
-        finally:
-            if dry_run or not succeeded:
-                for attributes, earlier in saved:
-                    attributes.update(earlier)
-                    for name in attributes.keys() - earlier.keys():
-                        del attributes[name]
 
 
 def _matrix(name: str, value: Floats, shape: tuple[int, int], writeable: bool) -> Floats:

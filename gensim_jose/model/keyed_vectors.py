@@ -1,7 +1,7 @@
-"""``KeyedVectors`` that grow cheaply, that threads can share, and that return only real keys.
+"""``KeyedVectors`` that threads can share, and that can guess unseen words.
 
-Whatever appends or copies holds ``CHANGING``. A search does not. It works on a view of
-the arrays as they were when it began, which an append leaves as they are.
+Whatever changes or copies the rows holds ``CHANGING``. A search does not. It works on a view of
+the arrays as they were when it began, which no change writes over.
 """
 
 from __future__ import annotations
@@ -9,27 +9,24 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-import logging
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import IO, Any, cast
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import IO, Any, TypeVar, cast
 
 import numpy as np
 from gensim.models import KeyedVectors
 from numpy.typing import NDArray
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.batch import Floats
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.secrets import redact
 from gensim_jose.model.subwords import Subwords, Table
 from gensim_jose.storage import exports
 from gensim_jose.storage.locations import Location
 
-logger = logging.getLogger(__name__)
-
-Results = list[tuple[Any, float]]
+Kind = TypeVar("Kind", bound="Vectors")
 
 # One for all models, so that a fork can wait for it: a child never sees half an append.
 CHANGING = threading.RLock()
@@ -58,38 +55,61 @@ def without_secrets(vectors: KeyedVectors | None) -> KeyedVectors:
     return twin
 
 
-class _Rows(KeyedVectors):
-    """Which row a key stands for.
+def is_int(key: object) -> bool:
+    return isinstance(key, (int, np.integer))
 
-    As in Doc2Vec, an int tag that equals its row is left out of ``key_to_index``. Any other
-    int tag is listed there, so no row stands for a tag that never existed.
+
+def _on_a_view(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def on_view(vectors: Vectors, *args: Any, **kwargs: Any) -> Any:
+        return method(vectors.view(), *args, **kwargs)
+
+    return on_view
+
+
+class Vectors(KeyedVectors):
+    """The class of ``model.wv``, and the base of ``model.dv``'s.
+
+    Alone, either is stored as plain ``KeyedVectors``.
     """
 
-    # Whether an int means a key, and never a position.
-    has_moved_ints = False
-    kept_columns: tuple[str, ...] = ()  # see ``columns``
-    _subwords: Subwords | None = None  # never stored
+    ints_are_keys = False  # an int then never stands for a position
+    _subwords: Subwords | None = None
+    _is_view = False
+    expandos: dict[str, NDArray[Any]]
     vectors: NDArray[Any]
     norms: NDArray[Any] | None
     vectors_lockf: NDArray[Any]
 
+    @classmethod
+    def adopt(cls: type[Kind], vectors: KeyedVectors) -> Kind:
+        """Give plain ``KeyedVectors`` this class's behaviour, in place."""
+        if type(vectors) in (KeyedVectors, Vectors):
+            vectors.__class__ = cls
+        return cast("Kind", vectors)
+
+    # Looking up
+
+    def __len__(self) -> int:
+        return len(self.vectors if self._is_view else self.index_to_key)  # a view shares the keys
+
     def row_of(self, key: Hashable) -> int:
-        """Return a key's row, or -1. Unlike ``get_index``, an int is never a position."""
+        """Return a key's row, or -1. Unlike ``get_index``, an int is never a position.
+
+        As in Doc2Vec, an int key that equals its row may be left out of ``key_to_index``.
+        """
         row: int = self.key_to_index.get(key, -1)
         if row < 0 and isinstance(key, (int, np.integer)) and 0 <= key < len(self.index_to_key):
             return int(key) if self.index_to_key[key] == key else -1
         return row
 
-    def rows_of(self, numbers: Indices) -> Indices:
-        """``row_of`` for an array of non-negative int tags."""
-        if not self.key_to_index:
-            return np.where(numbers < len(self.index_to_key), numbers, -1)
-        return np.fromiter(map(self.row_of, numbers.tolist()), np.int64, len(numbers))
+    def _may_be_position(self, number: int) -> bool:
+        return not self.ints_are_keys
 
     def get_index(self, key: Any, default: int | None = None) -> Any:
-        if not self.has_moved_ints or not isinstance(key, (int, np.integer)):
-            return KeyedVectors.get_index(self, key, default)
         row = self.row_of(key)
+        if row < 0 and is_int(key) and 0 <= key < len(self) and self._may_be_position(key):
+            return key
         if row < 0 and default is None:
             raise KeyError(f"Key '{key}' not present")
         return default if row < 0 else row
@@ -108,38 +128,26 @@ class _Rows(KeyedVectors):
         return bool(self.has_index_for(key)) or self.guess(key) is not None
 
     def get_vector(self, key: Any, norm: bool = False) -> Any:
-        guess = self.guess(key)
-        return KeyedVectors.get_vector(self, key, norm) if guess is None else guess
+        if (guess := self.guess(key)) is not None:
+            return guess
+        if not norm:
+            keys = self.index_to_key
+            with contextlib.suppress(IndexError):
+                vector = super().get_vector(key)
+                if self.index_to_key is keys:  # else a removal has moved the rows meanwhile
+                    return vector
+        return KeyedVectors.get_vector(self.view(), key, norm)
 
     def fill_norms(self, force: bool = False) -> None:
         vectors, norms = self.vectors, self.norms
         if force or norms is None or len(norms) != len(vectors):
             self.norms = lengths_of(vectors)
 
-
-def _on_a_view(method: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def steadily(vectors: Vectors, *args: Any, **kwargs: Any) -> Any:
-        return method(vectors._view(), *args, **kwargs)
-
-    return steadily
-
-
-class Vectors(_Rows):
-    """The class of ``model.wv`` and ``model.dv``. It is stored as plain ``KeyedVectors``."""
-
-    @classmethod
-    def adopt(cls, vectors: KeyedVectors) -> Vectors:
-        """Give plain ``KeyedVectors`` this behaviour, in place."""
-        if type(vectors) is KeyedVectors:
-            vectors.__class__ = cls
-        return vectors  # type: ignore[no-any-return]
-
     # Copies
 
-    def __copy__(self) -> Vectors:
+    def __copy__(self: Kind) -> Kind:
         """Return a copy with its own keys and attributes, which shares the vectors."""
-        twin = object.__new__(Vectors)
+        twin = object.__new__(type(self))
         with CHANGING:
             twin.__dict__.update(
                 vars(self),
@@ -147,10 +155,10 @@ class Vectors(_Rows):
                 key_to_index=dict(self.key_to_index),
                 expandos={name: values.copy() for name, values in self.expandos.items()},
             )
-        twin.__dict__.pop("_room", None)
+        twin.__dict__.pop("_buffers", None)
         return twin
 
-    def __deepcopy__(self, memo: dict[int, object]) -> Vectors:
+    def __deepcopy__(self: Kind, memo: dict[int, object]) -> Kind:
         twin = copy.copy(self)
         twin.__dict__ = copy.deepcopy(twin.__dict__, memo)
         return twin
@@ -166,10 +174,39 @@ class Vectors(_Rows):
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return KeyedVectors, (self.vector_size,), vars(self.plain())
 
+    def to_state(self) -> dict[str, Any]:
+        """Return a copy of all that is stored. Keys that are their own rows take no space."""
+        state: dict[str, Any] = dict(vars(without_secrets(copy.copy(self))), norms=None)
+        state.pop("_subwords", None)
+        index = state.pop("key_to_index")
+        return state | {
+            "index_to_key": len(state["index_to_key"]),
+            "keys": list(index),
+            "rows_of_keys": np.fromiter(index.values(), np.int64, len(index)),
+        }
+
+    @classmethod
+    def from_state(cls: type[Kind], state: Mapping[str, Any]) -> Kind:
+        vectors, state = object.__new__(cls), dict(state)
+        keys, rows = state.pop("keys"), state.pop("rows_of_keys")
+        by_row = np.arange(state["index_to_key"]).astype(object)
+        by_row[rows] = np.fromiter(keys, object, len(keys))
+        vectors.__dict__.update(
+            state,
+            index_to_key=by_row.tolist(),
+            key_to_index=dict(strict_zip(keys, rows.tolist())),
+            # joblib and Ray hand over read-only arrays.
+            expandos={name: np.array(values) for name, values in state["expandos"].items()},
+        )
+        return vectors
+
     # Searches
 
-    def _view(self) -> _Rows:
-        view = object.__new__(_Rows)
+    def view(self: Kind) -> Kind:
+        """Return the rows as they are now, with their norms, without waiting for other searches."""
+        if self._is_view:
+            return self
+        view = object.__new__(type(self))
         view.__dict__ = self.__dict__.copy()
         if len(view.vectors) != len(view.index_to_key):  # an append is under way
             with CHANGING:
@@ -177,106 +214,26 @@ class Vectors(_Rows):
         if view.norms is None or len(view.norms) != len(view.vectors):
             view.norms = lengths_of(view.vectors)
             self._keep_norms(view.norms, view.vectors)
+        view.__dict__["_is_view"] = True
         return view
 
     def _keep_norms(self, norms: NDArray[Any], measured: NDArray[Any]) -> None:
         """Keep them for the next search, if `measured` is still the start of the matrix."""
         if CHANGING.acquire(blocking=False):
             try:
-                room, _ = self.__dict__.get("_room", {}).get("vectors", (self, None))
-                has_only_grown = self.vectors.base is room and measured.base is room
+                buffer, _ = self.__dict__.get("_buffers", {}).get("vectors", (self, None))
+                has_only_grown = self.vectors.base is buffer and measured.base is buffer
                 if self.vectors is measured or has_only_grown:
                     self.norms = np.concatenate([norms, lengths_of(self.vectors[len(norms) :])])
             finally:
                 CHANGING.release()
 
     def lengths(self) -> NDArray[Any]:
-        return cast("NDArray[Any]", self._view().norms)
+        return cast("NDArray[Any]", self.view().norms)
 
-    def _wordless_marks(self) -> NDArray[np.bool_]:
-        return np.asarray(self.expandos.get("is_wordless", ()), bool)
-
-    def without(
-        self, marks: NDArray[np.bool_], search: Callable[[int], Results], topn: int
-    ) -> Results:
-        """Return the best `topn` results whose rows are not marked, searching deeper as needed."""
-        depth = topn
-        while True:
-            found = search(depth)
-            rows = [self.row_of(key) for key, _ in found]
-            kept = [
-                result
-                for result, row in strict_zip(found, rows)
-                if not (0 <= row < len(marks) and marks[row])
-            ]
-            if len(kept) >= topn or len(found) < depth:
-                return kept[:topn]
-            depth *= 8
-
-    def _real_results(self, search: Callable[[Any], Any], topn: Any, positive: Any) -> Any:
-        marks = self._wordless_marks()
-        # Before any training, every row is marked.
-        if not topn or not marks.any() or marks.all():
-            return search(topn)
-        for key in positive if isinstance(positive, (list, tuple)) else [positive]:
-            row = self.row_of(key) if isinstance(key, (str, int, np.integer)) else -1
-            if 0 <= row < len(marks) and marks[row]:
-                logger.warning("the document %r has no known word, so nothing is like it", key)
-        return self.without(marks, search, topn)
-
-    def most_similar(
-        self,
-        positive: Any = None,
-        negative: Any = None,
-        topn: int | None = 10,
-        clip_start: int = 0,
-        clip_end: int | None = None,
-        restrict_vocab: int | None = None,
-        indexer: Any = None,
-    ) -> Any:
-        """As in gensim, but a document with no known word is never among the results."""
-        view = self._view()
-
-        def search(count: int | None) -> Any:
-            return view.most_similar(
-                positive, negative, count, clip_start, clip_end, restrict_vocab, indexer
-            )
-
-        found = self._real_results(search, topn, positive)
-        if topn and found and found[0][1] == found[-1][1] == 0:
-            logger.warning("nothing is similar to the query; is it a text with no known word?")
-        return found
-
-    def most_similar_cosmul(
-        self,
-        positive: Any = None,
-        negative: Any = None,
-        topn: int | None = 10,
-        restrict_vocab: int | None = None,
-    ) -> Any:
-        """As in gensim, but a document with no known word is never among the results."""
-        view = self._view()
-
-        def search(count: int | None) -> Any:
-            return view.most_similar_cosmul(positive, negative, count, restrict_vocab)
-
-        return self._real_results(search, topn, positive)
-
-    def closer_than(self, key1: Any, key2: Any) -> list[Any]:
-        """As in gensim, but without documents that have no known word."""
-        keys = self._view().closer_than(key1, key2)
-        results = [(key, 0.0) for key in keys]
-        return [key for key, _ in self._real_results(lambda _: results, len(keys) + 1, key1)]
-
-    def get_vector(self, key: Any, norm: bool = False) -> Any:
-        if not norm:
-            keys = self.index_to_key
-            with contextlib.suppress(IndexError):
-                vector = super().get_vector(key)
-                if self.index_to_key is keys:  # else a removal has moved the rows meanwhile
-                    return vector
-        return self._view().get_vector(key, norm)
-
+    most_similar = _on_a_view(KeyedVectors.most_similar)
+    most_similar_cosmul = _on_a_view(KeyedVectors.most_similar_cosmul)
+    closer_than = _on_a_view(KeyedVectors.closer_than)
     get_normed_vectors = _on_a_view(KeyedVectors.get_normed_vectors)
     get_mean_vector = _on_a_view(KeyedVectors.get_mean_vector)
     distances = _on_a_view(KeyedVectors.distances)
@@ -285,8 +242,7 @@ class Vectors(_Rows):
 
     def clear(self) -> None:
         """Drop every key and vector, in place."""
-        self.__dict__.update(vars(Vectors(self.vector_size)), has_moved_ints=False, _room={})
-        self.__dict__.pop("kept_columns", None)
+        self.__dict__.update(vars(Vectors(self.vector_size)), ints_are_keys=False, _buffers={})
         if np.size(getattr(self, "vectors_lockf", 1)) != 1:
             self.vectors_lockf = np.ones(1, np.float32)
 
@@ -299,7 +255,7 @@ class Vectors(_Rows):
     def note_int_words(self, words: Iterable[Hashable]) -> None:
         """Where words are ints, one that was too rare must not be taken for a position."""
         if any(issubclass(kind, (int, np.integer)) for kind in set(map(type, words))):
-            self.has_moved_ints = True
+            self.ints_are_keys = True
 
     def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
         # prepare_vocab calls this twice a word, and gensim re-checks the type each time.
@@ -320,49 +276,28 @@ class Vectors(_Rows):
         self, keys: Any, weights: Any, extras: Any = None, replace: bool = False
     ) -> None:
         """As in gensim. That copies the matrix anyway, so it works on a copy that takes over."""
-        each_key = keys if isinstance(keys, (list, tuple, np.ndarray)) else [keys]
         with CHANGING:
             twin, before = copy.copy(self), len(self)
-            marks = twin._wordless_marks()
-            for key in each_key:
-                if (row := twin.row_of(key)) >= 0:
-                    twin.key_to_index[key] = row  # gensim would append an unlisted int again
-                    if replace and row < len(marks):
-                        marks[row] = False
             KeyedVectors.add_vectors(twin, keys, weights, extras, replace)
             twin.norms = None
-            twin._note_moved_ints(twin.index_to_key[before:], before)
+            twin.note_int_words(twin.index_to_key[before:])
             self.__dict__.update(vars(twin))
-
-    def _note_moved_ints(self, keys: Sequence[Hashable], start: int) -> None:
-        if any(
-            isinstance(key, (int, np.integer)) and key != row for row, key in enumerate(keys, start)
-        ):
-            self.has_moved_ints = True
-
-    def append_tags(self, tags: Sequence[Hashable]) -> None:
-        """Append keys that are new. Their rows and attributes are ``documents.append``'s to add."""
-        start = len(self.index_to_key)
-        if tags != range(start, start + len(tags)):
-            self._note_moved_ints(tags, start)
-            rows = enumerate(tags, start)
-            self.key_to_index.update(
-                {tag: row for row, tag in rows if type(tag) is not int or tag != row}
-            )
-        self.index_to_key.extend(tags)  # last: it tells a search that the append is over
 
     def extended(
         self, name: str, array: NDArray[Any], size: int, fill: int | None = 0
     ) -> NDArray[Any]:
         """Return `array` with `size` rows, in amortised constant time for each new one."""
-        rooms = self.__dict__.setdefault("_room", {})
-        room, given = rooms.get(name, (None, None))
-        if given is not array or len(room) < size:
-            room = np.empty((size + size // 4 + 8, *array.shape[1:]), array.dtype)
-            room[: len(array)] = array
-        room[len(array) : size] = fill
-        rooms[name] = room, room[:size]
-        return rooms[name][1]  # type: ignore[no-any-return]
+        buffers = self.__dict__.setdefault("_buffers", {})
+        buffer, in_use = buffers.get(name, (None, None))
+        if in_use is not array or len(buffer) < size:
+            buffer = np.empty((size + size // 4 + 8, *array.shape[1:]), array.dtype)
+            buffer[: len(array)] = array
+        buffer[len(array) : size] = fill
+        buffers[name] = buffer, buffer[:size]
+        return buffers[name][1]  # type: ignore[no-any-return]
+
+    def for_export(self) -> KeyedVectors:
+        return copy.copy(self)
 
     # Storage
 
@@ -382,6 +317,6 @@ class Vectors(_Rows):
         sort_attr: str = "count",
     ) -> None:
         """Write each row once, or refuse a key that could not be read back."""
-        part = exports.Part(copy.copy(self), prefix, sort_attr)
+        part = exports.Part(self.for_export(), prefix, sort_attr)
         rows = (total_vec or len(part.vectors)) if write_header else None
         exports.write_word2vec(fname, [part], rows, binary, fvocab, append)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gensim_jose.core import arguments
 from gensim_jose.core.rule import BlockRule, Rule
@@ -46,13 +46,24 @@ class Settings:
     seed: int
     pooling: str
     subwords: bool
-    _block_step: bool  # False in a model from format 1
 
     @classmethod
     def read(cls: type[Kind], attributes: Mapping[str, object]) -> Kind:
         """Check a model's attributes, which users may have set to anything since it was made."""
         given = {name: attributes[name] for name in cls.__dataclass_fields__}
         return cls(**arguments.checked(**given))
+
+    @classmethod
+    def of(cls: type[Kind], model: Any) -> Kind:
+        """Return a model's settings. Checking them anew would be most of one inference's time."""
+        tables = model.embedding.tables
+        if (
+            tables
+            and isinstance(tables.settings, cls)
+            and tables.settings.are_those_of(vars(model))
+        ):
+            return tables.settings
+        return cls.read(vars(model))
 
     def are_those_of(self, attributes: Mapping[str, object]) -> bool:
         """Whether reading again would change nothing. This is much the quicker."""
@@ -63,7 +74,7 @@ class Settings:
         return POLE if self.refine else 0
 
     def _block_rule(self) -> BlockRule | None:
-        if not (self._block_step and self.share_negatives and self.negative_step == "plain"):
+        if not (self.share_negatives and self.negative_step == "plain"):
             return None
         negatives = 4 * math.ceil(self.negative * NEGATIVES_SHARED / 4)
         # More negatives give a less noisy step, which can be longer by the root of their number.
@@ -104,10 +115,3 @@ class TrainingSettings(Settings):
     shuffle: bool
     progress: bool | None
     temp_dir: Location | None
-
-    @classmethod
-    def settle(cls, attributes: dict[str, object]) -> TrainingSettings:
-        """Read, and write the plain values back: gensim's threads count on ``model.workers``."""
-        settings = cls.read(attributes)
-        attributes.update(vars(settings))
-        return settings

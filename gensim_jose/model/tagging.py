@@ -1,41 +1,233 @@
-"""Adding a corpus's tags to a model, and removing some, with all that is kept of the documents."""
+"""A corpus's tags against the store: which documents it holds already, and adding the others."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+import logging
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.census import Tags
-from gensim_jose.model import columns, documents, positions
-from gensim_jose.model.embedding import Embedding
+from gensim_jose.model import identity
+from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.model.documents import Documents, NewRows, hash_tags
 from gensim_jose.model.keyed_vectors import CHANGING
 
+logger = logging.getLogger(__name__)
 
-def add_tags(embedding: Embedding, tags: Tags) -> None:
-    """Append a corpus's new tags, with what is kept of their documents."""
-    if tags.opening is not None:
-        start = positions.find_or_claim(embedding, tags.opening, tags.word_counts)
-        tags = replace(tags, numbers=tags.numbers + start)
-    dv = embedding.dv
-    rows = documents.register(dv, tags)
-    columns.store(dv, rows, tags.columns or {})
-    if tags.previews:
-        keys = (dv.index_to_key[row] for row in rows)
-        embedding.previews = embedding.previews | dict(strict_zip(keys, tags.previews))
+# Lengths tell a corpus from another if so large a share agree, and they take so many values.
+_SHARE_OF_EQUAL_LENGTHS = 0.9
+_FEWEST_DIFFERENT_LENGTHS = 4
 
 
-def remove_tags(embedding: Embedding, tags: Sequence[Hashable]) -> None:
-    """Remove documents, with all that is kept of them; or nothing, if one is unknown."""
+def text_hashes(store: DocumentRows) -> Hashes:
+    """Return each row's hash, or 0 for one that holds no single known text."""
+    return np.where(store.is_label | (store.doc_counts > 1), 0, store.hashes)
+
+
+def rows_by_tag(store: DocumentRows, tags: Tags) -> Indices:
+    return np.concatenate([store.rows_of(tags.numbers), store.rows_of(tags.names)])
+
+
+def holds_other_text(store: DocumentRows, tags: Tags, rows: Indices) -> Mask:
+    """Mark the tags whose row holds one known document, which is not the one in this corpus."""
+    known = np.flatnonzero(rows >= 0)
+    stored = store.hashes[rows[known]]
+    is_single = (store.doc_counts[rows[known]] <= 1) & ~store.is_label[rows[known]]
+    marks = np.zeros(len(rows), bool)
+    marks[known] = is_single & (stored != 0) & (stored != tags.hashes[known])
+    return marks
+
+
+def _rows_by_lengths(store: Documents, lengths: Indices) -> Indices:
+    """Find an untagged corpus among the rows of unknown text, with or without removed documents."""
+    best = np.full(len(lengths), -1)
+    by_number = store.rows_of(np.arange(min(store.next_number, 2 * len(store) + len(lengths))))
+    is_unknown = np.append(store.is_text & (store.hashes == 0), False)
+    counted = np.append(store.word_counts // np.maximum(store.doc_counts, 1), 0)
+    for rows in (by_number, np.flatnonzero(is_unknown)):
+        stored = np.where(is_unknown[rows], counted[rows], -1)
+        starts = np.arange(len(rows))
+        for place, length in enumerate(lengths[:64].tolist()):
+            there = stored[np.minimum(starts + place, len(rows) - 1)]
+            starts = starts[(there == length) | (there < 0) | (starts + place >= len(rows))]
+        for start in starts[:64].tolist():
+            here = stored[start : start + len(lengths)]
+            places = np.flatnonzero(here >= 0)
+            is_most = len(here) == len(lengths) or len(here) >= min(len(rows), 64)
+            if is_most and len(places) > np.count_nonzero(best >= 0):  # noqa: SIM102
+                if np.array_equal(here[places], lengths[places]):
+                    best[:] = -1
+                    best[places] = rows[start + places]
+    return best
+
+
+def supply_hashes(store: Documents, tags: Tags, is_adding: bool = False) -> None:
+    """Let a corpus of the same lengths say what rows of unknown text hold, as old models' are."""
+    store.catch_up()
+    is_unknown = store.is_document & (store.hashes == 0)
+    if not is_unknown.any() or not len(tags) or not tags.hashes.any():
+        return
+    if tags.is_untagged:
+        rows = _rows_by_lengths(store, tags.word_counts)
+    else:
+        rows = rows_by_tag(store, tags)
+    places = np.flatnonzero((rows >= 0) & is_unknown[rows] & (tags.doc_counts == 1))
+    rows, lengths = rows[places], tags.word_counts[places]
+    # Earlier releases counted a document again in each update that held it.
+    agrees = store.word_counts[rows] == lengths * store.doc_counts[rows]
+    if tags.is_untagged and len(np.unique(lengths)) < _FEWEST_DIFFERENT_LENGTHS:
+        # That is little evidence. It may pass for the whole corpus, but must cost no document.
+        agrees &= len(rows) == len(tags) == np.count_nonzero(is_unknown) and not is_adding
+    if agrees.any() and agrees.mean() >= _SHARE_OF_EQUAL_LENGTHS:
+        agrees &= ~store.is_label[rows]
+        store.set_texts(rows[agrees], tags.hashes[places[agrees]], lengths[agrees])
+        store.doc_counts[rows[agrees]] = 1
+
+
+def was_removed(store: DocumentRows, tags: Tags, places: Indices) -> Mask:
+    """Mark those of `places` in the corpus that hold a document which was removed."""
+    removed_tags, removed_texts = store.removed.T
+    if tags.is_untagged:
+        return identity.first_occurrences(tags.hashes[places], removed_texts)
+    if not len(store.removed):
+        return np.zeros(len(places), bool)
+    of_tags = hash_tags(tags.at(places))
+    is_same = np.isin(of_tags ^ tags.hashes[places], removed_tags ^ removed_texts)
+    return is_same | np.isin(of_tags, removed_tags[removed_texts == 0])
+
+
+class Sorted(NamedTuple):
+    """A corpus's tags, sorted into those that the store has, the new and the removed."""
+
+    rows: Indices  # -1 for the last two kinds
+    is_new: Mask
+
+
+def sort_out(store: Documents, tags: Tags, may_be_rerun: bool = False) -> Sorted:
+    """Find the documents to add. A removed one stays out if it comes among others that are held."""
+    supply_hashes(store, tags, is_adding=True)
+    if tags.is_untagged:
+        rows = identity.repeated_rows(text_hashes(store), tags.hashes, tags.word_counts)
+    else:
+        rows = rows_by_tag(store, tags)
+    is_new, is_held = rows < 0, (rows >= 0) & ~tags.is_label
+    if len(store.removed) and is_held.any():
+        places = np.flatnonzero(is_new)
+        stays_out = was_removed(store, tags, places)
+        if tags.is_untagged:  # past the repeated part, an equal text is a new document
+            is_after = places > np.flatnonzero(is_held)[-1]
+            stays_out[is_after] = np.logical_and.accumulate(stays_out[is_after])
+        is_new[places[stays_out]] = False
+        if stays_out.any():
+            logger.warning(
+                "left out %i documents that were removed from the model. To bring them back, add "
+                "them by themselves.", stays_out.sum(),
+            )  # fmt: skip
+    if may_be_rerun and tags.is_untagged and is_new.any():  # then they are the last that were added
+        last = np.flatnonzero(store.is_text)[-int(is_new.sum()) :]
+        if np.array_equal(store.hashes[last], tags.hashes[is_new]):
+            rows[is_new], is_new[:] = last, False
+    return Sorted(rows, is_new)
+
+
+def refuse_reused_ids(store: DocumentRows, tags: Tags, found: Sorted) -> None:
+    """A table's ids may start afresh each month, and must not take over the earlier rows."""
+    for place in np.flatnonzero(holds_other_text(store, tags, found.rows))[:1]:
+        raise ValueError(
+            f"the id {tags.at([place])[0]!r} is in the model with another text, and nothing was "
+            "added. Give new rows new ids or, to replace a document, remove it first."
+        )
+    for tag in tags.at(np.flatnonzero(found.is_new)):
+        is_digits = isinstance(tag, str) and tag.isdecimal() and len(tag) < 20
+        twin = int(tag) if is_digits else str(tag)
+        if twin != tag and str(twin) == str(tag) and twin in store.key_to_index:
+            raise ValueError(
+                f"the id {tag!r} is in the model as {twin!r}, and nothing was added. Leave that "
+                "row out, and give the ids one type."
+            )
+
+
+def insert(
+    store: Documents, tags: Tags, found: Sorted, vectors: Floats, is_wordless: Mask
+) -> Indices:
+    """Add the new documents with these vectors, and return every tag's row, or -1."""
+    new, rows = np.flatnonzero(found.is_new), found.rows.copy()
+    keys: Sequence[Hashable]
+    if tags.is_untagged:
+        keys = range(store.next_number, store.next_number + len(new))
+    elif not tags.names and np.array_equal(tags.numbers[new], np.arange(len(new))):
+        keys = range(len(new))
+    else:
+        keys = tags.at(new)
+    facts = tags.hashes[new], tags.word_counts[new], tags.doc_counts[new]
     with CHANGING:
-        embedding.refuse_removal_in_training()
-        rows = documents.rows_to_remove(embedding.dv, tags)
-        if not rows:
-            return
-        # The corpora that were known by their openings no longer match the rows.
-        embedding.used_positions, embedding.spans = positions.next_free(embedding), ()
-        documents.remove(embedding.dv, np.array(rows))
-        gone = set(tags)
-        embedding.previews = {t: text for t, text in embedding.previews.items() if t not in gone}
+        held = np.flatnonzero(rows >= 0)
+        labels = held[store.is_label[rows[held]]]
+        rows[new] = store.insert(
+            keys, NewRows(vectors, *facts, is_wordless, tags.is_label[new]), tags.has_ids
+        )
+        if not tags.is_untagged:  # they may have made way
+            rows[labels] = store.rows_of(tags.at(labels))
+        store.set_columns(
+            rows[new], {name: map(values.__getitem__, new) for name, values in tags.columns.items()}
+        )
+        store.table_options = store.table_options or tags.table_options
+        note_previews(store, rows, tags.previews)
+    return rows
+
+
+def note_previews(store: Documents, rows: Indices, previews: list[str] | None) -> None:
+    if previews is not None:
+        places = np.flatnonzero(rows >= 0)
+        pairs = strict_zip(store.serials[rows[places]].tolist(), map(previews.__getitem__, places))
+        store.previews = (store.previews or {}) | dict(pairs)
+
+
+def register(store: Documents, tags: Tags, starts: Callable[[int], Floats]) -> None:
+    """Give a corpus's new documents rows to train, at the vectors that `starts` makes."""
+    found = sort_out(store, tags)
+    if tags.has_ids:
+        refuse_reused_ids(store, tags, found)
+    count = int(found.is_new.sum())
+    rows = insert(store, tags, found, starts(count), np.ones(count, bool))
+    held = np.flatnonzero(found.rows >= 0)
+    store.set_columns(
+        rows[held], {name: map(values.__getitem__, held) for name, values in tags.columns.items()}
+    )
+    # A tag of several documents gathers them all. A single one is not counted again.
+    is_shared = tags.is_label[held] | (tags.doc_counts[held] > 1)
+    is_shared |= store.is_label[rows[held]] | (store.doc_counts[rows[held]] > 1)
+    more = held[is_shared & (store.hashes[rows[held]] != tags.hashes[held])]
+    store.count_in(rows[more], tags.hashes[more], tags.word_counts[more], tags.doc_counts[more])
+    if not tags.has_several_a_document:
+        store.is_label[rows[held]] = False
+
+
+def rows_to_train(store: Documents, tags: Tags, matcher: identity.Matcher | None = None) -> Indices:
+    """Return the row that each tag's text may be written to, or -1.
+
+    `matcher` serves an untagged corpus that comes in parts.
+    """
+    if tags.is_untagged:
+        if matcher:
+            return matcher.rows(tags.hashes)
+        return identity.rows_of_texts(text_hashes(store), tags.hashes)
+    rows = rows_by_tag(store, tags)
+    is_other = holds_other_text(store, tags, rows) & (tags.doc_counts == 1)
+    if tags.has_ids:
+        rows[is_other] = -1
+    elif is_other.any():  # as in Doc2Vec, a tag says which row to train
+        is_other[is_other] = store.is_unlocked(rows[is_other])
+        changed = rows[is_other]
+        if trained := np.count_nonzero(~store.is_wordless[changed]):
+            logger.warning(
+                "%i tags came with other texts than before, and now stand for those. If they are "
+                "new documents, give them new tags.", trained,
+            )  # fmt: skip
+        store.set_texts(changed, tags.hashes[is_other], tags.word_counts[is_other])
+        store.vectors[changed], store.is_wordless[changed] = 0, True
+    return rows

@@ -2,44 +2,73 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import logging
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from gensim.models import KeyedVectors
+from gensim.models.doc2vec import Doc2Vec
 
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats
-from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.limits import memory_bytes as _memory_bytes
 from gensim_jose.core.parallel import map_ahead, release_free_memory
-from gensim_jose.model import documents
+from gensim_jose.corpus.census import Tags
+from gensim_jose.model import tagging
+from gensim_jose.model.documents import Documents
 from gensim_jose.model.embedding import Embedding
-from gensim_jose.model.history import History
 from gensim_jose.model.keyed_vectors import Vectors
 from gensim_jose.model.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-
-def _start_over(embedding: Embedding, history: History) -> None:
-    for vectors in (embedding.wv, embedding.dv):
-        vectors.clear()
-    embedding.contexts = np.empty((0, embedding.vector_size), np.float32)
-    embedding.tables = None
-    embedding.previews, embedding.spans, embedding.used_positions = {}, (), 0
-    history.forget_training()
+# Each matrix starts from its own stream of random numbers.
+_DOCUMENT_STREAM = 2
 
 
-def _mean_length(history: History) -> float:
-    if (scanned := history.scanned_tags) and len(scanned["doc_counts"]):
+@contextlib.contextmanager
+def all_or_nothing(model: Doc2Vec, update: bool, dry_run: bool = False) -> Iterator[None]:
+    """Put every attribute back as it was if building a vocabulary fails, or is a trial."""
+    keys_may_change = update or dry_run or not len(model.wv)
+    saved = [(vars(each), dict(vars(each))) for each in (model, model.embedding)]
+    for vectors in (model.wv, model.dv):
+        earlier = dict(vars(vectors))
+        if keys_may_change:
+            earlier |= vars(copy.copy(vectors))
+        saved.append((vars(vectors), earlier | {"_buffers": {}}))
+    succeeded = False
+    try:
+        yield
+        succeeded = True
+    finally:
+        if dry_run or not succeeded:
+            for attributes, earlier in saved:
+                attributes.update(earlier)
+                for name in attributes.keys() - earlier.keys():
+                    del attributes[name]
+
+
+def _start_over(model: Doc2Vec) -> None:
+    model.wv.clear()
+    model.dv.clear()
+    model.syn1neg = np.empty((0, model.vector_size), np.float32)
+    model.embedding.tables = None
+    model.epoch_losses, model.train_count, model.min_alpha_yet_reached = [], 0, model.alpha
+
+
+def _mean_length(model: Doc2Vec, scanned: dict[str, Any] | None) -> float:
+    if scanned and len(scanned["doc_counts"]):
         tokens, count = scanned["word_counts"].sum(), scanned["doc_counts"].sum()
     else:
-        tokens, count = sum(history.raw_vocab.values()), history.corpus_count
+        tokens, count = sum(model.raw_vocab.values()), model.corpus_count
     return float(tokens / max(count, 1))
 
 
-def total_count(embedding: Embedding) -> int:
-    return int(np.sum(embedding.wv.expandos.get("count", 0)))
+def total_count(wv: Vectors) -> int:
+    return int(np.sum(wv.expandos.get("count", 0)))
 
 
 def automatic_sample(tokens: int) -> float:
@@ -47,9 +76,9 @@ def automatic_sample(tokens: int) -> float:
     return min(max(500 / tokens, 1e-4), 1e-2) if tokens else 1e-4
 
 
-def make_room(embedding: Embedding, history: History, update: bool) -> None:
+def make_room(model: Doc2Vec, scanned_tags: dict[str, Any] | None, update: bool) -> None:
     """Prepare for new words: added to the model's own, or in their place."""
-    wv = embedding.wv
+    wv = model.wv
     if update:
         if not len(wv):
             raise RuntimeError("update=True needs a vocabulary to update; first call it without")
@@ -57,46 +86,40 @@ def make_room(embedding: Embedding, history: History, update: bool) -> None:
         wv.allocate_vecattrs(["count"], [int])
         np.maximum(wv.expandos["count"], 1, out=wv.expandos["count"])
     else:
-        if len(wv) and history.train_count:
+        if len(wv) and model.train_count:
             logger.warning("building a new vocabulary discards all training; update=True keeps it")
         if len(wv):
-            _start_over(embedding, history)
-        embedding.mean_length = _mean_length(history)
-    wv.note_int_words(history.raw_vocab)
-    history.unfinished = None
+            _start_over(model)
+        model.embedding.mean_length = _mean_length(model, scanned_tags)
+    wv.note_int_words(model.raw_vocab)
+    model.embedding.unfinished_run = None
 
 
-def copy_keys(embedding: Embedding, history: History, wv: KeyedVectors, dv: KeyedVectors) -> None:
-    """Replace the words and tags with copies of others, without their vectors.
-
-    `history` has their corpus's size already.
-    """
-    copies = Vectors.__copy__(wv), Vectors.__copy__(dv)
-    _start_over(embedding, history)
-    for ours, theirs in strict_zip((embedding.wv, embedding.dv), copies):
-        for name in ("index_to_key", "key_to_index", "expandos", "has_moved_ints", "kept_columns"):
-            setattr(ours, name, getattr(theirs, name))
+def copy_keys(model: Doc2Vec, other: Doc2Vec) -> None:
+    """Replace the words and documents with copies of another model's, without their training."""
+    words, documents = Vectors.adopt(copy.copy(other.wv)), Documents.adopt(copy.copy(other.dv))
+    words, documents = copy.copy(words), copy.copy(documents)  # these have their own keys
+    _start_over(model)
+    for name in ("index_to_key", "key_to_index", "expandos"):
+        setattr(model.wv, name, getattr(words, name))
     for learned in ("concentration", "pool_weight", "is_blended"):
-        embedding.wv.expandos.pop(learned, None)
-    embedding.wv.note_int_words(wv.index_to_key)
-    embedding.dv.expandos["is_wordless"] = np.ones(len(dv), bool)
-    int_rows = len(dv) - len(dv.key_to_index)
-    if not isinstance(dv, Vectors) and int_rows > history.corpus_count:
-        logger.warning("the Doc2Vec has rows for int tags that never existed; build_vocab has none")
-    embedding.mean_length = (history.corpus_total_words or 0) / max(history.corpus_count or 0, 1)
-    history.unfinished = history.scanned_tags = None
+        model.wv.expandos.pop(learned, None)
+    model.wv.note_int_words(words.index_to_key)
+    model.dv.restart_as(documents, document_starts(model, len(documents)))
+    model.embedding.mean_length = (model.corpus_total_words or 0) / max(model.corpus_count or 0, 1)
+    model.embedding.unfinished_run = None
 
 
-def require_words(embedding: Embedding, history: History) -> None:
-    if len(embedding.wv):
+def require_words(model: Doc2Vec) -> None:
+    if len(model.wv):
         return
-    if not history.corpus_total_words:
+    if not model.corpus_total_words:
         raise RuntimeError(
             "you must first build vocabulary before training the model, from a corpus with words"
         )
     raise RuntimeError(
-        f"the vocabulary is empty: min_count={history.effective_min_count} keeps none of the "
-        f"corpus's {history.corpus_total_words:,} tokens. Lower min_count, or give more text."
+        f"the vocabulary is empty: min_count={model.effective_min_count} keeps none of the "
+        f"corpus's {model.corpus_total_words:,} tokens. Lower min_count, or give more text."
     )
 
 
@@ -126,30 +149,42 @@ def _start_from(pretrained: KeyedVectors, embedding: Embedding, first: int) -> N
     logger.log(level, "pretrained has %i of %i new words", usable.sum(), len(wv) - first)
 
 
-def add_missing_rows(embedding: Embedding, settings: Settings) -> None:
-    """Give every key that has no vector yet a starting one."""
-    wv, dv = embedding.wv, embedding.dv
-    refuse_what_cannot_fit(embedding, len(dv), "Lower vector_size, or raise min_count.")
+def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
+    """Give every word that has no vector yet a starting one."""
+    embedding, wv, settings = model.embedding, model.wv, Settings.of(model)
+    remedy = "Lower vector_size, or raise min_count."
+    refuse_what_cannot_fit(embedding, max(len(model.dv), coming_tags), remedy)
     release_free_memory()
-    old_words = len(wv.vectors)
-    matrices = [wv.vectors, embedding.contexts, dv.vectors]
-    sizes = [len(wv), len(wv), len(dv)]
+    old_words, matrices = len(wv.vectors), [wv.vectors, getattr(embedding, "contexts", None)]
 
     def grown(stream: int) -> Floats:
-        old: Floats = matrices[stream]
+        old: Floats | None = matrices[stream]
         before = 0 if old is None else len(old)
-        if old is not None and before == sizes[stream]:
+        if old is not None and before == len(wv):
             return old
-        matrix = np.empty((sizes[stream], embedding.vector_size), np.float32)
-        if before:
+        matrix = np.empty((len(wv), embedding.vector_size), np.float32)
+        if old is not None:
             matrix[:before] = old
         sphere.fill_random(matrix[before:], [settings.seed, stream, before], settings.pole)
         return matrix
 
-    for vectors in (wv, dv):
-        documents.grow_locks(vectors, len(vectors.vectors), len(vectors))
-        vectors.allocate_vecattrs()
-    wv.vectors, embedding.contexts, dv.vectors = map_ahead(grown, range(3), 3)
-    if embedding.pretrained is not None:
+    locks = np.asarray(getattr(wv, "vectors_lockf", 1))
+    if locks.shape == (old_words,) and old_words > 1:  # new words are not locked
+        wv.vectors_lockf = np.pad(locks, (0, len(wv) - old_words), constant_values=1)
+    wv.allocate_vecattrs()
+    wv.vectors, embedding.contexts = map_ahead(grown, range(2), 2)
+    if embedding.pretrained is not None and len(wv):
         _start_from(embedding.pretrained, embedding, old_words)
+        embedding.pretrained = None
     embedding.note_new_vectors(settings)
+
+
+def document_starts(model: Doc2Vec, count: int) -> Floats:
+    settings, starts = Settings.of(model), np.empty((count, model.vector_size), np.float32)
+    sphere.fill_random(starts, [settings.seed, _DOCUMENT_STREAM, len(model.dv)], settings.pole)
+    return starts
+
+
+def add_documents(model: Doc2Vec, tags: Tags) -> None:
+    """Give a corpus's new documents their rows, with starting vectors."""
+    tagging.register(model.dv, tags, lambda count: document_starts(model, count))

@@ -1,30 +1,35 @@
-"""BM25, from bm25s, over documents that come and go."""
+"""BM25, scored from word counts when a query comes, so that adding a document rebuilds little."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from gensim_jose.core import extras
-from gensim_jose.core.batch import Indices, offsets_of
+from gensim_jose.core.batch import Floats, Indices, Mask, offsets_of
 from gensim_jose.corpus.numbering import number
 from gensim_jose.corpus.tokenizers import split_words
 from gensim_jose.search.ranking import Found
 
 with extras.needs("search"):
-    import bm25s
     import Stemmer
 
+# Lucene's form of BM25, with the constants that bm25s gives it.
+_K1, _B = 1.5, 0.75
 # With no language, a longer word also counts as its start, which stands in for a stem.
 _START_LETTERS = 6
 # A code has a digit, and is rare if no more than so many documents hold it.
 _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{3,}|\d{3,}")
 _RARE = 3
-_PARTS = ("data", "indices", "indptr")
+# Recent documents join the others once they have so many counts, and an eighth of the others'.
+_FEW_COUNTS = 1 << 16
+# Ends a stored word that is a stem already, as those of format 1 are.
+STEM_MARK = "*"
 
 
 def stop_words_of(language: str | None) -> list[str]:
@@ -35,101 +40,147 @@ def stop_words_of(language: str | None) -> list[str]:
             f"there is no stemmer for the language {language!r}. Leave it out, which suits any "
             f"language, or choose from {', '.join(Stemmer.algorithms())}."
         )
+    with extras.needs("search"):
+        from bm25s import stopwords
     name = "EN_PLUS" if language == "english" else language.upper()
-    return sorted(getattr(bm25s.stopwords, f"STOPWORDS_{name}", ()))
+    return sorted(getattr(stopwords, f"STOPWORDS_{name}", ()))
+
+
+def _incidence(lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_matrix:
+    """Return a row for each list, with a 1 for each of its items. New items get numbers."""
+    columns = number(numbers, [item for each in lists for item in each], adds=True)
+    layout = np.ones(len(columns), np.int32), columns, offsets_of([len(each) for each in lists])
+    return sparse.csr_matrix(layout, (len(lists), len(numbers)))
+
+
+def _stacked(matrices: Sequence[sparse.csr_matrix]) -> sparse.csr_matrix:
+    width = max(matrix.shape[1] for matrix in matrices)
+    wide = [sparse.csr_matrix((m.data, m.indices, m.indptr), (m.shape[0], width)) for m in matrices]
+    return sparse.vstack(wide, "csr")
+
+
+@dataclass
+class _Segment:
+    counts: sparse.csr_matrix  # documents by words
+    # Derived: documents by terms, and each document's sum of those.
+    postings: sparse.csc_matrix = None
+    lengths: Any = None
 
 
 class Keywords:
-    """Holds each document's counts, since bm25s can only index a corpus whole."""
+    """Stores words and not their stems, so a file outlasts a change in the stemmer."""
 
     def __init__(self, language: str | None, stop_words: Sequence[str]) -> None:
         self.language, self.stop_words = language, frozenset(stop_words)
+        self._words: dict[str, int] = {}
         self._terms: dict[str, int] = {}
-        self._counts = sparse.csr_matrix((0, 0), dtype=np.int32)
-        self._bm25: Any = None
+        self._terms_of_words = sparse.csr_matrix((0, 0), dtype=np.int32)
+        self._segments = [_Segment(self._terms_of_words), _Segment(self._terms_of_words)]
+        self._forget_scores()
 
-    def _terms_of(self, tokens: Sequence[Any]) -> list[list[str]]:
-        """Return each token's terms, in which case and punctuation do not count."""
-        words = [
-            [w for w in split_words(str(token)) if w not in self.stop_words] for token in tokens
-        ]
+    def _forget_scores(self) -> None:
+        self._saturations: Floats | None = None
+        self._scores: dict[str, tuple[Indices, Floats]] = {}
+
+    def _words_of(self, token: Any) -> list[str]:
+        """Case and punctuation do not count."""
+        return [word for word in split_words(str(token)) if word not in self.stop_words]
+
+    def _terms_of(self, words: list[str]) -> list[list[str]]:
         if self.language:
-            stemmer = Stemmer.Stemmer(self.language, 0)  # threads cannot share one
-            return [stemmer.stemWords(each) for each in words]
+            stems = Stemmer.Stemmer(self.language, 0).stemWords(words)  # threads cannot share one
+            return [[w[:-1] if w.endswith(STEM_MARK) else stem] for w, stem in zip(words, stems)]
         return [
-            each
-            + [f"{w[:_START_LETTERS]}*" for w in each if len(w) >= _START_LETTERS and w.isalpha()]
-            for each in words
+            [w, f"{w[:_START_LETTERS]}*"] if len(w) >= _START_LETTERS and w.isalpha() else [w]
+            for w in words
         ]
 
-    def add(self, counts: sparse.csr_matrix, words: Sequence[Any]) -> None:
-        """Append documents, given how often each holds each of `words`."""
-        terms = self._terms_of(words)
-        columns = number(self._terms, [term for each in terms for term in each], adds=True)
-        layout = np.ones(len(columns), np.int32), columns, offsets_of([len(each) for each in terms])
-        of_terms = counts @ sparse.csr_matrix(layout, (len(words), len(self._terms)))
-        self._counts.resize(self._counts.shape[0], len(self._terms))
-        self._counts, self._bm25 = sparse.vstack([self._counts, of_terms], "csr"), None
+    def add(self, counts: sparse.csr_matrix, tokens: Sequence[Any]) -> None:
+        """Append documents, given how often each holds each of `tokens`."""
+        of_words = counts @ _incidence(list(map(self._words_of, tokens)), self._words)
+        main, recent = self._segments
+        recent = _Segment(_stacked([recent.counts, of_words]))
+        if recent.counts.nnz > max(_FEW_COUNTS, main.counts.nnz // 8) or not main.counts.shape[0]:
+            main, recent = _Segment(_stacked([main.counts, recent.counts])), _Segment(of_words[:0])
+        self._segments = [main, recent]
+        self._forget_scores()
 
-    def remove(self, rows: Indices) -> None:
-        """Drop documents, and the terms that only they held."""
-        counts = self._counts[np.delete(np.arange(self._counts.shape[0]), rows)]
-        used, terms = np.unique(counts.indices), list(self._terms)
-        self._terms = {terms[old]: new for new, old in enumerate(used.tolist())}
-        self._counts, self._bm25 = counts[:, used], None
+    def keep(self, is_kept: Mask) -> None:
+        counts = _stacked([segment.counts for segment in self._segments])[is_kept]
+        self._segments = [_Segment(counts), _Segment(counts[:0])]
+        self._forget_scores()
 
-    def _index(self) -> Any:
-        if self._bm25 is None and self._terms:
-            counts, numbers = self._counts, np.array(list(self._terms.values()), object)
-            tokens = np.repeat(numbers[counts.indices], counts.data)  # sharing the int objects
-            ends = offsets_of(counts.data)[counts.indptr]
-            documents = [part.tolist() for part in np.split(tokens, ends[1:-1])]
-            bm25 = bm25s.BM25(csc_backend="scipy")
-            bm25.index((documents, self._terms), create_empty_token=False, show_progress=False)
-            self._bm25 = bm25
-        return self._bm25
+    def prepare(self) -> Floats:
+        """Derive what has changed. Returns the count at which a term is half as good as can be."""
+        if self._saturations is not None:
+            return self._saturations
+        if (known := self._terms_of_words.shape[0]) < len(self._words):
+            new = _incidence(self._terms_of(list(self._words)[known:]), self._terms)
+            self._terms_of_words = _stacked([self._terms_of_words, new])
+        for segment in self._segments:
+            if segment.postings is None:
+                of_terms = _stacked([segment.counts, self._terms_of_words.T[:0].tocsr()])
+                of_terms = (of_terms @ self._terms_of_words).astype(np.float32)
+                segment.postings, segment.lengths = of_terms.tocsc(), np.ravel(of_terms.sum(axis=1))
+        lengths = np.concatenate([segment.lengths for segment in self._segments])
+        mean = max(lengths.sum(dtype=float), 1) / max(len(lengths), 1)
+        self._saturations = np.asarray(_K1 * (1 - _B + _B / mean * lengths), np.float32)
+        return self._saturations
+
+    def _scores_of(self, term: str) -> tuple[Indices, Floats]:
+        """Return the documents that hold a term, and what it adds to their scores."""
+        if term not in self._scores:
+            saturations, column, first = self.prepare(), self._terms[term], 0
+            rows, counts = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
+            for postings in (segment.postings for segment in self._segments):
+                if column < postings.shape[1]:
+                    part = slice(*postings.indptr[column : column + 2])
+                    rows.append(postings.indices[part] + first)
+                    counts.append(postings.data[part])
+                first += postings.shape[0]
+            holders, times = np.concatenate(rows), np.concatenate(counts)
+            rarity = np.log(1 + (first - len(holders) + 0.5) / (len(holders) + 0.5))
+            self._scores[term] = (
+                holders,
+                np.float32(rarity) * times / (times + saturations[holders]),
+            )
+        return self._scores[term]
 
     def find(self, tokens: Sequence[Any]) -> Found | None:
         """Return None if no document holds any of the terms."""
-        terms = [term for each in self._terms_of(tokens) for term in each if term in self._terms]
-        if not terms:
-            return None
-        bm25 = self._index()
-        _, rows, starts = (bm25.scores[part] for part in _PARTS)
-        with_code: list[int] = []
-        with_word: list[int] = []
-        for term in terms:
-            holders = rows[starts[self._terms[term]] : starts[self._terms[term] + 1]]
-            if _CODE.fullmatch(term) and len(holders) <= _RARE:
-                with_code += holders.tolist()
+        found = Found(np.zeros(len(self.prepare()), np.float32), [], [])
+        words, is_any = [word for token in tokens for word in self._words_of(token)], False
+        for term in (term for each in self._terms_of(words) for term in each):
+            if term not in self._terms:
+                continue
+            holders, scores = self._scores_of(term)
+            np.add.at(found.scores, holders, scores)
+            is_any |= len(holders) > 0
+            if len(holders) <= _RARE and _CODE.fullmatch(term):
+                found.with_rare_code.extend(holders.tolist())
             elif len(holders) == 1 and term.isalpha() and len(term) > 2:
-                with_word += holders.tolist()
-        scores = bm25.get_scores_from_ids([self._terms[term] for term in terms])
-        return Found(scores, with_code, with_word)
+                found.with_unique_word.extend(holders.tolist())
+        return found if is_any else None
 
-    def as_plain(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return what JSON can hold, and arrays. The scores go too: they are slow to make."""
-        arrays = {f"counts_{part}": getattr(self._counts, part) for part in _PARTS}
-        if bm25 := self._index():
-            arrays |= {f"scores_{part}": bm25.scores[part] for part in _PARTS}
-        stop_words = sorted(self.stop_words)
+    def to_state(self) -> dict[str, Any]:
+        """Without the words that only removed documents held."""
+        counts = _stacked([segment.counts for segment in self._segments])
+        is_used = np.bincount(counts.indices, minlength=len(self._words)) > 0
         return {
             "language": self.language,
-            "stop_words": stop_words,
-            "terms": list(self._terms),
-        }, arrays
+            "stop_words": sorted(self.stop_words),
+            "words": [word for word, used in zip(self._words, is_used.tolist()) if used],
+            "counts": counts.data,
+            "columns": (np.cumsum(is_used, dtype=np.int32) - 1)[counts.indices],
+            "offsets": counts.indptr,
+        }
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any], documents: int) -> Keywords:
-        keywords = cls(plain["language"], plain["stop_words"])
-        keywords._terms = {term: column for column, term in enumerate(plain["terms"])}
-        layout = tuple(plain[f"counts_{part}"] for part in _PARTS)
-        keywords._counts = sparse.csr_matrix(layout, (documents, len(keywords._terms)))
-        keywords._counts.check_format()
-        if keywords._terms:  # as BM25.load sets them
-            keywords._bm25 = bm25 = bm25s.BM25(csc_backend="scipy")
-            bm25.scores = {part: plain[f"scores_{part}"] for part in _PARTS} | {
-                "num_docs": documents
-            }
-            bm25.nonoccurrence_array = None
+    def from_state(cls, state: dict[str, Any]) -> Keywords:
+        keywords = cls(state["language"], state["stop_words"])
+        keywords._words = {word: column for column, word in enumerate(state["words"])}
+        layout = state["counts"], state["columns"], state["offsets"]
+        counts = sparse.csr_matrix(layout, (len(state["offsets"]) - 1, len(state["words"])))
+        counts.check_format()
+        keywords._segments = [_Segment(counts), _Segment(counts[:0])]
         return keywords

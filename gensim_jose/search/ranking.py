@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,12 @@ _MOST = (MEANING + KEYWORDS + FEEDBACK) * (1 + NEIGHBOURS)
 PLACE_FOR_A_CODE = 0
 PLACE_FOR_A_WORD = 4
 MOST_PROMOTED = 3
+
+
+class Vectors(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Indices) -> Floats: ...
 
 
 class Found(NamedTuple):
@@ -64,7 +70,7 @@ def _promote(rows: Indices, holders: list[int], found: Found, place: int) -> Ind
 
 
 def rank(
-    vectors: Floats,
+    vectors: Vectors,
     cosines: Floats | None,
     found: Found | None,
     is_allowed: NDArray[np.bool_] | None,
@@ -83,7 +89,7 @@ def rank(
 
 
 def _scored(
-    vectors: Floats,
+    vectors: Vectors,
     cosines: Floats | None,
     keywords: Floats | None,
     is_allowed: NDArray[np.bool_] | None,

@@ -232,8 +232,8 @@ def _new_bytes(
         with _uploading(location, mode, params, temp_dir) as stream:
             yield stream
     elif mode == "wb" and is_replaceable(path):
-        with atomic.replacing(path) as replacement:
-            yield replacement.stream
+        with atomic.replacing(path) as stream:
+            yield stream
     else:
         windows.check_name(path)
         windows.refuse_folder(path)

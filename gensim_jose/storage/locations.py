@@ -12,7 +12,6 @@ from urllib.request import url2pathname
 from smart_open.compression import get_supported_extensions
 
 from gensim_jose.core.secrets import KEY_SCHEMES, URL_START, Url
-from gensim_jose.storage import side_files
 
 Location = Union[str, os.PathLike[str]]
 TransportParams = Optional[Mapping[str, Any]]
@@ -104,7 +103,5 @@ def is_same(first: Location, second: Location) -> bool:
 
 
 def refuse_overwriting(source: Location, target: Location) -> None:
-    path = local_path(source)
-    endings = side_files.named_by(path) if path and path.is_file() else ()
-    if any(is_same(each, target) for each in (source, *(f"{path}{end}" for end in endings))):
+    if is_same(source, target):
         raise ValueError(f"{display_name(target)} is the input; choose another name for the output")

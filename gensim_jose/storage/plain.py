@@ -1,24 +1,39 @@
-"""Versioned files of plain data. Unlike a pickle, they can run no code."""
+"""Versioned files of plain data: JSON alone, or an uncompressed zip of JSON and .npy arrays."""
 
 from __future__ import annotations
 
 import contextlib
+import io
 import json
+import os
+import pickle
+import struct
 import zipfile
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose.storage import files
-from gensim_jose.storage.locations import Location, TransportParams, display_name
+from gensim_jose.storage import files, kinds
+from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
+from gensim_jose.storage.unpickling import Unpickler
 
 _HEADER = "header.json"
+_OTHERS = "others.pickle"
+_SCALARS = {str, int, float, bool, type(None)}
+_ALIGNMENT = 64
+# A member's header in a zip file: its fixed part, and the field that holds sizes over 4 GB.
+_ZIP_HEADER_BYTES, _ZIP64_BYTES = 30, 20
+_PADDING_FIELD = 0xD935
 
 
-class _Unreadable(ValueError):
-    """The file is whole, but not what was asked for."""
+class RefusedFileError(ValueError):
+    """The file is whole, but is not what was asked for or is not safe to load."""
+
+
+class OtherModelError(RefusedFileError, TypeError):
+    """The file holds a model of another class."""
 
 
 def as_key(value: Any) -> Any:
@@ -36,37 +51,62 @@ def _encoded(kind: str, version: int, content: Mapping[str, Any]) -> bytes:
     return json.dumps({"kind": kind, "version": version, **content}, default=_plain).encode()
 
 
-def _decoded(data: bytes, kind: str, version: int) -> dict[str, Any]:
-    content: dict[str, Any] = json.loads(data)
-    if content["kind"] != kind:
-        raise _Unreadable(f"holds {content['kind']}, not {kind}")
-    if content["version"] > version:
-        raise _Unreadable(
-            f"has format version {content['version']}, newer than this release reads "
-            f"({version}); upgrade gensim-jose"
+def check_version(name: str, found: int, newest: int) -> None:
+    if found > newest:
+        raise RefusedFileError(
+            f"{name} has format version {found}, newer than this release reads ({newest}); "
+            "upgrade gensim-jose"
         )
-    return content
+
+
+def _check(content: Mapping[str, Any], name: str, kind: str, version: int) -> None:
+    if content["kind"] != kind:
+        raise RefusedFileError(f"{name} holds {content['kind']}, not {kind}")
+    check_version(name, content["version"], version)
 
 
 @contextlib.contextmanager
-def _naming_damage(location: Location, kind: str) -> Iterator[None]:
-    name = display_name(location)
+def naming_damage(name: str, kind: str) -> Iterator[None]:
+    damage = ValueError, KeyError, TypeError, IndexError, EOFError, OverflowError, struct.error
     try:
         yield
-    except _Unreadable as error:
-        raise ValueError(f"{name} {error}") from None
-    except (ValueError, KeyError, TypeError, IndexError, EOFError, zipfile.BadZipFile) as error:
+    except RefusedFileError:
+        raise
+    except (*damage, zipfile.BadZipFile, pickle.UnpicklingError) as error:
         raise ValueError(
-            f"{name} is damaged, or does not hold {kind} ({type(error).__name__}); check the "
-            "path, or copy the file again"
+            f"{name} is truncated, damaged or not {kind} ({type(error).__name__}); check the path, "
+            "or copy the file again"
         ) from error
+
+
+def check_unpickled(unpickler: Unpickler, name: str) -> None:
+    try:
+        unpickler.check(name)
+    except pickle.UnpicklingError as error:
+        raise RefusedFileError(str(error)) from None
+
+
+@contextlib.contextmanager
+def writing(
+    target: Location | IO[bytes],
+    kind: str,
+    params: TransportParams,
+    temp_dir: Location | None = None,
+) -> Iterator[IO[bytes]]:
+    if not isinstance(target, (str, os.PathLike)):
+        yield target
+        return
+    if local_path(target):
+        kinds.refuse_other_kind(target, kind)
+    with files.writing(target, params, temp_dir) as stream:
+        yield stream
 
 
 def write_json(
     location: Location, kind: str, version: int, content: Mapping[str, Any], params: TransportParams
 ) -> None:
     data = _encoded(kind, version, content)
-    with files.writing(location, params) as stream:
+    with writing(location, kind, params) as stream:
         stream.write(data)
 
 
@@ -77,42 +117,104 @@ def reading_json(
     """An error in the block, such as a missing key, is reported as damage to the file."""
     with files.reading(location, params) as stream:
         data = stream.read()
-    with _naming_damage(location, kind):
-        yield _decoded(data, kind, version)
+    with naming_damage(display_name(location), kind):
+        content = json.loads(data)
+        _check(content, display_name(location), kind, version)
+        yield content
 
 
-def write_arrays(
-    location: Location,
-    kind: str,
-    version: int,
-    content: Mapping[str, Any],
-    arrays: Mapping[str, NDArray[Any]],
-    params: TransportParams,
-) -> None:
-    """Write a zip file of a JSON header and .npy files."""
-    header = _encoded(kind, version, content)
-    with files.writing(location, params) as stream:
-        # Shown as unseekable, or a compressor would be asked to go back.
-        forward: Any = files.KeepOpen(stream)
-        with zipfile.ZipFile(forward, "w") as archive:
-            archive.writestr(_HEADER, header)
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    files.write_array(member, array)
+def _as_json(value: Any, path: str, arrays: dict[str, NDArray[Any]], others: list[object]) -> Any:
+    """Replace what JSON cannot hold by ``{"$how": where}``, and set it aside."""
+    kind = type(value)
+    if kind in _SCALARS or (kind is list and set(map(type, value)) <= _SCALARS):
+        return value
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        return value.item()
+    if kind is list or kind is tuple:
+        items = [_as_json(each, path, arrays, others) for each in value]
+        return items if kind is list else {"$tuple": items}
+    if kind is dict and all(type(key) is str and key[:1] != "$" for key in value):
+        return {key: _as_json(each, key, arrays, others) for key, each in value.items()}
+    if kind in (np.ndarray, np.memmap) and not value.dtype.hasobject:
+        name = f"{len(arrays)}-{path if path.isascii() and path.isidentifier() else ''}.npy"
+        arrays[name] = value
+        return {"$array": name}
+    if kind is np.ndarray and value.dtype == object and value.ndim == 1:
+        return {"$objects": _as_json(value.tolist(), path, arrays, others)}
+    others.append(value)
+    return {"$pickled": len(others) - 1}
+
+
+def write_zip(stream: IO[bytes], kind: str, version: int, content: dict[str, Any]) -> None:
+    arrays: dict[str, NDArray[Any]] = {}
+    others: list[object] = []
+    header = _encoded(kind, version, _as_json(content, "", arrays, others))
+    # Shown as unseekable, or a compressor would be asked to go back.
+    forward: Any = files.KeepOpen(stream)
+    with zipfile.ZipFile(forward, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), header)
+        if others:
+            archive.writestr(zipfile.ZipInfo(_OTHERS), pickle.dumps(others, 4))
+        for name, array in arrays.items():
+            member = zipfile.ZipInfo(name)
+            padding = (
+                -(archive.start_dir + _ZIP_HEADER_BYTES + _ZIP64_BYTES + len(name) + 4) % _ALIGNMENT
+            )
+            member.extra = struct.pack("<HH", _PADDING_FIELD, padding) + bytes(padding)
+            with archive.open(member, "w", force_zip64=True) as data:
+                files.write_array(data, array)
+
+
+def _array(
+    archive: zipfile.ZipFile, name: str, mapped: IO[bytes] | None, mode: Any
+) -> NDArray[Any]:
+    """Matrices are mapped from the archive's own file, if that is given."""
+    if mapped:
+        mapped.seek(archive.getinfo(name).header_offset + _ZIP_HEADER_BYTES - 4)
+        mapped.seek(sum(struct.unpack("<HH", mapped.read(4))), os.SEEK_CUR)
+        if archive.getinfo(name).compress_type == zipfile.ZIP_STORED:
+            np.lib.format.read_magic(mapped)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(mapped)
+            if len(shape) == 2 and dtype.kind == "f" and all(shape):
+                return np.memmap(mapped, dtype, mode, mapped.tell(), shape)
+    with archive.open(name) as member:
+        return files.read_array(member)
+
+
+def read_zip(
+    stream: IO[bytes], name: str, kind: str, version: int, mmap: Any = None, trusted: bool = False
+) -> dict[str, Any]:
+    """Call this within ``naming_damage``. With `mmap`, the stream must be a file."""
+    with zipfile.ZipFile(stream) as archive:
+        header, others = archive.read(_HEADER), []
+        opening = header[: header.index(b", ", header.index(b'"version"'))]
+        _check(json.loads(opening + b"}"), name, kind, version)  # before any array is read
+        if _OTHERS in archive.namelist():
+            unpickler = Unpickler(io.BytesIO(archive.read(_OTHERS)), trusted)
+            others = unpickler.read()
+            check_unpickled(unpickler, name)
+        unread = {each for each in archive.namelist() if each.endswith(".npy")}
+
+        def restored(value: dict[str, Any]) -> Any:
+            if "$array" in value:
+                unread.discard(value["$array"])
+                return _array(archive, value["$array"], stream if mmap else None, mmap)
+            if "$objects" in value:
+                return np.fromiter(value["$objects"], object, len(value["$objects"]))
+            if "$tuple" in value:
+                return tuple(value["$tuple"])
+            return others[value["$pickled"]] if "$pickled" in value else value
+
+        content: dict[str, Any] = json.loads(header, object_hook=restored)
+        # The first search indexes did not name their arrays in the header.
+        return content | {each[:-4]: _array(archive, each, None, None) for each in unread}
 
 
 @contextlib.contextmanager
-def reading_arrays(
+def reading_zip(
     location: Location, kind: str, version: int, params: TransportParams
 ) -> Iterator[dict[str, Any]]:
-    """As ``reading_json``, with each array under its name too."""
-    with (
-        files.seekable(location, params, None) as stream,
-        _naming_damage(location, kind),
-        zipfile.ZipFile(stream) as archive,
-    ):
-        content = _decoded(archive.read(_HEADER), kind, version)
-        for name in set(archive.namelist()) - {_HEADER}:
-            with archive.open(name) as member:
-                content[name.removesuffix(".npy")] = files.read_array(member)
-        yield content
+    """As ``reading_json``."""
+    name = display_name(location)
+    with files.seekable(location, params, None) as stream, naming_damage(name, kind):
+        yield read_zip(stream, name, kind, version)

@@ -80,7 +80,7 @@ class Download(io.RawIOBase):
         if self._scheme.startswith("ftp"):
             _confirm_ftp(stored)
         elif self._scheme in _HDFS:
-            _confirm_hdfs(stored._sub)  # smart_open 7.4 does not look
+            _confirm_hdfs(stored._sub)  # noqa: SLF001 - smart_open 7.4 does not look
         # smart_open resumes a broken S3 read but not an HTTP one, and under urllib3 1.x
         # a response that ends early looks like the end of the file.
         elif (promised := getattr(stored, "content_length", -1)) > 0 and stored.tell() < promised:
@@ -89,7 +89,7 @@ class Download(io.RawIOBase):
 
 def upload(source: IO[bytes], url: Location, stored: Any) -> None:
     """Copy into a file that ``open_stored`` opened, close it, and see that it arrived."""
-    process = stored._sub if _scheme(url) in _HDFS else None
+    process = stored._sub if _scheme(url) in _HDFS else None  # noqa: SLF001
     with stored:
         try:
             shutil.copyfileobj(source, stored, _COPY_BYTES)

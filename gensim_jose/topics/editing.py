@@ -15,7 +15,7 @@ from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched
 from gensim_jose.topics import clustering, tree
-from gensim_jose.topics.members import Documents, summarise
+from gensim_jose.topics.members import Members, summarise
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node
@@ -96,7 +96,7 @@ class Editor:
 
     state: State
     model: JoSE
-    documents: Documents
+    documents: Members
     texts: Matched | None
     n_words: int
     n_documents: int
@@ -136,16 +136,18 @@ class Editor:
         np.minimum.at(least, state.leaves[documents.rows], fits[documents.rows] - _ROUNDING)
         for leaf, least_fit in strict_zip(leaves, least.tolist()):
             leaf.least_fit = least_fit
-        state.tags, state.was_fitted = documents.tags, (state.leaves != NONE).astype(np.int64)
+        state.note_documents(documents.store)
+        state.was_fitted = (state.leaves != NONE).astype(np.int64)
         self._summarise({leaf.number for leaf in leaves})
 
     def assign(self, needing_words: Collection[int] = ()) -> None:
         """Place the model's documents, and move no centre."""
         state, documents = self.state, self.documents
-        if state.tags != documents.tags:
-            fitted = set(itertools.compress(state.tags, state.was_fitted))
-            state.was_fitted = np.array([tag in fitted for tag in documents.tags], np.int64)
-            state.tags = documents.tags
+        if not np.array_equal(state.serials, documents.store.serials):
+            was_fitted = np.zeros(len(documents.store) + 1, np.int64)
+            was_fitted[state.rows_in(documents.store)] = state.was_fitted
+            state.was_fitted = was_fitted[:-1]
+        state.note_documents(documents.store)
         state.leaves, _ = place(state, documents.vectors, documents.rows, None)
         self._summarise(needing_words)
 

@@ -2,45 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.jose import JoSE
-from gensim_jose.model.documents import labels, wordless
-from gensim_jose.model.keyed_vectors import CHANGING
+from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.topics import tree
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.words import best
 
 
 @dataclass(frozen=True)
-class Documents:
-    tags: list[Hashable]
+class Members:
+    store: DocumentRows
     vectors: Floats
     rows: Indices  # those that can have a topic: neither labels nor wordless
-    wordless: int
 
     @classmethod
-    def of(cls, model: JoSE) -> Documents:
+    def of(cls, model: JoSE) -> Members:
         if not isinstance(model, JoSE):
             raise TypeError(
                 f"topics are fitted to a JoSE model, not a {type(model).__name__}. For plain "
                 "vectors, see gensim_jose.cluster."
             )
-        with CHANGING:  # other threads may be adding to it
-            dv = model.dv
-            is_label, is_wordless = labels(dv), wordless(dv)
-            rows = np.flatnonzero(~(is_label | is_wordless))
-            return cls(
-                list(dv.index_to_key), dv.vectors, rows, int((is_wordless & ~is_label).sum())
-            )
+        store = model.dv.snapshot()
+        return cls(store, store.vectors, np.flatnonzero(store.is_text & ~store.is_wordless))
 
 
 def summarise(
-    documents: Documents, numbers: Indices, fallbacks: Mapping[int, Floats], typical: int
+    documents: Members, numbers: Indices, fallbacks: Mapping[int, Floats], typical: int
 ) -> list[Topic]:
     """Return the topics, as yet without words. `fallbacks` are the centres of empty ones."""
     topics = []
@@ -50,7 +43,9 @@ def summarise(
         if length := np.linalg.norm(total):
             centre = (total / length).astype(np.float32)
         _, fits = tree.place([tree.Node(centre)], documents.vectors, rows)
-        examples = [(documents.tags[rows[n]], float(fits[n])) for n in best(fits, typical)]
+        examples = [
+            (documents.store.index_to_key[rows[n]], float(fits[n])) for n in best(fits, typical)
+        ]
         tightness = float(length / max(len(rows), 1))
         topics.append(Topic(len(rows), tightness, [], examples, centre, rows, number))
     return topics

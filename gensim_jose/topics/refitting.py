@@ -8,10 +8,9 @@ from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
-from gensim_jose.model.documents import rows_of_names
 from gensim_jose.topics import tree
 from gensim_jose.topics.clustering import fit_k_means
-from gensim_jose.topics.members import Documents
+from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE, Node
 
@@ -33,7 +32,7 @@ _SAMPLE = 50_000
 
 
 def _carry_by_documents(
-    roots: list[Node], documents: Documents, earlier: Indices, had: Indices
+    roots: list[Node], documents: Members, earlier: Indices, had: Indices
 ) -> list[Node]:
     """Move leaves to the documents that they had. Returns those that had enough."""
     leaves = tree.leaves_of(roots)
@@ -58,7 +57,7 @@ def _carry_by_documents(
 
 
 def _carry(
-    state: State, model: JoSE, documents: Documents, earlier: Indices
+    state: State, model: JoSE, documents: Members, earlier: Indices
 ) -> tuple[list[Node], bool]:
     """Move the centres to a new space. Returns those that could go, and whether tags helped."""
     roots, topics = state.roots, state.topics
@@ -137,16 +136,17 @@ class _Newcomers:
         return found
 
 
-def _earlier_leaves(state: State, model: JoSE, documents: Documents) -> Indices:
+def _earlier_leaves(state: State, documents: Members) -> Indices:
     """Return the leaf that each of ``documents.rows`` was in at the last fit, or NONE."""
-    rows = rows_of_names(model.dv, state.tags)
-    is_shared = (rows >= 0) & (rows < len(documents.tags)) & (state.was_fitted == 1)
-    leaves = np.full(len(documents.tags), NONE)
+    store = documents.store
+    rows = state.rows_in_another(store)
+    is_shared = (rows >= 0) & (state.was_fitted == 1)
+    leaves = np.full(len(store), NONE)
     leaves[rows[is_shared]] = state.leaves[is_shared]
     return leaves[documents.rows]
 
 
-def _renumber(roots: list[Node], turned: list[Node], documents: Documents, were: Indices) -> None:
+def _renumber(roots: list[Node], turned: list[Node], documents: Members, were: Indices) -> None:
     """Take their numbers from leaves that have turned away. `were` is each row's earlier topic.
 
     An edited topic has several leaves, and a small one turns towards the few documents that it
@@ -165,14 +165,12 @@ def _renumber(roots: list[Node], turned: list[Node], documents: Documents, were:
             leaf.number = NONE
 
 
-def refit(
-    state: State, model: JoSE, documents: Documents, random: np.random.Generator
-) -> list[Node]:
+def refit(state: State, model: JoSE, documents: Members, random: np.random.Generator) -> list[Node]:
     """Return the tree, in which a new topic's leaf has no number yet; or nothing, if none lasts."""
     roots, tags_hold, vectors, rows = state.roots, True, documents.vectors, documents.rows
-    earlier = _earlier_leaves(state, model, documents)
+    earlier = _earlier_leaves(state, documents)
     numbers = np.array([leaf.number for leaf in tree.leaves_of(roots)])
-    if not state.space.is_that_of(model.wv):
+    if not state.is_in_space_of(model):
         roots, tags_hold = _carry(state, model, documents, earlier)
     if not roots:
         return []

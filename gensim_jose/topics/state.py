@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from gensim_jose.core.batch import Indices
-from gensim_jose.model.space import Space
+from gensim_jose import migration
+from gensim_jose.core.batch import Hashes, Indices
+from gensim_jose.model import identity, tagging
+from gensim_jose.model.base import BaseModel
+from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.model.documents import hash_tags
 from gensim_jose.storage.plain import as_key
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node, leaves_of
 
-KIND = "topics"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+def _none() -> Indices:
+    return np.empty(0, np.int64)
 
 
 @dataclass
 class State:
     roots: list[Node]
-    space: Space
+    space: str | list[Any]  # its name; or from format 1, until it meets its model, some words in it
     next_number: int  # a number is never used twice
     asked_for: int | str  # ``n_topics`` at the last fit
     topics: dict[int, Topic] = field(default_factory=dict)
@@ -29,8 +36,60 @@ class State:
     ended: list[int] = field(default_factory=list)
     # For each row of ``dv`` when its documents were last placed.
     tags: list[Hashable] = field(default_factory=list)
-    leaves: Indices = field(default_factory=lambda: np.empty(0, np.int64))
-    was_fitted: Indices = field(default_factory=lambda: np.empty(0, np.int64))  # 1 or 0
+    serials: Indices = field(default_factory=_none)  # format 1 has none
+    hashes: Hashes = field(default_factory=_none)
+    leaves: Indices = field(default_factory=_none)
+    was_fitted: Indices = field(default_factory=_none)  # 1 or 0
+    # A digest of the command that saved them, by which it knows that it has run.
+    command: str | None = None
+
+    def is_in_space_of(self, model: BaseModel) -> bool:
+        if isinstance(self.space, list) and migration.is_space_of(self.space, model.wv):
+            self.space = model.embedding.space_name()
+        return self.space == model.embedding.space_name()
+
+    def require_space_of(self, model: BaseModel) -> None:
+        if not self.is_in_space_of(model):
+            raise ValueError(
+                "these topics belong to another model, or to this one before it was trained "
+                "again: its vectors lie in another space. Refit them to carry them over."
+            )
+
+    def rows_in(self, store: DocumentRows) -> Indices:
+        """Find the placed documents in the model that they were placed from."""
+        if len(self.serials) != len(self.tags):
+            return store.rows_of(self.tags)
+        return store.rows_of_serials(self.serials, self.hashes)
+
+    def rows_in_another(self, store: DocumentRows) -> Indices:
+        """Find them by their texts or, if most of those are split otherwise now, by their tags."""
+        by_tag = store.rows_of(self.tags)
+        if len(self.hashes) != len(self.tags):
+            return by_tag
+        stored = np.append(tagging.text_hashes(store), 0)
+        rows = np.where((stored[by_tag] == self.hashes) | (self.hashes == 0), by_tag, -1)
+        stored[rows] = 0
+        left = np.flatnonzero((rows < 0) & (self.hashes != 0))
+        rows[left] = identity.rows_of_texts(stored[:-1], self.hashes[left])
+        return rows if 2 * np.count_nonzero(rows >= 0) >= np.count_nonzero(by_tag >= 0) else by_tag
+
+    def note_documents(self, store: DocumentRows) -> None:
+        self.tags, self.serials = store.index_to_key[: len(store)], store.serials
+        self.hashes = tagging.text_hashes(store)
+
+    def forget_removed(self, store: DocumentRows) -> None:
+        """Drop what a model has removed, even if these topics are stale and cannot be assigned."""
+        is_gone = np.isin(hash_tags(self.tags), store.removed[:, 0])
+        if len(self.hashes) and store.removed[:, 1].all():  # another model may have the same tags
+            is_gone &= np.isin(self.hashes, np.append(store.removed[:, 1], 0))
+        gone = {tag for tag, mark in zip(self.tags, is_gone) if mark}
+        self.tags = [tag for tag, mark in zip(self.tags, is_gone) if not mark]
+        for name in ("serials", "hashes", "leaves", "was_fitted"):
+            if len(values := getattr(self, name)):
+                setattr(self, name, values[~is_gone])
+        for number, topic in self.topics.items():
+            examples = [pair for pair in topic.documents if pair[0] not in gone]
+            self.topics[number] = replace(topic, documents=examples)
 
     def numbers(self) -> Indices:
         return np.array([*(leaf.number for leaf in leaves_of(self.roots)), NONE])[self.leaves]
@@ -60,15 +119,18 @@ def _node(plain: dict[str, Any], size: int) -> Node:
 
 
 def from_plain(plain: dict[str, Any]) -> State:
-    space = Space.from_plain(plain["space"])
+    size = len(plain["roots"][0]["centre"])
     state = State(
-        roots=[_node(node, space.vectors.shape[1]) for node in plain["roots"]],
-        space=space,
+        roots=[_node(node, size) for node in plain["roots"]],
+        space=plain["space"],
         next_number=int(plain["next_number"]),
         asked_for=plain["asked_for"],
         new=plain["new"],
         ended=plain["ended"],
         tags=[as_key(tag) for tag in plain["tags"]],
+        serials=np.array(plain.get("serials", ()), np.int64),
+        hashes=np.array(plain.get("hashes", ()), np.int64),
+        command=plain.get("command"),
         leaves=np.array(plain["leaves"], np.int64),
         was_fitted=np.array(plain["was_fitted"], np.int64),
     )
@@ -82,5 +144,5 @@ def from_plain(plain: dict[str, Any]) -> State:
         state.topics[topic["number"]] = Topic(**topic, rows=rows)
     is_whole = len(state.tags) == len(numbers) == len(state.was_fitted)
     if not is_whole or state.topics.keys() != {leaf.number for leaf in leaves_of(state.roots)}:
-        raise ValueError("its parts do not agree")
+        raise ValueError("its tags, its tree and its topics do not match")
     return state

@@ -15,14 +15,11 @@ from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
-from gensim_jose.model import columns
-from gensim_jose.model.documents import labels
-from gensim_jose.model.space import Space
-from gensim_jose.storage import plain
+from gensim_jose.storage import kinds, plain
 from gensim_jose.storage.locations import Location, TransportParams
 from gensim_jose.topics import clustering, editing, refitting
 from gensim_jose.topics import state as stored
-from gensim_jose.topics.members import Documents
+from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import Node
@@ -65,7 +62,7 @@ class TopicModel(BaseEstimator):
 
     __module__ = "gensim_jose.topics"  # users' pickles name it there
 
-    _state: State | None = None
+    state_: State | None = None
     _model: JoSE | None = None
     _first_number = 0
 
@@ -85,29 +82,41 @@ class TopicModel(BaseEstimator):
         self.random_state = random_state
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._state is not None
+        return self.state_ is not None
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickled as it is saved: as plain data, and without the model."""
-        state = self._state and stored.as_plain(self._state)
+        state = self.state_ and stored.as_plain(self.state_)
         return {"params": self.get_params(), "version": stored.FORMAT_VERSION, "state": state}
 
     def __setstate__(self, content: dict[str, Any]) -> None:
         self.__dict__.update(content["params"])
-        self._state = content["state"] and stored.from_plain(content["state"])
+        self.state_ = content["state"] and stored.from_plain(content["state"])
 
     def _fitted(self) -> State:
-        if self._state is None:
+        if self.state_ is None:
             raise NotFittedError("there are no topics yet; call fit(model), or TopicModel.load")
-        return self._state
+        return self.state_
+
+    def _current(self) -> State:
+        """Return the state for the documents that the model has now, if it is at hand."""
+        state, model = self._fitted(), self._model
+        if model is None:
+            return state
+        if not np.array_equal(state.serials, model.dv.snapshot().serials):
+            self.assign(model)
+            return self._fitted()
+        if not state.is_in_space_of(model):
+            logger.warning("the model has been trained since these topics were fitted; fit again")
+        return state
 
     @property
     def topics_(self) -> list[Topic]:
-        return list(self._fitted().topics.values())
+        return list(self._current().topics.values())
 
     @property
     def labels_(self) -> Indices:
-        return self._fitted().numbers()
+        return self._current().numbers()
 
     @property
     def new_topics_(self) -> list[int]:
@@ -119,7 +128,8 @@ class TopicModel(BaseEstimator):
 
     def __getitem__(self, number: int) -> Topic:
         """Return the topic that has this number."""
-        topics = self._fitted().topics
+        is_current = self._model is not None and self._fitted().is_in_space_of(self._model)
+        topics = (self._current() if is_current else self._fitted()).topics
         if number not in topics:
             raise KeyError(f"there is no topic {number!r}; the numbers are {list(topics)}")
         return topics[number]
@@ -130,7 +140,7 @@ class TopicModel(BaseEstimator):
         return editing.Editor(
             state,
             model,
-            Documents.of(model),
+            Members.of(model),
             None if documents is None else match(model, documents),
             arguments.integer("n_words", self.n_words, 0),
             arguments.integer("n_documents", self.n_documents, 0),
@@ -140,11 +150,7 @@ class TopicModel(BaseEstimator):
     def _check_space(self, model: JoSE) -> None:
         if not isinstance(model, JoSE):
             raise TypeError(f"expected the topics' JoSE model, not a {type(model).__name__}")
-        if not self._fitted().space.is_that_of(model.wv):
-            raise ValueError(
-                "these topics belong to another model, or to this one before it was trained "
-                "again: its vectors lie in another space. Refit them to carry them over."
-            )
+        self._fitted().require_space_of(model)
 
     def _placed(self, documents: Iterable[Any] | None = None) -> editing.Editor:
         """Return an editor on a copy of the state, with the model's present documents placed."""
@@ -177,20 +183,18 @@ class TopicModel(BaseEstimator):
         wanted: int | str = self.n_topics
         if wanted != "auto":
             wanted = arguments.integer("n_topics, unless it is 'auto',", wanted, 1)
-        found = Documents.of(model)
+        found = Members.of(model)
         if not len(found.rows) or (wanted != "auto" and int(wanted) > len(found.rows)):
             remedy = "ask for fewer" if len(found.rows) else "train a model with document vectors"
             count = "any" if wanted == "auto" else wanted
             raise ValueError(f"cannot find {count} topics in {len(found.rows)} documents; {remedy}")
-        if found.wordless:
-            logger.warning(
-                "%i documents have no known word, and belong to no topic", found.wordless
-            )
-        earlier = self._state if self.warm_start else None
+        if wordless := np.count_nonzero(found.store.is_text) - len(found.rows):
+            logger.warning("%i documents have no known word, and belong to no topic", wordless)
+        earlier = self.state_ if self.warm_start else None
         state = (
             _copied(earlier)
             if earlier
-            else State([], Space.of(model.wv), self._first_number, wanted)
+            else State([], model.embedding.space_name(), self._first_number, wanted)
         )
         editor = self._editor(state, model, documents)
         if earlier:
@@ -207,7 +211,7 @@ class TopicModel(BaseEstimator):
         if is_carried and wanted != state.asked_for:
             editing.merge_down_to(state, int(count))
             editor.split_up_to(int(count))
-        state.space, state.asked_for = Space.of(model.wv), wanted
+        state.space, state.asked_for = model.embedding.space_name(), wanted
         before = earlier.topics.keys() if earlier else state.topics.keys()
         state.new, state.ended = (
             sorted(state.topics.keys() - before),
@@ -217,7 +221,7 @@ class TopicModel(BaseEstimator):
             named := [earlier.topics[n].title for n in state.ended if earlier.topics[n].name]
         ):
             logger.warning("these named topics have ended: %s", ", ".join(named))
-        self._state, self._model = state, model
+        self.state_, self._model = state, model
         return self
 
     def assign(self, model: JoSE, documents: Iterable[Any] | None = None) -> TopicModel:
@@ -238,10 +242,14 @@ class TopicModel(BaseEstimator):
         """
         self._check_space(model)
         editor = self._editor(_copied(self._fitted()), model, documents)
-        count = min(editor.n_words, model._embedding.known_words())
-        stale = [t.number for t in self.topics_ if documents is not None or len(t.words) != count]
+        count = min(editor.n_words, model.embedding.known_words())
+        stale = [
+            t.number
+            for t in editor.state.topics.values()
+            if documents is not None or len(t.words) != count
+        ]
         editor.assign(needing_words=stale)
-        self._state, self._model = editor.state, model
+        self.state_, self._model = editor.state, model
         return self
 
     def predict(
@@ -266,7 +274,7 @@ class TopicModel(BaseEstimator):
             Only with `return_fit`.
         """
         state, array = self._fitted(), np.asarray(vectors)
-        size = state.space.vectors.shape[1]
+        size = len(state.roots[0].centre)
         if array.ndim != 2 or array.shape[1] != size or array.dtype.kind not in "fiu":
             raise ValueError(
                 f"expected rows of {size} numbers, not {array.dtype} of shape {array.shape}. Pass "
@@ -290,7 +298,8 @@ class TopicModel(BaseEstimator):
         renamed = {
             number: replace(self[number], name=name or None) for number, name in names.items()
         }
-        self._fitted().topics.update(renamed)
+        self.state_ = _copied(self._fitted())
+        self.state_.topics.update(renamed)
         return self
 
     def merge(self, numbers: Sequence[int]) -> TopicModel:
@@ -299,7 +308,8 @@ class TopicModel(BaseEstimator):
         if len(parts) < 2:
             raise ValueError("give at least two topics to merge")
         name = next((part.name for part in parts if part.name), None)
-        editing.merge(self._fitted(), [part.number for part in parts], name)
+        self.state_ = _copied(self._fitted())
+        editing.merge(self.state_, [part.number for part in parts], name)
         return self
 
     def split(
@@ -322,7 +332,7 @@ class TopicModel(BaseEstimator):
         number, count = self[number].number, arguments.integer("n_parts", n_parts, 2)
         editor = self._placed(documents)
         numbers = editor.split(number, count)
-        self._state = editor.state
+        self.state_ = editor.state
         return numbers
 
     def resized(self, n_topics: int, documents: Iterable[Any] | None = None) -> TopicModel:
@@ -340,13 +350,13 @@ class TopicModel(BaseEstimator):
             A copy. This one is unchanged.
         """
         count, view = arguments.integer("n_topics", n_topics, 1), TopicModel(**self.get_params())
-        view._state, view._model = _copied(self._fitted()), self._model
-        if count > len(view._state.topics):
+        view.state_, view._model = _copied(self._fitted()), self._model
+        if count > len(view.state_.topics):
             editor = self._placed(documents)
             editor.split_up_to(count)
-            view._state = editor.state
-        editing.merge_down_to(view._state, count)
-        view.n_topics = view._state.asked_for = count
+            view.state_ = editor.state
+        editing.merge_down_to(view.state_, count)
+        view.n_topics = view.state_.asked_for = count
         return view
 
     # Counting
@@ -372,17 +382,22 @@ class TopicModel(BaseEstimator):
         from gensim_jose.topics import counting
 
         editor = self._placed()
-        dv, state = editor.model.dv, editor.state
-        rows = np.flatnonzero(~labels(dv)[: len(state.tags)])
-        values, topics = columns.column(dv, by)[rows], list(state.topics.values())
+        store, state = editor.documents.store, editor.state
+        rows = np.flatnonzero(store.is_text)
+        values, topics = store.column(by)[rows], list(state.topics.values())
         return counting.table(by, values, state.numbers()[rows], topics, period, date_format)
 
     # Storage
 
     def save(self, path: Location, *, transport_params: TransportParams = None) -> None:
         """Write JSON to a path or a URL. An old file is replaced whole or not at all."""
-        content = {"params": self.get_params(), **stored.as_plain(self._fitted())}
-        plain.write_json(path, stored.KIND, stored.FORMAT_VERSION, content, transport_params)
+        state, model = self._fitted(), self._model
+        if model is not None and state.is_in_space_of(model):
+            state = self._current()
+        elif model is not None:
+            state.forget_removed(model.dv)
+        content = {"params": self.get_params(), **stored.as_plain(state)}
+        plain.write_json(path, kinds.TOPICS, stored.FORMAT_VERSION, content, transport_params)
 
     @classmethod
     def load(
@@ -403,16 +418,16 @@ class TopicModel(BaseEstimator):
         TopicModel
         """
         with plain.reading_json(
-            path, stored.KIND, stored.FORMAT_VERSION, transport_params
+            path, kinds.TOPICS, stored.FORMAT_VERSION, transport_params
         ) as content:
             topics = cls(**content["params"])
-            topics._state = stored.from_plain(content)
+            topics.state_ = stored.from_plain(content)
         return topics if model is None else topics.assign(model)
 
 
 def _copied(state: State) -> State:
     """Edits replace the arrays and the lists, but change the tree and the topics in place."""
-    return replace(state, roots=copy.deepcopy(state.roots), topics=dict(state.topics))
+    return replace(state, roots=copy.deepcopy(state.roots), topics=dict(state.topics), command=None)
 
 
 def find_topics(

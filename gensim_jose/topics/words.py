@@ -15,6 +15,7 @@ from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.tokenizers import is_single_character
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched
+from gensim_jose.model.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -32,12 +33,12 @@ class Describer:
     """Ranks a model's words for topics, by counts in `texts` if there are any."""
 
     def __init__(self, model: JoSE, texts: Matched | None) -> None:
-        embedding = model._embedding
+        embedding = model.embedding
         self._counts = embedding.word_counts()
         known = len(self._counts)
         self._wv, self._vectors = model.wv, model.wv.vectors[:known]
         self._lengths, self._centre = model.wv.lengths()[:known], embedding.centre
-        weights = embedding.current_tables(model._settings()).pooling.weights
+        weights = embedding.current_tables(Settings.of(model)).pooling.weights
         self._weights = np.minimum(weights / np.median(weights), _MOST_WEIGHT)
         # Half of a pair reads worse than the pair.
         self._weights[[is_single_character(word) for word in model.wv.index_to_key[:known]]] /= 2
@@ -50,13 +51,13 @@ class Describer:
         if unknown == len(texts.rows):
             raise ValueError(
                 "none of these documents is the model's. Give those that it was trained on, with "
-                "the same ids and in the same order, or leave them out."
+                "the same ids and split in the same way, or leave them out."
             )
         if unknown:
             logger.warning("%i of the documents are not the model's, and give no words", unknown)
-        counts = texts.counts().tocoo()
+        counts = texts.corpus.counts().tocoo()
         rows = texts.rows[counts.row]
-        words = look_up(self._wv.key_to_index, texts.words)[counts.col]
+        words = look_up(self._wv.key_to_index, texts.corpus.words)[counts.col]
         is_known = (rows >= 0) & (words >= 0) & (words < len(self._counts))
         ones = np.ones(np.count_nonzero(is_known), np.float32)
         shape = row_count, len(self._counts)

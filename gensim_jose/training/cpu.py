@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, cut_points
 from gensim_jose.core.parallel import WAIT_SECONDS, map_ahead, release_free_memory
 from gensim_jose.jose_inner import Kernel
+from gensim_jose.model.base import BaseModel
 from gensim_jose.model.concentration import Sums
-from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.training.feed import AnyFeed
 from gensim_jose.training.schedule import Epoch
@@ -34,6 +34,10 @@ class Threading(NamedTuple):
     log_epoch_progress: Callable[..., object]
     queue_factor: int = 2
     report_delay: float = 1
+
+    @classmethod
+    def silent(cls, model: BaseModel) -> Threading:
+        return cls(model._worker_loop, lambda *_: None)  # noqa: SLF001 - gensim's hook
 
 
 class Slice(NamedTuple):
@@ -139,11 +143,12 @@ class _Thread(threading.Thread):
 
 
 class CpuBackend:
-    def __init__(self, embedding: Embedding, feed: AnyFeed, threads: Threading) -> None:
-        self._embedding, self._feed, self._threads = embedding, feed, threads
+    def __init__(self, model: BaseModel, feed: AnyFeed, threads: Threading) -> None:
+        self._model, self._embedding = model, model.embedding
+        self._feed, self._threads = feed, threads
 
     def _kernel(self, settings: TrainingSettings) -> Kernel:
-        arrays = self._embedding.training_weights(settings)
+        arrays = self._embedding.training_weights(settings, self._model.dv)
         release_free_memory()
         return Kernel(settings.rule(), arrays, True)
 
@@ -228,7 +233,7 @@ class CpuBackend:
             lambda _, part: kernel.finish(part.batch, part.order), settings.workers
         ):
             pass
-        self._feed.scatter_wordless_rows()
 
     def sync(self, settings: TrainingSettings) -> None:
-        self._embedding.settle(settings)
+        self._feed.clear_wordless_rows()
+        self._embedding.normalise(settings, self._model.dv)

@@ -41,3 +41,4 @@ def finish(backend: Backend, embedding: Embedding, settings: TrainingSettings, t
         evidence = concentration.measure(backend.gather(settings, weight, learner.keep))
         learner.take(evidence, settings)
     blend(backend, settings)
+    embedding.take_new_words_into_space()

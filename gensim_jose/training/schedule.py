@@ -6,10 +6,9 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-
-from gensim_jose.model.history import History
 
 logger = logging.getLogger(__name__)
 
@@ -66,9 +65,9 @@ def refuse_decay_by_hand(alpha: object, earlier_calls: int) -> None:
         )
 
 
-def plan(history: History, wanted: Schedule, afresh: bool) -> tuple[Schedule, int]:
+def plan(unfinished: dict[str, Any] | None, wanted: Schedule, afresh: bool) -> tuple[Schedule, int]:
     """Return the schedule to follow, and the epoch at which this call stops."""
-    earlier = Schedule(**history.unfinished) if history.unfinished else None
+    earlier = Schedule(**unfinished) if unfinished else None
     if afresh or not earlier or not wanted.continues(earlier):
         return wanted, wanted.epochs
     logger.info("resuming the unfinished run at epoch %i of %i", earlier.done + 1, earlier.epochs)

@@ -170,7 +170,7 @@ def test_bad_input_gets_one_clear_line(run, tmp_path, name, content, message):
 )
 def test_a_mistake_gets_one_clear_line(clean, run, arguments, status, message):
     assert message in run(*arguments.split(), status=status)
-    assert sorted(os.listdir()) == ["clean.csv", "model"]
+    assert sorted(os.listdir()) == [".model.lock", "clean.csv", "model", "model.texts"]
 
 
 def test_help_imports_neither_gensim_nor_numpy():
@@ -223,6 +223,19 @@ def test_export_in_every_format(clean, run, tmp_path):
     assert_array_equal(np.load("documents.npy"), clean.dv.vectors)
     run("export", "model", "-o", "board", "--format", "projector", "--vectors", "documents")
     assert_array_equal(np.loadtxt("board/vectors.tsv", np.float32), clean.dv.vectors)
+    labels = (tmp_path / "board" / "metadata.tsv").read_text("utf-8").splitlines()
+    assert labels == clean.dv.index_to_key
+    run(
+        "export",
+        "model",
+        "-o",
+        "board",
+        "--format",
+        "projector",
+        "--vectors",
+        "documents",
+        "--previews",
+    )
     labels = (tmp_path / "board" / "metadata.tsv").read_text("utf-8").splitlines()
     assert [line.split("\t")[0] for line in labels] == ["id", *clean.dv.index_to_key]
 

@@ -1,8 +1,6 @@
 """The commands that keep topics and an index up to date."""
 
 import json
-import re
-import shlex
 from pathlib import Path
 
 import pandas as pd
@@ -12,26 +10,7 @@ from helpers import topical_documents
 from gensim_jose import JoSE, TableCorpus
 from gensim_jose.topics import TopicModel
 
-GUIDE = Path(__file__).parents[2] / "docs" / "monthly.md"
 FAST = ["--vector-size", "16", "--min-count", "1", "--sample", "0", "--workers", "1"]
-
-
-def test_the_guide(run):
-    blocks = re.findall(r"```(\w+)\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL)
-    exec(blocks[0][1], {})
-    lines = [shlex.split(line)[1:] for _, block in blocks[1:] for line in block.splitlines()]
-    printed = {}
-    for line in lines:
-        printed[line[0]] = run(*line)
-        assert not run.warnings, line
-    placed, months = pd.read_csv("december-topics.csv"), pd.read_csv("months.csv", index_col="date")
-    assert placed.iloc[:, :4].equals(pd.read_csv("december.csv"))
-    assert months.sum(axis=1).to_dict()["2001-12"] == 50
-    assert months.loc["2001-12", "1 The biggest story"] == (placed["topic"] == 1).sum()
-    assert Path("months.png").read_bytes().startswith(b"\x89PNG")
-    assert printed["search"].count("[home]") == 3
-    assert re.search("fire|blaze", printed["search"], re.IGNORECASE)
-    assert "Topic 1 (The biggest story)" in printed["topics"]
 
 
 @pytest.fixture
@@ -80,7 +59,7 @@ def test_adding_and_removing(run, frame):
     run("index", "model", "old.csv", "-o", "index")
     assert run("add", "model", "new.csv", "--index", "index", "--json")["documents"] == 40
     stored = Path("model").read_bytes()
-    assert "nothing was added" in run("add", "model", "new.csv", status=1)
+    assert run("add", "model", "new.csv", "--json") == {"added": 0, "skipped": 8, "documents": 40}
     assert Path("model").read_bytes() == stored
     search = ["search", "model", "index", "w3x1", "-n", 99, "--json", "--where", "day=01/02/2024"]
     assert len(run(*search)) == 40
@@ -91,14 +70,16 @@ def test_adding_and_removing(run, frame):
     assert "no word of it" in run.warnings[0]
     frame[39:].to_csv("one.csv", index=False)
     run("add", "model", "one.csv")
+    assert len(run(*search)) == 39
+    run("index", "model", "one.csv", "-o", "index")
     run(*search)
-    assert "1 more documents than the index" in run.warnings[0]
+    assert "38 more documents than the index" in run.warnings[0]
 
 
 def test_rows_without_ids_are_not_added_twice(run, frame):
     frame[["text"]].to_csv("plain.csv", index=False)
     run("train", "plain.csv", "-o", "model", *FAST)
-    assert "these very rows" in run("add", "model", "plain.csv", status=1)
+    assert run("add", "model", "plain.csv", "--json")["documents"] == 40
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "jsonl", "json", "parquet", "xlsx"])

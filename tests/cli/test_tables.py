@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from gensim.models.doc2vec import TaggedDocument
-from helpers import small_model
+from helpers import copy_old_model, previews_of, small_model
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -38,7 +38,7 @@ def read(run):
     def train(content, *flags, name="t.csv", status=0):
         Path(name).write_bytes(content.encode())
         printed = run("train", name, "-o", "model", *FAST, *flags, status=status)
-        return printed if status else JoSE.load("model")._previews
+        return printed if status else previews_of("model")
 
     return train
 
@@ -143,9 +143,10 @@ def test_labels_are_not_found_as_documents(run, documents):
 
 
 def test_no_output_replaces_another_or_the_model(run, model):
-    model.save("model", sep_limit=0)
+    model.save("model")
     assert "a file each" in run("topics", "model", "--csv", "x", "--html", "./x", status=1)
-    assert "is the input" in run("export", "model", "-o", next(Path().glob("*.npy")), status=1)
+    old, side_file = copy_old_model(Path())
+    assert "is the input" in run("export", old, "-o", side_file, status=1)
 
 
 TABLES = {"csv": "title,body\nred,sky\n", "jsonl": '{"text": "red sky"}\n', "tsv": "a\tb\nc\td\n"}
@@ -241,7 +242,17 @@ def test_no_formula_appears_where_a_spreadsheet_splits_differently(read, run):
         lines = Path(name).read_text("utf-8-sig").splitlines()
         cells = [cell.lstrip(' "') for line in lines for cell in line.split(separator)]
         assert not [cell for cell in cells if cell.startswith(("=", "@"))]
-    run("export", "model", "-o", "board", "--format", "projector", "--vectors", "documents")
+    run(
+        "export",
+        "model",
+        "-o",
+        "board",
+        "--format",
+        "projector",
+        "--previews",
+        "--vectors",
+        "documents",
+    )
     assert "\n@user\t" in Path("board/metadata.tsv").read_text()
 
 

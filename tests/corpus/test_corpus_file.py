@@ -223,12 +223,11 @@ def test_other_mistakes(file_of, tmp_path):
         small_model(str(file_of(CLEAN)))
 
 
-def test_an_update_from_a_file_warns_that_its_lines_start_at_0(file_of, clean_model, caplog):
+def test_an_update_from_the_earlier_files_and_a_new_one_adds_the_new(file_of, clean_model):
     before = clean_model.dv.vectors.copy()
     clean_model.build_vocab(
         corpus_file=[file_of(CLEAN), file_of("new words", "new.txt")], update=True
     )
-    assert "tagged from 0" in caplog.text
     assert np.array_equal(clean_model.dv.vectors[:-1], before)
 
 

@@ -45,7 +45,7 @@ def test_it_is_remapped_to_another_vocabulary(documents, tmp_path):
     )
     other = topical_documents(30, seed=5)[::-1] + topical_documents(5, prefix="other")
     direct, remapped = (small_model(other, min_count=18) for _ in range(2))
-    train(direct, documents)
+    train(direct, [words for words, _ in documents])
     remapped.train(corpus, epochs=4)
     assert_same_model(remapped, direct)
 
@@ -67,7 +67,7 @@ def test_the_first_release_s_corpus_opens_whole():
         (lambda data: data[:-5], "truncated"),
         (lambda data: data[:20], "truncated"),
         (lambda data: b"a line of plain text", "not an encoded corpus"),
-        (lambda data: data[:8] + b"\2" + data[9:], "version 2.*upgrade"),
+        (lambda data: data[:8] + b"\3" + data[9:], "version 3.*upgrade"),
         (lambda data: data[:2000] + b"\7\7" + data[2002:], "damaged at byte"),
     ],
 )
@@ -90,7 +90,7 @@ def test_a_failed_build_keeps_the_old_file(documents, tmp_path):
 
 def test_groups_of_blocks_mix_a_sorted_corpus_and_lose_nothing(small_blocks, tmp_path):
     corpus = EncodedCorpus.build(tmp_path / "ids", topical_documents(400))
-    source, random = feed.Feed(small_model(corpus)._embedding, corpus), np.random.default_rng(0)
+    source, random = feed.Feed(small_model(corpus), corpus), np.random.default_rng(0)
     epochs = [[batch.tags for batch in source.batches(random)] for _ in range(2)]
     for groups in epochs:
         assert Counter(np.concatenate(groups)) == Counter(range(400))

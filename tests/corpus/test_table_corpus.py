@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_model, small_model, topical_documents, train
+from helpers import assert_same_model, previews_of, small_model, topical_documents, train
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -199,7 +199,7 @@ def test_no_header_on_the_command_line(run):
     assert "--quote" in run(*command, 2, status=1)
     assert "from 1 to 2" in run(*command, 0, "--quote", "'", status=1)
     run(*command, 2, "--quote", "'")
-    assert JoSE.load("model")._previews[4] == "Ein Tor; dann zwei"
+    assert previews_of("model")[4] == "Ein Tor; dann zwei"
 
 
 @pytest.mark.parametrize(
@@ -347,6 +347,7 @@ def test_the_scanner_reads_a_table_as_its_tokens_would_be_read(monkeypatch, toke
         lexicon, reading = Lexicon(), readers.Reading.checked(tokenizer)
         batch = Batch.join(list(reader(TableCorpus(frame, id=ids), reading).read(lexicon)))
         arrays = [array.tolist() for array in (*vars(batch).values(), lexicon.counts)]
+        lexicon.notes.hashes = np.concatenate(lexicon.notes.hashes).tolist()
         found.append((arrays, lexicon.words, lexicon.tag_names, lexicon.notes))
     assert found[0] == found[1]
 
@@ -399,7 +400,7 @@ def test_long_texts_are_not_held_by_the_hundred(name):
     frame = long_frame(60)
     frame["text"] = "word " * 30_000 + "\n" + "word " * 30_000
     WRITERS[name](frame, name)
-    runs = [run.texts for run in TableCorpus(name)._texts(str.split, Notes())]
+    runs = [run.texts for run in TableCorpus(name).reader.texts(str.split, Notes())]
     assert sum(map(len, runs)) == 60
     # The first run has the lines that were read to find the header.
     assert max(sum(map(len, texts)) for texts in runs[1:]) < 2 * CHUNK_BYTES

@@ -101,11 +101,11 @@ def test_a_corpus_that_only_opens_alike_gets_no_other_s_rows(lists):
     assert model.add_documents(added[:1]) + model.add_documents(added[1:]) == [30, 31]
     before = model.dv.vectors.copy()
     train(model, first + other)
-    assert_array_equal(model.dv.vectors, before)
+    assert_array_equal(model.dv.vectors[30:], before[30:])
     train(model, first)
     assert (model.dv.vectors != before).any(axis=1).tolist() == [True] * 30 + [False] * 2
     model.build_vocab(first + other, update=True)
-    assert len(model.dv) == 64
+    assert len(model.dv) == 34
 
 
 def test_rows_of_a_table_are_not_silently_taken_for_tokens(strings, caplog):
@@ -117,7 +117,7 @@ def test_rows_of_a_table_are_not_silently_taken_for_tokens(strings, caplog):
 def test_other_sentences_train_only_words(lists, caplog, shuffle):
     model = small_model(lists, shuffle=shuffle)
     words, rows = model.wv.vectors.copy(), model.dv.vectors.copy()
-    train(model, lists[::-1])
+    train(model, [words[::-1] for words in lists])
     assert caplog.text.count("train only words") == 1
     assert_array_equal(model.dv.vectors, rows)
     assert not np.array_equal(model.wv.vectors, words)
@@ -160,7 +160,7 @@ def test_raw_strings_are_split_and_the_model_remembers_how(strings, form, tmp_pa
     assert_array_equal(
         model.infer_vectors(form(strings))[3], model.infer_vector(model.tokenize(strings[3]))
     )
-    assert model.add_documents(strings[:2]) == [60, 61]
+    assert model.add_documents([strings[2], strings[0]]) == [60, 61]
 
 
 def test_the_tokenizer_may_be_chosen(strings, tmp_path):

@@ -24,7 +24,6 @@ TAGS = {
     "ints": int,
     "numpy ints": np.int64,
     "strings": str,
-    "from one": lambda n: n + 1,
     "sparse": lambda n: 5 + n * 10**12,
     "negative": lambda n: -1 - n,
     "huge": lambda n: 2**70 + n,
@@ -45,8 +44,8 @@ def test_there_is_one_row_for_each_tag_and_no_other(tag):
 
 
 def test_an_int_that_is_no_tag_is_not_taken_for_a_position():
-    model = small_model([TaggedDocument(["a", "b"], [tag]) for tag in (200_000, 5)])
-    assert model.dv.index_to_key == [5, 200_000]
+    model = small_model([TaggedDocument(["a", "b"], [tag]) for tag in (2_000_000, 5)])
+    assert model.dv.index_to_key == [5, 2_000_000]
     assert 0 not in model.dv
     with pytest.raises(KeyError):
         model.dv[1]

@@ -58,7 +58,7 @@ def test_a_typo_counts_in_inference(spelled, lee_model):
 
 def test_models_keep_their_guesses_and_exports_are_plain(spelled, tmp_path):
     guess = spelled.wv["palestinain"]
-    spelled.save(tmp_path / "model", sep_limit=0)
+    spelled.save(tmp_path / "model")
     for twin in (JoSE.load(tmp_path / "model", mmap="r"), copy.deepcopy(spelled)):
         assert_array_equal(twin.wv["palestinain"], guess)
     spelled.wv.save(str(tmp_path / "words"))

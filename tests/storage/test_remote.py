@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 import urllib3
-from helpers import assert_same_model, small_model
+from helpers import assert_same_model, copy_old_model, small_model
 
 from gensim_jose import JoSE, TableCorpus
 from gensim_jose.cli.main import main
@@ -64,13 +64,15 @@ def test_a_cut_connection_is_an_error_that_names_the_source(
 
 
 def test_a_model_and_its_side_files_load_over_http(http, model, tmp_path):
-    model.save(tmp_path / "model", sep_limit=0)
+    model.save(tmp_path / "model")
     assert_same_model(JoSE.load(f"{http.url}/model"), model)
-    with pytest.raises(ValueError, match="cut/model is truncated"):
+    with pytest.raises(OSError, match="cut/model"):
         JoSE.load(f"{http.url}/cut/model")
-    next(tmp_path.glob("*syn1neg.npy")).unlink()
+    old, side_file = copy_old_model(tmp_path)
+    assert_same_model(JoSE.load(f"{http.url}/{old.name}"), JoSE.load(old))
+    side_file.unlink()
     with pytest.raises(OSError, match=r"syn1neg\.npy"):
-        JoSE.load(f"{http.url}/model")
+        JoSE.load(f"{http.url}/{old.name}")
 
 
 def test_the_command_line_reads_a_folder_and_writes_a_model_on_s3(s3, corpus, aws_settings):

@@ -10,7 +10,7 @@ import tempfile
 
 import pytest
 import smart_open
-from helpers import assert_same_model, small_model
+from helpers import assert_same_model, copy_old_model, small_model
 from numpy.testing import assert_array_equal
 
 from gensim_jose import JoSE
@@ -124,9 +124,9 @@ def test_pretrained_takes_the_transport_s_parameters(s3, model, documents):
     assert_array_equal(started.wv["w0_0"], [1] + [0] * 15)
 
 
-def test_side_files_behind_a_signature(http, model, tmp_path):
-    model.save(tmp_path / "model", separately=["syn1neg"])
-    assert_same_model(JoSE.load(f"{http.url}/model?sig=abcd"), model)
+def test_side_files_behind_a_signature(http, tmp_path):
+    old, _ = copy_old_model(tmp_path)
+    assert_same_model(JoSE.load(f"{http.url}/{old.name}?sig=abcd"), JoSE.load(old))
     assert [path.partition("?")[2] for path in http.requests] == ["sig=abcd"] * 2
 
 

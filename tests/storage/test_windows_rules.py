@@ -15,7 +15,6 @@ from pathlib import Path
 
 import pytest
 from gensim.models import KeyedVectors
-from gensim.models.doc2vec import TaggedDocument
 from helpers import assert_same_model, small_model, write_lines
 from numpy.testing import assert_array_equal
 
@@ -63,22 +62,16 @@ def windows_rules(monkeypatch):
     monkeypatch.setattr(windows, "PATIENCE_SECONDS", 0.05)
 
 
-def test_a_mapped_model_is_saved_over_and_its_files_go_once_they_are_free(model, tmp_path):
-    model.save(path := tmp_path / "model", sep_limit=0)
-    first = set(os.listdir(tmp_path))
-    mapped = JoSE.load(path, mmap="r")
-    mapped.add_documents([TaggedDocument(["w0_0"], ["new"])])
-    counts = []
-    for _ in range(3):
-        mapped.save(path, sep_limit=0)
-        assert_same_model(JoSE.load(path), mapped)
-        counts.append(len(os.listdir(tmp_path)))
-    assert len(first) < counts[0] == counts[2]
+def test_a_mapped_model_is_kept_whole_until_it_is_free(model, documents, tmp_path):
+    model.save(path := tmp_path / "model")
+    mapped, other = JoSE.load(path, mmap="r"), small_model(documents, seed=2)
+    with pytest.raises(PermissionError, match=IN_USE):
+        other.save(path)
+    assert_same_model(JoSE.load(path), model)
     del mapped
     gc.collect()
-    model.save(path, sep_limit=0)
-    assert len(os.listdir(tmp_path)) == len(first)
-    assert first & set(os.listdir(tmp_path)) == {"model"}
+    other.save(path)
+    assert os.listdir(tmp_path) == ["model"]
 
 
 @pytest.mark.parametrize("name", ["model", "model.gz"])
@@ -86,7 +79,7 @@ def test_a_mapped_model_is_saved_over_and_its_files_go_once_they_are_free(model,
 def test_a_model_that_stays_open_is_kept_whole(
     model, documents, tmp_path, name, is_opened_meanwhile
 ):
-    model.save(path := tmp_path / name, sep_limit=0)
+    model.save(path := tmp_path / name)
     before, new, streams = sorted(os.listdir(tmp_path)), small_model(documents, seed=2), []
 
     class Opening:
@@ -96,7 +89,7 @@ def test_a_model_that_stays_open_is_kept_whole(
 
     new.note = Opening() if is_opened_meanwhile else Opening().__reduce__()
     with pytest.raises(PermissionError, match=IN_USE):
-        new.save(path, sep_limit=0)
+        new.save(path)
     streams[0].close()
     assert_same_model(JoSE.load(path), model)
     assert sorted(os.listdir(tmp_path)) == before
@@ -114,7 +107,7 @@ def test_a_save_waits_for_a_reader_that_soon_leaves(model, documents, tmp_path, 
 
 def test_a_load_waits_out_the_moment_of_replacing(model, tmp_path, monkeypatch):
     monkeypatch.setattr(windows, "PATIENCE_SECONDS", 60)
-    model.save(tmp_path / "model", sep_limit=0)
+    model.save(tmp_path / "model")
     calls, real_open = [], open
 
     def every_other_time(path, *arguments, **options):

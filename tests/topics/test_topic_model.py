@@ -125,7 +125,7 @@ def test_stored_topics_are_whole_and_plain(tmp_path):
     topics = TopicModel(4, n_words=3).fit(model).merge([0, 1]).rename({0: "Über <b>"})
     topics.split(2)
     topics.save(tmp_path / "topics.json")
-    assert json.loads((tmp_path / "topics.json").read_text())["version"] == 1
+    assert json.loads((tmp_path / "topics.json").read_text())["version"] == 2
     for twin in (TopicModel.load(tmp_path / "topics.json"), pickle.loads(pickle.dumps(topics))):
         assert (twin.topics_, twin.get_params()) == (topics.topics_, topics.get_params())
         assert_array_equal(twin.labels_, topics.labels_)
@@ -140,8 +140,8 @@ def test_stored_topics_are_whole_and_plain(tmp_path):
     [
         (lambda text: text[:-99], "damaged"),
         (lambda text: text.replace('"roots"', '"other"'), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade"),
-        (lambda text: "[]", "does not hold topics"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "upgrade"),
+        (lambda text: "[]", "not topics"),
     ],
 )
 def test_a_bad_file_is_named(topics, tmp_path, change, message):

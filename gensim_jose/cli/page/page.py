@@ -12,15 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose.cli import inputs, models, output
+from gensim_jose.cli import inputs, output
 from gensim_jose.cli.page.colours import colours
 from gensim_jose.core import extras
 from gensim_jose.core.batch import Indices
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.jose import JoSE
-from gensim_jose.model import columns
-from gensim_jose.model.documents import labels
+from gensim_jose.matching import match
 from gensim_jose.storage.locations import display_name
 from gensim_jose.topics import TopicModel, counting
 
@@ -40,25 +39,24 @@ _GRID = 10_000
 _LIKE_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b")
 
 
-def _texts(model: JoSE, tags: list[Any], options: Namespace) -> list[str]:
+def _texts(model: JoSE, rows: Indices, options: Namespace) -> list[str]:
     """With --texts, as much of each as there is room for; else the previews."""
-    given: dict[Any, str | None] = dict.fromkeys(tags)
+    texts = {row: model.dv.preview(row) for row in rows.tolist()}
     if options.inputs:
-        room = min(_LONGEST_TEXT, _TEXT_CHARACTERS // len(tags))
+        room = min(_LONGEST_TEXT, _TEXT_CHARACTERS // len(rows))
         with output.no_warnings():
-            for tag, text in inputs.texts(options, model.tokenizer):
-                start = " ".join(text[: 4 * room].split())
-                # Another table may have the same ids.
-                if tag in given and start.startswith(models.preview(model, tag)[:20]):
-                    given[tag] = start[:room]
-    return [output.plain(text or models.preview(model, tag)) for tag, text in given.items()]
+            found = match(model, inputs.documents(options, model.tokenizer)).rows.tolist()
+            for row, (_, text) in strict_zip(found, inputs.texts(options, model.tokenizer)):
+                if row in texts:
+                    texts[row] = " ".join(text[: 4 * room].split())[:room]
+    return [output.plain(texts[row]) for row in rows.tolist()]
 
 
 def _over_time(model: JoSE, topics: TopicModel, options: Namespace) -> dict[str, Any] | None:
     """Count by the stated column of dates or else, if it can be read, the first that seems one."""
     name = options.date_column
     for kept in () if name else model.dv.kept_columns:
-        first = next((value for value in columns.column(model.dv, kept) if value), "")
+        first = next((value for value in model.dv.column(kept) if value), "")
         name = name or (kept if _LIKE_A_DATE.match(str(first)) else None)
     if not name:
         return None
@@ -100,7 +98,7 @@ def _data(model: JoSE, topics: TopicModel, options: Namespace) -> dict[str, Any]
     return {
         "title": f"{len(found)} topics of {name}",
         "total": total,
-        "unplaced": int(np.count_nonzero(~labels(dv))) - total,
+        "unplaced": int(np.count_nonzero(dv.is_text)) - total,
         "topics": [
             {
                 "number": topic.number,
@@ -116,11 +114,11 @@ def _data(model: JoSE, topics: TopicModel, options: Namespace) -> dict[str, Any]
         "x": places[:, 0].tolist(),
         "y": places[:, 1].tolist(),
         "ids": [output.plain(tag) for tag in tags],
-        "texts": _texts(model, tags, options),
+        "texts": _texts(model, rows, options),
         "columns": [
             [
                 output.plain(kept),
-                [output.plain(as_text(v))[:_LONGEST_VALUE] for v in columns.column(dv, kept)[rows]],
+                [output.plain(as_text(v))[:_LONGEST_VALUE] for v in dv.column(kept)[rows]],
             ]
             for kept in dv.kept_columns
         ],

@@ -2,34 +2,23 @@
 
 from __future__ import annotations
 
-import itertools
-import logging
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Union
 
 from gensim.models.doc2vec import TaggedDocument
 
 from gensim_jose.core import arguments
-from gensim_jose.core.compat import strict_zip
-from gensim_jose.corpus.notes import Notes, Words, preview_of
-from gensim_jose.corpus.tables import frames, parts
-from gensim_jose.corpus.tables.layout import Column, Layout, Part
-from gensim_jose.corpus.tables.records import Records, records
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
-from gensim_jose.storage.folders import table_files
+from gensim_jose.corpus.notes import Notes
+from gensim_jose.corpus.tables import frames
+from gensim_jose.corpus.tables.layout import Column, Layout
+from gensim_jose.corpus.tables.table import Table
+from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
 from gensim_jose.storage.formats import TABLE_FORMATS
 from gensim_jose.storage.locations import (
     Location,
-    StandardInput,
     TransportParams,
-    display_name,
-    local_path,
 )
-from gensim_jose.storage.text import Split
-
-logger = logging.getLogger(__name__)
 
 Names = Union[str, int, Sequence[Union[str, int]]]
 
@@ -127,11 +116,11 @@ class TableCorpus:
             format, sheet, bool(header), header_line, separator, quote,
             arguments.flag("keep_all_rows", keep_all_rows), encoding, transport_params,
         )  # fmt: skip
-        self._layout, spelling = checked(layout), layout.spelling
+        spelling = checked(layout).spelling
         texts, ids = _names("text", text), _names("id", () if id is None else id)
         if not texts or len(ids) > 1:
             raise ValueError("text must name at least one column, and id at most one")
-        self._columns = [
+        columns = [
             *(Column(name, spelling.text, "text") for name in texts),
             *(
                 Column(name, spelling.keep, "value")
@@ -139,10 +128,11 @@ class TableCorpus:
             ),
             *(Column(name, spelling.id, "id") for name in ids),
         ]
-        self._frame = source if frames.is_frame(source) else None
-        self._locations = [] if self._frame is not None else self._listed(source)
-        if self._frame is not None:
-            frames.frame_runs(source, self._columns)  # this checks the names, and reads nothing
+        if frames.is_frame(source):
+            frames.frame_runs(source, columns)  # this checks the names, and reads nothing
+            self.reader = Table([], columns, layout, frame=source)
+        else:
+            self.reader = Table(self._listed(source), columns, layout)
 
     @staticmethod
     def _listed(source: Any) -> list[Location]:
@@ -154,62 +144,6 @@ class TableCorpus:
             )
         return locations
 
-    def _parts(self, layout: Layout) -> Iterator[Part]:
-        if self._frame is not None:
-            yield Part(frames.FRAME, "row", frames.frame_runs(self._frame, self._columns))
-        for location in self._locations:
-            for file in table_files(location, layout.transport_params):
-                yield parts.file_part(file, self._columns, layout)
-
-    def _name(self) -> str:
-        return display_name(self._locations[0]) if self._locations else frames.FRAME
-
-    def _records(
-        self, split: Split | None = None, temp_dir: Location | None = None
-    ) -> Iterator[Records]:
-        for location in self._locations:
-            if not isinstance(location, StandardInput) and (path := local_path(location)):
-                path.stat()  # a missing last file should not cost the reading of the others
-        layout = replace(self._layout, temp_dir=temp_dir)
-        found = records(self._parts(layout), self._columns, split, layout)
-        if (first := next(found, None)) is None:
-            raise ValueError(f"{self._name()} is empty: it holds no documents")
-        return itertools.chain([first], found)
-
-    def _texts(
-        self, split: Split, notes: Notes, temp_dir: Location | None = None
-    ) -> Iterator[Records]:
-        """Yield the rows, for their texts and ids. The rest goes into `notes`."""
-        kept = [column.name for column in self._columns if column.role == "value"]
-        stores = [notes.new_column(name) for name in kept] if notes.are_wanted else []
-        rows = missing = 0
-        for run in self._records(split, temp_dir):
-            rows += len(run.texts)
-            missing += [text.strip("\n") for text in run.texts].count("")
-            for store, values in zip(stores, run.values):
-                store(values)
-            if notes.previews is not None:
-                notes.previews += map(preview_of, run.texts)
-            if run.keys:
-                notes.has_ids = True
-            yield run
-        if missing and notes.are_wanted:
-            logger.warning(
-                "%s: %i of %i texts are missing, and count as empty documents",
-                self._name(),
-                missing,
-                rows,
-            )
-
-    def _documents(
-        self, tokenizer: str, notes: Notes, temp_dir: Location | None = None
-    ) -> Iterator[tuple[Words, Sequence[str | int] | None]]:
-        """Yield each row's words, and its tags or None."""
-        split = tokenizer_named(tokenizer)
-        for run in self._texts(split, notes, temp_dir):
-            tags = zip(run.keys) if run.keys else [None] * len(run.texts)
-            yield from strict_zip(map(split, run.texts), tags)
-
     def __iter__(self) -> Iterator[TaggedDocument]:
-        for number, (words, tags) in enumerate(self._documents(FOR_RAW_TEXT, Notes(False))):
+        for number, (words, tags) in enumerate(self.reader.documents(FOR_RAW_TEXT, Notes(False))):
             yield TaggedDocument(words, list(tags or [number]))

@@ -51,12 +51,16 @@ class Column(NamedTuple):
     flag: str
     role: Literal["text", "value", "row", "id"]  # the cell of a "row" is a dict of all the others
     required: bool = True
+    otherwise: str | None = None  # the name to take in a table that lacks `name`
 
     def places_in(self, names: Sequence[str]) -> list[int]:
         """Letter case and spacing count only where they tell columns apart."""
         exact = [place for place, name in enumerate(names) if name == self.name]
         wanted = self.name.casefold().split()
-        return exact or [n for n, name in enumerate(names) if name.casefold().split() == wanted]
+        found = exact or [n for n, name in enumerate(names) if name.casefold().split() == wanted]
+        if found or self.otherwise is None:
+            return found
+        return self._replace(name=self.otherwise, otherwise=None).places_in(names)
 
 
 class Run(NamedTuple):

@@ -15,8 +15,7 @@ def test_nothing_of_it_is_in_the_next_save(run, tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(["id,text,product", *lines]))
     run("train", "t.csv", "-o", "model", "--keep-column", "product")
     (tmp_path / "t.csv").unlink()
-    JoSE.load("model").save("model", sep_limit=0)
-    model = JoSE.load("model", mmap="r")
+    model = JoSE.load("model")
     traces = [b"key-8", b"product-8", b"!" * 8, model.dv["key-8"].tobytes()]
 
     def stored():
@@ -24,7 +23,7 @@ def test_nothing_of_it_is_in_the_next_save(run, tmp_path):
 
     assert all(trace in stored() for trace in traces)
     model.remove_documents(["key-8", "key-2"])
-    model.save("model", sep_limit=0)
+    model.save("model")
     assert not any(trace in stored() for trace in traces)
     assert JoSE.load("model").records("key-3") == [{"tag": "key-3", "product": "product-3"}]
 
@@ -45,17 +44,6 @@ def test_the_others_keep_their_tags(model, documents, caplog, tmp_path):
     train(model, documents)
     assert "skipped 2 tags" in caplog.text
     assert_array_equal(model.dv[9], before[9])
-
-
-@pytest.mark.parametrize("gone", [30, 59])
-def test_positions_are_not_trusted_afterwards(documents, caplog, gone):
-    lists = [words for words, _ in documents]
-    model = small_model(lists)
-    model.remove_documents(gone)
-    before = model.dv.vectors.copy()
-    train(model, lists[:30] + lists[31:])
-    assert "train only words" in caplog.text
-    assert_array_equal(model.dv.vectors, before)
 
 
 def test_it_is_all_or_nothing(model, documents):

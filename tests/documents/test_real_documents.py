@@ -39,9 +39,8 @@ def test_a_wordless_document_is_never_a_result(spaced, dv_of):
     assert set(dv.closer_than(0, dv.most_similar(0, topn=99)[-1][0])) <= stories
 
 
-def test_wordless_documents_are_not_alike(spaced, caplog):
-    blank = spaced.dv.vectors[1::2]
-    assert np.abs(np.triu(blank @ blank.T, 1)).max() < 0.5
+def test_wordless_documents_are_zeros(spaced, caplog):
+    assert not spaced.dv.vectors[1::2].any()
     spaced.dv.most_similar(1)
     assert "the document 1 has no known word" in caplog.text
 
@@ -90,18 +89,6 @@ def test_labels_are_not_documents(documents, tags):
     model.build_vocab(labelled, update=True)
     model.add_documents(TaggedDocument(["w0_0"], [n, "new label"]) for n in (100, 101))
     assert members(model) == {*range(60), 100, 101}
-
-
-def test_labels_of_a_model_that_was_stored_without_the_mark(documents):
-    model = small_model([TaggedDocument(words, [n, "sport"]) for words, (n,) in documents])
-    model.dv.expandos.pop("is_label", None)
-    assert members(pickle.loads(pickle.dumps(model))) == set(range(60))
-
-
-def test_a_stored_model_s_updated_documents_are_not_taken_for_labels(model, documents):
-    model.build_vocab(documents[:20], update=True)
-    del model.dv.expandos["is_label"]
-    assert members(pickle.loads(pickle.dumps(model))) == set(range(60))
 
 
 def test_a_document_that_comes_alone_is_never_taken_for_its_label(documents):

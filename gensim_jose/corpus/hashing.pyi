@@ -1,0 +1,9 @@
+from typing import Any
+
+from gensim_jose.core.batch import Hashes, Indices, Tokens
+
+EMPTY_HASH: int
+
+def hash_words(words: list[Any]) -> Hashes: ...
+def hash_numbered_words(words: list[Any], numbers: Tokens, cache: Hashes) -> Hashes: ...
+def hash_documents(token_hashes: Hashes, offsets: Indices, first: int = ...) -> Hashes: ...

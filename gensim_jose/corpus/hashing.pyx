@@ -1,0 +1,77 @@
+# cython: language_level=3, boundscheck=False, wraparound=False
+"""64-bit hashes of words and of documents. Models store them, so the formulas never change."""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+include "../core/arrays.pxi"
+
+cdef uint64_t _EMPTY = 0x4BF29CE484222325
+cdef uint64_t _ODD = 0x9E3779B97F4A7C15
+
+# The hash of a document with no tokens. No hash is 0, which stands for an unknown one.
+EMPTY_HASH = <int64_t>_EMPTY
+
+
+cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:
+    state = (state ^ value) * _ODD
+    return (state ^ (state >> 32)) or _ODD
+
+
+cdef bytes as_bytes(word):
+    if isinstance(word, str):
+        return (<str>str(word)).encode("utf-8", "surrogatepass")
+    # No UTF-8 has this first byte, so the int 7 differs from the text "7".
+    return b"\xff" + ascii(word.item() if isinstance(word, np.generic) else word).encode()
+
+
+cdef uint64_t hash_word(word) except 0:
+    cdef bytes data = as_bytes(word)
+    cdef const unsigned char *letters = data
+    cdef uint64_t state = _EMPTY
+    cdef Py_ssize_t i
+    for i in range(len(data)):
+        state = mix(state, letters[i])
+    return state
+
+
+def hash_words(list words not None):
+    """Return each word's hash."""
+    cdef Py_ssize_t count = len(words), i
+    result = np.empty(count, np.int64)
+    cdef uint64_t *hashes = <uint64_t *>writable(result, INT64, count)
+    for i in range(count):
+        hashes[i] = hash_word(words[i])
+    return result
+
+
+def hash_numbered_words(list words not None, numbers, cache):
+    """As `hash_words`, but a word that has a place in `cache` is hashed only once."""
+    cdef Py_ssize_t count = len(words), size = len(cache), i
+    cdef const int32_t *places = <const int32_t *>readable(numbers, INT32, count)
+    cdef uint64_t *known = <uint64_t *>writable(cache, INT64, size)
+    result = np.empty(count, np.int64)
+    cdef uint64_t *hashes = <uint64_t *>writable(result, INT64, count)
+    for i in range(count):
+        if not 0 <= places[i] < size:
+            hashes[i] = hash_word(words[i])
+            continue
+        if not known[places[i]]:
+            known[places[i]] = hash_word(words[i])
+        hashes[i] = known[places[i]]
+    return result
+
+
+def hash_documents(token_hashes, offsets, int64_t first=EMPTY_HASH):
+    """Return the hash of each run of tokens. The first run continues from the hash `first`."""
+    cdef Py_ssize_t count = len(offsets) - 1, total = len(token_hashes), n, i
+    cdef const uint64_t *tokens = <const uint64_t *>readable(token_hashes, INT64, total)
+    cdef const int64_t *bounds = <const int64_t *>readable(offsets, INT64, count + 1)
+    result = np.empty(count, np.int64)
+    cdef uint64_t *hashes = <uint64_t *>writable(result, INT64, count)
+    cdef uint64_t state = <uint64_t>first
+    with nogil:
+        for n in range(count):
+            for i in range(max(bounds[n], 0), min(bounds[n + 1], total)):
+                state = mix(state, tokens[i])
+            hashes[n], state = state, _EMPTY
+    return result
