@@ -134,9 +134,7 @@ def time_an_add(data: Path) -> None:
         index.search(" ".join(words[10:15]))
 
     spent = [1000 * common.seconds(add_and_search, words) for words in texts[100_000:]]
-    print(
-        f"an add to a model and its index of 100,000, and a search: {common.median_and_range(spent, 1)} ms"
-    )
+    print(f"an add to 100,000, and a search: {common.median_and_range(spent, 1)} ms")
 
 
 def main() -> None:
