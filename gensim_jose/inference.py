@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -67,6 +68,21 @@ class Inferrer:
         self._work_a_token = (1 + given["epochs"] * pairs) * embedding.vector_size
         self._tables = embedding.current_tables(settings)
         self._subwords = embedding.wv.subword_table()
+        self._settings, self._sources = settings, self._present_sources()
+
+    def is_current(self) -> bool:
+        """Whether a new one would give the same, so that this can serve another call."""
+        model = self._model
+        return (
+            all(map(operator.is_, self._sources, self._present_sources()))
+            and self._settings.are_those_of(vars(model))
+            and not self._kernel.stopped
+        )
+
+    def _present_sources(self) -> tuple[object, ...]:
+        embedding = self._model.embedding
+        arrays = embedding.wv.vectors, embedding.contexts, embedding.centre
+        return embedding.tables, embedding.wv.expandos.get("pool_weight"), *arrays
 
     def _work(self, tokens: Tokens, offsets: Any, word_at: Callable[[Any], Any]) -> _Work:
         """`tokens` are the model's rows, or -1 for a word that `word_at` its place gives."""

@@ -86,7 +86,8 @@ class Documents(DocumentRows):
                 numbers = (tag + 1 for tag in self.index_to_key[known:] if is_int(tag))
                 self.next_number = int(max(self.next_number, max(numbers, default=0)))
             for name, kind in strict_zip(NewRows._fields[2:], (np.int64, np.int64, bool, bool)):
-                self.expandos.setdefault(name, np.zeros(size, kind))
+                if name not in self.expandos:
+                    self.expandos[name] = np.zeros(size, kind)
             for name, values in self.expandos.items():
                 if len(values) != size:
                     missing = max(size - len(values), 0)

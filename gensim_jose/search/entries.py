@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
+from gensim_jose.core.sphere import zero_rows
 from gensim_jose.inference import Inferrer
 from gensim_jose.matching import Matched
 from gensim_jose.model import identity, tagging
@@ -136,24 +137,29 @@ class Entries:
         )
 
     def _scales(self) -> Floats:
-        """What brings each entry's vector to length 1, or to 0 if it has no known word."""
+        """What brings each entry's vector to length 1, or to zeros if it has no known word."""
         if "scales" not in self.cache:
             scales, rows = np.ones(len(self), np.float32), self.rows[~self.is_own]
-            scales[~self.is_own] = ~self.store.is_wordless[rows] / self.store.lengths()[rows]
+            scales[~self.is_own] = 1 / self.store.lengths()[rows]
+            wordless = np.flatnonzero(~self.is_own)[self.store.is_wordless[rows]]
+            scales[wordless] = zero_rows(self.store.vectors[self.rows[wordless]])
             is_whole = not len(self.own) and np.array_equal(rows, np.arange(len(self.store)))
-            self.cache.update(scales=scales, is_whole=is_whole)
+            self.cache.update(
+                scales=scales, is_whole=is_whole, is_unit=np.abs(scales - 1).max(initial=0) < 1e-4
+            )
         return self.cache["scales"]  # type: ignore[no-any-return]
 
     def __getitem__(self, entries: Indices) -> Floats:
         """Return some entries' vectors."""
         rows, is_own = self.rows[entries], self.is_own[entries]
-        if is_own.any():
+        if len(self.own):
             vectors = np.empty((len(rows), self.own.vector_size), np.float32)
             vectors[is_own] = self.own.vectors[rows[is_own]]
             vectors[~is_own] = self.store.vectors[rows[~is_own]]
         else:
             vectors = np.asarray(self.store.vectors).take(rows, axis=0)
-        return vectors * self._scales()[entries, None]
+        scales = self._scales()
+        return vectors if self.cache["is_unit"] else vectors * scales[entries, None]
 
     def cosines(self, queries: Floats) -> Floats:
         scales, vectors = self._scales(), np.asarray(self.store.vectors)
@@ -169,7 +175,8 @@ class Entries:
             products[:, ~self.is_own] = (
                 queries @ vectors[rows].T if is_few else (queries @ vectors.T)[:, rows]
             )
-        products *= scales
+        if not self.cache["is_unit"]:
+            products *= scales
         return products
 
     # Adding

@@ -62,6 +62,7 @@ class SearchIndex:
 
     def _start(self, model: JoSE, entries: Entries) -> None:
         self._model, self.entries, self._lock = model, entries, threading.RLock()
+        self._inferrer = Inferrer(model)
 
     def _current(self) -> Entries:
         self.entries.follow(self._model)
@@ -127,8 +128,9 @@ class SearchIndex:
 
     def _search(self, queries: list[Any], topn: int, allowed: Mask | None) -> list[Hits]:
         tokens, entries = [self._tokens(query) for query in queries], self.entries
-        inferrer = Inferrer(self._model)
-        meanings: Floats = np.array([inferrer.one(words) for words in tokens])
+        if not self._inferrer.is_current():
+            self._inferrer = Inferrer(self._model)
+        meanings: Floats = np.array([self._inferrer.one(words) for words in tokens])
         results = []
         for query, words, meaning, cosines in strict_zip(
             queries, tokens, meanings, entries.cosines(meanings)
