@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 from gensim_jose import JoSE
-from gensim_jose.model import documents
+from gensim_jose.model.documents import NewRows
 from gensim_jose.topics import TopicModel
 
 
@@ -33,26 +32,13 @@ def lasting(corpus: common.Corpus, whole: JoSE) -> list[float]:
     return [*kept, sum(len(each.new_topics_) for each in refitted)]
 
 
-def finds_a_new_class(corpus: common.Corpus, whole: JoSE) -> float:
-    """Hold back a class of middle size, and a tenth of the rest. Returns its new topics' F1."""
-    names, sizes = np.unique(corpus.labels, return_counts=True)
-    is_its = corpus.labels == names[np.argsort(sizes)[len(names) // 2]]
-    model = copy.deepcopy(whole)
-    model.remove_documents(np.flatnonzero(is_its | (np.arange(len(is_its)) % 10 == 0)))
-    topics = TopicModel(len(names) - 1).fit(model).fit(whole)
-    is_new = np.isin(topics.labels_, topics.new_topics_)
-    return 2 * np.sum(is_new & is_its) / (is_new.sum() + is_its.sum())
-
-
 def memory(model: JoSE) -> None:
     """A million noisy copies of a model's documents."""
     random = np.random.default_rng(0)
     vectors = model.dv.vectors[random.integers(len(model.dv), size=10**6)]
     vectors += 0.03 * random.standard_normal(vectors.shape, np.float32)
-    facts = documents.Facts.unread(len(vectors))
-    facts.is_wordless[:] = False
     model.dv.clear()
-    documents.append(model.dv, range(len(vectors)), facts, vectors)
+    model.dv.insert(range(len(vectors)), NewRows.of_unknown_texts(vectors))
     topics = TopicModel()
     for name in ("a first fit", "a second"):
         tracemalloc.start()
@@ -69,7 +55,7 @@ def main() -> None:
     common.print_machine()
     common.print_header(
         "Corpus", "Classes", "Auto", "NMI, true number", "NMI, auto", "% stored", "% kept, added",
-        "% kept, retrained", "False new topics", "A new class's F1",
+        "% kept, retrained", "False new topics",
     )  # fmt: skip
     rows = []
     for name in reversed(common.SUITE):
@@ -77,7 +63,7 @@ def main() -> None:
         model, classes = JoSE(corpus.documents, workers=1), len(set(corpus.labels))
         true, auto = TopicModel(classes).fit(model), TopicModel().fit(model)
         scores = [nmi(corpus.labels, topics.labels_) for topics in (true, auto)]
-        rows.append([*scores, *lasting(corpus, model), finds_a_new_class(corpus, model)])
+        rows.append([*scores, *lasting(corpus, model)])
         common.print_row(name, classes, len(auto.topics_), *(f"{value:.3g}" for value in rows[-1]))
     common.print_row("Mean", "", "", *(f"{value:.3g}" for value in np.mean(rows, axis=0)))
     memory(model)

@@ -15,7 +15,7 @@ from gensim_jose.core.sphere import zero_rows
 from gensim_jose.corpus import sources
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.inference import Inferrer
-from gensim_jose.model import tagging
+from gensim_jose.model import novelty, tagging
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.model.keyed_vectors import CHANGING, lengths_of
@@ -61,6 +61,8 @@ def add(model: BaseModel, corpus: LoadedCorpus, may_be_rerun: bool = False) -> A
     """A document that has no new tag is an error, unless this may be a command run again."""
     tags, dv = corpus.tags, model.dv
     vectors = _mean_by_tag(corpus, Inferrer(model).of_loaded(corpus, np.arange(len(corpus))))
+    familiarity = novelty.familiarity(corpus.in_terms_of(model.wv.key_to_index))
+    familiarity = np.repeat(familiarity, corpus.batch.tag_counts)
     with CHANGING:
         found = tagging.sort_out(dv, tags, may_be_rerun)
         if not (tags.is_untagged or may_be_rerun):
@@ -69,6 +71,8 @@ def add(model: BaseModel, corpus: LoadedCorpus, may_be_rerun: bool = False) -> A
             tagging.refuse_reused_ids(dv, tags, found)
         vectors = vectors if found.is_new.all() else vectors[found.is_new]
         rows = tagging.insert(dv, tags, found, vectors, zero_rows(vectors))
+        is_new = found.is_new[corpus.batch.tags]
+        dv.set_measure("word_familiarity", rows[corpus.batch.tags[is_new]], familiarity[is_new])
         return Added(dv.snapshot(), rows, found.is_new)
 
 

@@ -20,6 +20,7 @@ from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.numbering import Numbering
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.base import BaseModel
+from gensim_jose.model.documents import Documents
 from gensim_jose.model.reading import reading_of
 from gensim_jose.model.settings import Settings
 
@@ -50,6 +51,8 @@ class Inferrer:
         min_alpha: float | None = None,
         epochs: int | None = None,
     ) -> None:
+        if isinstance(model.dv, Documents):  # that also learns the pooling weights
+            model.dv.finish_if_pending()
         embedding, settings = model.embedding, Settings.of(model)
         has_schedule = not (alpha is None and min_alpha is None and epochs is None)
         if epochs is None:

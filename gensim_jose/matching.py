@@ -13,7 +13,7 @@ from gensim_jose.corpus import sources
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
 from gensim_jose.inference import Inferrer
-from gensim_jose.model import identity, tagging
+from gensim_jose.model import identity, novelty, tagging
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.model.reading import reading_of
@@ -33,6 +33,10 @@ class Matched:
         vectors[is_stored] = self.store.vectors[self.rows[is_stored]]
         vectors[~is_stored] = Inferrer(model).of_loaded(self.corpus, np.flatnonzero(~is_stored))
         return vectors
+
+    def familiarity(self, model: BaseModel) -> Floats:
+        measured = novelty.familiarity(self.corpus.in_terms_of(model.wv.key_to_index))
+        return np.where(self.rows < 0, measured, np.append(self.store.familiarity, 0)[self.rows])
 
 
 def _own_tags(corpus: LoadedCorpus, is_label: Any) -> Indices:

@@ -178,6 +178,11 @@ def migrate(old: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, str] | No
     embedding.tokenizer = tokenizer if take("_knows_tokenizer") or tokenizer != "spaces" else None
     embedding.wv.ints_are_keys = embedding.wv.__dict__.pop("has_moved_ints", False)
     embedding.wv.note_int_words(embedding.wv.index_to_key)
+    # Words of an update that has yet to be trained have no pooling weight.
+    weights = embedding.wv.expandos.get("pool_weight")
+    embedding.settled_words = (
+        len(embedding.wv) if weights is None else int(np.count_nonzero(weights))
+    )
     if attributes["_scanned_tags"]:
         attributes["_scanned_tags"] = _scanned_tags(attributes["_scanned_tags"])
     texts, used_positions, previews = take("_previews", None), take("_used_positions"), None
@@ -190,6 +195,8 @@ def migrate(old: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, str] | No
         dv.next_serial = 1 + (zlib.crc32(np.asarray(embedding.centre).tobytes()) << 30)
         dv.next_number = used_positions
         dv.catch_up()
+        if attributes["epoch_losses"] and not embedding.unfinished_run:
+            dv.finish_trained()
         rows = dv.rows_of(list(texts or ())).tolist()
         if texts:
             previews = {int(dv.serials[r]): text for r, text in zip(rows, texts.values()) if r >= 0}
@@ -205,3 +212,14 @@ def is_space_of(landmarks: list[Any], wv: Vectors) -> bool:
         distances = np.linalg.norm(wv.vectors[rows] - np.array(vectors), axis=1)
         return min(rows) >= 0 and bool(distances.max() < 0.01)
     return False
+
+
+def documents_in_old_file(path: Path, wv: Vectors) -> int | None:
+    """Count those of topics or an index of format 1 in this space. Any other file gives None."""
+    kind = kinds.kind_of(path)
+    if kind in (kinds.INDEX, kinds.TOPICS):
+        read = plain.reading_zip if kind == kinds.INDEX else plain.reading_json
+        with contextlib.suppress(ValueError), read(path, kind, 1, None) as content:
+            if is_space_of(content["space"], wv):
+                return len(content["tags"])
+    return None

@@ -59,6 +59,8 @@ class StoredModel(BaseModel):
     """The storage methods of ``JoSE``."""
 
     def _to_state(self) -> dict[str, Any]:
+        if isinstance(self.dv, Documents):
+            self.dv.finish_if_pending()
         left_out = {*_TRANSIENT, "embedding", "dv"}
         attributes = {name: each for name, each in dict(vars(self)).items() if name not in left_out}
         if isinstance(self.raw_vocab, defaultdict):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gensim_jose import adding, previews
-from gensim_jose.cli import inputs, linked, output
+from gensim_jose.cli import inputs, learning, linked, news, output
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched
@@ -57,9 +57,17 @@ def run(options: Namespace) -> None:
         indexes = _indexes(model, options)
         corpus = adding.read(model, inputs.documents_like(model, options))
         _refuse_other_ids(model, corpus)
-        store, rows, is_new = adding.add(model, corpus, may_be_rerun=True)
+        old_words = len(model.wv)
+        store, rows, is_new = learning.add_and_learn(model, corpus, options.quiet)
+        added = np.flatnonzero(is_new[corpus.batch.tags])
+        found_out = news.report(model, corpus, added, rows[corpus.batch.tags[added]], old_words)
         found = Matched(corpus, store, corpus.batch.tags, rows)
-        behind = [file for file, entries in indexes.items() if entries.catch_up(model, found)]
+        behind = []
+        for file, entries in indexes.items():
+            try:
+                behind += [file] * bool(entries.catch_up(model, found))
+            except ValueError as error:
+                raise ValueError(f"{file}: {error} Or make that index anew.") from None
         is_linked = bool(options.index) and linked.link(model, target, options.index)
         if is_new.any() or is_linked or options.output:
             model.save(target)
@@ -78,4 +86,4 @@ def run(options: Namespace) -> None:
     }
     skipped = ", and skipped {skipped:,} that the model has" * bool(result["skipped"])
     summary = "added {added:,} documents" + skipped + "; now {documents:,}"
-    output.show(options, result, [summary.format(**result)])
+    output.show(options, result | found_out, [summary.format(**result), *news.lines(found_out)])

@@ -17,6 +17,7 @@ from typing import Any
 
 import filelock
 
+from gensim_jose import migration, previews
 from gensim_jose.cli import models, output
 from gensim_jose.jose import JoSE
 from gensim_jose.storage import kinds
@@ -49,13 +50,19 @@ def lock(model_location: str, options: Namespace) -> Iterator[None]:
         guard.release()
 
 
+def _relative(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+
+
 def _links(model: JoSE, path: Path | None) -> dict[str, Any]:
-    """A model that was renamed keeps its files. One that was copied leaves them to the original."""
-    stored = model.dv.linked_files
-    if not stored or not path:
-        return {}
-    is_copy = stored["model"] != path.name and path.with_name(stored["model"]).exists()
-    return {} if is_copy else dict(stored["files"])
+    """A model that was moved keeps its files. One that was copied leaves them to the original."""
+
+    def is_ours(name: str, way_back: str) -> bool:
+        owner = path and (path.parent / name).parent / way_back
+        return bool(path and owner and (not owner.exists() or owner.samefile(path)))
+
+    files = (model.dv.linked_files or {}).get("files", {})
+    return {name: link for name, link in files.items() if is_ours(name, link["model"])}
 
 
 def files_of(model: JoSE, location: str, kind: str, only_whole: bool = False) -> list[str]:
@@ -63,8 +70,8 @@ def files_of(model: JoSE, location: str, kind: str, only_whole: bool = False) ->
     path = _real_path(location)
     found = [
         os.path.normpath(path.parent / name)
-        for name, is_whole in _links(model, path).items()
-        if path and (is_whole or not only_whole)
+        for name, link in _links(model, path).items()
+        if path and (link["is_whole"] or not only_whole)
     ]
     return [file for file in found if kinds.kind_of(file) == kind]
 
@@ -81,15 +88,18 @@ def link(model: JoSE, location: str, file: str, is_whole: bool = True) -> bool:
     path, target = _real_path(location), _real_path(file)
     if not path or not target:
         return False
-    is_same_drive = target.drive == path.drive
-    name = Path(os.path.relpath(target, path.parent) if is_same_drive else target).as_posix()
-    earlier = model.dv.linked_files
-    model.dv.linked_files = {"model": path.name, "files": _links(model, path) | {name: is_whole}}
+    earlier, entry = (
+        model.dv.linked_files,
+        {"model": _relative(path, target.parent), "is_whole": is_whole},
+    )
+    files = _links(model, path) | {_relative(target, path.parent): entry}
+    model.dv.linked_files = {"name": path.name, "files": files}
     return model.dv.linked_files != earlier
 
 
 def link_and_save(model: JoSE, options: Namespace, file: str, is_whole: bool = True) -> None:
     location = options.model
+    _gather(model, location)
     if link(model, location, file, is_whole):
         model = copy.copy(model)
         if getattr(options, "is_tokenizer_assumed", False):
@@ -105,10 +115,31 @@ def link_and_save(model: JoSE, options: Namespace, file: str, is_whole: bool = T
 def inherit(model: JoSE, location: str) -> None:
     """A model that replaces another takes over its files, which may hold documents to remove."""
     path = _real_path(location)
+    if path:
+        model.dv.linked_files = {"name": path.name, "files": {}}
     if path and kinds.kind_of(path) == kinds.MODEL:
         with contextlib.suppress(ValueError, OSError):
-            files = _links(JoSE.load(path, mmap="r"), path)
-            model.dv.linked_files = {"model": path.name, "files": files} if files else None
+            model.dv.linked_files = {"name": path.name, "files": _links(JoSE.load(path, "r"), path)}
+
+
+def _gather(model: JoSE, location: str) -> None:
+    """Find what the model cannot name: previews under an earlier name, and files of format 1."""
+    path, stored = _real_path(location), model.dv.linked_files
+    if path and stored and stored["name"] != path.name:
+        earlier = path.with_name(stored["name"])
+        texts, own = previews.file_of(earlier), previews.file_of(path)
+        if (
+            not earlier.exists()
+            and kinds.kind_of(texts) == kinds.PREVIEWS
+            and not Path(own).exists()
+        ):
+            os.replace(texts, own)
+            previews.load(path, model.dv)
+        model.dv.linked_files = stored | {"name": path.name}
+    if path and stored is None:
+        for file in sorted(path.parent.iterdir()):
+            if (count := migration.documents_in_old_file(file, model.wv)) is not None:
+                link(model, location, str(file), is_whole=count >= model.dv.is_text.sum())
 
 
 @contextlib.contextmanager
@@ -122,6 +153,8 @@ def changing(options: Namespace, *sources: str) -> Iterator[tuple[JoSE, str]]:
     models.check_output(options.index, options.model, *sources, kind=kinds.INDEX)
     with lock(target, options):
         model = models.load(options, to_change=True)
-        if not is_in_place:
+        if is_in_place:
+            _gather(model, target)
+        else:
             model.dv.linked_files = None
         yield model, target

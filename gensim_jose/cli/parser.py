@@ -302,7 +302,7 @@ _COMMANDS = {
     "infer": (_infer, "give new documents their vectors"),
     "similar": (_similar, "find the nearest words or documents"),
     "topics": (_topics, "cluster the documents and describe each cluster"),
-    "add": (_add, "add documents to a model, without training"),
+    "add": (_add, "add documents, learn their words, and say what is new"),
     "remove": (_remove, "remove documents from a model"),
     "place": (_place, "write a table out again, with each row's topic"),
     "count": (_count, "count the documents of each topic by a column, or over time"),

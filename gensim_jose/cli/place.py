@@ -8,7 +8,6 @@ from typing import Any
 
 from gensim_jose.cli import inputs, models, output, writers
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.matching import match
 from gensim_jose.storage.locations import display_name
 from gensim_jose.topics import TopicModel
 
@@ -19,13 +18,11 @@ def run(options: Namespace) -> None:
     writers.check_suffix(options.output)
     models.check_output(options.output, options.model, options.topics, *options.inputs)
     model = models.load(options)
-    topics = TopicModel.load(options.topics)
-    if topics.state_:
-        topics.state_.require_space_of(model)
+    topics = TopicModel.load(options.topics, model)
     inputs.recall(model, options)
     inputs.settle_tokenizer(model, options)
-    vectors = match(model, inputs.documents(options, model.tokenizer)).vectors(model)
-    numbers, fits = topics.predict(vectors, min_fit=options.min_fit, return_fit=True)
+    table = inputs.documents(options, model.tokenizer)
+    numbers, fits = topics.predict(table, min_fit=options.min_fit, return_fit=True)
     names = {topic.number: topic.title.partition(" ")[2] for topic in topics.topics_}
     added = [options.topic_column + ending for ending in ("", "_name", "_fit")]
 

@@ -17,8 +17,10 @@ from gensim_jose.storage import kinds
 Write = Callable[[], None]
 
 
-def _clean_index(file: str, model: JoSE, names: list[str]) -> tuple[Write, set[str]]:
-    """Return what writes the index, and those of `names` that only the index had."""
+def _clean_index(
+    file: str, model: JoSE, names: list[str], unknown: set[str]
+) -> tuple[Write, dict[str, int]]:
+    """Return what writes the index, and the hashes of the `unknown` documents that it had."""
     from gensim_jose.search import stored
 
     entries = stored.read(file, model)
@@ -28,15 +30,20 @@ def _clean_index(file: str, model: JoSE, names: list[str]) -> tuple[Write, set[s
             "removed. Delete it, or make it anew."
         )
     previews.load(file, entries.own)
-    own_names = np.array(list(map(str, entries.own.index_to_key)), object)
+    # An index may number its own documents from 0 too, so only an id is surely the model's.
+    is_named = [
+        str(tag) in (names if isinstance(tag, str) else unknown) for tag in entries.own.index_to_key
+    ]
+    named = zip(map(str, entries.own.index_to_key), entries.own.hashes.tolist(), is_named)
+    hashes = {name: text for name, text, is_it in named if is_it and name in unknown}
     is_gone = np.zeros(len(entries), bool)
-    is_gone[entries.is_own] = is_named = np.isin(own_names, names)
+    is_gone[entries.is_own] = is_named
     if entries.space == model.embedding.space_name():
         entries.keep(~is_gone)
         entries.follow(model)
     else:  # it cannot be searched any more, but it still holds the documents' words
         entries.keep(~is_gone & ~np.isin(entries.hashes, model.dv.removed[:, 1]))
-    return functools.partial(stored.write, entries, file), set(own_names[is_named])
+    return functools.partial(stored.write, entries, file), hashes
 
 
 def _clean_topics(file: str, model: JoSE) -> Write:
@@ -61,14 +68,14 @@ def run(options: Namespace) -> None:
         writes = [
             _clean_topics(file, model) for file in linked.files_of(model, target, kinds.TOPICS)
         ]
-        only_indexed: set[str] = set()
+        only_indexed: dict[str, int] = {}
         for file in linked.indexes_of(model, options):
-            write, names = _clean_index(file, model, options.ids)
+            write, hashes = _clean_index(file, model, options.ids, unknown)
             writes.append(write)
-            only_indexed |= names & unknown
-        for name in unknown - only_indexed:
+            only_indexed |= hashes
+        for name in unknown - only_indexed.keys():
             raise models.no_such_id(model, name)
-        model.dv.note_removed(list(only_indexed), np.zeros(len(only_indexed), np.int64))
+        model.dv.note_removed(list(only_indexed), np.array(list(only_indexed.values()), np.int64))
         if options.index:
             linked.link(model, target, options.index)
         model.save(target)

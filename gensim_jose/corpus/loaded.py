@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 
 from gensim_jose.core.batch import Batch, Indices, offsets_of, spans
 from gensim_jose.corpus.census import Tags
+from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.sources import Source
 
 
@@ -38,6 +40,10 @@ class LoadedCorpus:
             return Batch.untagged(self.batch.tokens, self.batch.offsets)
         tokens = self.batch.tokens[spans(self.batch.offsets[documents], lengths)]
         return Batch.untagged(tokens, offsets_of(lengths))
+
+    def in_terms_of(self, vocabulary: Mapping[Any, int]) -> Batch:
+        """Return the batch with each token as its number in `vocabulary`, or -1."""
+        return replace(self.batch, tokens=look_up(vocabulary, self.words).take(self.batch.tokens))
 
     def counts(self) -> sparse.csr_matrix:
         """Return how often each document holds each word."""

@@ -254,7 +254,7 @@ class _Job:
             for actor in self.actors:
                 rows, its_documents = ray.get(actor.documents.remote())
                 for values, its_values in strict_zip(documents, its_documents):
-                    values[rows] = its_values
+                    np.asarray(values)[rows] = its_values
         first = self.actors[0]
         rows, attributes = ray.get([first.word_rows.remote(), first.word_attributes.remote()])
         self.model.wv.expandos = copy.deepcopy(attributes)  # Ray's arrays are read-only
@@ -290,6 +290,8 @@ def _run(
     model.dv.insert(range(len(documents.vectors)), documents)
     model.make_cum_table()
     embedding.normalise(settings, model.dv)
+    embedding.settled_words = len(model.wv)
+    embedding.take_new_words_into_space()
     model.epoch_losses, model.min_alpha_yet_reached = checkpoint.epoch_losses, model.min_alpha
     model.train_count, model.total_train_time = 1, seconds
     merge_seconds, merge_bytes = np.mean(job.merges or [(0, 0)], axis=0).tolist()

@@ -264,6 +264,9 @@ class BaseModel(Doc2Vec):
                 self.sorted_vocab = 0
             else:
                 vocabulary.make_room(self, self._scanned_tags, update)
+            if update:
+                self.raw_vocab = vocabulary.with_earlier_counts(self, self._scanned_tags)
+            counts = self.raw_vocab
             if not update:  # gensim would take a 0 for "not given"
                 self.min_count = chosen["min_count"]
             if sample is not None and not dry_run:
@@ -272,6 +275,9 @@ class BaseModel(Doc2Vec):
             report = self._keep_common_words(keep_raw_vocab) if is_plain else None
             if report is None:
                 report = super().prepare_vocab(update, keep_raw_vocab, dry_run=dry_run, **chosen)
+            self.embedding.rare_words = self.embedding.rare_words.updated(
+                counts, self.wv.key_to_index
+            )
             if is_automatic:  # gensim has set the attribute too
                 self._sample_is_automatic = True
         if not report["num_retained_words"] and report["drop_unique"] and not (update or dry_run):

@@ -70,10 +70,13 @@ class Learner:
     """Turns the evidence of one corpus of `tokens` tokens into an embedding's pooling weights.
 
     What earlier corpora showed still counts, by their share of the vocabulary's counts.
+    Given this corpus's `new_counts`, a word that has none keeps its weight.
     """
 
-    def __init__(self, embedding: Embedding, tokens: int) -> None:
-        self._embedding = embedding
+    def __init__(
+        self, embedding: Embedding, tokens: int, new_counts: Numbers | None = None
+    ) -> None:
+        self._embedding, self._new_counts = embedding, new_counts
         self._counts = counts = embedding.word_counts()
         self._earlier = embedding.learned("concentration").astype(np.float64)
         self._is_known = self._earlier > 0
@@ -86,6 +89,8 @@ class Learner:
 
     def take(self, evidence: Evidence, settings: Settings) -> None:
         is_absent = self._is_known & (evidence.documents == 0)
+        if self._new_counts is not None:
+            is_absent |= self._is_known & (self._new_counts == 0)
         earlier_documents = self._earlier_share * np.minimum(self._counts, ENOUGH_DOCUMENTS)
         documents = evidence.documents + earlier_documents
         total = evidence.documents * evidence.cosines + earlier_documents * self._earlier
@@ -97,6 +102,11 @@ class Learner:
             concentrations, self._counts, self._embedding.mean_length
         )
         weights[self._is_character] *= pooling.SINGLE_CHARACTER
+        if self._new_counts is not None:
+            # The old words' weights suit the old text, and cannot fall. To make up for that, a word
+            # that only the new text has weighs up to double.
+            weights *= 1 + np.minimum(self._new_counts / self._counts, 1) ** 2
+            weights[is_absent] = self._embedding.learned("pool_weight")[is_absent]
         self._embedding.adopt_pooling(concentrations, weights, settings)
 
 

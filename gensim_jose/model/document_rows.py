@@ -11,7 +11,7 @@ import numpy as np
 from gensim.models import KeyedVectors
 from numpy.typing import NDArray
 
-from gensim_jose.core.batch import Hashes, Indices, Mask
+from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.sphere import zero_rows
 from gensim_jose.corpus.lexicon import look_up
@@ -25,7 +25,10 @@ Results = list[tuple[Any, float]]
 PADDING = 0
 REMOVED = -1
 # A kept column with one of these names is stored under another.
-_OWN_ATTRIBUTES = ("word_count", "doc_count", "is_wordless", "is_label", "count")
+_OWN_ATTRIBUTES = (
+    "word_count", "doc_count", "is_wordless", "is_label", "count", "is_finished", "is_in_pass",
+    "word_familiarity", "word_novelty",
+)  # fmt: skip
 
 
 class DocumentRows(Vectors):
@@ -45,10 +48,14 @@ class DocumentRows(Vectors):
     table_options: dict[str, Any] | None = None
     linked_files: dict[str, Any] | None = None
     kept_columns: tuple[str, ...] = ()
+    # Of training in chunks: how many calls this pass has had, and the rows of one in the last pass.
+    chunks_in_pass = chunk_size = 0
+    # While a run's documents are shown finished: its first row, and the vectors to go on from.
+    unfinished_vectors: tuple[int, Floats] | None = None
 
     IDENTITY: ClassVar = (
-        "serials", "hashes", "next_serial", "next_number", "removed", "previews",
-        "table_options", "linked_files", "kept_columns",
+        "serials", "hashes", "next_serial", "next_number", "removed", "previews", "table_options",
+        "linked_files", "kept_columns", "chunks_in_pass", "chunk_size", "unfinished_vectors",
     )  # fmt: skip
 
     # Tags
@@ -142,6 +149,16 @@ class DocumentRows(Vectors):
         return self._attribute("is_label", bool)
 
     @property
+    def is_finished(self) -> Mask:
+        """Marks the documents that training on others must leave findable."""
+        return self._attribute("is_finished", bool)
+
+    @property
+    def is_in_pass(self) -> Mask:
+        """Marks those that have had their turn in a pass that comes in chunks."""
+        return self._attribute("is_in_pass", bool)
+
+    @property
     def is_document(self) -> Mask:
         """Marks the rows that have a tag, labels included."""
         return self.serials > PADDING
@@ -150,6 +167,16 @@ class DocumentRows(Vectors):
     def is_text(self) -> Mask:
         """Marks the documents that are not labels."""
         return self.is_document & ~self.is_label
+
+    @property
+    def familiarity(self) -> Floats:
+        """About the share of each text's tokens that the model knew, or 0 if that is not known."""
+        return self._attribute("word_familiarity", np.float32)
+
+    @property
+    def novelty(self) -> Floats:
+        """How much each text's words had risen in the update that brought it, or else 0."""
+        return self._attribute("word_novelty", np.float32)
 
     def is_unlocked(self, rows: Indices) -> Mask:
         return np.broadcast_to(np.ravel(self.vectors_lockf) != 0, len(self))[rows]

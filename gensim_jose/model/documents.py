@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,10 @@ from gensim_jose.corpus.hashing import hash_words
 from gensim_jose.model import placement
 from gensim_jose.model.document_rows import PADDING, REMOVED, DocumentRows
 from gensim_jose.model.keyed_vectors import CHANGING, is_int, lengths_of
+
+_ATTRIBUTES = {"word_count": np.int64, "doc_count": np.int64} | dict.fromkeys(
+    ("is_wordless", "is_label", "is_finished", "is_in_pass"), bool
+)
 
 
 class NewRows(NamedTuple):
@@ -54,6 +58,28 @@ class Documents(DocumentRows):
     # The process and the thread of each training run that is under way.
     _trainers: tuple[tuple[int, int], ...] = ()
 
+    # Set during a callback: the training thread, and what finishes the documents if that looks.
+    pending_finish: tuple[int, Callable[[], None]] | None = None
+
+    def finish_if_pending(self) -> None:
+        if self.pending_finish and self.pending_finish[0] == threading.get_ident():
+            (_, finish), self.pending_finish = self.pending_finish, None
+            finish()
+
+    @property
+    def vectors(self) -> NDArray[Any]:  # type: ignore[override]
+        if self.pending_finish:
+            self.finish_if_pending()
+        return self.__dict__["vectors"]  # type: ignore[no-any-return]
+
+    @vectors.setter
+    def vectors(self, matrix: NDArray[Any]) -> None:
+        self.__dict__["vectors"] = matrix
+
+    def view(self) -> Documents:
+        self.finish_if_pending()
+        return super().view()
+
     def __init__(self, vector_size: int) -> None:
         super().__init__(vector_size)
         self.vectors_lockf = np.ones(1, np.float32)
@@ -66,8 +92,10 @@ class Documents(DocumentRows):
         return documents
 
     def __copy__(self) -> Documents:
+        self.finish_if_pending()
         twin = super().__copy__()
-        twin.__dict__.pop("_trainers", None)
+        for name in ("_trainers", "pending_finish"):
+            twin.__dict__.pop(name, None)
         return twin
 
     def snapshot(self) -> DocumentRows:
@@ -85,7 +113,7 @@ class Documents(DocumentRows):
                 self.hashes = np.append(self.hashes[:known], np.zeros(size - known, np.int64))
                 numbers = (tag + 1 for tag in self.index_to_key[known:] if is_int(tag))
                 self.next_number = int(max(self.next_number, max(numbers, default=0)))
-            for name, kind in strict_zip(NewRows._fields[2:], (np.int64, np.int64, bool, bool)):
+            for name, kind in _ATTRIBUTES.items():
                 if name not in self.expandos:
                     self.expandos[name] = np.zeros(size, kind)
             for name, values in self.expandos.items():
@@ -114,6 +142,7 @@ class Documents(DocumentRows):
         names = ("index_to_key", "key_to_index", "expandos", "ints_are_keys", *self.IDENTITY)
         self.__dict__.update({name: getattr(other, name) for name in names}, vectors=starts)
         self.expandos["is_wordless"], self.linked_files = np.ones(len(self), bool), None
+        self.finish_trained()
 
     # Training
 
@@ -127,6 +156,11 @@ class Documents(DocumentRows):
         finally:
             with CHANGING:
                 self._trainers = tuple(each for each in self._trainers if each is not this)
+
+    def finish_trained(self) -> None:
+        """Mark as finished every document that has been trained, and end any pass in chunks."""
+        self.catch_up()
+        self.is_finished[:], self.is_in_pass[:] = self.is_text & ~self.is_wordless, False
 
     def _training_threads(self) -> set[int]:
         return {thread for process, thread in self._trainers if process == os.getpid()}
@@ -179,6 +213,7 @@ class Documents(DocumentRows):
             plan = placement.plan(self, tags, are_ids, may_move=not self._training_threads())
             values: dict[str, NDArray[Any]] = {"vectors": new.vectors, "hashes": new.hashes}
             values |= {f".{name}": getattr(new, name) for name in NewRows._fields[2:]}
+            values[".is_finished"] = ~(new.is_wordless | new.is_label)  # else they await training
             values["serials"] = self._take_serials(len(tags))
             if plan.rows.min() >= len(self):
                 self._append(plan, values)
@@ -264,6 +299,12 @@ class Documents(DocumentRows):
             arrays["hashes"][rows], arrays[".word_count"][rows] = hashes, word_counts
             self._install(arrays, index_to_key=list(self.index_to_key))
 
+    def set_measure(self, name: str, rows: Indices, values: Floats) -> None:
+        """Set "word_familiarity" or "word_novelty", for which two bytes are enough."""
+        if name not in self.expandos:
+            self.expandos[name] = np.zeros(len(self), np.float16)
+        self.expandos[name][rows] = values
+
     def count_in(
         self, rows: Indices, hashes: Hashes, word_counts: Indices, doc_counts: Indices
     ) -> None:
@@ -273,6 +314,14 @@ class Documents(DocumentRows):
             self.hashes[rows] += hashes
             self.word_counts[rows] += word_counts
             self.doc_counts[rows] += doc_counts
+
+    def renumber(self, rows: Indices, first: int) -> None:
+        """Give documents whose int tags are keys the numbers from `first` on."""
+        tags = list(self.index_to_key)
+        for number, row in enumerate(rows.tolist(), first):
+            tags[row] = number
+        index = {tag: row for row, tag in enumerate(tags)}
+        self.__dict__.update(index_to_key=tags, key_to_index=index, next_number=first + len(rows))
 
     def set_columns(self, rows: Indices, columns: Mapping[str, Any]) -> None:
         """Set the kept values of some rows. Other rows have None in a new column."""
@@ -300,6 +349,7 @@ class Documents(DocumentRows):
             rows = np.unique(self.rows_or_error(tags))
             if not len(rows):
                 return
+            self.unfinished_vectors = None
             self.note_removed(self.tags_at(rows), self.hashes[rows])
             old_rows = placement.rows_after_removal(self, rows)
             arrays = self._rearranged(old_rows)
@@ -321,3 +371,9 @@ class Documents(DocumentRows):
 
     def note_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
         self.removed = np.concatenate([self.removed, np.column_stack([hash_tags(tags), hashes])])
+
+    def supply_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
+        """Record the texts of those of these documents that were removed while still unknown."""
+        texts = dict(strict_zip(hash_tags(tags).tolist(), hashes.tolist()))
+        pairs = [(tag, text or texts.get(tag, 0)) for tag, text in self.removed.tolist()]
+        self.removed = np.array(pairs, np.int64).reshape(-1, 2)

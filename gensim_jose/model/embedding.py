@@ -15,11 +15,23 @@ from gensim_jose.jose_inner import normalise_rows
 from gensim_jose.model import pooling
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.rare_words import RareWords
 from gensim_jose.model.settings import Settings
 from gensim_jose.model.space import Space
 from gensim_jose.model.weights import Tables, make_tables
 
-_STORED_AS_THEY_ARE = ("vector_size", "centre", "mean_length", "tokenizer", "unfinished_run")
+_STORED_AS_THEY_ARE = (
+    "vector_size",
+    "centre",
+    "mean_length",
+    "tokenizer",
+    "unfinished_run",
+    "settled_words",
+    "is_updated",
+    "is_centre_fixed",
+)
+
+ALL = slice(None)
 
 
 class Embedding:
@@ -38,6 +50,11 @@ class Embedding:
         self.pretrained = pretrained
         # The fields of the ``Schedule`` of a run that has epochs left.
         self.unfinished_run: dict[str, Any] | None = None
+        self.rare_words = RareWords()
+        # Words from this row on came with the last update, and may move when the others may not.
+        self.settled_words = 0
+        self.is_updated = False  # since it was first trained
+        self.is_centre_fixed = False  # as it is while the earlier words are
         self.tables: Tables | None = None
         self._space: Space | None = None
         self._checked_words: object = None  # the matrix that was last seen to lie in that space
@@ -55,6 +72,7 @@ class Embedding:
             "wv": self.wv.to_state(),
             "contexts": getattr(self, "contexts", None),
             "pretrained": None if pretrained is None else pretrained.to_state(),
+            "rare_words": self.rare_words._asdict(),
             "space": self._space and self._space._asdict(),
         }
 
@@ -66,6 +84,7 @@ class Embedding:
             {name: state[name] for name in _STORED_AS_THEY_ARE},
             wv=Vectors.from_state(state["wv"]),
             contexts=state["contexts"],
+            rare_words=RareWords(**state["rare_words"]),
             _space=state["space"] and Space(**state["space"]),
         )
         return embedding
@@ -79,6 +98,10 @@ class Embedding:
             self._space = space = Space.of(words[: self.known_words()], space.name if space else "")
         self._checked_words = words
         return space.name
+
+    def trained_words(self) -> int:
+        """Count the words that a run has ended on. Those of later updates follow them."""
+        return len(self._space.projections) if self._space else self.known_words()
 
     def take_new_words_into_space(self) -> None:
         """New words are trained, so from now on it matters if they move."""
@@ -140,31 +163,36 @@ class Embedding:
             return tables
         return self.remake_tables(settings)
 
-    def prepare_for_training(self, settings: Settings, dv: Documents) -> None:
-        """Check the arrays, then make them writeable float32 with rows of length 1."""
+    def prepare_for_training(self, settings: Settings, dv: Documents, span: slice = ALL) -> None:
+        """Check the arrays, then make them writeable float32 with rows of length 1.
+
+        Here and below, `span` holds all the rows of `dv` that a run may write to.
+        """
         words, contexts = self._word_matrices(len(self.wv), writeable=True)
         rows = _matrix("dv.vectors", dv.vectors, (len(dv), self.vector_size), writeable=True)
-        for name, matrix in (("wv.vectors", words), ("syn1neg", contexts), ("dv.vectors", rows)):
+        matrices = {"wv.vectors": words, "syn1neg": contexts, "dv.vectors": rows[span]}
+        for name, matrix in matrices.items():
             if (row := sphere.first_bad_row(matrix)) is not None:
+                row += (span.start or 0) * (name == "dv.vectors")
                 raise ValueError(f"row {row} of {name} holds NaN or a huge number; replace it")
         _locks("wv", self.wv)
         _locks("dv", dv)
         self.remake_tables(settings)
         self.wv.vectors, self.contexts, dv.vectors = words, contexts, rows
         dv.catch_up()
-        dv.is_wordless[sphere.squared_lengths(rows) == 0] = True
-        self.normalise(settings, dv)
+        dv.is_wordless[span][sphere.squared_lengths(rows[span]) == 0] = True
+        self.normalise(settings, dv, span)
 
-    def normalise(self, settings: Settings, dv: Documents) -> None:
+    def normalise(self, settings: Settings, dv: Documents, span: slice = ALL) -> None:
         """Restore what an epoch leaves behind: the rows' lengths, the norms and the centre."""
         for matrix in (self.wv.vectors, self.contexts):
             normalise_rows(matrix, sphere.TOLERANCE)
-        normalise_rows(dv.vectors, sphere.TOLERANCE, keeps_zeros=True)
+        normalise_rows(dv.vectors[span], sphere.TOLERANCE, keeps_zeros=True)
         dv.norms = None
         self.note_new_vectors(settings)
 
     def note_new_vectors(self, settings: Settings) -> None:
-        if len(self.wv):
+        if len(self.wv) and not self.is_centre_fixed:
             self.centre = self.current_tables(settings).pooling.centre(self.wv.vectors)
         self.wv.norms = self._checked_words = None
         self.wv.use_subwords(settings.subwords)
@@ -187,14 +215,19 @@ class Embedding:
             centre=self.centre,
         )
 
-    def training_weights(self, settings: Settings, dv: Documents) -> Weights:
-        """Return the arrays, once ``prepare_for_training`` has seen them."""
+    def training_weights(
+        self, settings: Settings, dv: Documents, span: slice = ALL, rates: Floats | None = None
+    ) -> Weights:
+        """Return the arrays, once ``prepare_for_training`` has seen them. `rates` are words'."""
         tables = self.current_tables(settings)
-        lengths = dv.word_counts
+        lengths, locks = dv.word_counts[span], _locks("dv", dv)
+        word_rates = tables.rates if rates is None else tables.rates * rates
         return self.inference_weights(settings)._replace(
-            documents=dv.vectors,
-            word_rates=tables.rates * _locks("wv", self.wv),
-            document_rates=tables.document_rates(lengths) * _locks("dv", dv),
+            documents=dv.vectors[span],
+            word_rates=word_rates * _locks("wv", self.wv),
+            context_rates=word_rates,
+            document_rates=tables.document_rates(lengths)
+            * (locks[span] if len(locks) > 1 else locks),
             document_shares=np.reciprocal(np.maximum(lengths, 1), dtype=np.float32),
         )
 

@@ -41,7 +41,12 @@ class Matcher:
 
     def __init__(self, stored: Hashes, wanted: Hashes | None = None) -> None:
         self._stored = np.append(stored, 0)  # the row -1 matches nothing
-        rows = np.flatnonzero(stored if wanted is None else np.isin(stored, wanted))
+        rows = np.flatnonzero(stored)
+        if wanted is not None:  # a table of the hashes' last bits rules most rows out at once
+            size = 1 << (16 * len(wanted)).bit_length()
+            may_be_wanted = np.zeros(size, bool)
+            may_be_wanted[wanted & (size - 1)] = True
+            rows = rows[may_be_wanted[stored[rows] & (size - 1)]]
         self._order = rows[np.argsort(stored[rows], kind="stable")]
         self._sorted = stored[self._order]
         self._is_taken = np.zeros(len(self._stored), bool)

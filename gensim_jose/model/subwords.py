@@ -16,7 +16,7 @@ from gensim.models import KeyedVectors
 from scipy import sparse
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats, offsets_of
+from gensim_jose.core.batch import Floats, Mask, offsets_of
 from gensim_jose.corpus.numbering import number
 from gensim_jose.model.pooling import Pooling
 
@@ -136,13 +136,15 @@ class Subwords:
         return table
 
 
-def blend_rare_words(wv: KeyedVectors) -> None:
+def blend_rare_words(wv: KeyedVectors, is_frozen: Mask | None = None) -> None:
     """Move each word towards its guess: the further, the less often it was seen.
 
     Only once: over many calls to ``train``, nothing but the spelling would be left.
     """
     wv.allocate_vecattrs(["is_blended"], [bool])
     is_due = ~wv.expandos["is_blended"] & (np.ravel(wv.vectors_lockf) != 0)
+    if is_frozen is not None:
+        is_due &= ~is_frozen
     if not is_due.any():
         return
     wv.expandos["is_blended"] = wv.expandos["is_blended"] | is_due

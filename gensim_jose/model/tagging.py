@@ -18,9 +18,9 @@ from gensim_jose.model.keyed_vectors import CHANGING
 
 logger = logging.getLogger(__name__)
 
-# Lengths tell a corpus from another if so large a share agree, and they take so many values.
+# Lengths tell a corpus from another if so large a share agree, and chance would seldom do that.
 _SHARE_OF_EQUAL_LENGTHS = 0.9
-_FEWEST_DIFFERENT_LENGTHS = 4
+_SURPRISE_BITS = 20
 
 
 def text_hashes(store: DocumentRows) -> Hashes:
@@ -65,6 +65,13 @@ def _rows_by_lengths(store: Documents, lengths: Indices) -> Indices:
     return best
 
 
+def _surprise(lengths: Indices, stored: Indices) -> float:
+    """Return in bits how unlikely it is that these lengths stand anywhere among the stored ones."""
+    stored = np.sort(stored)
+    equals = np.searchsorted(stored, lengths, "right") - np.searchsorted(stored, lengths)
+    return float(np.log2(len(stored) / np.maximum(equals, 1)).sum() - np.log2(len(stored)))
+
+
 def supply_hashes(store: Documents, tags: Tags, is_adding: bool = False) -> None:
     """Let a corpus of the same lengths say what rows of unknown text hold, as old models' are."""
     store.catch_up()
@@ -79,22 +86,26 @@ def supply_hashes(store: Documents, tags: Tags, is_adding: bool = False) -> None
     rows, lengths = rows[places], tags.word_counts[places]
     # Earlier releases counted a document again in each update that held it.
     agrees = store.word_counts[rows] == lengths * store.doc_counts[rows]
-    if tags.is_untagged and len(np.unique(lengths)) < _FEWEST_DIFFERENT_LENGTHS:
+    if tags.is_untagged and _surprise(lengths, store.word_counts[is_unknown]) < _SURPRISE_BITS:
         # That is little evidence. It may pass for the whole corpus, but must cost no document.
-        agrees &= len(rows) == len(tags) == np.count_nonzero(is_unknown) and not is_adding
+        is_whole = len(rows) == np.count_nonzero(is_unknown) >= len(tags) - len(store.removed)
+        agrees &= is_whole and not is_adding
     if agrees.any() and agrees.mean() >= _SHARE_OF_EQUAL_LENGTHS:
         agrees &= ~store.is_label[rows]
         store.set_texts(rows[agrees], tags.hashes[places[agrees]], lengths[agrees])
         store.doc_counts[rows[agrees]] = 1
+        if tags.is_untagged and isinstance(first := store.index_to_key[rows[0]], int):
+            gaps = np.setdiff1d(np.arange(len(tags)), places)
+            store.supply_removed((gaps + first - places[0]).tolist(), tags.hashes[gaps])
 
 
 def was_removed(store: DocumentRows, tags: Tags, places: Indices) -> Mask:
     """Mark those of `places` in the corpus that hold a document which was removed."""
+    if not len(store.removed):
+        return np.zeros(len(places), bool)
     removed_tags, removed_texts = store.removed.T
     if tags.is_untagged:
         return identity.first_occurrences(tags.hashes[places], removed_texts)
-    if not len(store.removed):
-        return np.zeros(len(places), bool)
     of_tags = hash_tags(tags.at(places))
     is_same = np.isin(of_tags ^ tags.hashes[places], removed_tags ^ removed_texts)
     return is_same | np.isin(of_tags, removed_tags[removed_texts == 0])
@@ -107,17 +118,28 @@ class Sorted(NamedTuple):
     is_new: Mask
 
 
+def held_rows(store: Documents, tags: Tags) -> Indices:
+    """Return the row of each document that the store has already, and -1 for the others."""
+    supply_hashes(store, tags, is_adding=True)
+    if not tags.is_untagged:
+        return rows_by_tag(store, tags)
+    stored, is_removed = text_hashes(store), was_removed(store, tags, np.arange(len(tags)))
+    if is_removed.any() and tags.word_counts.sum() >= identity.SHORT_TEXT:
+        rows = identity.rows_of_texts(stored, tags.hashes)
+        if ((rows >= 0) | is_removed).all():  # too little may be left of it to show an order
+            return rows
+    return identity.repeated_rows(stored, tags.hashes, tags.word_counts)
+
+
 def sort_out(store: Documents, tags: Tags, may_be_rerun: bool = False) -> Sorted:
     """Find the documents to add. A removed one stays out if it comes among others that are held."""
-    supply_hashes(store, tags, is_adding=True)
-    if tags.is_untagged:
-        rows = identity.repeated_rows(text_hashes(store), tags.hashes, tags.word_counts)
-    else:
-        rows = rows_by_tag(store, tags)
-    is_new, is_held = rows < 0, (rows >= 0) & ~tags.is_label
-    if len(store.removed) and is_held.any():
-        places = np.flatnonzero(is_new)
-        stays_out = was_removed(store, tags, places)
+    rows = held_rows(store, tags)
+    is_new, is_held = rows < 0, (rows >= 0) & ~np.append(store.is_label, False)[rows]
+    places = np.flatnonzero(is_new)
+    stays_out = was_removed(store, tags, places)
+    if stays_out.any() and (
+        is_held.any() or (may_be_rerun and tags.has_ids and not stays_out.all())
+    ):
         if tags.is_untagged:  # past the repeated part, an equal text is a new document
             is_after = places > np.flatnonzero(is_held)[-1]
             stays_out[is_after] = np.logical_and.accumulate(stays_out[is_after])
@@ -229,5 +251,5 @@ def rows_to_train(store: Documents, tags: Tags, matcher: identity.Matcher | None
                 "new documents, give them new tags.", trained,
             )  # fmt: skip
         store.set_texts(changed, tags.hashes[is_other], tags.word_counts[is_other])
-        store.vectors[changed], store.is_wordless[changed] = 0, True
+        store.is_wordless[changed] = True  # until the new text shows a known word
     return rows

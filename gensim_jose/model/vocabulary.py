@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,7 @@ from gensim_jose.model import tagging
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.rare_words import RareWords
 from gensim_jose.model.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -55,7 +57,9 @@ def _start_over(model: Doc2Vec) -> None:
     model.wv.clear()
     model.dv.clear()
     model.syn1neg = np.empty((0, model.vector_size), np.float32)
-    model.embedding.tables = None
+    embedding = model.embedding
+    embedding.tables, embedding.rare_words, embedding.settled_words = None, RareWords(), 0
+    embedding.is_updated = embedding.is_centre_fixed = False
     model.epoch_losses, model.train_count, model.min_alpha_yet_reached = [], 0, model.alpha
 
 
@@ -76,6 +80,30 @@ def automatic_sample(tokens: int) -> float:
     return min(max(500 / tokens, 1e-4), 1e-2) if tokens else 1e-4
 
 
+def _settle(model: Doc2Vec) -> None:
+    """An update begins: all that has been trained so far is to be kept as it is."""
+    embedding, dv = model.embedding, model.dv
+    embedding.settled_words = embedding.trained_words()
+    dv.finish_trained()
+    dv.chunk_size = dv.chunks_in_pass = 0
+    embedding.is_updated, embedding.is_centre_fixed = True, bool(dv.is_finished.any())
+
+
+def with_earlier_counts(model: Doc2Vec, scanned_tags: dict[str, Any] | None) -> dict[Any, int]:
+    """Return ``raw_vocab``, with each unknown word's count from the updates that dropped it."""
+    raw, share = model.raw_vocab, 1.0
+    if scanned_tags and len(model.dv):  # documents that come again have been counted again
+        tags = Tags(**scanned_tags)
+        again = tags.word_counts[(tagging.held_rows(model.dv, tags) >= 0) & ~tags.is_label].sum()
+        share = max(1 - again / max(model.dv.word_counts[model.dv.is_text].sum(), 1), 0)
+    unknown = [word for word in raw if word not in model.wv.key_to_index]
+    earlier = np.floor(share * model.embedding.rare_words.counts_of(unknown)).astype(np.int64)
+    totals = defaultdict(int, raw)
+    for place in np.flatnonzero(earlier).tolist():
+        totals[unknown[place]] += int(earlier[place])
+    return totals
+
+
 def make_room(model: Doc2Vec, scanned_tags: dict[str, Any] | None, update: bool) -> None:
     """Prepare for new words: added to the model's own, or in their place."""
     wv = model.wv
@@ -85,6 +113,8 @@ def make_room(model: Doc2Vec, scanned_tags: dict[str, Any] | None, update: bool)
         # Words that were appended to wv by hand have no count.
         wv.allocate_vecattrs(["count"], [int])
         np.maximum(wv.expandos["count"], 1, out=wv.expandos["count"])
+        if model.epoch_losses:
+            _settle(model)
     else:
         if len(wv) and model.train_count:
             logger.warning("building a new vocabulary discards all training; update=True keeps it")

@@ -218,6 +218,14 @@ class Entries:
         if tags.is_untagged and len(self.own):
             is_there |= identity.repeated_rows(self.own.hashes, tags.hashes, tags.word_counts) >= 0
         held = np.flatnonzero(~is_there)
+        if tags.is_untagged:
+            taken = self.own.rows_of(self.store.tags_at(found.rows[held]))
+            if len(taken := taken[taken >= 0]):
+                logger.warning(
+                    "%i documents that only the index has get new numbers, since the model has "
+                    "given theirs to others", len(taken),
+                )  # fmt: skip
+                self.own.renumber(taken, max(self.own.next_number, self.store.next_number))
         is_there[held] = self._is_indexed(found, held, self.store.tags_at(found.rows[held]), True)
         return self._append(model, found, found.rows, is_there)
 

@@ -10,31 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose.core.batch import Floats, Indices, Numbers
+from gensim_jose.core.batch import Indices, Numbers
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched
-from gensim_jose.topics import clustering, tree
+from gensim_jose.topics import clustering, placing, tree
 from gensim_jose.topics.members import Members, summarise
+from gensim_jose.topics.reference import Reference
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node
 from gensim_jose.topics.words import Describer
-
-# By default a vector has no topic if it fits this much worse than the worst hundredth did.
-_SHARE_OF_A_POOR_FIT = 0.8
-_ROUNDING = 1e-4
-
-
-def place(
-    state: State, vectors: Floats, rows: Indices, min_fit: float | None
-) -> tuple[Indices, Floats]:
-    """Return each vector's leaf, and its fit. Without `min_fit`, each leaf has its own."""
-    leaves, fits = np.full(len(vectors), NONE), np.zeros(len(vectors), np.float32)
-    found, fits[rows] = tree.place(state.roots, vectors, rows)
-    least = np.array([leaf.least_fit for leaf in tree.leaves_of(state.roots)])[found]
-    leaves[rows] = np.where(fits[rows] >= (least if min_fit is None else min_fit), found, NONE)
-    return leaves, fits
 
 
 def _total(topic: Topic) -> Numbers:
@@ -119,36 +105,48 @@ class Editor:
                 words = self._describer.words(topic.center, common, topic.rows, self.n_words)
             state.topics[topic.number] = replace(topic, words=words, name=before.name)
 
-    def settle(self) -> None:
-        """End a fit: drop empty leaves, number the new ones by size, and describe every topic."""
+    def _note_documents(self) -> None:
+        self.state.note_documents(self.documents.store)
+        self.state.fingerprints = placing.fingerprints(self.documents.vectors)
+
+    def _take_reference(self) -> None:
         state, documents = self.state, self.documents
-        while True:
-            state.leaves, fits = place(state, documents.vectors, documents.rows, -np.inf)
-            leaves = tree.leaves_of(state.roots)
-            sizes = np.bincount(state.leaves[documents.rows], minlength=len(leaves))
-            if sizes.all():
-                break
-            state.roots = tree.pruned(state.roots, list(itertools.compress(leaves, sizes == 0)))
-        for index in np.argsort(-sizes, kind="stable"):
-            if leaves[index].number == NONE:
-                leaves[index].number = state.take_number()
-        least = np.full(len(leaves), _SHARE_OF_A_POOR_FIT * np.quantile(fits[documents.rows], 0.01))
-        np.minimum.at(least, state.leaves[documents.rows], fits[documents.rows] - _ROUNDING)
-        for leaf, least_fit in strict_zip(leaves, least.tolist()):
-            leaf.least_fit = least_fit
-        state.note_documents(documents.store)
+        leaves = np.where(state.was_fitted, state.leaves, NONE)
+        if (leaves != NONE).any():
+            state.reference = Reference.of(
+                documents.vectors, leaves, documents.store.familiarity, self.random
+            )
+
+    def settle(self, leaves: Indices) -> None:
+        """End a fit with these leaves for the documents: drop empty ones, and number new ones."""
+        state = self.state
+        state.leaves = np.full(len(self.documents.store), NONE)
+        state.leaves[self.documents.rows] = leaves
+        nodes = tree.leaves_of(state.roots)
+        sizes = np.bincount(leaves, minlength=len(nodes))
+        with state.changing_tree():
+            state.roots = tree.pruned(state.roots, list(itertools.compress(nodes, sizes == 0)))
+        for index in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
+            if nodes[index].number == NONE:
+                nodes[index].number = state.take_number()
         state.was_fitted = (state.leaves != NONE).astype(np.int64)
-        self._summarise({leaf.number for leaf in leaves})
+        self._note_documents()
+        self._take_reference()
+        self._summarise({leaf.number for leaf in tree.leaves_of(state.roots)})
 
     def assign(self, needing_words: Collection[int] = ()) -> None:
-        """Place the model's documents, and move no centre."""
-        state, documents = self.state, self.documents
-        if not np.array_equal(state.serials, documents.store.serials):
-            was_fitted = np.zeros(len(documents.store) + 1, np.int64)
-            was_fitted[state.rows_in(documents.store)] = state.was_fitted
-            state.was_fitted = was_fitted[:-1]
-        state.note_documents(documents.store)
-        state.leaves, _ = place(state, documents.vectors, documents.rows, None)
+        """Place the model's new documents. No centre moves, and no document that was placed."""
+        state, documents, store = self.state, self.documents, self.documents.store
+        rows = state.rows_in(store)
+        leaves, was_fitted = np.full(len(store) + 1, NONE), np.zeros(len(store) + 1, np.int64)
+        leaves[rows], was_fitted[rows] = state.leaves, state.was_fitted
+        state.leaves, state.was_fitted = leaves[:-1], was_fitted[:-1]
+        state.reference = state.reference and state.reference.moved(rows)
+        if state.reference is None:
+            self._take_reference()
+        new = np.setdiff1d(documents.rows, rows[leaves[rows] != NONE], assume_unique=True)
+        state.leaves[new] = placing.place(state, documents.vectors, new, store.familiarity)
+        self._note_documents()
         self._summarise(needing_words)
 
     def split(self, number: int, count: int) -> list[int]:
@@ -158,18 +156,21 @@ class Editor:
         if len(rows) < count:
             raise too_few
         centres = clustering.find_centres(vectors, rows, count, self.random)
-        parts, fits = tree.place([Node(centre) for centre in centres], vectors, rows)
+        parts, _ = tree.place([Node(centre) for centre in centres], vectors, rows)
         sizes = np.bincount(parts, minlength=count)
         if not sizes.all():
             raise too_few
-        centres = centres[np.argsort(-sizes, kind="stable")]
+        order = np.argsort(-sizes, kind="stable")
         numbers = [state.take_number() for _ in centres]
-        for leaf in tree.leaves_of(state.roots):
-            if leaf.number == number:
-                # A part may fit a document worse than the whole did; that must not turn it away.
-                least = min(leaf.least_fit, float(fits.min()) - _ROUNDING)
-                leaf.children = [Node(*pair, least) for pair in strict_zip(centres, numbers)]
-        self.assign(needing_words=numbers)
+        parents, earlier = tree.leaves_of(state.roots), state.leaves[rows]
+        with state.changing_tree():
+            for leaf in parents:
+                if leaf.number == number:
+                    leaf.children = [Node(*pair) for pair in strict_zip(centres[order], numbers)]
+        leaves = tree.leaves_of(state.roots)
+        firsts = np.array([leaves.index(tree.leaves_of([leaf])[0]) for leaf in parents])
+        state.leaves[rows] = firsts[earlier] + np.argsort(order)[parts]
+        self._summarise(needing_words=numbers)
         state.new = [each for each in state.new if each != number]
         return numbers
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from gensim_jose import subjects
 from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.compat import strict_zip
@@ -21,11 +22,9 @@ _FEWEST_SHARED = 3
 # A centre that ends at a lower cosine than this to where it was carried is another topic's.
 _SAME_TOPIC = 0.6
 
-# A new topic fits its documents this much better than the earlier ones did, and the odds that
-# one of those documents is new are this many times the odds in the whole corpus.
-_GAIN = 0.08
-_GAIN_IF_ALL_ARE_NEW = 0.25
-_ODDS = 12
+# Where nearly all documents are new, a new topic fits its own better by this much.
+_GAIN = 0.25
+_NEARLY_ALL = 0.8
 _FEWEST_NEW = 4
 _CANDIDATES = 24
 _SAMPLE = 50_000
@@ -86,54 +85,36 @@ def _forget_centres(nodes: list[Node], size: int) -> None:
         _forget_centres(node.children, size)
 
 
-class _Newcomers:
-    """Looks among a sample of the documents for topics that only the new ones have."""
+def _unexplained(roots: list[Node], vectors: Floats, rows: Indices, seed: int) -> list[Node]:
+    """With too few old documents to compare with, find clusters that the topics fit badly."""
+    sample = np.concatenate([chunk for _, chunk in tree.unit_chunks(vectors, rows)])
+    _, fits = tree.place(roots, vectors, rows)
+    fewest = max(_FEWEST_NEW, np.sqrt(len(rows) / len(tree.leaves_of(roots))))
 
-    def __init__(self, roots: list[Node], vectors: Floats, rows: Indices, is_new: Indices) -> None:
-        self._vectors = np.concatenate([chunk for _, chunk in tree.unit_chunks(vectors, rows)])
-        _, self._fits = tree.place(roots, vectors, rows)
-        self._is_new = is_new.astype(bool)
-        self._fewest = max(_FEWEST_NEW, np.sqrt(len(rows) / len(tree.leaves_of(roots))))
-
-    def _worth(self, centre: Floats) -> tuple[float, Floats]:
+    def worth(centre: Floats) -> tuple[float, Floats]:
         """Let a candidate settle among the documents that it wins. Returns their summed gain."""
         for _ in range(4):
-            wins = self._vectors @ centre > self._fits
-            total = self._vectors[wins & self._is_new].sum(axis=0)
+            total = sample[sample @ centre > fits].sum(axis=0)
             centre = total / max(np.linalg.norm(total), 1e-9)
-        gains = self._vectors @ centre - self._fits
-        wins = gains > 0
-        new, old = np.count_nonzero(wins & self._is_new), np.count_nonzero(wins & ~self._is_new)
-        all_new = np.count_nonzero(self._is_new)
-        all_old = len(wins) - all_new
-        if new < self._fewest:
-            return 0, centre
-        gain = gains[wins & self._is_new].mean()
-        if _ODDS * all_new > (all_old + 1) * new:  # there are too few old ones to tell by
-            is_topic = gain > _GAIN_IF_ALL_ARE_NEW and not old
-        else:
-            is_topic = gain > _GAIN and new * all_old >= _ODDS * old * all_new
-        return float(gain * new * is_topic), centre
+        gains = sample @ centre - fits
+        gains = gains[gains > 0]
+        return (float(gains.sum()) if len(gains) >= fewest and gains.mean() > _GAIN else 0), centre
 
-    def find(self, seed: int) -> list[Node]:
-        new = self._vectors[self._is_new]
-        if len(new) < self._fewest:
-            return []
-        candidates: list[Floats] = []
-        most = min(_CANDIDATES, len(new) // _FEWEST_NEW)
-        for count in sorted({1, max(most // 4, 1), most}):
-            candidates += list(
-                fit_k_means(new, SphericalKMeans(count, n_init=1, random_state=seed))
-            )
-        found = []
-        while worthy := [each for each in map(self._worth, candidates) if each[0]]:
-            worthy.sort(key=lambda each: each[0])
-            _, centre = worthy.pop()
-            # A second centre so near would only halve the first one's topic.
-            candidates = [other for _, other in worthy if other @ centre < _SAME_TOPIC]
-            self._fits = np.maximum(self._fits, self._vectors @ centre)
-            found.append(Node(centre))
-        return found
+    most, found = max(min(_CANDIDATES, len(rows) // _FEWEST_NEW), 1), []
+    candidates = [
+        centre
+        for count in sorted({1, max(most // 4, 1), most})
+        for centre in fit_k_means(sample, SphericalKMeans(count, n_init=1, random_state=seed))
+    ]
+    while worthy := sorted(
+        (each for each in map(worth, candidates) if each[0]), key=lambda each: each[0]
+    ):
+        _, centre = worthy.pop()
+        # A second centre so near would only halve the first one's topic.
+        candidates = [other for _, other in worthy if other @ centre < _SAME_TOPIC]
+        fits = np.maximum(fits, sample @ centre)
+        found.append(Node(centre))
+    return found
 
 
 def _earlier_leaves(state: State, documents: Members) -> Indices:
@@ -146,7 +127,7 @@ def _earlier_leaves(state: State, documents: Members) -> Indices:
     return leaves[documents.rows]
 
 
-def _renumber(roots: list[Node], turned: list[Node], documents: Members, were: Indices) -> None:
+def _renumber(roots: list[Node], turned: list[Node], places: Indices, were: Indices) -> None:
     """Take their numbers from leaves that have turned away. `were` is each row's earlier topic.
 
     An edited topic has several leaves, and a small one turns towards the few documents that it
@@ -155,7 +136,6 @@ def _renumber(roots: list[Node], turned: list[Node], documents: Members, were: I
     """
     leaves = tree.leaves_of(roots)
     lasting = {leaf.number for leaf in leaves if leaf not in turned}
-    places, _ = tree.place(roots, documents.vectors, documents.rows)
     families = [tree.leaves_of([root]) for root in roots]
     kin = {leaf: [each.number for each in family] for family in families for leaf in family}
     for leaf in turned:
@@ -165,25 +145,59 @@ def _renumber(roots: list[Node], turned: list[Node], documents: Members, were: I
             leaf.number = NONE
 
 
-def refit(state: State, model: JoSE, documents: Members, random: np.random.Generator) -> list[Node]:
-    """Return the tree, in which a new topic's leaf has no number yet; or nothing, if none lasts."""
+def refit(
+    state: State, model: JoSE, documents: Members, random: np.random.Generator
+) -> tuple[list[Node], Indices]:
+    """Return the tree, or none if no topic lasts, and the leaf of each of ``documents.rows``.
+
+    A new topic's leaf has no number yet.
+    """
     roots, tags_hold, vectors, rows = state.roots, True, documents.vectors, documents.rows
-    earlier = _earlier_leaves(state, documents)
-    numbers = np.array([leaf.number for leaf in tree.leaves_of(roots)])
+    earlier, earlier_leaves = _earlier_leaves(state, documents), tree.leaves_of(roots)
+    numbers = np.array([leaf.number for leaf in earlier_leaves])
     if not state.is_in_space_of(model):
         roots, tags_hold = _carry(state, model, documents, earlier)
     if not roots:
-        return []
+        return [], rows[:0]
     if not tags_hold:
         earlier = np.full(len(rows), NONE)
-    starts = {leaf: leaf.centre for leaf in tree.leaves_of(roots)}
-    sample = random.permutation(len(rows))[:_SAMPLE]
-    newcomers = _Newcomers(roots, vectors, rows[sample], earlier[sample] == NONE)
-    roots = roots + newcomers.find(int(random.integers(2**31)))
-    for _ in range(_STEPS if tags_hold else _STEPS_FROM_WORDS):
+    starts, is_new = {leaf: leaf.centre for leaf in tree.leaves_of(roots)}, earlier == NONE
+    found: list[Indices] = []
+    if is_new.mean() > _NEARLY_ALL:
+        sample = random.permutation(rows[is_new])[:_SAMPLE]
+        roots = roots + _unexplained(roots, vectors, sample, int(random.integers(2**31)))
+    else:
+        found = subjects.find(documents.store, rows[~is_new], rows[is_new])
+    # A subject is more than its centre can tell, so it keeps the documents that it was found with.
+    kept = [
+        (leaf, rows[earlier == n])
+        for n, leaf in enumerate(earlier_leaves)
+        if leaf.is_subject and leaf in starts
+    ]
+    kept += [
+        (Node(np.zeros(vectors.shape[1], np.float32), is_subject=True), each) for each in found
+    ]
+    roots = roots + [leaf for leaf, _ in kept if leaf not in starts]
+    nodes, fixed = tree.leaves_of(roots), np.full(len(vectors), NONE)
+    for leaf, its_rows in kept:
+        fixed[its_rows] = nodes.index(leaf)
+
+    def placed() -> Indices:
+        """An old document does not join a subject that came after it."""
         leaves, _ = tree.place(roots, vectors, rows)
-        tree.move_to(roots, tree.sums_by_group(vectors, rows, leaves, len(tree.leaves_of(roots))))
+        is_subject = np.array([node.is_subject for node in nodes])
+        strays = is_subject[leaves] & (
+            ~is_new | np.array([node not in starts for node in nodes])[leaves]
+        )
+        if strays.any() and (others := [root for root in roots if not root.is_subject]):
+            places = np.array([nodes.index(leaf) for leaf in tree.leaves_of(others)])
+            leaves[strays] = places[tree.place(others, vectors, rows[strays])[0]]
+        return np.where(fixed[rows] == NONE, leaves, fixed[rows])
+
+    for _ in range(_STEPS if tags_hold else _STEPS_FROM_WORDS):
+        tree.move_to(roots, tree.sums_by_group(vectors, rows, placed(), len(nodes)))
+    leaves = placed()
     turned = [leaf for leaf, start in starts.items() if leaf.centre @ start < _SAME_TOPIC]
     if turned:
-        _renumber(roots, turned, documents, np.where(earlier == NONE, NONE, numbers[earlier]))
-    return roots
+        _renumber(roots, turned, leaves, np.where(earlier == NONE, NONE, numbers[earlier]))
+    return roots, leaves

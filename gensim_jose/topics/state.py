@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import contextlib
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from gensim_jose.model.base import BaseModel
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.model.documents import hash_tags
 from gensim_jose.storage.plain import as_key
+from gensim_jose.topics.reference import Reference
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node, leaves_of
 
@@ -40,6 +42,8 @@ class State:
     hashes: Hashes = field(default_factory=_none)
     leaves: Indices = field(default_factory=_none)
     was_fitted: Indices = field(default_factory=_none)  # 1 or 0
+    fingerprints: Hashes = field(default_factory=_none)  # of their vectors
+    reference: Reference | None = None  # format 1 has none
     # A digest of the command that saved them, by which it knows that it has run.
     command: str | None = None
 
@@ -84,15 +88,26 @@ class State:
             is_gone &= np.isin(self.hashes, np.append(store.removed[:, 1], 0))
         gone = {tag for tag, mark in zip(self.tags, is_gone) if mark}
         self.tags = [tag for tag, mark in zip(self.tags, is_gone) if not mark]
-        for name in ("serials", "hashes", "leaves", "was_fitted"):
+        for name in ("serials", "hashes", "leaves", "was_fitted", "fingerprints"):
             if len(values := getattr(self, name)):
                 setattr(self, name, values[~is_gone])
+        self.reference = self.reference and self.reference.moved(
+            np.where(is_gone, -1, np.cumsum(~is_gone) - 1)
+        )
         for number, topic in self.topics.items():
             examples = [pair for pair in topic.documents if pair[0] not in gone]
             self.topics[number] = replace(topic, documents=examples)
 
     def numbers(self) -> Indices:
         return np.array([*(leaf.number for leaf in leaves_of(self.roots)), NONE])[self.leaves]
+
+    @contextlib.contextmanager
+    def changing_tree(self) -> Iterator[None]:
+        """Keep each document at its leaf while others come and go. One that goes leaves NONE."""
+        before = leaves_of(self.roots)
+        yield
+        places = {leaf: place for place, leaf in enumerate(leaves_of(self.roots))}
+        self.leaves = np.array([*(places.get(leaf, NONE) for leaf in before), NONE])[self.leaves]
 
     def take_number(self) -> int:
         self.next_number += 1
@@ -109,13 +124,23 @@ def as_plain(state: State) -> dict[str, Any]:
         for topic in state.topics.values()
     ]
     roots = [_node_as_plain(node) for node in state.roots]
-    return vars(state) | {"topics": topics, "roots": roots}
+    return vars(state) | {
+        "topics": topics,
+        "roots": roots,
+        "reference": state.reference and state.reference.as_plain(),
+    }
 
 
 def _node(plain: dict[str, Any], size: int) -> Node:
     children = [_node(child, size) for child in plain["children"]]
     centre = np.array(plain["centre"], np.float32).reshape(size)
-    return Node(centre, int(plain["number"]), float(plain["least_fit"]), children)
+    return Node(
+        centre,
+        int(plain["number"]),
+        float(plain["least_fit"]),
+        children,
+        plain.get("is_subject", False),
+    )
 
 
 def from_plain(plain: dict[str, Any]) -> State:
@@ -130,6 +155,8 @@ def from_plain(plain: dict[str, Any]) -> State:
         tags=[as_key(tag) for tag in plain["tags"]],
         serials=np.array(plain.get("serials", ()), np.int64),
         hashes=np.array(plain.get("hashes", ()), np.int64),
+        fingerprints=np.array(plain.get("fingerprints", ()), np.int64),
+        reference=plain.get("reference") and Reference.from_plain(plain["reference"]),
         command=plain.get("command"),
         leaves=np.array(plain["leaves"], np.int64),
         was_fitted=np.array(plain["was_fitted"], np.int64),

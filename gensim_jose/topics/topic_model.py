@@ -6,10 +6,10 @@ import copy
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
@@ -17,12 +17,12 @@ from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
 from gensim_jose.storage import kinds, plain
 from gensim_jose.storage.locations import Location, TransportParams
-from gensim_jose.topics import clustering, editing, refitting
+from gensim_jose.topics import clustering, editing, placing, refitting, tree
 from gensim_jose.topics import state as stored
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
-from gensim_jose.topics.tree import Node
+from gensim_jose.topics.tree import NONE, Node
 
 with extras.needs("sklearn"):
     from sklearn.base import BaseEstimator
@@ -152,13 +152,15 @@ class TopicModel(BaseEstimator):
             raise TypeError(f"expected the topics' JoSE model, not a {type(model).__name__}")
         self._fitted().require_space_of(model)
 
-    def _placed(self, documents: Iterable[Any] | None = None) -> editing.Editor:
-        """Return an editor on a copy of the state, with the model's present documents placed."""
-        state = self._fitted()
+    def _own_model(self) -> JoSE:
         if self._model is None:
             raise ValueError("this needs the model; call assign(model) first")
         self._check_space(self._model)
-        editor = self._editor(_copied(state), self._model, documents)
+        return self._model
+
+    def _placed(self, documents: Iterable[Any] | None = None) -> editing.Editor:
+        """Return an editor on a copy of the state, with the model's present documents placed."""
+        editor = self._editor(_copied(self._fitted()), self._own_model(), documents)
         editor.assign()
         return editor
 
@@ -198,7 +200,7 @@ class TopicModel(BaseEstimator):
         )
         editor = self._editor(state, model, documents)
         if earlier:
-            state.roots = refitting.refit(state, model, editor.documents, editor.random)
+            state.roots, leaves = refitting.refit(state, model, editor.documents, editor.random)
         is_carried = bool(state.roots)
         vectors, rows = editor.documents.vectors, editor.documents.rows
         count = wanted
@@ -207,7 +209,8 @@ class TopicModel(BaseEstimator):
         if not is_carried:
             centres = clustering.find_centres(vectors, rows, int(count), editor.random)
             state.roots = [Node(centre) for centre in centres]
-        editor.settle()
+            leaves, _ = tree.place(state.roots, vectors, rows)
+        editor.settle(leaves)
         if is_carried and wanted != state.asked_for:
             editing.merge_down_to(state, int(count))
             editor.split_up_to(int(count))
@@ -253,17 +256,20 @@ class TopicModel(BaseEstimator):
         return self
 
     def predict(
-        self, vectors: ArrayLike, *, min_fit: float | None = None, return_fit: bool = False
+        self, vectors: Any, *, min_fit: float | None = None, return_fit: bool = False
     ) -> Any:
-        """Return the topic of each vector, or -1 for none of these.
+        """Return the topic of each text or vector, or -1 for none of these.
+
+        A document that the topics have placed keeps its topic. Another takes its neighbours'.
 
         Parameters
         ----------
-        vectors : array-like of shape (n, vector_size)
-            As from ``model.infer_vectors``. A zero vector has no topic.
+        vectors : texts, or array-like of shape (n, vector_size)
+            Strings, lists of tokens or a ``TableCorpus``, which need the topics' model; or vectors
+            from ``model.infer_vectors``. Other subjects are told far better from texts.
         min_fit : float, optional
-            The least cosine to a topic's centre that counts; -1 accepts all. By default a
-            cautious one, which turns away no document of the last fit.
+            The least cosine to a topic's centre that counts, in place of the default rule, which
+            turns away about one in twenty texts on known subjects. -1 accepts all but zeros.
         return_fit : bool
             Whether to return those cosines too.
 
@@ -273,19 +279,27 @@ class TopicModel(BaseEstimator):
         fits : numpy.ndarray
             Only with `return_fit`.
         """
-        state, array = self._fitted(), np.asarray(vectors)
-        size = len(state.roots[0].centre)
-        if array.ndim != 2 or array.shape[1] != size or array.dtype.kind not in "fiu":
-            raise ValueError(
-                f"expected rows of {size} numbers, not {array.dtype} of shape {array.shape}. Pass "
-                "model.infer_vectors(texts), from the model that the topics belong to."
-            )
-        if not np.isfinite(array.sum(axis=1)).all():
-            raise ValueError("the vectors hold NaN or infinity")
+        state = self._fitted()
         if min_fit is not None:
             min_fit = arguments.real("min_fit", min_fit, -1, 1)
-        rows: Floats = array
-        leaves, fits = editing.place(state, rows, np.flatnonzero(array.any(axis=1)), min_fit)
+        if _are_vectors(vectors):
+            array = _checked_vectors(vectors, len(state.roots[0].centre))
+            familiarity = np.zeros(len(array), np.float32)
+        else:
+            model = self._own_model()
+            found = match(model, vectors)
+            array, familiarity = found.vectors(model), found.familiarity(model)
+        leaves = placing.look_up(state.fingerprints, state.leaves, placing.fingerprints(array))
+        if not _are_vectors(vectors):  # a text that comes again, under another tag or none
+            hashes = found.corpus.tags.hashes[found.places]
+            leaves = np.where(
+                leaves == NONE, placing.look_up(state.hashes, state.leaves, hashes), leaves
+            )
+        new = np.flatnonzero((leaves == NONE) & array.any(axis=1))
+        leaves[new] = placing.place(state, array, new, familiarity, is_judged=min_fit is None)
+        fits = placing.fits_of(state, array, leaves)
+        if min_fit is not None:
+            leaves[fits < min_fit] = NONE
         numbers = replace(state, leaves=leaves).numbers()
         return (numbers, fits) if return_fit else numbers
 
@@ -423,6 +437,27 @@ class TopicModel(BaseEstimator):
             topics = cls(**content["params"])
             topics.state_ = stored.from_plain(content)
         return topics if model is None else topics.assign(model)
+
+
+def _are_vectors(given: Any) -> bool:
+    if isinstance(given, (list, tuple)):
+        first = given[0] if given else ""
+        while isinstance(first, (list, np.ndarray)) and len(first):
+            first = first[0]
+        return isinstance(first, Real) and first == first  # NaN is a missing text
+    return hasattr(given, "shape") and np.asarray(given).dtype.kind in "fiub"
+
+
+def _checked_vectors(given: Any, size: int) -> Floats:
+    array = np.asarray(given)
+    if array.ndim != 2 or array.shape[1] != size or array.dtype.kind not in "fiu":
+        raise ValueError(
+            f"expected texts, or rows of {size} numbers, not {array.dtype} of shape {array.shape}. "
+            "Vectors must come from the model that the topics belong to."
+        )
+    if not np.isfinite(array.sum(axis=1)).all():
+        raise ValueError("the vectors hold NaN or infinity")
+    return array
 
 
 def _copied(state: State) -> State:

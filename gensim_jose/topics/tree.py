@@ -23,8 +23,9 @@ _ROWS_AT_ONCE = 1 << 13
 class Node:
     centre: Floats
     number: int = NONE  # of a leaf's topic
-    least_fit: float = 0.0  # below this, a vector belongs to none
+    least_fit: float = 0.0  # in format 1, a vector below this belongs to none
     children: list[Node] = field(default_factory=list)
+    is_subject: bool = False  # it was found as a new subject, and not by k-means
 
 
 def leaves_of(nodes: list[Node]) -> list[Node]:

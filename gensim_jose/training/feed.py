@@ -13,7 +13,7 @@ from typing import Optional
 
 import numpy as np
 
-from gensim_jose.core.batch import Batch, Indices, Tokens, offsets_of, regroup
+from gensim_jose.core.batch import Batch, Indices, Numbers, Tokens, offsets_of, regroup
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.census import Census, Tags, take_census, tally
@@ -22,7 +22,7 @@ from gensim_jose.corpus.lexicon import Lexicon, look_up
 from gensim_jose.corpus.readers import Batches, Reader
 from gensim_jose.corpus.sources import EncodedSource, Source
 from gensim_jose.corpus.store import BLOCK_TOKENS
-from gensim_jose.model import identity, tagging, vocabulary
+from gensim_jose.model import identity, novelty, tagging, vocabulary
 from gensim_jose.model.base import BaseModel
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,9 @@ class AnyFeed(abc.ABC):
     """Turns tags into rows. On its first pass it also notes which rows have a known word."""
 
     size: tuple[int, int] | None = None  # documents and tokens, if known without reading
+    expected_documents: int | None = None
+
+    span = slice(None)  # holds the corpus's rows of ``dv``; a batch's tags count from its start
 
     def __init__(self, model: BaseModel) -> None:
         self._model = model
@@ -51,8 +54,13 @@ class AnyFeed(abc.ABC):
     def census(self) -> Census: ...
 
     @abc.abstractmethod
-    def find_rows(self) -> None:
-        """Settle which documents the corpus holds, before the kernel takes the model's arrays."""
+    def survey(self) -> tuple[Indices, Numbers | None]:
+        """Return the corpus's rows of ``dv`` and, if the model is trained, its word counts."""
+
+    def _note_rows(self, rows: Indices) -> Indices:
+        rows = rows[rows >= 0]
+        self.span = slice(int(rows.min()), int(rows.max()) + 1) if len(rows) else slice(0, 0)
+        return rows[~self._model.dv.is_label[rows]]
 
     @abc.abstractmethod
     def read(self, random: Random) -> Iterator[Batch]: ...
@@ -95,9 +103,12 @@ class AnyFeed(abc.ABC):
         if not self._passes:
             has_word = np.repeat(batch.has_known_word, batch.tag_counts)
             self._note_words(rows[is_known & has_word])
+            familiarity = np.repeat(novelty.familiarity(batch), batch.tag_counts)
+            self._model.dv.set_measure("word_familiarity", rows[is_known], familiarity[is_known])
             self._rows_without_words.append(rows[is_known & ~has_word])
             ends_document = np.repeat(batch.is_last, batch.tag_counts)
             self._skipped += int(np.count_nonzero(ends_document & ~is_known))
+        rows = rows - (self.span.start or 0)
         if is_known.all():
             return replace(batch, tags=rows)
         tag_offsets = offsets_of(is_known)[batch.tag_offsets]
@@ -123,9 +134,18 @@ class Feed(AnyFeed):
     def census(self) -> Census:
         return EncodedSource(self._corpus, self._model.document_vectors).census()
 
-    def find_rows(self) -> None:
-        if self._model.document_vectors:
-            _ = self._rows
+    def survey(self) -> tuple[Indices, Numbers | None]:
+        model = self._model
+        rows = self._note_rows(self._rows[1] if model.document_vectors else np.empty(0, np.int64))
+        if not model.epoch_losses:
+            return rows, None
+        counts = np.zeros(len(model.wv) + 1)
+        if self._word_rows is None:
+            for batch in self._contents.store:
+                np.add.at(counts, np.clip(batch.tokens, -1, len(model.wv)), 1)
+        else:
+            np.add.at(counts, np.clip(self._word_rows, -1, len(model.wv)), self._contents.counts)
+        return rows, counts[:-1]
 
     def expect_quick_passes(self) -> None:
         self._is_quick = True
@@ -191,10 +211,13 @@ class StreamedFeed(AnyFeed):
     def census(self) -> Census:
         return take_census(self._reader, keeps_tags=self._model.document_vectors)
 
-    def find_rows(self) -> None:
-        dv = self._model.dv
-        if (dv.is_document & (dv.hashes == 0)).any():
-            tagging.supply_hashes(dv, self.census().tags)
+    def survey(self) -> tuple[Indices, Numbers | None]:
+        """A first run needs no pass for this."""
+        model, dv = self._model, self._model.dv
+        if not model.epoch_losses and not (dv.is_document & (dv.hashes == 0)).any():
+            return np.flatnonzero(dv.is_text)[: self.expected_documents], None
+        with self._encode() as corpus:
+            return Feed(model, corpus).survey()
 
     def read(self, random: Random) -> Iterator[Batch]:
         if self._encoded:

@@ -14,11 +14,10 @@ from gensim_jose.corpus.sources import Source
 from gensim_jose.model import vocabulary
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.settings import Settings, TrainingSettings
-from gensim_jose.training import progress
+from gensim_jose.training import finish, growth, interim, progress
 from gensim_jose.training.backend import Backend
 from gensim_jose.training.cpu import CpuBackend, Threading
 from gensim_jose.training.feed import AnyFeed, open_feed
-from gensim_jose.training.finish import finish
 from gensim_jose.training.schedule import Epoch, Schedule, plan
 
 logger = logging.getLogger(__name__)
@@ -69,13 +68,19 @@ def train(
     """Train on a corpus. Unless `afresh`, an unfinished run of the same shape goes on."""
     settings = _settings_of(model)
     vocabulary.require_words(model)
-    model.embedding.prepare_for_training(settings, model.dv)
+    embedding = model.embedding
+    embedding.prepare_for_training(settings, model.dv, slice(0, 0))
     with open_feed(source, model, settings.shuffle) as feed:
         _measure_corpus(feed, wanted, model)
-        feed.find_rows()
-        run = Run(model, CpuBackend(model, feed, threads), callbacks)
+        feed.expected_documents = wanted.total_examples
+        scope = growth.scope_of(model, *feed.survey())
+        embedding.is_centre_fixed = scope.keeps_space
+        embedding.prepare_for_training(settings, model.dv, feed.span)
+        run = Run(model, CpuBackend(model, feed, threads, scope), scope, feed, callbacks)
         model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
-        run.train(*plan(model.embedding.unfinished_run, wanted, afresh))
+        schedule, stop = plan(embedding.unfinished_run, wanted, afresh)
+        interim.resume(model, feed.span, is_wanted=schedule is not wanted)
+        run.train(schedule, stop)
     return run
 
 
@@ -83,6 +88,8 @@ def train(
 class Run:
     model: BaseModel
     backend: Backend
+    scope: growth.Scope
+    feed: AnyFeed
     callbacks: Sequence[CallbackAny2Vec]
     kept: int = 0  # tokens trained on, after subsampling
     read: int = 0
@@ -92,34 +99,69 @@ class Run:
         for callback in self.callbacks:
             getattr(callback, event)(self.model)
 
+    def _notify_midway(self, event: str, tokens: int) -> None:
+        """Let callbacks see finished documents, if they look."""
+        if not (self.callbacks and tokens):
+            self.notify(event)
+            return
+
+        def pool() -> None:
+            self._take_up_changes()
+            self._pool(tokens)
+
+        with interim.finished_on_demand(self.model, self.feed.span, pool):
+            self.notify(event)
+
+    def _pool(self, tokens: int) -> None:
+        model = self.model
+        finish.pool_documents(
+            self.backend, model.embedding, _settings_of(model), tokens, self.scope.new_counts
+        )
+
+    def _finish(self, tokens: int) -> None:
+        finish.begin(self.model.embedding, _settings_of(self.model), self.scope.new_counts)
+        self._pool(tokens)
+        self.model.embedding.take_new_words_into_space()
+        growth.measure_novelty(self.model, self.scope, self.feed)
+        growth.note_run(self.model, self.scope)
+
     def train(self, schedule: Schedule, stop: int) -> None:
-        """Train until epoch `stop`, or until a callback ends the run."""
+        """Train until epoch `stop`, or until a callback or Ctrl-C ends the run."""
         model, settings = self.model, _settings_of(self.model)
         self._begin(schedule, settings)
         self.notify("on_train_begin")
-        is_finished = True
-        with progress.bar(_settings_of(self.model).progress, schedule, stop) as on_progress:
-            while schedule.done < stop and not model.stop_training:
-                model.embedding.unfinished_run = asdict(schedule)
-                self.notify("on_epoch_begin")
-                if self.callbacks:
-                    settings = self._take_up_changes()
-                    rates = arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha)
-                    schedule.alpha, schedule.min_alpha = rates.values()
-                seed = [settings.seed, 3, len(model.epoch_losses)]
-                epoch = schedule.next_epoch(seed, on_progress)
-                try:
-                    self.backend.train(epoch, settings)
-                finally:
-                    self.backend.sync(settings)
-                # Before the last callback, so that a checkpoint of the last epoch is complete.
-                is_finished = schedule.done + 1 == stop
-                if is_finished:
-                    finish(self.backend, self.model.embedding, settings, epoch.tokens)
-                self._record(epoch, schedule)
-                self.notify("on_epoch_end")
-        if not is_finished:
-            finish(self.backend, self.model.embedding, self._take_up_changes(), epoch.tokens)
+        unfinished_tokens = 0  # the corpus's size, while the documents have yet to be pooled
+        try:
+            with progress.bar(_settings_of(model).progress, schedule, stop) as on_progress:
+                while schedule.done < stop and not model.stop_training:
+                    model.embedding.unfinished_run = asdict(schedule)
+                    self._notify_midway("on_epoch_begin", unfinished_tokens)
+                    if self.callbacks:
+                        settings = self._take_up_changes()
+                        rates = arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha)
+                        schedule.alpha, schedule.min_alpha = rates.values()
+                    epoch = schedule.next_epoch(
+                        [settings.seed, 3, len(model.epoch_losses)], on_progress
+                    )
+                    try:
+                        self.backend.train(epoch, settings)
+                    finally:
+                        self.backend.sync(settings)
+                    unfinished_tokens = epoch.tokens
+                    # Before the last callback, so that a checkpoint of the last epoch is complete.
+                    if schedule.done + 1 == stop:
+                        unfinished_tokens = 0
+                        self._finish(epoch.tokens)
+                    self._record(epoch, schedule)
+                    self._notify_midway("on_epoch_end", unfinished_tokens)
+        except KeyboardInterrupt:
+            if unfinished_tokens:
+                logger.warning("interrupted; finishing the documents, which Ctrl-C skips")
+                self._pool(unfinished_tokens)
+            raise
+        if unfinished_tokens:
+            self._take_up_changes()
+            self._finish(unfinished_tokens)
         if self.read and not self.kept:
             logger.warning(
                 "no token was trained on: none is in the vocabulary, or sample dropped all"
@@ -131,7 +173,8 @@ class Run:
         model.epochs = schedule.epochs
         model.running_training_loss = 0.0
         model.stop_training = False
-        if not schedule.done and schedule.alpha_after(0) > model.min_alpha_yet_reached:
+        is_fresh = not schedule.done and not self.scope.keeps_space
+        if is_fresh and schedule.alpha_after(0) > model.min_alpha_yet_reached:
             logger.warning("Effective 'alpha' higher than previous training cycles")
         if len(model.dv) and not model.train_count:
             self._warn_if_starved(schedule.epochs, settings)
@@ -153,7 +196,7 @@ class Run:
     def _take_up_changes(self) -> TrainingSettings:
         """A callback may have changed any setting or array."""
         settings = _settings_of(self.model)
-        self.model.embedding.prepare_for_training(settings, self.model.dv)
+        self.model.embedding.prepare_for_training(settings, self.model.dv, self.feed.span)
         return settings
 
     def _record(self, epoch: Epoch, schedule: Schedule) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import needs_posix, previews_of, run_python, small_model, topical_documents
+from helpers import RELEASE_2, needs_posix, previews_of, run_python, small_model, topical_documents
 
 from gensim_jose import JoSE
 from gensim_jose.search import SearchIndex
@@ -79,7 +79,7 @@ def test_raw_text_needs_a_tokenizer_for_a_model_of_tokens(run):
     assert "--tokenizer" in run("add", "model", "split.txt", status=1)
     run("add", "model", "raw.txt", "--tokenizer", "words")
     model = JoSE.load("model")
-    assert model.dv[10] == pytest.approx(model.infer_vector(["red", "sky"]), abs=1e-6)
+    assert model.dv.hashes[10] == model.dv.hashes[0]
 
 
 @pytest.mark.parametrize("before", ["nothing", "moving", "training again"])
@@ -115,7 +115,7 @@ def test_a_document_that_only_the_index_has_can_be_removed(run, frame):
     run("remove", "made/model", "T-045")
     run("index", "made/model", "old.csv", "new.csv", "-o", "made/index")
     assert indexed() == 49
-    assert run("add", "made/model", "new.csv", "--json")["documents"] == indexed() == 50
+    assert run("add", "made/model", "new.csv", "--json")["documents"] == indexed() == 49
 
 
 def test_a_copy_of_the_model_leaves_the_original_s_files_alone(run, frame):
@@ -167,7 +167,7 @@ def test_an_add_that_stops_between_its_writes_completes(run, frame, monkeypatch)
 
 # Commands run in forks of one process, since each would take seconds to import its libraries.
 FORKING = """
-    import os, signal, time
+    import os, signal, time, zipfile
     from gensim_jose.cli import add, index, remove, topics
     from gensim_jose.cli.main import main
 
@@ -211,7 +211,12 @@ def test_a_killed_command_that_is_run_again_ends_as_if_it_had_run_once(frame):
         shutil.copytree("made", "work")
 
     def contents():
-        return {path.name: path.read_bytes() for path in Path("work").iterdir()}
+        found = {path.name: path.read_bytes() for path in Path("work").iterdir()}
+        with zipfile.ZipFile("work/model") as archive:  # all of it, less the times of day
+            found["model"] = {name: archive.read(name) for name in archive.namelist()}
+        header = found["model"]["header.json"] = json.loads(found["model"]["header.json"])
+        del header["attributes"]["lifecycle_events"], header["attributes"]["total_train_time"]
+        return found
 
     random, stages = np.random.default_rng(0), {}
     for command in COMMANDS:
@@ -246,3 +251,46 @@ def test_a_killed_command_that_is_run_again_ends_as_if_it_had_run_once(frame):
     stages = json.loads(run_python(FORKING + code, env=ONE_THREAD))
     assert sum(stages.values()) == 100
     assert stages["middle"] >= 15
+
+
+@pytest.fixture
+def lines(run):
+    texts = [" ".join(words) + "\n" for words, _ in topical_documents(60)]
+    for name, part in (("a", texts[:40]), ("ab", texts[:50]), ("c", texts[50:])):
+        Path(f"{name}.txt").write_text("".join(part))
+    run("train", "a.txt", "-o", "model", *FAST)
+
+
+def test_an_index_s_own_numbers_are_not_the_model_s(run, lines):
+    run("index", "model", "c.txt", "-o", "index")
+    run("remove", "model", 3)
+    assert indexed(".") == 10
+    run("index", "model", "ab.txt", "-o", "index")
+    run("remove", "model", 45)
+    run("index", "model", "ab.txt", "-o", "index")
+    assert indexed(".") == 48
+    run("add", "model", "c.txt")
+    assert (
+        len({hit["id"] for hit in run("search", "model", "index", "w0", "-n", 99, "--json")}) == 58
+    )
+
+
+def test_a_copy_in_another_folder_leaves_a_shared_index_alone(run, frame):
+    run("index", "made/model", "old.csv", "-o", "index")
+    shutil.copytree("made", "copy")
+    run("remove", "copy/model", "T-007")
+    assert (len(SearchIndex.load("index", JoSE.load("made/model"))), indexed("copy")) == (40, 39)
+
+
+def test_a_renamed_model_keeps_its_files(run, frame):
+    os.rename("made/model", "made/renamed")
+    run("remove", "made/renamed", "T-007")
+    assert secrets_in("made") == []
+    assert previews_of("made/renamed")["T-008"]
+
+
+def test_an_earlier_release_s_files_beside_the_model_are_found(run):
+    shutil.copytree(RELEASE_2, "old")
+    run("remove", "old/table.model", 3)
+    assert json.loads(Path("old/topics.json").read_text())["leaves"][3] == -1
+    assert b'"version": 2' in Path("old/search.index").read_bytes()

@@ -59,7 +59,7 @@ def test_adding_and_removing(run, frame):
     run("index", "model", "old.csv", "-o", "index")
     assert run("add", "model", "new.csv", "--index", "index", "--json")["documents"] == 40
     stored = Path("model").read_bytes()
-    assert run("add", "model", "new.csv", "--json") == {"added": 0, "skipped": 8, "documents": 40}
+    assert run("add", "model", "new.csv", "--json").items() >= {"added": 0, "skipped": 8}.items()
     assert Path("model").read_bytes() == stored
     search = ["search", "model", "index", "w3x1", "-n", 99, "--json", "--where", "day=01/02/2024"]
     assert len(run(*search)) == 40

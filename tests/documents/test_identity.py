@@ -253,3 +253,27 @@ def test_identity_takes_at_most_24_bytes_a_row():
     model = small_model(texts_of(4000, 3), epochs=1)
     model.add_documents([["w0_0"]])
     assert sum(each.base.nbytes for each in (model.dv.serials, model.dv.hashes)) <= 24 * 4001
+
+
+def test_a_removed_document_with_a_label_can_be_added_again(documents):
+    labelled = [TaggedDocument(words, [n, "all"]) for words, (n,) in documents]
+    model = small_model(labelled)
+    model.remove_documents(3)
+    assert model.add_documents([labelled[3]]) == [3]
+
+
+def test_a_small_batch_that_comes_again_brings_nothing_back():
+    model, batch = small_model(texts_of(20)), texts_of(2, seed=1)
+    model.remove_documents(model.add_documents(batch)[0])
+    assert model.add_documents(batch) == []
+
+
+def test_rows_of_unknown_text_are_told_only_by_enough_lengths():
+    lengths = np.random.default_rng(0).integers(3, 9, 500)
+    texts, others = ([w[:n] for w, n in zip(texts_of(500, seed=s), lengths)] for s in (0, 1))
+    model = small_model(texts, epochs=1)
+    model.dv.hashes = np.zeros(500, np.int64)  # as a model of format 2 has
+    assert len(model.add_documents(others[100:106])) == 6
+    model.remove_documents(3)
+    assert len(SearchIndex(model, texts)) == 499
+    assert model.add_documents([*texts, ["w0_0"]]) == [506]

@@ -125,4 +125,4 @@ def test_an_int_word_that_was_too_rare_is_absent(kind):
     more = [TaggedDocument([2, 2], ["b"])]
     model.build_vocab(more, update=True)
     train(model, more)
-    assert [model.wv.get_vecattr(word, "count") for word in (0, 1, 7, 9, 2)] == [3, 3, 3, 3, 2]
+    assert [model.wv.get_vecattr(word, "count") for word in (0, 1, 7, 9, 2)] == [3, 3, 3, 3, 3]

@@ -1,0 +1,47 @@
+"""How much an update's words, and so its documents, differ from what the model had seen."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from gensim_jose.core.batch import Batch, Floats, Numbers, offsets_of
+
+# A word's rise is measured as if it had stood in this many more documents, both before and now.
+_PRIOR_DOCUMENTS = 2
+
+
+def familiarity(batch: Batch) -> Floats:
+    """Return the share of each text's tokens that are known, counting three extra known ones."""
+    unknown = np.diff(np.searchsorted(np.flatnonzero(batch.tokens < 0), batch.offsets))
+    return np.asarray(1 - unknown / (batch.lengths + 3), np.float32)
+
+
+def incidence(batch: Batch, words: int) -> sparse.csr_matrix:
+    """Return a 1 for each text and each known word that it holds."""
+    is_known = batch.tokens >= 0
+    layout = is_known[is_known], batch.tokens[is_known], offsets_of(is_known)[batch.offsets]
+    holds = sparse.csr_matrix(layout, (len(batch), words))
+    holds.sum_duplicates()
+    return holds.astype(np.float32)
+
+
+def expected_documents(totals: Numbers, counts: Numbers, documents: Numbers) -> Numbers:
+    """In how many of the update's documents each word would stand at its earlier rate.
+
+    `counts` and `documents` are the update's, and `totals` include those counts.
+    """
+    earlier = np.maximum(totals - counts, 0)
+    tokens = earlier * counts.sum() / max(earlier.sum(), 1)
+    expected: Numbers = tokens * np.maximum(documents, 1) / np.maximum(counts, 1)
+    return expected
+
+
+def of_documents(
+    holds: sparse.csr_matrix, documents: Numbers, expected: Numbers, weights: Floats
+) -> Floats:
+    """Sum the rise of each text's words. The text itself is not counted towards that."""
+    rises = np.log(
+        (np.maximum(documents - 1, 0) + _PRIOR_DOCUMENTS) / (expected + _PRIOR_DOCUMENTS)
+    )
+    return np.asarray(holds @ (rises * weights) / np.sqrt(holds @ weights**2 + 1e-9), np.float32)
