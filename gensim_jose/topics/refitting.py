@@ -21,6 +21,8 @@ _STEPS_FROM_WORDS = 8
 _FEWEST_SHARED = 3
 # A centre that ends at a lower cosine than this to where it was carried is another topic's.
 _SAME_TOPIC = 0.6
+# A subject whose centre is at a higher cosine than this to a topic's is that topic.
+_KNOWN_TOPIC = 0.9
 
 # Where nearly all documents are new, a new topic fits its own better by this much.
 _GAIN = 0.25
@@ -117,6 +119,12 @@ def _unexplained(roots: list[Node], vectors: Floats, rows: Indices, seed: int) -
     return found
 
 
+def _is_a_known_topic(roots: list[Node], vectors: Floats, rows: Indices) -> bool:
+    """A topic that has only grown is no new subject."""
+    total = tree.sums_by_group(vectors, rows, np.zeros_like(rows), 1)
+    return bool(tree.place(roots, total.astype(np.float32), np.arange(1))[1][0] > _KNOWN_TOPIC)
+
+
 def _earlier_leaves(state: State, documents: Members) -> Indices:
     """Return the leaf that each of ``documents.rows`` was in at the last fit, or NONE."""
     store = documents.store
@@ -168,6 +176,7 @@ def refit(
         roots = roots + _unexplained(roots, vectors, sample, int(random.integers(2**31)))
     else:
         found = subjects.find(documents.store, rows[~is_new], rows[is_new])
+        found = [each for each in found if not _is_a_known_topic(roots, vectors, each)]
     # A subject is more than its centre can tell, so it keeps the documents that it was found with.
     kept = [
         (leaf, rows[earlier == n])

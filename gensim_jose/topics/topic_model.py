@@ -453,7 +453,7 @@ def _checked_vectors(given: Any, size: int) -> Floats:
     if array.ndim != 2 or array.shape[1] != size or array.dtype.kind not in "fiu":
         raise ValueError(
             f"expected texts, or rows of {size} numbers, not {array.dtype} of shape {array.shape}. "
-            "Vectors must come from the model that the topics belong to."
+            "Get vectors from infer_vectors, of the model that the topics belong to."
         )
     if not np.isfinite(array.sum(axis=1)).all():
         raise ValueError("the vectors hold NaN or infinity")

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, cut_points
 from gensim_jose.core.parallel import WAIT_SECONDS, map_ahead, release_free_memory
-from gensim_jose.jose_inner import Kernel, alias_table
+from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.concentration import Sums
 from gensim_jose.model.settings import TrainingSettings
-from gensim_jose.model.weights import negative_weights
 from gensim_jose.training.feed import AnyFeed
 from gensim_jose.training.growth import Scope
 from gensim_jose.training.schedule import Epoch
@@ -155,10 +154,6 @@ class CpuBackend:
     def _kernel(self, settings: TrainingSettings) -> Kernel:
         scope, dv = self._scope, self._model.dv
         arrays = self._embedding.training_weights(settings, dv, self._feed.span, scope.word_rates)
-        if scope.word_counts is not None and scope.word_counts.any():
-            # A new word has most to learn from the words that it must be told from in this corpus.
-            masses = negative_weights(np.maximum(scope.word_counts, 1), settings.ns_exponent)
-            arrays = arrays._replace(alias=alias_table(masses * (scope.word_counts > 0)))
         release_free_memory()
         return Kernel(settings.rule(), arrays, True)
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from gensim_jose.core.batch import Numbers
+import numpy as np
+
+from gensim_jose.core.batch import Mask, Numbers
 from gensim_jose.model import concentration, subwords
 from gensim_jose.model.embedding import Embedding
+from gensim_jose.model.keyed_vectors import lengths_of
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.training.backend import Backend
 
@@ -19,9 +22,32 @@ def pooled_weights(settings: TrainingSettings) -> list[float]:
     return [0] + [settings.rule().pooled_weight] * later_rounds
 
 
+def _recentre(embedding: Embedding, is_new: Mask) -> None:
+    """Lean new words towards the mean word only as far as old words of the same count lean.
+
+    In a whole corpus, negative samples undo that pull. An update has too few of them, so its new
+    words would all resemble "the".
+    """
+    vectors, counts = embedding.wv.vectors, embedding.word_counts()
+    is_new = is_new & (np.ravel(embedding.wv.vectors_lockf) != 0)
+    if is_new.all() or not is_new.any():
+        return
+    mean = (counts * ~is_new).astype(np.float32) @ vectors
+    mean /= max(np.linalg.norm(mean), 1e-9)
+    cosines, octaves = vectors @ mean, np.log2(counts).astype(int)
+    known = np.unique(octaves[~is_new])
+    medians = [np.median(cosines[~is_new & (octaves == octave)]) for octave in known]
+    wanted = np.interp(octaves[is_new], known, medians)[:, None].clip(-1, 1)
+    rest = vectors[is_new] - cosines[is_new, None] * mean
+    vectors[is_new] = wanted * mean + np.sqrt(1 - wanted**2) * rest / lengths_of(rest)[:, None]
+
+
 def begin(
     embedding: Embedding, settings: TrainingSettings, new_counts: Numbers | None = None
 ) -> None:
+    if new_counts is not None:
+        _recentre(embedding, new_counts > 0)
+        embedding.note_new_vectors(settings)
     if settings.subwords:
         subwords.blend_rare_words(embedding.wv, None if new_counts is None else new_counts == 0)
         embedding.note_new_vectors(settings)

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -89,7 +88,7 @@ def test_predict_says_how_well_and_none_of_these(model, topics):
     assert labels.tolist() == [numbers_by_theme(topics)[theme] for theme in "abcde"] + [-1] * 21
     assert 1 >= fits[:5].min() > 0.8 > fits[5:].max()
     assert (topics.predict(noise, min_fit=-1) >= 0).all()
-    for wrong in (new[0], new[:, :5], ["a text"], new * np.nan):
+    for wrong in (new[0], new[:, :5], new * np.nan):
         with pytest.raises(ValueError, match=r"infer_vectors|NaN"):
             topics.predict(wrong)
 
@@ -302,6 +301,5 @@ def test_the_parts_of_a_merged_topic_stay_whole_when_fitted_again(lee, lee_model
 def test_a_turned_centre_leaves_a_lasting_topic_only_for_documents_from_elsewhere(were, number):
     axes = np.eye(3, dtype=np.float32)
     roots = [Node(axes[0], 0), Node(axes[1], 1), Node(axes[2], 0)]
-    documents = SimpleNamespace(vectors=axes[[2] * len(were)], rows=np.arange(len(were)))
-    refitting._renumber(roots, roots[1:], documents, np.array(were))
+    refitting._renumber(roots, roots[1:], np.full(len(were), 2), np.array(were))
     assert [leaf.number for leaf in roots] == [0, NONE, number]

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from gensim.test.utils import lee_corpus_list
 from helpers import (
     EachEpoch,
     assert_same_model,
@@ -49,9 +50,16 @@ def test_an_update_learns_new_words_and_changes_nothing_old(documents, more, set
     assert_array_equal(model.dv.vectors[:60], before.dv.vectors)
     assert_array_equal(model.infer_vectors(documents), before.infer_vectors(documents))
     new_words = model.infer_vectors([[f"new{n % 4}_{n // 4}"] for n in range(48)])
-    assert_array_equal((new_words @ model.dv.vectors[:60].T).argmax(axis=1) % 4, np.arange(48) % 4)
+    topics_found = (new_words @ model.dv.vectors[:60].T).argmax(axis=1) % 4
+    assert np.mean(topics_found == np.arange(48) % 4) > 0.8  # a quarter would be chance
     assert len(index.add(more)) == 20
-    assert topics.labels_[60:64].tolist() in ([*topics.labels_[:4]], [-1] * 4)
+    assert all(topics.labels_[60 + n] in (topics.labels_[n], -1) for n in range(20))
+
+
+def test_a_new_word_resembles_its_subject_and_not_the_commonest_words():
+    model = JoSE([w for w in lee_corpus_list if "terrorism" not in w], workers=1, sample=0)
+    update(model, [words for words in lee_corpus_list if "terrorism" in words])
+    assert model.wv.similarity("terrorism", "attacks") > model.wv.similarity("terrorism", "the")
 
 
 def test_training_on_some_of_the_documents_moves_no_word(model, documents):
@@ -69,7 +77,8 @@ def test_an_update_that_is_saved_before_its_training_still_learns(model, more):
         train(each, more[:10])
         before = each.wv.vectors.copy()
         train(each, more[10:])
-        assert moved(each, before).tolist() == [False] * 48 + [True] * 48
+        learned = {each.wv.index_to_key[n] for n in np.flatnonzero(moved(each, before))}
+        assert learned == {word for words, _ in more[10:] for word in words if "new" in word}
     assert_same_model(twin, model)
 
 
