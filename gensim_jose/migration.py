@@ -72,7 +72,7 @@ def side_files_of(path: Path) -> list[Path]:
     if not is_old_model(path):
         return []
     try:
-        with windows.open_to_read(path) as stream:
+        with windows.open_file(path) as stream:
             stream.seek(max(stream.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             _, found, rest = stream.read().rpartition(_SIDE_FILES.encode())
         texts = [str(argument) for _, argument, _ in pickletools.genops(rest)] if found else []
@@ -86,7 +86,7 @@ def _read_side_file(location: str, mmap: Any, params: TransportParams) -> np.nda
     try:
         with (
             plain.naming_damage(name, "an array"),
-            files.seekable(location, params, None) as stream,
+            files.seekable(location, params) as stream,
         ):
             return np.load(path, mmap) if path and mmap else files.read_array(stream)  # type: ignore[no-any-return]
     except FileNotFoundError:

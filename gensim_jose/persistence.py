@@ -200,7 +200,7 @@ class StoredModel(BaseModel):
             if isinstance(fname, (str, os.PathLike)):
                 location, name, path = fname, display_name(fname), local_path(fname)
                 try:
-                    stream = stack.enter_context(files.seekable(fname, transport_params, None))
+                    stream = stack.enter_context(files.seekable(fname, transport_params))
                 except OSError as error:
                     if not isinstance(error.__cause__, EOFError):
                         raise

@@ -67,7 +67,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         The trained model. Its documents are tagged with their positions.
     """
 
-    supervised = False  # for pickles from before it was a parameter
+    supervised = False  # a vectorizer that version 0.1 pickled has no such attribute
 
     def __init__(
         self,
@@ -108,7 +108,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return tags
 
     def _tokens(self, X: Iterable[Any]) -> Iterator[list[str]]:
-        if isinstance(X, (str, bytes)) or getattr(X, "ndim", 1) != 1:
+        if isinstance(X, (str, bytes, Mapping)) or len(getattr(X, "shape", [0])) != 1:
             raise ValueError(
                 "X must be a sequence of documents, not one string or a table; "
                 "pass a list, or one column such as frame['text']"

@@ -99,13 +99,19 @@ def _sample(store: DocumentRows, rows: Indices, most: int, random: np.random.Gen
     return np.sort(rows[first])
 
 
-def find(store: DocumentRows, old_rows: Indices, new_rows: Indices) -> list[Indices]:
-    """Return the rows of each subject among `new_rows`, the most typical first."""
+def find(
+    store: DocumentRows, old_rows: Indices, new_rows: Indices, are_inferred: bool = False
+) -> list[Indices]:
+    """Return the rows of each subject among `new_rows`, the most typical first.
+
+    Whitening would stress how inferred vectors differ from trained ones. For those it is left out,
+    and the result is only candidates, for the caller to judge.
+    """
     random = np.random.default_rng(0)
     old = _unit(store.vectors[_sample(store, old_rows, _MOST_OLD, random)])
     if min(len(old), len(new_rows)) < _FEWEST:
         return []
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(old.T)))
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(old.T)) * (not are_inferred))
     whitening = axes / np.sqrt(np.maximum(variances, 0) + _SHRINKAGE * variances.mean() + 1e-12)
     mean = old.mean(axis=0)
     old = _unit((old - mean) @ whitening)
@@ -117,7 +123,7 @@ def find(store: DocumentRows, old_rows: Indices, new_rows: Indices) -> list[Indi
     subjects: list[Indices] = []
     while len(sample := sample[is_left[sample]]) >= _FEWEST and len(subjects) < _MOST_SUBJECTS:
         found = _strongest(new[sample], old, novelty[sample])
-        if found.evidence < _EVIDENCE:
+        if found.evidence < (_EVIDENCE / 2 if are_inferred else _EVIDENCE):
             break
         scores = new @ found.direction + novelty
         is_member = is_left & (scores >= found.least_score)

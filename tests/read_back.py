@@ -6,7 +6,7 @@ from gensim_jose.corpus.readers import FileReader
 
 def read_back(path):
     lexicon, lines = Lexicon(), []
-    for batch in FileReader(path, may_be_empty=True).read(lexicon):
+    for batch in FileReader([path], may_be_empty=True).read(lexicon):
         for piece, line in enumerate(batch.tags):
             if line == len(lines):
                 lines.append([])

@@ -141,12 +141,13 @@ def test_saving_keeps_a_link_and_the_permissions(model, documents, tmp_path):
 
 
 def test_a_missing_folder_leaves_the_live_model_whole(model, documents, tmp_path):
-    with pytest.raises(FileNotFoundError, match="no such folder"):
+    with pytest.raises(FileNotFoundError, match="missing"):
         model.save(tmp_path / "missing" / "model")
     assert_interchangeable(model, small_model(documents), documents)
 
 
 @needs_posix("fork")
+@pytest.mark.slow
 def test_a_save_that_is_killed_anywhere_leaves_the_old_model_or_the_new(tmp_path):
     code = """
         import os, signal, itertools

@@ -10,6 +10,7 @@ from typing import Any
 from gensim_jose.cli import models, output, writers
 from gensim_jose.core import extras
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.corpus.tables.layout import Run
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import format_suffix
 from gensim_jose.topics import TopicModel
@@ -57,9 +58,11 @@ def run(options: Namespace) -> None:
         raise ValueError(f"the plot's name must end in one of {', '.join(_PICTURES)}")
     topics = TopicModel.load(options.topics, models.load(options))
     counts = topics.counts(options.by, options.period, options.date_format)
-    rows = [{options.by: value, **row} for value, row in counts.to_dict("index").items()]
     if options.output:
-        writers.write(options.output, rows)
+        columns = [counts.index.tolist(), *counts.to_numpy().T.tolist()]
+        writers.write(
+            options.output, lambda: [Run(range(len(counts)), [options.by, *counts], columns)]
+        )
     if options.plot:
         _draw(counts, options.plot)
     result = [{"value": value, "counts": row} for value, row in counts.to_dict("index").items()]

@@ -26,14 +26,15 @@ class _Labelled(NamedTuple):
 
 def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
     """Return the vectors of the documents that have a label, the labels, and the split."""
-    columns = [Column(options.label_column or "label", "--label-column", "value")]
+    columns = [Column(options.label_column or "label", "label_column")]
     if options.split_column:
-        columns.append(Column(options.split_column, "--split-column", "value"))
-    found = inputs.values(options.labels, columns, options)
-    by_position = found[0][0] is None
+        columns.append(Column(options.split_column, "split_column"))
+    runs = list(inputs.Inputs([options.labels], columns, options).records())
+    by_position, numbers = runs[0].ids is None, itertools.count()
     records = [
-        _Labelled(number if key is None else key, [as_text(cell).strip() for cell in cells])
-        for number, (key, _, cells) in enumerate(found)
+        _Labelled(key, [as_text(cell).strip() for cell in cells])
+        for run in runs
+        for *cells, key in zip(*run.values, run.ids or numbers)
     ]
     documents = np.flatnonzero(model.dv.is_text)
     if by_position and len(records) == len(model.dv):  # with a line for each label too

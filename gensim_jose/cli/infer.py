@@ -36,7 +36,7 @@ def run(options: Namespace) -> None:
     ids: list[Any] = []
 
     def documents() -> Iterator[list[str]]:
-        texts = enumerate(options.text) if options.text else inputs.texts(options, model.tokenizer)
+        texts = enumerate(options.text) if options.text else inputs.texts(options)
         head = list(itertools.islice(texts, models.TEXTS_TO_JUDGE))
         models.refuse_raw_text(model, (text for _, text in head))
         for tag, text in itertools.chain(head, texts):

@@ -3,145 +3,98 @@
 from __future__ import annotations
 
 import itertools
-import logging
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import replace
 
 from gensim_jose.cli import models, output
-from gensim_jose.corpus.tables import parts
-from gensim_jose.corpus.tables.corpus import TableCorpus, checked
-from gensim_jose.corpus.tables.layout import ABSENT, WHOLE_ROW, Column, Layout, Part, Run, Spelling
-from gensim_jose.corpus.tables.records import Record
-from gensim_jose.corpus.tables.table import Table
-from gensim_jose.corpus.tokenizers import tokenizer_named
+from gensim_jose.corpus.readers import warn_if_table
+from gensim_jose.corpus.tables.corpus import TableCorpus
+from gensim_jose.corpus.tables.layout import Column, Layout, Part, Run
+from gensim_jose.corpus.tables.table import Table, format_of, table_files
 from gensim_jose.jose import JoSE
-from gensim_jose.storage.folders import folder_listing, table_files
-from gensim_jose.storage.formats import looks_like_table, table_format
+from gensim_jose.storage.folders import folder_listing
+from gensim_jose.storage.formats import table_format
 from gensim_jose.storage.locations import Location, StandardInput, display_name, format_suffix
-from gensim_jose.storage.text import Split, line_runs, text_lines
-
-logger = logging.getLogger(__name__)
-
-FLAGS = Spelling(
-    text="--text-column",
-    id="--id-column",
-    keep="--keep-column",
-    format="--format",
-    sheet="--sheet",
-    separator="--separator",
-    quote="--quote",
-    header_line="--header-line",
-    no_header="--no-header",
-    no_quoting="--no-quoting",
-    keep_all_rows="--keep-all-rows",
-    first_column=1,
-)
+from gensim_jose.storage.text import line_runs, text_lines, utf8_chunks
 
 
 def layout_of(options: Namespace) -> Layout:
     if options.quote and options.no_quoting:
         raise ValueError("give --quote or --no-quoting, not both")
-    layout = Layout(
-        format=options.format,
-        sheet=options.sheet,
-        has_header=not options.no_header,
-        header_line=options.header_line,
-        separator=options.separator,
+    same = "format", "sheet", "header_line", "separator", "keep_all_rows", "encoding"
+    return Layout(
+        **{name: getattr(options, name) for name in same},
+        header=not options.no_header,
         quote=None if options.no_quoting else options.quote or '"',
-        keeps_all_rows=options.keep_all_rows,
-        encoding=options.encoding,
-        spelling=FLAGS,
+        first_column=1,
         ids_are_text=True,
     )
-    return checked(layout)
 
 
-def _lines(
-    name: str, runs: Iterator[list[str]], is_stated: bool
-) -> Iterator[tuple[int, list[str]]]:
-    """Yield runs of lines, each with its first line's number."""
-    number = 1
-    for lines in runs:
-        if number == 1 and not is_stated and (kind := looks_like_table(lines[0])):
-            logger.warning(
-                "%s starts like a table, but each whole line is read as a document. "
-                "Pass --format %s, or --format lines if that is right.", name, kind,
-            )  # fmt: skip
-        yield number, [line.rstrip("\r\n") for line in lines]
-        number += len(lines)
-
-
-class _Inputs(Table):
-    """Reads the given columns, and the id's. Its ids are always text."""
+class Inputs(Table):
+    """Reads the given columns and the ids, from tables, plain lines and folders of documents."""
 
     def __init__(
-        self,
-        locations: Sequence[str],
-        columns: Sequence[Column],
-        options: Namespace,
-        tokenizer: str | None = None,
+        self, locations: Sequence[str], columns: Sequence[Column], options: Namespace
     ) -> None:
-        id_column = Column(options.id_column or "id", FLAGS.id, "id", bool(options.id_column))
+        id_column = Column(options.id_column or "id", "id", required=bool(options.id_column))
         if usual := getattr(options, "usual_id_column", None):
-            id_column = Column(usual, FLAGS.id, "id", required=False, otherwise="id")
+            id_column = Column(usual, "id", required=False, otherwise="id")
         files = [StandardInput() if each == "-" else each for each in locations]
         super().__init__(files, [*columns, id_column], layout_of(options))
-        self._split = tokenizer_named(tokenizer) if tokenizer else None
 
-    def _refuse_columns(self, problem: str, usual: Sequence[str]) -> None:
-        first, *_, last = self.columns
-        if len(set(self.columns) - {WHOLE_ROW}) > 2 or last.required or first.name not in usual:
+    def _refuse_columns(self, problem: str) -> None:
+        first, *others, last = self.columns
+        if others or last.required or first.name not in ("text", "label"):
             raise ValueError(problem)
 
-    def _run(self, first: int, texts: list[str], key: object = ABSENT) -> Run:
-        # A blank line or file is no missing value.
-        columns: list[list[Any]] = [[text or " " for text in texts]]
-        if WHOLE_ROW in self.columns:
-            its_id = {} if key is ABSENT else {"id": key}
-            columns.append([{**its_id, "text": text} for text in texts])
-        return Run(range(first, first + len(texts)), [*columns, [key] * len(texts)])
+    def _documents_in(self, location: Location) -> dict[str, str] | None:
+        """Without --format, each file of a folder is one document."""
+        return None if self.layout.format else folder_listing(location)
 
-    def _file_part(self, file: Location, layout: Layout) -> Part:
-        if parts.format_of(file, layout) != "lines":
-            return parts.file_part(file, self.columns, layout)
+    def files_of_lines(self) -> list[Location]:
+        if len(self.columns) > 2 or self.columns[0].name != "text" or self.columns[1].required:
+            return []
+        if any(map(self._documents_in, self.locations)):
+            return []
+        files = [file for each in self.locations for file in table_files(each, self.layout)]
+        return files * all(format_of(file, self.layout) == "lines" for file in files)
+
+    def _line_runs(self, file: Location, layout: Layout) -> Iterator[Run]:
+        number = 1
+        for lines in line_runs(utf8_chunks(file, layout.encoding), display_name(file)):
+            if number == 1 and not layout.format:
+                warn_if_table(file, lines[0])
+            blank = "" if layout.reads_all_columns else " "  # which is no missing value
+            texts = [line.rstrip("\r\n") or blank for line in lines]
+            yield Run(range(number, number + len(texts)), [self.columns[0].name], [texts])
+            number += len(texts)
+
+    def file_part(self, file: Location, columns: Sequence[Column], layout: Layout) -> Part:
+        if format_of(file, layout) != "lines":
+            return super().file_part(file, columns, layout)
         name = display_name(file)
-        self._refuse_columns(
-            f"{name} is read as plain lines, which have no columns; pass --format",
-            usual=("text", "label"),
-        )
-        lines = line_runs(file, layout.encoding, split=self._split)
-        numbered = _lines(name, lines, is_stated=bool(layout.format))
-        return Part(name, "line", (self._run(first, texts) for first, texts in numbered))
+        self._refuse_columns(f"{name} is read as plain lines, which have no columns; pass --format")
+        return Part(name, "line", self._line_runs(file, layout))
 
-    def _folder_parts(self, folder: str, files: dict[str, str], layout: Layout) -> Iterator[Part]:
+    def parts(self, location: Location, layout: Layout) -> Iterator[Part]:
+        if not (files := self._documents_in(location)):
+            yield from super().parts(location, layout)
+            return
         for member, file in files.items():
             name = display_name(file)
-            if (kind := parts.format_of(file, layout)) != "lines":
+            if (kind := format_of(file, layout)) != "lines":
                 raise ValueError(
                     f"{name} is a table in a folder of documents; name the file itself, "
                     f"or pass --format {kind} to read the folder's files as tables"
                 )
-            self._refuse_columns(
-                f"{display_name(folder)} is a folder of documents, which have no columns",
-                usual=("text",),
+            self._refuse_columns(f"{display_name(location)} holds documents, which have no columns")
+            text, key = (
+                "".join(text_lines(file, layout.encoding)),
+                name if self.locations[1:] else member,
             )
-            text = "".join(text_lines(file, layout.encoding, split=self._split))
-            run = self._run(1, [text], name if self.locations[1:] else member)
-            yield Part(name, "line", iter([run]))
-
-    def parts(self, layout: Layout) -> Iterator[Part]:
-        """Without --format, each file of a folder is one document."""
-        for location in self.locations:
-            if not isinstance(location, str):
-                yield self._file_part(location, layout)
-            elif not layout.format and (files := folder_listing(location)):
-                yield from self._folder_parts(location, files, layout)
-            else:
-                yield from (self._file_part(file, layout) for file in table_files(location))
-
-    def rows(self, split: Split | None = None) -> Iterator[Record]:
-        return (record for run in self.records(split) for record in run.by_row())
+            yield Part(name, "line", iter([Run([1], ["id", "text"], [[key], [text or " "]])]))
 
 
 class _Corpus(TableCorpus):
@@ -191,17 +144,18 @@ def _text_columns(options: Namespace) -> list[Column]:
         raise ValueError("with --no-header, give the text's column as --text-column N, from 1")
     names = dict.fromkeys(options.text_column or usual or ["text"])
     otherwise = "text" if len(usual) == 1 and not options.no_header else None
-    return [Column(name, FLAGS.text, "text", otherwise=otherwise) for name in names]
+    return [Column(name, "text", otherwise=otherwise) for name in names]
 
 
-def _table(options: Namespace, tokenizer: str) -> _Inputs:
+def _table(options: Namespace) -> Inputs:
     kept = dict.fromkeys(getattr(options, "keep_column", None) or ())
-    columns = _text_columns(options) + [Column(name, FLAGS.keep, "value") for name in kept]
-    return _Inputs(options.inputs, columns, options, tokenizer)
+    return Inputs(
+        options.inputs, _text_columns(options) + [Column(n, "keep") for n in kept], options
+    )
 
 
-def documents(options: Namespace, tokenizer: str, keeps_previews: bool = False) -> TableCorpus:
-    table = _table(options, tokenizer)
+def documents(options: Namespace, keeps_previews: bool = False) -> TableCorpus:
+    table = _table(options)
     table.keeps_previews = keeps_previews
     return _Corpus(table)
 
@@ -215,7 +169,7 @@ def documents_like(model: JoSE, options: Namespace) -> TableCorpus:
     options.id_column = options.id_column or vars(options).pop("usual_id_column", None)
     settle_tokenizer(model, options)
     # A model that was trained without previews gets none by surprise.
-    return documents(options, model.tokenizer, bool(model.dv.previews) and not options.no_previews)
+    return documents(options, bool(model.dv.previews) and not options.no_previews)
 
 
 def settle_tokenizer(model: JoSE, options: Namespace) -> None:
@@ -223,22 +177,20 @@ def settle_tokenizer(model: JoSE, options: Namespace) -> None:
         if "-" in options.inputs:
             raise ValueError("the model was trained on lists of tokens; pass --tokenizer")
         with output.no_warnings():
-            head = itertools.islice(texts(options, "spaces"), models.TEXTS_TO_JUDGE)
+            head = itertools.islice(texts(options), models.TEXTS_TO_JUDGE)
             models.refuse_raw_text(model, (text for _, text in head))
         model.tokenizer, options.is_tokenizer_assumed = "spaces", True
 
 
-def whole_rows(options: Namespace) -> Iterator[dict[str, Any]]:
-    """Yield every cell of each row that is a document."""
-    found = _Inputs(options.inputs, [*_text_columns(options), WHOLE_ROW], options).rows()
-    return (row for _, _, (row,) in found)
+def whole_rows(options: Namespace) -> Iterator[Run]:
+    """Yield every cell of the rows that are documents."""
+    table = _table(options)
+    table.layout = replace(table.layout, reads_all_columns=True)
+    return (records.run for records in table.records())
 
 
-def texts(options: Namespace, tokenizer: str) -> Iterator[tuple[str | int, str]]:
+def texts(options: Namespace) -> Iterator[tuple[str | int, str]]:
     """Yield each document's id, or its number from 0, and its text."""
-    found = _table(options, tokenizer).rows(tokenizer_named(tokenizer))
-    return ((number if key is None else key, text) for number, (key, text, _) in enumerate(found))
-
-
-def values(location: str, columns: Sequence[Column], options: Namespace) -> list[Record]:
-    return list(_Inputs([location], columns, options).rows())
+    numbers = itertools.count()
+    for run in _table(options).records():
+        yield from ((tag, text) for text, tag in zip(run.texts, run.ids or numbers))

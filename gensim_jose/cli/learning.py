@@ -30,11 +30,13 @@ def add_and_learn(model: JoSE, corpus: LoadedCorpus, is_quiet: bool) -> adding.A
     dv.vectors[rows], dv.is_wordless[rows] = 0, True  # so they are trained from a fresh start
     settings = {name: getattr(model, name) for name in ("workers", "progress", "corpus_count")}
     model.build_vocab_from_freq({w: n for w, n in zip(corpus.words, counts) if n}, update=True)
-    locks = np.ravel(model.wv.vectors_lockf)
-    model.wv.vectors_lockf = locks[:1] if locks.all() else locks  # one for each would free them all
     model.workers = 1 if len(texts.tokens) < _FEW_TOKENS else None
     model.progress = False if is_quiet else None
+    document_locks, dv.vectors_lockf = (
+        dv.vectors_lockf,
+        np.ones(1, np.float32),
+    )  # only new rows move
     model.train(documents, total_examples=len(documents), epochs=model.epochs)
-    model.wv.vectors_lockf = locks
+    dv.vectors_lockf = document_locks
     model.__dict__.update(settings)
     return added._replace(store=dv.snapshot())

@@ -9,30 +9,33 @@ import sys
 
 from gensim_jose.cli import streams
 from gensim_jose.cli.output import described, plain
-from gensim_jose.cli.parser import MODEL_OPTIONS, parse
+from gensim_jose.cli.parser import all_flags, parse
 from gensim_jose.core.secrets import redact
 
 _MISTAKES = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)
-_NAMES = "|".join(
-    name
-    for name in (*MODEL_OPTIONS, "checkpoint_dir", "num_workers", "date_format", "min_fit")
-    if "_" in name
-)
-_ASSIGNED = "|".join((*MODEL_OPTIONS, "encoding", "checkpoint_dir", "documents_url"))
+# Python's arguments whose flags have other names.
+_OTHER_FLAGS = {
+    "text=": "--text-column",
+    "id=": "--id-column",
+    "keep=": "--keep-column",
+    "header=False": "--no-header",
+    "quote=None": "--no-quoting",
+    "keep_all_rows=True": "--keep-all-rows",
+}
+_ARGUMENT = re.compile(r"(?<!\S)([a-z_]+)(?:=(?:('[^' ]*')|([\w.-]*\w|))|(?![\w/:]|\.\w))")
 
 
 def _in_command_terms(message: str) -> str:
-    """Spell the library's arguments as flags."""
+    """The library's messages name Python's arguments, as in ``min_count=5``. Name their flags."""
 
-    def flag(match: re.Match[str]) -> str:
-        value = match.groupdict().get("value")
-        return f"--{match['name'].replace('_', '-')}" + (f" {value}" if value else "")
+    def as_flag(match: re.Match[str]) -> str:
+        flag, value = f"--{match[1].replace('_', '-')}", match[2] or match[3]
+        if flag not in all_flags() or not re.search("[_=]", match[0]):
+            return match[0]
+        return f"{flag} {value}" if value else flag
 
-    message = message.replace("date_format=", "--date-format ").replace(
-        "period='month'", "--period month"
-    )
-    message = re.sub(rf"(?<!\S)(?P<name>{_ASSIGNED})='?(?P<value>[\w.-]*\w|)'?", flag, message)
-    return plain(redact(re.sub(rf"(?<!\S)(?P<name>{_NAMES})(?![\w/:]|\.\w)", flag, message)))
+    message = _ARGUMENT.sub(lambda match: _OTHER_FLAGS.get(match[0]) or as_flag(match), message)
+    return plain(redact(message))
 
 
 class _Warnings(logging.Handler):
@@ -52,6 +55,8 @@ def main(argv: list[str] | None = None) -> int:
         print("gensim-jose: interrupted", file=sys.stderr)
         return 130
     except _MISTAKES as error:
+        if options.debug:
+            raise
         if streams.reader_has_left(error):
             streams.drop_output()
             return 141

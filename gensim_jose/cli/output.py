@@ -15,9 +15,14 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
+def without_surrogates(text: str) -> str:
+    """UTF-8 cannot hold half of an emoji, which a JSON file may have."""
+    return _SURROGATES.sub("\ufffd", text)
+
+
 def plain(value: object) -> str:
     """Return one line, without the characters that command a terminal."""
-    return _SURROGATES.sub("\ufffd", _CONTROLS.sub(" ", str(value)))
+    return without_surrogates(_CONTROLS.sub(" ", str(value)))
 
 
 def disarmed(text: str, separator: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import glob
 import re
 import sys
@@ -36,6 +37,7 @@ MODEL_OPTIONS: dict[str, tuple[Callable[[str], object], str]] = {
     "temp_dir": (str, "where to keep a large corpus during training"),
 }
 _INPUT_HELP = "a table, text of one document a line, or a folder of text files; a path, a URL or -"
+_DEBUG_HELP = "show the traceback of an error"
 _TABLE_HELP = ".csv, .tsv, .jsonl, .json, .parquet or .xlsx"
 _FORMATS = ["lines", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
 
@@ -313,15 +315,27 @@ _COMMANDS = {
 }
 
 
+@functools.cache
+def all_flags() -> set[str]:
+    parser = argparse.ArgumentParser(conflict_handler="resolve")
+    for add_arguments, _ in _COMMANDS.values():
+        add_arguments(parser)
+    return set(re.findall(r"--[a-z-]+", parser.format_usage()))
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="gensim-jose", description="Word and document vectors on the sphere.")
     parser.add_argument("--version", action="version", version=f"gensim-jose {__version__}")
+    parser.add_argument("--debug", action="store_true", help=_DEBUG_HELP)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (add_arguments, text) in _COMMANDS.items():
         command = commands.add_parser(name, help=text, description=f"{text.capitalize()}.")
         if name != "train":
             command.add_argument("model", metavar="MODEL", help="a saved model")
         add_arguments(command)
+        command.add_argument(
+            "--debug", action="store_true", default=argparse.SUPPRESS, help=_DEBUG_HELP
+        )
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
     return parser

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
 
 from gensim_jose.cli import inputs, models, output, writers
-from gensim_jose.core.compat import strict_zip
+from gensim_jose.corpus.tables.layout import Run
 from gensim_jose.storage.locations import display_name
 from gensim_jose.topics import TopicModel
 
@@ -21,24 +20,30 @@ def run(options: Namespace) -> None:
     topics = TopicModel.load(options.topics, model)
     inputs.recall(model, options)
     inputs.settle_tokenizer(model, options)
-    table = inputs.documents(options, model.tokenizer)
+    table = inputs.documents(options)
     numbers, fits = topics.predict(table, min_fit=options.min_fit, return_fit=True)
-    names = {topic.number: topic.title.partition(" ")[2] for topic in topics.topics_}
+    names: dict[int | None, str] = {
+        topic.number: topic.title.partition(" ")[2] for topic in topics.topics_
+    }
     added = [options.topic_column + ending for ending in ("", "_name", "_fit")]
 
-    def rows() -> Iterator[dict[str, Any]]:
-        found = inputs.whole_rows(options)
-        for row, number, fit in strict_zip(found, numbers.tolist(), fits.tolist()):
-            if taken := row.keys() & added:
+    def runs() -> Iterator[Run]:
+        done = 0
+        for run in inputs.whole_rows(options):
+            if taken := set(run.names) & set(added):
                 raise ValueError(
                     f"the table has a column {min(taken)!r} already; choose another name with "
                     "--topic-column"
                 )
-            values = (number, names[number]) if number in names else (None, None)
-            yield row | dict(strict_zip(added, (*values, round(fit, 4))))
+            rows, done = slice(done, done + len(run.numbers)), done + len(run.numbers)
+            its = [number if number in names else None for number in numbers[rows].tolist()]
+            new = its, [names.get(n) for n in its], [round(fit, 4) for fit in fits[rows].tolist()]
+            yield run._replace(names=[*run.names, *added], columns=[*run.columns, *new])
+        if done != len(numbers):
+            raise ValueError("the table changed while it was read; run the command again")
 
     with output.no_warnings():  # the first reading gave them
-        writers.write(options.output, rows(), last=added)
+        writers.write(options.output, runs, last=added)
     result = {
         "output": display_name(options.output),
         "rows": len(numbers),

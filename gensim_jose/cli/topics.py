@@ -79,7 +79,7 @@ def _refit(topics: TopicModel, model: JoSE, texts: Any, wanted: Any) -> None:
 
 
 def _found(model: JoSE, options: Namespace) -> TopicModel:
-    texts = inputs.documents(options, model.tokenizer) if options.inputs else None
+    texts = inputs.documents(options) if options.inputs else None
     topics = _NumberedFromOne.load(options.load) if options.load else _NumberedFromOne()
     topics.set_params(n_documents=options.documents, random_state=options.seed)
     topics.n_words = options.words or topics.n_words

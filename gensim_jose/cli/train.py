@@ -15,12 +15,12 @@ from gensim_jose import previews
 from gensim_jose.cli import inputs, linked, models, output
 from gensim_jose.cli.parser import MODEL_OPTIONS
 from gensim_jose.corpus import sources
-from gensim_jose.corpus.tables.parts import format_of
+from gensim_jose.corpus.tables.table import format_of
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
 from gensim_jose.jose import JoSE
 from gensim_jose.model.reading import reading_of
 from gensim_jose.storage import kinds
-from gensim_jose.storage.files import try_folder
+from gensim_jose.storage.files import check_writable
 from gensim_jose.storage.folders import folder_listing
 from gensim_jose.storage.locations import display_name, local_path
 from gensim_jose.training import progress
@@ -42,7 +42,7 @@ class _EpochLines(CallbackAny2Vec):
 
 
 def _train_here(model: JoSE, options: Namespace) -> None:
-    documents = inputs.documents(options, model.tokenizer, not options.no_previews)
+    documents = inputs.documents(options, not options.no_previews)
     with sources.resolve(documents, None, reading_of(model)).encoded() as corpus:
         output.progress(options, f"read {len(corpus):,} documents, {corpus.total_words:,} tokens")
         if not corpus.total_words:
@@ -78,7 +78,7 @@ def _train_on_ray(model: JoSE, options: Namespace) -> None:
 def _keep_locally(model: JoSE) -> Path | None:
     for parent in filter(None, (Path(), model.temp_dir, tempfile.gettempdir())):
         with contextlib.suppress(OSError):
-            try_folder(parent)
+            check_writable(Path(parent, "gensim-jose-rescued"))
             folder = Path(tempfile.mkdtemp(prefix="gensim-jose-rescued-", dir=parent)).absolute()
             try:
                 model.save(folder / "model")

@@ -7,15 +7,16 @@ import contextlib
 import datetime
 import io
 import json
-import pickle
+import math
 import re
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 from gensim_jose.cli import models, output
 from gensim_jose.core import extras
 from gensim_jose.corpus.tables.cells import as_value, is_missing
+from gensim_jose.corpus.tables.frames import cells_of, refuse_periods
+from gensim_jose.corpus.tables.layout import ABSENT, Run
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import format_suffix
 
@@ -23,7 +24,8 @@ Row = dict[str, Any]
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
 _NUMBER = re.compile(r"[+-][\d.,]*\d([eE][+-]?\d+)?%?")
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f]")
+# What XML cannot hold, and an underscore that would be taken for the start of its escape.
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _MOST_IN_A_CELL = 32_767
 _MOST_IN_A_SHEET = 1 << 20
 _EXACT_IN_A_SHEET = 10**15
@@ -68,19 +70,68 @@ def _json(stream: IO[bytes], rows: Iterable[Row], is_array: bool) -> None:
     stream.write(b"]\n" * is_array)
 
 
-def _parquet(stream: IO[bytes], names: list[str], rows: Iterable[Row]) -> None:
+def _arrow_array(cells: list[Any]) -> Any:
+    """Give a column a type that holds every value as it is. Failing that, it becomes text."""
+    import pyarrow
+
+    values = [None if is_missing(cell) else cell for cell in cells]
+    kinds = set(map(type, values)) - {type(None)}
+    for arrow_type in (None, pyarrow.uint64()) if len(kinds) < 2 or kinds == {int, float} else ():
+        with contextlib.suppress(pyarrow.ArrowException, OverflowError, UnicodeError, TypeError):
+            array = pyarrow.array(values, arrow_type)
+            # Parquet cannot hold an object with no keys.
+            if "struct<>" not in str(array.type) and array.to_pylist() == values:
+                return array
+    texts = (value if value is None else str(_flat(value)) for value in values)
+    return pyarrow.array([text and output.without_surrogates(text) for text in texts], "string")
+
+
+def _pandas_metadata(schema: Any, names: list[str]) -> dict[bytes, bytes]:
+    """An index that was stored as a range is a column now, and is still the index for pandas."""
+    if not (content := schema.pandas_metadata):
+        return dict(schema.metadata or {})
+    for place, index in enumerate(content["index_columns"]):
+        if isinstance(index, dict) and index["name"] in set(names) - set(schema.names):
+            name = content["index_columns"][place] = index["name"]
+            types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+            content["columns"].append({"name": name, "field_name": name, **types})
+    return {**schema.metadata, b"pandas": json.dumps(content).encode()}
+
+
+def _parquet(stream: IO[bytes], names: list[str], runs: list[Run]) -> None:
+    """A column that was read from Parquet is copied as an Arrow array, and so keeps its type."""
     with extras.needs("tables"):
         import pyarrow.parquet
 
-    held, arrays = list(rows), []
+    schema, fields, arrays = runs[0].schema, [], []
+    tables = [dict(zip(_unique(run.names), run.columns)) for run in runs]
     for name in names:
-        values = [None if is_missing(value := row.get(name)) else value for row in held]
-        try:
-            arrays.append(pyarrow.array(values))
-        except (pyarrow.ArrowException, OverflowError):  # a column of mixed types becomes text
-            arrays.append(pyarrow.array([None if v is None else str(_flat(v)) for v in values]))
+        parts = [table.get(name, [None] * len(run.numbers)) for table, run in zip(tables, runs)]
+        typed = {part.type for part in parts if hasattr(part, "type")} - {pyarrow.null()}
+        if (
+            all(hasattr(p, "type") or not any(c is not None for c in p) for p in parts)
+            and len(typed) == 1
+        ):
+            (kind,) = typed
+            arrays.append(
+                pyarrow.chunked_array(
+                    [
+                        p if getattr(p, "type", 0) == kind else pyarrow.nulls(len(p), kind)
+                        for p in parts
+                    ]
+                )
+            )
+        else:
+            arrays.append(_arrow_array([cell for part in parts for cell in cells_of(part)]))
+        extra = schema.field(name).metadata if schema and schema.names.count(name) == 1 else None
+        fields.append(
+            pyarrow.field(output.without_surrogates(name), arrays[-1].type, metadata=extra)
+        )
+    metadata = _pandas_metadata(schema, names) if schema else None
     whole = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.table(arrays, names), whole)
+    pyarrow.parquet.write_table(
+        pyarrow.table(arrays, schema=pyarrow.schema(fields, metadata)), whole
+    )
     stream.write(whole.getbuffer())
 
 
@@ -93,10 +144,12 @@ def _workbook(stream: IO[bytes], names: list[str], rows: Iterable[Row]) -> None:
     sheet = book.create_sheet()
 
     def cell(value: Any) -> Any:
-        if isinstance(value, datetime.date) and not getattr(value, "tzinfo", None):
+        if isinstance(value, (datetime.date, datetime.time)) and not getattr(value, "tzinfo", None):
             return value
         value = _flat(value)
-        if isinstance(value, int) and abs(value) >= _EXACT_IN_A_SHEET:
+        if isinstance(value, (int, float)) and abs(value) >= (
+            _EXACT_IN_A_SHEET if isinstance(value, int) else math.inf
+        ):
             value = str(value)
         if not isinstance(value, str) or not value:
             return None if value == "" else value
@@ -119,30 +172,35 @@ def _workbook(stream: IO[bytes], names: list[str], rows: Iterable[Row]) -> None:
     stream.write(whole.getbuffer())
 
 
-@contextlib.contextmanager
-def _set_aside(rows: Iterable[Row]) -> Iterator[tuple[list[str], Iterator[Row]]]:
-    """Yield every column's name, and the rows again: a later row may have one more."""
-    names: dict[str, Any] = {}
-    count = 0
-    with tempfile.TemporaryFile() as scratch:
-        for row in rows:
-            names.update(row)
-            pickle.dump(row, scratch)
-            count += 1
-        scratch.seek(0)
-        yield list(names), (pickle.load(scratch) for _ in range(count))
+def _unique(names: list[str]) -> list[str]:
+    """A column with no name of its own gets its number."""
+    unique: dict[str, None] = {}
+    for number, name in enumerate(names, 1):
+        unique[name if name and name not in unique else f"{name} {number}".strip()] = None
+    return list(unique)
 
 
-def write(target: str, rows: Iterable[Row], last: Sequence[str] = ()) -> None:
-    """The columns in `last` come after all the others."""
-    suffix = format_suffix(target)
-    with _set_aside(rows) as (found, again), files.writing(target) as stream:
-        names = [*(name for name in found if name not in last), *last]
+def _rows(runs: Iterable[Run]) -> Iterator[Row]:
+    for run in runs:
+        refuse_periods("the table", run.schema or ())
+        names = _unique(run.names)
+        for cells in zip(*map(cells_of, run.columns)):
+            yield {name: cell for name, cell in zip(names, cells) if cell is not ABSENT}
+
+
+def write(target: str, read: Callable[[], Iterable[Run]], last: Sequence[str] = ()) -> None:
+    """The rows are `read` twice, since a later one may have another column. `last` come last."""
+    suffix, found = (
+        format_suffix(target),
+        dict.fromkeys(n for run in read() for n in _unique(run.names)),
+    )
+    names = [*(name for name in found if name not in last), *last]
+    with files.writing(target) as stream:
         if suffix in (".csv", ".tsv"):
-            _delimited(stream, names, again, "," if suffix == ".csv" else "\t")
+            _delimited(stream, names, _rows(read()), "," if suffix == ".csv" else "\t")
         elif suffix in (".jsonl", ".json"):
-            _json(stream, again, is_array=suffix == ".json")
+            _json(stream, _rows(read()), is_array=suffix == ".json")
         elif suffix == ".parquet":
-            _parquet(stream, names, again)
+            _parquet(stream, names, list(read()))
         else:
-            _workbook(stream, names, again)
+            _workbook(stream, names, _rows(read()))

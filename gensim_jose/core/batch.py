@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,6 +126,9 @@ class Batch:
             self.tags[spans(self.tag_offsets[owner], tag_counts)],
             offsets_of(tag_counts),
         )
+
+
+Batches = Generator[Batch, None, None]
 
 
 def cut_points(lengths: Indices, size: int, already: int = 0) -> Indices:

@@ -21,6 +21,11 @@ Tagged = tuple[Words, Sequence[Hashable]]
 MaybeTagged = tuple[Words, Optional[Sequence[Hashable]]]
 
 _DOCUMENTS_TO_JUDGE = 16
+NEEDS_TOKENS = (
+    "a document must be a list of strings, not a single string: this model has seen tokens, and "
+    "cannot know how they were split. Split new text in the same way, or make the model with "
+    "tokenizer=."
+)
 
 
 def refuse_non_corpus(documents: Any) -> None:
@@ -85,11 +90,7 @@ class DocumentPass:
 
     def _tokenizer_in_use(self) -> str:
         if self._tokenizer is None:
-            raise TypeError(
-                "a document must be a list of strings, not a single string: this model has seen "
-                "tokens, and cannot know how they were split. Split new text in the same way, or "
-                "make the model with tokenizer=."
-            )
+            raise TypeError(NEEDS_TOKENS)
         self._notes.tokenizer = self._tokenizer
         return self._tokenizer
 
@@ -116,8 +117,11 @@ class DocumentPass:
 
     def _each(self, needs_tags: bool = True) -> Iterator[MaybeTagged]:
         if isinstance(self._documents, TableCorpus):
-            tokenizer = self._tokenizer_in_use()
-            yield from self._documents.reader.documents(tokenizer, self._notes, self._temp_dir)
+            split = tokenizer_named(self._tokenizer_in_use())
+            for run in self._documents.reader.noting(self._notes, self._temp_dir):
+                yield from zip(
+                    map(split, run.texts), zip(run.ids) if run.ids else itertools.repeat(None)
+                )
             return
         number, tagged_texts = -1, 0
         for number, document in enumerate(self._documents):

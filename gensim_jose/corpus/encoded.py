@@ -22,7 +22,7 @@ from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.readers import Reader, Reading, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
-from gensim_jose.storage import atomic, files, kinds, windows
+from gensim_jose.storage import atomic, files, kinds, plain, windows
 from gensim_jose.storage.locations import (
     Location,
     TransportParams,
@@ -112,11 +112,7 @@ def _read_index(stream: IO[bytes], name: str) -> dict[str, Any]:
     if len(header) < _HEADER.size or not header.startswith(_MAGIC):
         raise ValueError(f"{name} is not an encoded corpus; make one with EncodedCorpus.build")
     version = _HEADER.unpack(header)[1]
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"{name} has format version {version}, newer than this release reads "
-            f"({FORMAT_VERSION}); upgrade gensim-jose"
-        )
+    plain.check_version(name, version, FORMAT_VERSION)
     end = stream.seek(-_FOOTER.size, os.SEEK_END)
     start = min(_FOOTER.unpack(stream.read())[0], end)
     stream.seek(start)
@@ -161,7 +157,7 @@ class EncodedCorpus:
     def __init__(self, path: Location) -> None:
         self._path = self._local(path).absolute()
         with contextlib.ExitStack() as on_error:
-            stream = on_error.enter_context(windows.open_to_read(self._path))
+            stream = on_error.enter_context(windows.open_file(self._path))
             index = _read_index(stream, os.fspath(path))
             notes = Notes(**{name: index[name] for name in _NOTES if name in index})
             self.contents = Contents.of(stream, index, os.fspath(path), notes, False)
@@ -206,7 +202,7 @@ class EncodedCorpus:
         kinds.refuse_other_kind(target, kinds.ENCODED_CORPUS)
         for source in getattr(getattr(documents, "reader", reader), "locations", ()):
             refuse_overwriting(source, target)
-        with atomic.replacing(target) as stream:
+        with atomic.replacing(target) as new, open(new, "wb") as stream:
             stream.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
             index = _as_json(_encode(reader, Lexicon(), stream))
             footer = _FOOTER.pack(stream.tell())

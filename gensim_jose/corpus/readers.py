@@ -3,39 +3,37 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import logging
 import os
-import re
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, cast
 
 import numpy as np
 
 from gensim_jose.core import arguments
-from gensim_jose.core.batch import Batch, offsets_of
-from gensim_jose.core.parallel import map_ahead
-from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
+from gensim_jose.core.batch import Batch, Batches
+from gensim_jose.corpus.documents import NEEDS_TOKENS, DocumentPass, refuse_non_corpus
 from gensim_jose.corpus.hashing import hash_documents
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.scanning import Scanned, Translator
+from gensim_jose.corpus.notes import Notes, preview_of
+from gensim_jose.corpus.scanning import Chunk, Observer, scan_lines
 from gensim_jose.corpus.tables.corpus import TableCorpus
-from gensim_jose.corpus.tables.records import Records
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, spaced_lines, split_words, tokenizer_named
-from gensim_jose.storage import text
+from gensim_jose.corpus.tokenizers import (
+    FOR_RAW_TEXT,
+    Tokenizer,
+    spaced_lines,
+    split_words,
+    tokenizer_named,
+)
+from gensim_jose.storage import files, text
 from gensim_jose.storage.formats import looks_like_table, table_format
-from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
+from gensim_jose.storage.locations import Location, TransportParams, display_name
 
 logger = logging.getLogger(__name__)
 
-# Called with each document's words, in order.
-Observer = Callable[[Sequence[Any]], None]
-Batches = Generator[Batch, None, None]
-
 _BATCH_ITEMS = 1 << 15
-_RUN_CHARACTERS = 1 << 20
-# Merging the chunks' words is serial, and keeps up with about this many scanners.
-_MAX_SCANNERS = 4
 
 
 class Reader(Protocol):
@@ -109,133 +107,138 @@ class DocumentReader:
             yield encoded()
 
 
-@dataclass(frozen=True)
-class TableReader:
-    """Reads a table as ``DocumentReader`` would, but makes no string for each of its tokens."""
-
-    table: TableCorpus
-    reading: Reading
-
-    def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        tokenizer, notes = self.reading.raw_tokenizer, lexicon.notes
-        if observe or tokenizer is None or tokenizer_named(tokenizer) is str.split:
-            yield from DocumentReader(self.table, self.reading).read(lexicon, observe)
-            return
-        notes.tokenizer, split = tokenizer, tokenizer_named(tokenizer)
-        translator, done = Translator(lexicon, self.reading.keeps_tags), 0
-        for texts, keys in _gathered(self.table.reader.texts(split, notes, self.reading.temp_dir)):
-            scanned = Scanned.of(spaced_lines([*texts, ""], split), self.table.reader.name)
-            numbers = np.arange(len(texts) + 1, dtype=np.int64)
-            notes.is_untagged = not notes.has_ids
-            tags = lexicon.encode_tags(keys) if notes.has_ids else done + numbers[:-1]
-            offsets = np.append(0, scanned.line_ends)
-            yield Batch(translator.tokens(scanned, done + 1), offsets, tags, numbers).in_pieces()
-            done += len(texts)
-
-
-def _gathered(runs: Iterable[Records]) -> Iterator[tuple[list[str], list[Hashable]]]:
-    """Yield about a megabyte of texts at a time, with their ids."""
-    texts: list[str] = []
-    keys: list[Hashable] = []
-    size = 0
-    for run in runs:
-        texts += run.texts
-        keys += run.keys or ()
-        size += sum(map(len, run.texts)) + 16 * len(run.texts)
-        if size >= _RUN_CHARACTERS:
-            yield texts, keys
-            texts, keys, size = [], [], 0
-    if texts:
-        yield texts, keys
-
-
 def warn_if_table(location: Location, first_line: str = "") -> None:
     if kind := table_format(location) or looks_like_table(first_line):
         logger.warning(
             "%s looks like a table (%s), but each whole line is read as a document. To use one "
-            "column, pass it as a TableCorpus, or use the command gensim-jose train.",
-            display_name(location),
-            kind,
-        )
+            "column, pass it as a TableCorpus, or give the command --format %s.",
+            display_name(location), kind, kind,
+        )  # fmt: skip
 
 
+def _spaced(
+    chunks: Iterable[bytes],
+    name: str,
+    line: int,
+    split: Tokenizer,
+    previews: list[str] | None = None,
+) -> Iterator[Chunk]:
+    """Cut text between words, and put spaces between the tokenizer's tokens."""
+    is_within_line = False
+    # No cut keeps both the pairs and the single characters, so one of those repeats.
+    for chunk in text.cut_between_words(chunks, None if split is str.split else split_words):
+        if previews is not None:
+            lines = chunk.decode(errors="replace").removesuffix("\n").split("\n")
+            previews += map(preview_of, lines[is_within_line:])
+            is_within_line = not chunk.endswith(b"\n")
+        if split is not str.split:
+            with contextlib.suppress(UnicodeDecodeError):  # the scanner reports it, with its line
+                chunk = spaced_lines(chunk.decode().split("\n"), split)
+        yield Chunk(name, line, chunk)
+        line += chunk.count(b"\n")
+
+
+@dataclass(frozen=True)
 class FileReader:
     """Reads text files. Each line is a document, tagged with its number across all files."""
 
-    def __init__(
-        self, corpus_file: Any, reading: Reading | None = None, may_be_empty: bool = False
-    ) -> None:
-        is_many = isinstance(corpus_file, (list, tuple))
-        self.locations = list(corpus_file) if is_many else [corpus_file]
-        if not self.locations:
-            raise ValueError("corpus_file is an empty list; name at least one file")
+    locations: Sequence[Location]
+    reading: Reading = field(default_factory=Reading)
+    may_be_empty: bool = False
+    warns_of_tables: bool = True
+    keeps_previews: bool = False
+
+    def _chunks(self, notes: Notes) -> Iterator[Chunk]:
+        reading, split = self.reading, tokenizer_named(self.reading.tokenizer)
         for location in self.locations:
-            if not isinstance(location, (str, os.PathLike)):
-                raise TypeError(
-                    "corpus_file must be a path, a URL or a list of them, "
-                    f"not {type(location).__name__}"
-                )
-            if path := local_path(location):
-                path.stat()  # a missing last shard should not cost the reading of the others
-        reading = reading or Reading()
-        self._options = (reading.encoding, reading.transport_params, reading.temp_dir)
-        self._scanners = min(reading.workers, _MAX_SCANNERS)
-        self._tokenizer, self._split = reading.tokenizer, tokenizer_named(reading.tokenizer)
-        self._may_be_empty, self._notes_hashes = may_be_empty, reading.keeps_tags
-
-    def _chunks(self) -> Iterator[tuple[int, bytes]]:
-        for number, location in enumerate(self.locations):
-            # No cut keeps both the pairs and the single characters, so one of those repeats.
-            split = None if self._split is str.split else split_words
-            chunks = text.line_chunks(location, *self._options, split)
+            name = display_name(location)
+            chunks = text.utf8_chunks(location, reading.encoding, reading.transport_params)
             if first := next(chunks, b""):
-                warn_if_table(location, first[:4096].partition(b"\n")[0].decode(errors="ignore"))
-                yield number, first
-                yield from ((number, chunk) for chunk in chunks)
+                if self.warns_of_tables:
+                    warn_if_table(location, first[:4096].split(b"\n")[0].decode(errors="ignore"))
+                yield from _spaced(itertools.chain([first], chunks), name, 1, split, notes.previews)
             elif len(self.locations) > 1:
-                logger.warning("%s is empty", display_name(location))
-
-    def _scan(self, item: tuple[int, bytes]) -> tuple[int, Scanned]:
-        number, chunk = item
-        if self._split is not str.split:
-            with contextlib.suppress(UnicodeDecodeError):  # reported later, with its line
-                chunk = spaced_lines(chunk.decode().split("\n"), self._split)
-        return number, Scanned.of(chunk, display_name(self.locations[number]))
+                logger.warning("%s is empty", name)
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        unfinished = np.empty(0, np.int32)  # the tail of a line that goes on in the next chunk
-        line = total = 0
-        lexicon.notes.tokenizer, lexicon.notes.is_untagged = self._tokenizer, True
-        translator = Translator(lexicon, self._notes_hashes)
-        first_lines: dict[int, int] = {}
-        with contextlib.closing(map_ahead(self._scan, self._chunks(), self._scanners)) as scans:
-            for number, scanned in scans:
-                first_line = first_lines.setdefault(number, line)
-                tokens = translator.tokens(scanned, line - first_line + 1)
-                if observe:
-                    for match in re.finditer(rb"[^\n]+", scanned.chunk):
-                        observe(match[0].decode().split())
-                ends = scanned.line_ends + len(unfinished)
-                if len(unfinished):
-                    tokens = np.concatenate([unfinished, tokens])
-                numbers = np.arange(len(ends) + 2, dtype=np.int64)
-                lengths = np.diff(ends, prepend=0, append=len(tokens))
-                batch = Batch(tokens, offsets_of(lengths), line + numbers[:-1], numbers).in_pieces()
-                yield batch.slice(0, len(batch) - 1)
-                unfinished = batch.tokens[batch.offsets[-2] :]
-                line += len(ends)
-                total += len(scanned.tokens)
-        if not total and not self._may_be_empty:
+        notes, reading, has_words = lexicon.notes, self.reading, self.may_be_empty
+        files.check_present(self.locations)
+        notes.tokenizer, notes.is_untagged = reading.tokenizer, True
+        notes.previews = [] if self.keeps_previews and notes.are_wanted else None
+        chunks = self._chunks(notes)
+        with contextlib.closing(
+            scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
+        ) as batches:
+            for batch in batches:
+                has_words |= len(batch.tokens) > 0
+                yield batch
+        if not has_words:
             names = ", ".join(map(display_name, self.locations[:3]))
             raise ValueError(f"{names} is empty: it holds no words. Write one document a line.")
 
 
-def reader_for(documents: object, corpus_file: object, reading: Reading) -> Reader:
+@dataclass(frozen=True)
+class TableReader:
+    """Reads a table as ``DocumentReader`` would, but makes no string for each of its tokens."""
+
+    corpus: TableCorpus
+    reading: Reading
+
+    def _chunks(self, lexicon: Lexicon, split: Tokenizer) -> Iterator[Chunk]:
+        """Each text becomes a line. Short ones are gathered, and a long one is cut."""
+        held, size = [], 0
+        for run in self.corpus.reader.noting(lexicon.notes, self.reading.temp_dir):
+            if run.ids:
+                lexicon.encode_tags(run.ids)
+            name, is_long = run.part.name, 4 * max(map(len, run.texts)) > text.MAX_TOKEN_BYTES
+            if not is_long:
+                held.append(spaced_lines([*run.texts, ""], split))
+                size += len(held[-1])
+            if is_long or size >= text.CHUNK_BYTES:
+                yield Chunk(name, 1, b"".join(held))
+                held, size = [], 0
+            for number, long in zip(run.run.numbers, run.texts if is_long else ()):
+                starts = range(0, len(long), text.CHUNK_BYTES)
+                pieces = (long[n : n + text.CHUNK_BYTES].replace("\n", " ") for n in starts)
+                encoded = (piece.encode(errors="replace") for piece in pieces)
+                yield from _spaced(itertools.chain(encoded, [b"\n"]), name, number, split)
+        yield Chunk("", 1, b"".join(held))
+
+    def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
+        table, reading, notes = self.corpus.reader, self.reading, lexicon.notes
+        if (tokenizer := reading.raw_tokenizer) is None:
+            raise TypeError(NEEDS_TOKENS)
+        if locations := table.files_of_lines():
+            reading = replace(reading, tokenizer=tokenizer, encoding=table.layout.encoding)
+            reader = FileReader(
+                locations, reading, False, not table.layout.format, table.keeps_previews
+            )
+            notes.table_options = table.options()
+            yield from reader.read(lexicon, observe)
+            return
+        notes.tokenizer, chunks = tokenizer, self._chunks(lexicon, tokenizer_named(tokenizer))
+        with contextlib.closing(
+            scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
+        ) as batches:
+            for batch in batches:  # the lexicon has coded the ids as -1, -2 and so on
+                yield replace(batch, tags=-1 - batch.tags) if notes.has_ids else batch
+        notes.is_untagged = not notes.has_ids
+
+
+def reader_for(documents: object, corpus_file: Any, reading: Reading) -> Reader:
     """Return the reader for whichever of the two was given."""
     if (documents is None) == (corpus_file is None):
         raise TypeError("give either the documents or a corpus_file, not both or neither")
     if corpus_file is not None:
-        return FileReader(corpus_file, reading)
+        locations = list(corpus_file) if isinstance(corpus_file, (list, tuple)) else [corpus_file]
+        if not locations:
+            raise ValueError("corpus_file is an empty list; name at least one file")
+        if not all(isinstance(each, (str, os.PathLike)) for each in locations):
+            raise TypeError(
+                f"corpus_file must be a path, a URL or a list of them, "
+                f"not {type(corpus_file).__name__}"
+            )
+        return FileReader(locations, reading)
     if isinstance(documents, TableCorpus):
         return TableReader(documents, reading)
     refuse_non_corpus(documents)

@@ -1,77 +1,95 @@
-"""From chunks of spaced UTF-8 text to a lexicon's numbers, through the compiled scanner."""
+"""From chunks of spaced UTF-8 text to batches of token ids, through the compiled scanner."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gensim_jose.core.batch import Hashes, Indices, Tokens
+from gensim_jose.core.batch import Batch, Batches, Indices, Tokens, offsets_of
+from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.hashing import EMPTY_HASH, hash_documents, hash_words
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanner import SeenWords, scan
 from gensim_jose.storage import text
 
+# Called with each document's words, in order.
+Observer = Callable[[Sequence[Any]], None]
+
 # Bounds the table that spares the lexicon a look-up of every chunk's common words.
 _SEEN_WORDS = 400_000
+# Merging the chunks' words is serial, and keeps up with about this many scanners.
+_MAX_SCANNERS = 4
 
 
-@dataclass(frozen=True)
-class Scanned:
-    name: str
-    chunk: bytes
-    words: bytes
+class Chunk(NamedTuple):
+    """Lines of words with spaces between them. The last line may go on in the next chunk."""
+
+    file_name: str
+    first_line: int
+    data: bytes
+
+
+class _Scanned(NamedTuple):
+    chunk: Chunk
+    words: bytes  # the chunk's distinct words, one a line
     counts: Indices
-    tokens: Tokens
+    tokens: Tokens  # as indices of those words
     line_ends: Indices
 
-    @classmethod
-    def of(cls, chunk: bytes, name: str) -> Scanned:
-        return cls(name, chunk, *scan(chunk))
-
-    def decode(self, words: bytes, places: Indices, first_line: int) -> list[str]:
-        """Decode some of the distinct words, which hold every byte that is not space."""
+    def decode(self, words: bytes, places: Indices) -> list[str]:
+        """Decode the distinct words at `places`, or say in which line one is at fault."""
         ends = np.flatnonzero(np.frombuffer(words, np.uint8) == ord("\n"))
-        too_long = np.flatnonzero(np.diff(ends, prepend=-1) > text.MAX_TOKEN_BYTES + 1)
-        if len(too_long):
-            raise text.token_too_long(self.name, first_line + self._line_of(places[too_long[0]]))
+        for long in np.flatnonzero(np.diff(ends, prepend=-1) > text.MAX_TOKEN_BYTES + 1):
+            raise ValueError(
+                f"{self.chunk.file_name}, line {self._line_of(places[long])}: a token is longer "
+                f"than the limit of {text.MAX_TOKEN_BYTES:,} bytes. Separate the words with spaces."
+            )
         try:
             return words.decode().split("\n")[:-1]
         except UnicodeDecodeError as error:
-            place = places[words.count(b"\n", 0, error.start)]
-            raise text.undecodable(self.name, first_line + self._line_of(place), error) from None
+            line = self._line_of(places[words.count(b"\n", 0, error.start)])
+            raise text.undecodable(self.chunk.file_name, line, error) from None
 
     def _line_of(self, word: int) -> int:
-        return int(np.searchsorted(self.line_ends, np.argmax(self.tokens == word), side="right"))
+        first_token = np.argmax(self.tokens == word)
+        return self.chunk.first_line + int(np.searchsorted(self.line_ends, first_token, "right"))
 
 
-class Translator:
-    """Turns each chunk's own word numbers into a lexicon's, and can note each line's hash."""
-
-    def __init__(self, lexicon: Lexicon, notes_hashes: bool) -> None:
-        self._lexicon, self._notes_hashes = lexicon, notes_hashes
-        self._unfinished_line = EMPTY_HASH
-        self._forget()
-
-    def _forget(self) -> None:
-        self._seen, self._ids = SeenWords(), np.empty(0, np.int32)
-        self._hashes: Hashes = np.empty(0, np.int64)
-
-    def tokens(self, scanned: Scanned, first_line: int) -> Tokens:
-        if len(self._ids) > _SEEN_WORDS:
-            self._forget()
-        numbers, new_words = self._seen.add(scanned.words)
-        words = scanned.decode(new_words, np.flatnonzero(numbers >= len(self._ids)), first_line)
-        self._ids = np.concatenate([self._ids, self._lexicon.number_words(words)])
-        ids = self._ids.take(numbers)
-        self._lexicon.count(ids, scanned.counts)
-        if self._notes_hashes:
-            self._hashes = np.concatenate([self._hashes, hash_words(words)])
-            self._note_lines(self._hashes.take(numbers).take(scanned.tokens), scanned.line_ends)
-        return ids.take(scanned.tokens)
-
-    def _note_lines(self, token_hashes: Hashes, line_ends: Indices) -> None:
-        offsets = np.concatenate([[0], line_ends, [len(token_hashes)]], dtype=np.int64)
-        hashes = hash_documents(token_hashes, offsets, self._unfinished_line)
-        self._lexicon.notes.hashes.append(hashes[:-1])
-        self._unfinished_line = hashes[-1]
+def scan_lines(
+    chunks: Iterable[Chunk],
+    lexicon: Lexicon,
+    workers: int,
+    notes_hashes: bool,
+    observe: Observer | None,
+) -> Batches:
+    """Yield each line as a document, tagged with its number. Its hash goes into the notes."""
+    seen, ids, hashes = SeenWords(), np.empty(0, np.int32), np.empty(0, np.int64)
+    line, unfinished, unfinished_hash = 0, np.empty(0, np.int32), EMPTY_HASH
+    scans = map_ahead(lambda c: _Scanned(c, *scan(c.data)), chunks, min(workers, _MAX_SCANNERS))
+    with contextlib.closing(scans):
+        for scanned in scans:
+            if len(ids) > _SEEN_WORDS:
+                seen, ids, hashes = SeenWords(), ids[:0], hashes[:0]
+            numbers, new_words = seen.add(scanned.words)
+            words = scanned.decode(new_words, np.flatnonzero(numbers >= len(ids)))
+            ids = np.concatenate([ids, lexicon.number_words(words)])
+            lexicon.count(ids.take(numbers), scanned.counts)
+            bounds = np.concatenate([[0], scanned.line_ends, [len(scanned.tokens)]], dtype=np.int64)
+            if notes_hashes:
+                hashes = np.concatenate([hashes, hash_words(words)])
+                of_tokens = hashes.take(numbers).take(scanned.tokens)
+                of_lines = hash_documents(of_tokens, bounds, unfinished_hash)
+                lexicon.notes.hashes.append(of_lines[:-1])
+                unfinished_hash = of_lines[-1]
+            for match in re.finditer(rb"[^\n]+", scanned.chunk.data) if observe else ():
+                observe(match[0].decode().split())  # type: ignore[misc]
+            tokens = np.concatenate([unfinished, ids.take(numbers).take(scanned.tokens)])
+            lengths, steps = np.diff(bounds), np.arange(len(bounds), dtype=np.int64)
+            lengths[0] += len(unfinished)
+            batch = Batch(tokens, offsets_of(lengths), line + steps[:-1], steps).in_pieces()
+            yield batch.slice(0, len(batch) - 1)
+            unfinished, line = batch.tokens[batch.offsets[-2] :], line + len(scanned.line_ends)

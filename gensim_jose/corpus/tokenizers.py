@@ -75,7 +75,9 @@ def split_words_and_characters(text: str) -> list[str]:
 
 
 def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
-    """Return a line of UTF-8 for each text, with spaces between its words. Not for "spaces"."""
+    """Return a line of UTF-8 for each text, with spaces between its words."""
+    if split is str.split:
+        return "\n".join([text.replace("\n", " ") for text in texts]).encode(errors="replace")
     lines = [t.replace("\n", " ") if t.isascii() else " ".join(split(t)) for t in texts]
     return "\n".join(lines).encode().translate(_FOLDING_OF_LINES)
 

@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Batch, Floats, Hashes, Indices, regroup
+from gensim_jose.core.batch import Batch, Batches, Floats, Hashes, Indices, regroup
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.census import take_census
 from gensim_jose.corpus.encoded import TemporaryCorpus
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.readers import Batches, DocumentReader, FileReader, Observer, Reading
+from gensim_jose.corpus.readers import DocumentReader, FileReader, Reading
+from gensim_jose.corpus.scanning import Observer
 from gensim_jose.distributed import dealing, merging
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
 from gensim_jose.distributed.merging import Rows
@@ -74,7 +75,7 @@ class Worker:
 
     def _reader(self, location: str, wants_hashes: bool = False) -> FileReader:
         return FileReader(
-            location, replace(self.reading, keeps_tags=wants_hashes), may_be_empty=True
+            [location], replace(self.reading, keeps_tags=wants_hashes), may_be_empty=True
         )
 
     def ready(self) -> None:

@@ -27,7 +27,7 @@ REMOVED = -1
 # A kept column with one of these names is stored under another.
 _OWN_ATTRIBUTES = (
     "word_count", "doc_count", "is_wordless", "is_label", "count", "is_finished", "is_in_pass",
-    "word_familiarity", "word_novelty",
+    "is_inferred", "word_familiarity", "word_novelty",
 )  # fmt: skip
 
 
@@ -50,12 +50,14 @@ class DocumentRows(Vectors):
     kept_columns: tuple[str, ...] = ()
     # Of training in chunks: how many calls this pass has had, and the rows of one in the last pass.
     chunks_in_pass = chunk_size = 0
+    last_chunk: tuple[int, int, int] | None = None  # its first row, last row and number of rows
     # While a run's documents are shown finished: its first row, and the vectors to go on from.
     unfinished_vectors: tuple[int, Floats] | None = None
 
     IDENTITY: ClassVar = (
         "serials", "hashes", "next_serial", "next_number", "removed", "previews", "table_options",
         "linked_files", "kept_columns", "chunks_in_pass", "chunk_size", "unfinished_vectors",
+        "last_chunk",
     )  # fmt: skip
 
     # Tags
@@ -157,6 +159,11 @@ class DocumentRows(Vectors):
     def is_in_pass(self) -> Mask:
         """Marks those that have had their turn in a pass that comes in chunks."""
         return self._attribute("is_in_pass", bool)
+
+    @property
+    def is_inferred(self) -> Mask:
+        """Marks those that were added with a vector, and have not been trained since."""
+        return self._attribute("is_inferred", bool)
 
     @property
     def is_document(self) -> Mask:

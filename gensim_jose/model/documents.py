@@ -21,7 +21,7 @@ from gensim_jose.model.document_rows import PADDING, REMOVED, DocumentRows
 from gensim_jose.model.keyed_vectors import CHANGING, is_int, lengths_of
 
 _ATTRIBUTES = {"word_count": np.int64, "doc_count": np.int64} | dict.fromkeys(
-    ("is_wordless", "is_label", "is_finished", "is_in_pass"), bool
+    ("is_wordless", "is_label", "is_finished", "is_in_pass", "is_inferred"), bool
 )
 
 
@@ -210,10 +210,12 @@ class Documents(DocumentRows):
             self.catch_up()
             if not len(tags):
                 return np.empty(0, np.int64)
+            self.chunk_size = 0  # any pass in chunks was over other documents
             plan = placement.plan(self, tags, are_ids, may_move=not self._training_threads())
             values: dict[str, NDArray[Any]] = {"vectors": new.vectors, "hashes": new.hashes}
             values |= {f".{name}": getattr(new, name) for name in NewRows._fields[2:]}
             values[".is_finished"] = ~(new.is_wordless | new.is_label)  # else they await training
+            values[".is_inferred"] = ~new.is_wordless
             values["serials"] = self._take_serials(len(tags))
             if plan.rows.min() >= len(self):
                 self._append(plan, values)

@@ -231,6 +231,18 @@ class Vectors(KeyedVectors):
     def lengths(self) -> NDArray[Any]:
         return cast("NDArray[Any]", self.view().norms)
 
+    def init_sims(self, replace: bool = False) -> None:
+        """gensim's own ``most_similar_cosmul`` calls this, and so would warn of its deprecation."""
+        if replace:
+            super().init_sims(replace)
+        self.fill_norms()
+
+    @staticmethod
+    def cosine_similarities(vector_1: Floats, vectors_all: Floats) -> Floats:
+        """As in gensim, but a vector of zeros gives 0 and not NaN."""
+        lengths = lengths_of(np.atleast_2d(vector_1)) * lengths_of(np.asarray(vectors_all))
+        return cast("Floats", np.dot(vectors_all, vector_1) / lengths)
+
     most_similar = _on_a_view(KeyedVectors.most_similar)
     most_similar_cosmul = _on_a_view(KeyedVectors.most_similar_cosmul)
     closer_than = _on_a_view(KeyedVectors.closer_than)

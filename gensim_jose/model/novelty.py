@@ -11,9 +11,13 @@ from gensim_jose.core.batch import Batch, Floats, Numbers, offsets_of
 _PRIOR_DOCUMENTS = 2
 
 
-def familiarity(batch: Batch) -> Floats:
-    """Return the share of each text's tokens that are known, counting three extra known ones."""
-    unknown = np.diff(np.searchsorted(np.flatnonzero(batch.tokens < 0), batch.offsets))
+def familiarity(batch: Batch, words: int | None = None) -> Floats:
+    """Return the share of each text's tokens that are known, counting three extra known ones.
+
+    Given a number of `words`, only the first so many count as known.
+    """
+    is_unknown = batch.tokens < 0 if words is None else (batch.tokens < 0) | (batch.tokens >= words)
+    unknown = np.diff(np.searchsorted(np.flatnonzero(is_unknown), batch.offsets))
     return np.asarray(1 - unknown / (batch.lengths + 3), np.float32)
 
 

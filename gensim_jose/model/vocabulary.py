@@ -199,7 +199,11 @@ def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
         return matrix
 
     locks = np.asarray(getattr(wv, "vectors_lockf", 1))
-    if locks.shape == (old_words,) and old_words > 1:  # new words are not locked
+    if (
+        locks.size > 1 and (locks == 1).all()
+    ):  # as in gensim; it would free all words in this update
+        wv.vectors_lockf = np.ones(1, np.float32)
+    elif locks.shape == (old_words,) and old_words > 1:  # new words are not locked
         wv.vectors_lockf = np.pad(locks, (0, len(wv) - old_words), constant_values=1)
     wv.allocate_vecattrs()
     wv.vectors, embedding.contexts = map_ahead(grown, range(2), 2)

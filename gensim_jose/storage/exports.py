@@ -87,5 +87,5 @@ def save_keyed_vectors(
         with files.writing(target) as stream:
             pickle.dump(vectors, stream, PICKLE_PROTOCOL)
         return
-    with atomic.replacing_with_side_files(path) as made:
+    with atomic.replacing(path) as made:
         vectors.save(str(made), *args, **kwargs)

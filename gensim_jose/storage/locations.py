@@ -16,7 +16,8 @@ from gensim_jose.core.secrets import KEY_SCHEMES, URL_START, Url
 Location = Union[str, os.PathLike[str]]
 TransportParams = Optional[Mapping[str, Any]]
 
-_SPOILT_URL = re.compile(r"\s*[A-Za-z][\w+.-]+:[/\\](?=.*[@?])|\s+[A-Za-z][\w+.-]+://")
+# What becomes of a URL that passes through Path, or has a space before it.
+_BROKEN_URL = re.compile(r"\s*[A-Za-z][\w+.-]+:[/\\](?=.*[@?])|\s+[A-Za-z][\w+.-]+://")
 
 
 class StandardInput(os.PathLike[str]):
@@ -43,10 +44,10 @@ def local_path(location: Location) -> Path | None:
         return _path_of_file_url(text)
     if URL_START.match(text):
         return None
-    if (spoilt := _SPOILT_URL.match(text)) and not os.path.exists(text):
+    if (broken := _BROKEN_URL.match(text)) and not os.path.exists(text):
         raise ValueError(
-            f"a location that starts with {spoilt[0]!r} is a spoilt URL. Pass a URL as a string, "
-            "with no space before it: Path drops one of its slashes."
+            f"the location that starts with {broken[0]!r} is not a valid URL. Pass a URL as a "
+            "string with no space before it, and not as a Path, which drops one of its slashes."
         )
     return Path(text).expanduser()
 

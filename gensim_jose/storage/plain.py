@@ -149,8 +149,7 @@ def write_zip(stream: IO[bytes], kind: str, version: int, content: dict[str, Any
     arrays: dict[str, NDArray[Any]] = {}
     others: list[object] = []
     header = _encoded(kind, version, _as_json(content, "", arrays, others))
-    # Shown as unseekable, or a compressor would be asked to go back.
-    forward: Any = files.KeepOpen(stream)
+    forward: Any = files.Unseekable(stream)  # a compressor cannot go back
     with zipfile.ZipFile(forward, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), header)
         if others:
@@ -216,5 +215,5 @@ def reading_zip(
 ) -> Iterator[dict[str, Any]]:
     """As ``reading_json``."""
     name = display_name(location)
-    with files.seekable(location, params, None) as stream, naming_damage(name, kind):
+    with files.seekable(location, params) as stream, naming_damage(name, kind):
         yield read_zip(stream, name, kind, version)

@@ -1,12 +1,12 @@
-"""Remote files through smart_open, with the failures that it lets pass turned into errors."""
+"""Remote files through smart_open, with guards where it lets a cut transfer pass for whole."""
 
 from __future__ import annotations
 
 import contextlib
 import ftplib
-import io
 import os
 import posixpath
+import secrets
 import shutil
 import ssl
 import subprocess
@@ -16,11 +16,9 @@ from typing import IO, Any
 import smart_open
 import smart_open.ftp
 
-from gensim_jose.storage.locations import Location, TransportParams
+from gensim_jose.storage.locations import Location, TransportParams, extended
 
-# An upload to these writes into the old file. Elsewhere it takes its place once complete.
-_WRITTEN_IN_PLACE = ("ftp", "ftps", "sftp", "scp", "ssh", "webhdfs")
-_HDFS = ("hdfs", "viewfs")
+_FTP, _SSH, _HDFS = ("ftp", "ftps"), ("sftp", "scp", "ssh"), ("hdfs", "viewfs")
 _COPY_BYTES = 1 << 22
 
 
@@ -28,149 +26,134 @@ def _scheme(url: Location) -> str:
     return os.fspath(url).partition("://")[0]
 
 
-def writes_in_place(url: Location) -> bool:
-    return _scheme(url) in _WRITTEN_IN_PLACE
+def _path(url: Location) -> str:
+    return str(smart_open.parse_uri(os.fspath(url)).uri_path)
 
 
-def open_stored(url: Location, mode: str, params: TransportParams) -> Any:
-    """Open a file's bytes as they are stored. Each transport has a class of its own."""
+def _open(url: Location, mode: str, params: TransportParams) -> Any:
     if _scheme(url) in _HDFS and not shutil.which("hdfs"):
         raise OSError("the command hdfs is not on the PATH")
-    return smart_open.open(
-        os.fspath(url), mode, compression="disable", transport_params=dict(params or {})
-    )
+    options = {"compression": "disable", "transport_params": dict(params or {})}
+    return smart_open.open(os.fspath(url), mode, **options)
 
 
-def _confirm_ftp(stored: Any) -> None:
-    """The server says only on the control connection whether a transfer was whole."""
-    with contextlib.closing(stored.conn):
-        stored.orig_close()
-        if isinstance(stored.socket, ssl.SSLSocket):
-            with contextlib.suppress(OSError):  # the server may have hung up first
-                stored.socket.unwrap()
-        stored.socket.close()
-        stored.conn.voidresp()
-
-
-def _confirm_hdfs(process: subprocess.Popen[bytes]) -> None:
-    if status := process.wait():
+def _check_hdfs(process: subprocess.Popen[bytes] | None) -> None:
+    """smart_open 7, the last for Python 3.9, ignores the exit status."""
+    if process and (status := process.wait()):
         raise OSError(f"the command hdfs failed with exit status {status}")
 
 
-class Download(io.RawIOBase):
-    """Reads a remote file, and raises in place of an end that has come too early."""
-
-    def __init__(self, url: Location, stored: Any) -> None:
-        self._scheme, self._stored = _scheme(url), stored
-        self._has_ended = False
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = b"" if self._has_ended else self._stored.read(min(len(buffer), _COPY_BYTES))
-        if not data and not self._has_ended:
-            self._confirm()
-            self._has_ended = True
-        buffer[: len(data)] = data
-        return len(data)
-
-    def _confirm(self) -> None:
-        stored = self._stored
-        if self._scheme.startswith("ftp"):
-            _confirm_ftp(stored)
-        elif self._scheme in _HDFS:
-            _confirm_hdfs(stored._sub)  # noqa: SLF001 - smart_open 7.4 does not look
-        # smart_open resumes a broken S3 read but not an HTTP one, and under urllib3 1.x
-        # a response that ends early looks like the end of the file.
-        elif (promised := getattr(stored, "content_length", -1)) > 0 and stored.tell() < promised:
-            raise EOFError(f"the connection closed after {stored.tell()} of {promised} bytes")
+@contextlib.contextmanager
+def downloading(url: Location, params: TransportParams) -> Iterator[IO[bytes]]:
+    """If the block reads to the end of the stream, check that it was the end of the file."""
+    with _open(url, "rb", params) as stream:
+        yield stream
+        if stream.read(1):
+            return
+        if _scheme(url) in _FTP:  # only the control connection tells
+            if isinstance(stream.socket, ssl.SSLSocket):
+                with contextlib.suppress(OSError):
+                    stream.socket.unwrap()
+            stream.conn.voidresp()
+        elif _scheme(url) in _HDFS:
+            _check_hdfs(stream._sub)  # noqa: SLF001
+        elif (size := getattr(stream, "content_length", 0)) > 0 and stream.tell() < size:
+            raise EOFError(f"the connection closed after {stream.tell()} of {size} bytes")
 
 
-def upload(source: IO[bytes], url: Location, stored: Any) -> None:
-    """Copy into a file that ``open_stored`` opened, close it, and see that it arrived."""
-    process = stored._sub if _scheme(url) in _HDFS else None  # noqa: SLF001
-    with stored:
+@contextlib.contextmanager
+def _ftp_connection(url: Location, params: TransportParams) -> Iterator[ftplib.FTP]:
+    parts = smart_open.parse_uri(os.fspath(url))
+    options = smart_open.ftp.convert_transport_params_to_args(dict(params or {}))
+    if is_secure := parts.scheme == "ftps":
+        options["context"] = ssl.create_default_context()
+    with contextlib.closing((ftplib.FTP_TLS if is_secure else ftplib.FTP)(**options)) as ftp:
+        ftp.connect(parts.host, parts.port)
+        ftp.login(parts.user, parts.password)
+        if isinstance(ftp, ftplib.FTP_TLS):
+            ftp.prot_p()
+        yield ftp
+
+
+def _upload_by_ftp(source: IO[bytes], url: Location, ending: str, params: TransportParams) -> None:
+    """With no `ending` for a temporary name, append."""
+    with _ftp_connection(url, params) as ftp:
+        if not ending:
+            ftp.storbinary(f"APPE {_path(url)}", source)
+            return
         try:
-            shutil.copyfileobj(source, stored, _COPY_BYTES)
+            ftp.storbinary(f"STOR {_path(url)}{ending}", source)
+            ftp.rename(_path(url) + ending, _path(url))
+        except ftplib.all_errors:
+            with contextlib.suppress(*ftplib.all_errors), _ftp_connection(url, params) as other:
+                other.delete(_path(url) + ending)
+            raise
+
+
+def upload(source: IO[bytes], url: Location, mode: str, params: TransportParams) -> None:
+    """Object stores and HDFS commit only a whole upload. For FTP and SFTP, rename a whole copy."""
+    is_renamed = mode == "wb" and _scheme(url) in _FTP + _SSH
+    ending = f".{secrets.token_hex(4)}.partial" * is_renamed
+    if _scheme(url) in _FTP:
+        return _upload_by_ftp(source, url, ending, params)
+    if mode == "wb" and _scheme(url) == "webhdfs":
+        check_target(url, params)
+    with _open(extended(url, ending) if ending else url, mode, params) as stream:
+        process = getattr(stream, "_sub", None) if _scheme(url) in _HDFS else None
+        try:
+            shutil.copyfileobj(source, stream, _COPY_BYTES)
         except BaseException:
-            if process:  # smart_open 7.4 would let it commit the part
+            if process:  # or smart_open 7 would commit the part
                 process.kill()
             raise
-        if _scheme(url).startswith("ftp"):
-            _confirm_ftp(stored)
-    if process:
-        _confirm_hdfs(process)
+        if is_renamed:
+            stream.flush()
+            stream.sftp.posix_rename(_path(url) + ending, _path(url))
+    _check_hdfs(process)
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or getattr(error, "backend_error", None)
-
-
-def _status(error: BaseException) -> object:
-    """Return the HTTP status, wherever each client library keeps it."""
-    response = getattr(error, "response", None)
-    if isinstance(response, dict):  # boto3
-        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-    own = getattr(error, "status_code", None) or getattr(error, "code", None)
-    return own or getattr(response, "status_code", None)
-
-
-def kind_of(error: BaseException) -> type[OSError]:
+def error_type(error: BaseException | None) -> type[OSError]:
     """Say whether a transport's error means that a file is absent, forbidden or neither."""
-    for cause in _causes(error):
-        is_absent = (
-            isinstance(cause, FileNotFoundError)
-            or _status(cause) == 404
-            or type(cause).__name__ == "ResourceNotFoundError"  # Azure's may have no status
-            or (isinstance(cause, ftplib.error_perm) and str(cause).startswith("550"))
-        )
-        if is_absent:
+    while error is not None:
+        response = getattr(error, "response", None)
+        statuses = [getattr(error, "code", None)]
+        statuses += [getattr(each, "status_code", None) for each in (error, response)]
+        if isinstance(response, dict):  # boto3
+            statuses.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
+        is_absent = isinstance(error, ftplib.error_perm) and str(error).startswith("550")
+        if is_absent or 404 in statuses or type(error).__name__.endswith("NotFoundError"):
             return FileNotFoundError
-        if isinstance(cause, PermissionError) or _status(cause) == 403:
+        if isinstance(error, PermissionError) or 403 in statuses:
             return PermissionError
+        error = error.__cause__ or getattr(error, "backend_error", None)
     return OSError
 
 
-def hdfs_lacks(url: Location) -> bool:
-    """The command ends alike whatever went wrong, so only its words tell."""
+def is_absent_on_hdfs(url: Location) -> bool:
+    """The command's exit status is the same for every failure, so only its message tells."""
     if _scheme(url) not in _HDFS or not shutil.which("hdfs"):
         return False
-    command = ["hdfs", "dfs", "-cat", smart_open.parse_uri(os.fspath(url)).uri_path]
+    command = ["hdfs", "dfs", "-cat", _path(url)]
     result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     return b"No such file or directory" in result.stderr
 
 
-def _enter_ftp_folder(url: Location, params: TransportParams) -> None:
-    parts = smart_open.parse_uri(os.fspath(url))
-    options = smart_open.ftp.convert_transport_params_to_args(dict(params or {}))
-    if parts.scheme == "ftps":
-        connection: ftplib.FTP = ftplib.FTP_TLS(context=ssl.create_default_context(), **options)
-    else:
-        connection = ftplib.FTP(**options)
-    with contextlib.closing(connection):
-        connection.connect(parts.host, parts.port)
-        connection.login(parts.user, parts.password)
-        connection.cwd(posixpath.dirname(parts.uri_path))
-
-
-def try_target(url: Location, params: TransportParams) -> None:
-    """Raise if an upload is bound to fail. Nothing is changed."""
+def check_target(url: Location, params: TransportParams) -> None:
+    """Raise if an upload is bound to fail, or could cut the old file short. Nothing is changed."""
     if _scheme(url) in ("http", "https"):
         raise OSError("HTTP is read-only")
     if _scheme(url).startswith("s3"):
-        upload = open_stored(url, "wb", params)  # this begins a multipart upload
-        with contextlib.suppress(Exception):  # one may be allowed to write, and not to abandon
-            upload.terminate()
-        return
-    if _scheme(url).startswith("ftp"):
-        _enter_ftp_folder(url, params)
-        return
-    # Elsewhere, opening for writing may empty the file. Reading shows that the login works.
-    try:
-        open_stored(url, "rb", params).close()
-    except Exception as error:
-        if kind_of(error) is OSError:
-            raise
+        stream = _open(url, "wb", params)  # this begins a multipart upload
+        with contextlib.suppress(Exception):  # one may be allowed to write, but not to abandon
+            stream.terminate()
+    elif _scheme(url) in _FTP:
+        with _ftp_connection(url, params) as ftp:
+            ftp.cwd(posixpath.dirname(_path(url)))
+    else:
+        try:
+            with _open(url, "rb", params) as stream:  # reading shows that the login works
+                if _scheme(url) == "webhdfs" and stream.read(1):
+                    raise OSError("WebHDFS cannot replace a file safely; delete the old one first")
+        except Exception as error:
+            if error_type(error) is OSError:
+                raise

@@ -1,8 +1,7 @@
-"""Windows' rules for files. Elsewhere nothing here refuses or waits.
+"""Windows' rules for files. On other systems nothing here refuses or waits.
 
-Windows does not replace, rename or delete a file that any process has open or mapped, or that is
-read-only. A virus scanner, an indexer or a load has it open for a moment; a spreadsheet or a map,
-for good.
+Windows does not replace a file that is open, mapped or read-only. A virus scanner holds a file for
+only a moment, so it is worth waiting a little.
 """
 
 from __future__ import annotations
@@ -21,71 +20,48 @@ Result = TypeVar("Result")
 APPLIES = sys.platform == "win32"
 PATIENCE_SECONDS = 5.0
 
-# A colon would name a hidden stream within another file, and a last dot or space would be dropped.
-_BAD_NAMES = {
-    "with {!r} in it": re.compile(r'[<>:"|?*\x00-\x1f]'),
-    "that ends with {!r}": re.compile(r"[. ]$"),
-    "that starts as the device {!r}": re.compile(
-        r"(?i)^(CON|PRN|AUX|COM\d|LPT\d|NUL(?=\.))(?=$|\.)"
-    ),
-}
+# With such a name, the data would silently go to a device, a hidden stream or another file.
+_BAD_NAME = re.compile(r'(?i)[<>:"|?*\x00-\x1f]|[. ]$|^(CON|PRN|AUX|COM\d|LPT\d|NUL(?=\.))(?=$|\.)')
+_IN_USE = (
+    "Windows does not replace a file that is in use, or that is not yours to change. Close the "
+    "program or the object that has it open or mapped, or choose another name"
+)
 
 
-def patiently(action: Callable[[], Result]) -> Result:
-    """Try again, for a while, what Windows refuses because a file is in use."""
+def _retry(action: Callable[[], Result], path: Path, problem: str) -> Result:
+    if not APPLIES:
+        return action()
+    if path.is_dir():  # Windows would say "Permission denied"
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
             return action()
         except PermissionError:
-            if not APPLIES or time.monotonic() >= deadline:
-                raise
+            if time.monotonic() >= deadline:
+                raise PermissionError(errno.EACCES, problem, str(path)) from None
         time.sleep(0.005)
 
 
-def refuse_folder(path: Path) -> None:
-    """Windows would say "Permission denied"."""
-    if APPLIES and path.is_dir():
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
-
-
-def open_to_read(path: Path) -> IO[bytes]:
-    """A file cannot be opened at the moment that it is replaced."""
-    refuse_folder(path)
-    return patiently(lambda: open(path, "rb"))
-
-
-def _move(move: Callable[[Path, Path], None], new: Path, old: Path) -> None:
-    try:
-        patiently(lambda: move(new, old))
-    except PermissionError:
-        if not APPLIES:
-            raise
-        raise PermissionError(
-            errno.EACCES,
-            "Windows does not replace a file that is in use, or that is not yours to change. Close "
-            "the program or the object that has it open or mapped, or choose another name",
-            str(old),
-        ) from None
+def open_file(path: Path, mode: str = "rb") -> IO[bytes]:
+    """Open a file, even at the moment that another process replaces it."""
+    return _retry(lambda: open(path, mode), path, "Permission denied")
 
 
 def replace(new: Path, old: Path) -> None:
-    _move(os.replace, new, old)
+    _retry(lambda: os.replace(new, old), old, _IN_USE)
 
 
 def check_name(path: Path) -> None:
-    """Refuse what would be written somewhere else than in a file of this name."""
-    for kind, pattern in _BAD_NAMES.items():
-        if APPLIES and (found := pattern.search(path.name)):
-            problem = f"Windows allows no file name {kind.format(found[0])}; choose another"
-            raise OSError(errno.EINVAL, problem, str(path))
+    if APPLIES and (found := _BAD_NAME.search(path.name)):
+        problem = f"Windows allows no file name with {found[0]!r} in that place; choose another"
+        raise OSError(errno.EINVAL, problem, str(path))
 
 
 def check_replaceable(path: Path) -> None:
-    """Refuse now what `replace` would refuse later. Nothing is changed."""
-    check_name(path)
+    """Raise now what `replace` would raise later. Nothing is changed."""
     if APPLIES and path.is_file():
         if not os.access(path, os.W_OK):
             problem = "it is read-only; clear that attribute, or choose another name"
             raise PermissionError(errno.EACCES, problem, str(path))
-        _move(os.rename, path, path)
+        _retry(lambda: os.rename(path, path), path, _IN_USE)

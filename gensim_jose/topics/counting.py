@@ -31,6 +31,7 @@ def _groups(name: str, values: NDArray[Any], period: str | None, date_format: st
     """Return the values as a ``Categorical``. Periods in which nothing happened are there too."""
     if period is None:
         texts = [as_text(value).strip() or None for value in values]
+        texts = [text and text.encode(errors="replace").decode() for text in texts]  # for Arrow
         distinct = sorted(set(texts) - {None}, key=lambda text: _natural(str(text)))
         return pandas.Categorical(texts, distinct)
     frequency = PERIODS[arguments.choice("period", period, tuple(PERIODS))]

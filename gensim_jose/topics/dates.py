@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import datetime
+import math
 import re
-from collections.abc import Callable, Iterable
-
-import dateutil.parser
+from collections.abc import Iterable
 
 from gensim_jose.corpus.tables.cells import Value, as_text
 
 Day = datetime.date
 
 _TIME = r"(?:[T ,].*)?"
-_YEAR_FIRST = re.compile(rf"([12]\d{{3}})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?)日?|月)?)?{_TIME}")
+_YEAR_FIRST = re.compile(
+    rf"([12]\d{{3}})[-/.年년] ?(\d\d?)(?:[-/.月월] ?(\d\d?)[.日일]?|[.月월])?{_TIME}"
+)
 _COMPACT = re.compile(rf"([12]\d{{3}})(\d\d)(\d\d){_TIME}")
 _YEAR_LAST = re.compile(rf"(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?([12]\d{{3}}){_TIME}")
-_MONTH = re.compile(r"(?i)(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = re.compile(rf"(?i)(?<![a-z])({'|'.join(_MONTHS)})")
 _NO_DATE = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
-_EPOCHS = {
-    "unix": (datetime.datetime(1970, 1, 1), "seconds"),
-    "excel": (datetime.datetime(1899, 12, 30), "days"),
-}
+_EPOCHS = {"unix": Day(1970, 1, 1), "excel": Day(1899, 12, 30)}
+# As seconds, this is in the year 2286. A larger number counts milliseconds, or less.
+_MOST_SECONDS = 1e10
 
 
 def _check(date_format: str) -> None:
@@ -37,11 +38,11 @@ def _check(date_format: str) -> None:
 
 def _stated(text: str, date_format: str) -> Day:
     if date_format in _EPOCHS:
-        start, unit = _EPOCHS[date_format]
         number = float(text)
-        if date_format == "unix" and number > 1e11:  # as seconds, that is past the year 5000
+        while date_format == "unix" and _MOST_SECONDS < abs(number) < math.inf:
             number /= 1000
-        return (start + datetime.timedelta(**{unit: number})).date()
+        days = number / 86_400 if date_format == "unix" else number
+        return _EPOCHS[date_format] + datetime.timedelta(math.floor(days))
     if "%H" not in date_format and "%I" not in date_format:  # a time of day may follow
         text = re.sub(r"[T ,]+\d\d?:\d\d.*", "", text)
     return datetime.datetime.strptime(text, date_format).date()
@@ -68,35 +69,31 @@ def _is_day_first(name: str, texts: list[str]) -> bool:
 
 
 def _plain(text: str, is_day_first: bool) -> Day:
-    if match := _COMPACT.fullmatch(text) or re.fullmatch(r"([12]\d{3})()()", text):
-        return Day(*(int(part or 1) for part in match.groups()))
-    if (match := _YEAR_FIRST.fullmatch(text)) and match[2]:
+    only_year = re.fullmatch(r"([12]\d{3})()()", text)
+    if match := _COMPACT.fullmatch(text) or _YEAR_FIRST.fullmatch(text) or only_year:
         return Day(*(int(part or 1) for part in match.groups()))
     if match := _YEAR_LAST.fullmatch(text):
         first, second, year = map(int, match.groups())
         return Day(year, second, first) if is_day_first else Day(year, first, second)
-    if not (_MONTH.search(text) and re.search(r"(?<![\d+:])[12]\d{3}\b", text)):
-        raise ValueError("it names no month, or no whole year")
     # With the month in letters and the year in full, the order cannot mislead.
-    day: Day = dateutil.parser.parse(text, default=datetime.datetime(1, 1, 1), ignoretz=True).date()
-    return day
+    timeless = re.sub(r"(?i)\d\d?(:\d\d[\d:.]*| ?[ap]m\b)( ?[-+]\d\d:?\d\d)?", "", text)
+    months, numbers = _MONTH.findall(timeless), sorted(map(int, re.findall(r"\d+", timeless)))
+    if len(months) != 1 or not 1 <= len(numbers) <= 2 or not 1000 <= numbers[-1] < 3000:
+        raise ValueError("it needs one month, one whole year and at most one day")
+    return Day(numbers[-1], _MONTHS.index(months[0].lower()) + 1, ([1, *numbers])[-2])
 
 
 def days(name: str, values: Iterable[Value], date_format: str | None) -> list[Day | None]:
     """Each day is the one that is written, whatever its time zone."""
     texts = [as_text(value).strip() for value in values]
     distinct = [text for text in dict.fromkeys(texts) if text.lower() not in _NO_DATE]
-    parse: Callable[[str], Day]
     if date_format:
         _check(date_format)
-        parse = lambda text: _stated(text, date_format)  # noqa: E731
-    else:
-        is_day_first = _is_day_first(name, distinct)
-        parse = lambda text: _plain(text, is_day_first)  # noqa: E731
+    is_day_first = not date_format and _is_day_first(name, distinct)
     parsed = {}
     for text in distinct:
         try:
-            parsed[text] = parse(text)
+            parsed[text] = _stated(text, date_format) if date_format else _plain(text, is_day_first)
         except (ValueError, OverflowError) as error:
             raise ValueError(
                 f"in the column {name!r}, {text[:40]!r} is not a date that can be read ({error}). "

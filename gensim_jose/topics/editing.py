@@ -176,6 +176,10 @@ class Editor:
 
     def split_up_to(self, count: int) -> None:
         """Halve the topic whose documents lie furthest from it in all, again and again."""
+        if count > len(self.documents.rows):
+            raise ValueError(
+                f"cannot find {count} topics in {len(self.documents.rows)} documents; ask for fewer"
+            )
         while len(self.state.topics) < count:
             topics = self.state.topics.values()
             self.split(max(topics, key=lambda topic: topic.size * (1 - topic.tightness)).number, 2)

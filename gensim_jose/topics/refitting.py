@@ -6,7 +6,7 @@ import numpy as np
 
 from gensim_jose import subjects
 from gensim_jose.cluster import SphericalKMeans
-from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
 from gensim_jose.topics import tree
@@ -23,6 +23,8 @@ _FEWEST_SHARED = 3
 _SAME_TOPIC = 0.6
 # A subject whose centre is at a higher cosine than this to a topic's is that topic.
 _KNOWN_TOPIC = 0.9
+# A subject of inferred documents must fit them better than the topics do, by this much.
+_GAIN_IF_INFERRED = 0.15
 
 # Where nearly all documents are new, a new topic fits its own better by this much.
 _GAIN = 0.25
@@ -119,10 +121,20 @@ def _unexplained(roots: list[Node], vectors: Floats, rows: Indices, seed: int) -
     return found
 
 
-def _is_a_known_topic(roots: list[Node], vectors: Floats, rows: Indices) -> bool:
-    """A topic that has only grown is no new subject."""
-    total = tree.sums_by_group(vectors, rows, np.zeros_like(rows), 1)
-    return bool(tree.place(roots, total.astype(np.float32), np.arange(1))[1][0] > _KNOWN_TOPIC)
+def _new_subjects(roots: list[Node], documents: Members, is_new: Mask) -> list[Indices]:
+    """Inferred vectors differ a little from trained ones, which must not pass for a subject."""
+    store, rows = documents.store, documents.rows
+    are_inferred = bool(2 * store.is_inferred[rows[is_new]].sum() > is_new.sum())
+
+    def is_another_topic(members: Indices) -> bool:
+        total = tree.sums_by_group(store.vectors, members, np.zeros_like(members), 1)
+        if are_inferred:
+            fits = tree.place(roots, store.vectors, members)[1]
+            return bool(np.linalg.norm(total) / len(members) - fits.mean() > _GAIN_IF_INFERRED)
+        return bool(tree.place(roots, total.astype(np.float32), np.arange(1))[1][0] < _KNOWN_TOPIC)
+
+    found = subjects.find(store, rows[~is_new], rows[is_new], are_inferred)
+    return list(filter(is_another_topic, found))
 
 
 def _earlier_leaves(state: State, documents: Members) -> Indices:
@@ -175,8 +187,7 @@ def refit(
         sample = random.permutation(rows[is_new])[:_SAMPLE]
         roots = roots + _unexplained(roots, vectors, sample, int(random.integers(2**31)))
     else:
-        found = subjects.find(documents.store, rows[~is_new], rows[is_new])
-        found = [each for each in found if not _is_a_known_topic(roots, vectors, each)]
+        found = _new_subjects(roots, documents, is_new)
     # A subject is more than its centre can tell, so it keeps the documents that it was found with.
     kept = [
         (leaf, rows[earlier == n])

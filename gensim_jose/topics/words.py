@@ -43,7 +43,7 @@ class Describer:
         # Half of a pair reads worse than the pair.
         self._weights[[is_single_character(word) for word in model.wv.index_to_key[:known]]] /= 2
         self._holds = None if texts is None else self._incidence(texts, len(model.dv))
-        self._overall = 0 if self._holds is None else self._holds.getnnz(axis=0)
+        self._overall = 0 if self._holds is None else np.ravel(self._holds.sum(axis=0))
 
     def _incidence(self, texts: Matched, row_count: int) -> sparse.csr_matrix:
         """Return a 1 for each row of ``dv`` and each of the model's words that it holds."""
@@ -61,7 +61,7 @@ class Describer:
         is_known = (rows >= 0) & (words >= 0) & (words < len(self._counts))
         ones = np.ones(np.count_nonzero(is_known), np.float32)
         shape = row_count, len(self._counts)
-        return sparse.csr_matrix((ones, (rows[is_known], words[is_known])), shape)
+        return sparse.csr_matrix((ones, (rows[is_known], words[is_known])), shape).sign()
 
     def _telling(self, centre: Floats, common: Numbers) -> Floats:
         """From 0 to 1: how far each word lies the way in which this topic differs from the rest."""
@@ -72,7 +72,7 @@ class Describer:
 
     def _surplus(self, holds: sparse.csr_matrix, rows: Indices) -> Numbers:
         """High where many of the topic's documents hold the word, and few others do."""
-        inside = holds[rows].getnnz(axis=0)
+        inside = np.ravel(holds[rows].sum(axis=0))
         share = len(rows) / holds.shape[0]
         expected = share * self._overall if share < _NEARLY_ALL else 0
         surplus: Numbers = (

@@ -13,13 +13,13 @@ from typing import Optional
 
 import numpy as np
 
-from gensim_jose.core.batch import Batch, Indices, Numbers, Tokens, offsets_of, regroup
+from gensim_jose.core.batch import Batch, Batches, Indices, Numbers, Tokens, offsets_of, regroup
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.census import Census, Tags, take_census, tally
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.lexicon import Lexicon, look_up
-from gensim_jose.corpus.readers import Batches, Reader
+from gensim_jose.corpus.readers import Reader
 from gensim_jose.corpus.sources import EncodedSource, Source
 from gensim_jose.corpus.store import BLOCK_TOKENS
 from gensim_jose.model import identity, novelty, tagging, vocabulary
@@ -40,6 +40,7 @@ class AnyFeed(abc.ABC):
 
     size: tuple[int, int] | None = None  # documents and tokens, if known without reading
     expected_documents: int | None = None
+    familiar_words: int | None = None  # in an update: the number of words before it
 
     span = slice(None)  # holds the corpus's rows of ``dv``; a batch's tags count from its start
 
@@ -91,6 +92,7 @@ class AnyFeed(abc.ABC):
 
     def _note_words(self, rows: Indices) -> None:
         dv = self._model.dv
+        dv.is_inferred[rows] = False
         rows = rows[dv.is_wordless[rows]]
         blank = np.unique(rows[dv.vectors[rows, 0] == 0])
         blank = blank[~dv.vectors[blank].any(axis=1)]
@@ -103,7 +105,8 @@ class AnyFeed(abc.ABC):
         if not self._passes:
             has_word = np.repeat(batch.has_known_word, batch.tag_counts)
             self._note_words(rows[is_known & has_word])
-            familiarity = np.repeat(novelty.familiarity(batch), batch.tag_counts)
+            familiarity = novelty.familiarity(batch, self.familiar_words)
+            familiarity = np.repeat(familiarity, batch.tag_counts)
             self._model.dv.set_measure("word_familiarity", rows[is_known], familiarity[is_known])
             self._rows_without_words.append(rows[is_known & ~has_word])
             ends_document = np.repeat(batch.is_last, batch.tag_counts)

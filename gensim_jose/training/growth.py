@@ -53,9 +53,9 @@ def _continues_in_chunks(model: BaseModel, rows: Indices) -> bool:
     dv = model.dv
     if not dv.chunk_size or not len(rows) or dv.is_in_pass[rows].mean() > 0.5:
         return False
-    return (
-        bool(dv.is_in_pass.any()) or 1 / _CHUNK_SPREAD < len(rows) / dv.chunk_size < _CHUNK_SPREAD
-    )
+    is_usual_size = 1 / _CHUNK_SPREAD < len(rows) / dv.chunk_size < _CHUNK_SPREAD
+    is_repeat = dv.last_chunk == (int(rows[0]), int(rows[-1]), len(rows))
+    return not is_repeat and (bool(dv.is_in_pass.any()) or is_usual_size)
 
 
 def scope_of(model: BaseModel, rows: Indices, word_counts: Numbers | None) -> Scope:
@@ -64,26 +64,27 @@ def scope_of(model: BaseModel, rows: Indices, word_counts: Numbers | None) -> Sc
     if word_counts is None:
         return Scope(rows)
     is_new = np.arange(len(word_counts)) >= embedding.settled_words
+    locks = np.ravel(model.wv.vectors_lockf)
+    frees_all = len(locks) > 1 and locks.all()
     if not dv.is_finished.any():
-        if not embedding.is_updated or model.document_vectors:
+        is_large = word_counts.sum() > _LARGE_UPDATE * embedding.word_counts().sum()
+        if not embedding.is_updated or model.document_vectors or is_large or frees_all:
             return Scope(rows)
         # With no documents to keep, a word follows the new text as far as that is its evidence.
         shares = np.minimum(word_counts / embedding.word_counts(), 1)
-        if word_counts.sum() > _LARGE_UPDATE * embedding.word_counts().sum():
-            return Scope(rows)
         return Scope(rows, np.where(is_new, word_counts > 0, shares).astype(np.float32))
     finished = np.count_nonzero(dv.is_finished)
     left_out = finished - np.count_nonzero(dv.is_finished[rows])
-    if left_out <= (1 - NEARLY_ALL) * finished or _continues_in_chunks(model, rows):
+    if not left_out or _continues_in_chunks(model, rows):
         return Scope(rows)
-    locks = np.ravel(model.wv.vectors_lockf)
-    if len(locks) > 1 and locks.all():
+    if frees_all or left_out <= (1 - NEARLY_ALL) * finished:
         logger.warning(
-            "wv.vectors_lockf frees every word, so the %i documents that this corpus leaves out "
-            "will be found less often", left_out,
+            "all words are trained, so the %i documents that this corpus leaves out will be found "
+            "less often. Include them, or freeze the words with wv.vectors_lockf = [0].", left_out,
         )  # fmt: skip
         return Scope(rows)
-    if not len(rows):  # the text is not the model's, so words are all that it can teach
+    # Where nearly all of the text is not the model's, words are all that it can teach.
+    if dv.word_counts[rows].sum() < (1 - NEARLY_ALL) * word_counts.sum() and not is_new.any():
         shares = word_counts / (word_counts + embedding.word_counts())
         return Scope(rows, (shares**2).astype(np.float32))
     is_free = is_new & (word_counts > 0)
@@ -114,19 +115,31 @@ def measure_novelty(model: BaseModel, scope: Scope, feed: AnyFeed) -> None:
         dv.set_measure("word_novelty", rows[is_new], values[is_new])
 
 
-def note_run(model: BaseModel, scope: Scope) -> None:
-    """Once every document has had its turn, they are finished."""
-    dv = model.dv
-    texts = int(np.count_nonzero(dv.is_text))
-    if len(scope.rows) >= NEARLY_ALL * texts:
-        dv.chunk_size = dv.chunks_in_pass = 0
-    elif len(scope.rows):
-        dv.is_in_pass[scope.rows] = True
-        dv.chunks_in_pass += 1
-        if np.count_nonzero(dv.is_in_pass) < _WHOLE_PASS * texts:
-            return
-        dv.chunk_size, dv.chunks_in_pass = texts // dv.chunks_in_pass, 0
-    else:
-        return
-    dv.finish_trained()
+def _settle(model: BaseModel) -> None:
+    model.dv.finish_trained()
     model.embedding.settled_words = len(model.wv)
+
+
+def note_epoch(model: BaseModel, scope: Scope) -> None:
+    """After an epoch on all documents, a checkpoint must keep them findable too."""
+    if len(scope.rows) >= NEARLY_ALL * np.count_nonzero(model.dv.is_text):
+        model.dv.chunk_size = model.dv.chunks_in_pass = 0
+        _settle(model)
+
+
+def note_run(model: BaseModel, scope: Scope) -> None:
+    """Once every document has had its turn in a pass that comes in chunks, they are finished."""
+    dv, rows, texts = model.dv, scope.rows, int(np.count_nonzero(model.dv.is_text))
+    if len(rows) >= NEARLY_ALL * texts:
+        note_epoch(model, scope)
+    elif scope.keeps_space and not dv.is_finished[rows].all():  # an update is no chunk
+        dv.is_finished[rows] = (dv.is_text & ~dv.is_wordless)[rows]
+    elif len(rows):
+        dv.is_in_pass[rows] = True
+        dv.chunks_in_pass, dv.last_chunk = (
+            dv.chunks_in_pass + 1,
+            (int(rows[0]), int(rows[-1]), len(rows)),
+        )
+        if np.count_nonzero(dv.is_in_pass) >= _WHOLE_PASS * texts:
+            dv.chunk_size, dv.chunks_in_pass = texts // dv.chunks_in_pass, 0
+            _settle(model)

@@ -75,6 +75,7 @@ def train(
         feed.expected_documents = wanted.total_examples
         scope = growth.scope_of(model, *feed.survey())
         embedding.is_centre_fixed = scope.keeps_space
+        feed.familiar_words = embedding.settled_words if scope.keeps_space else None
         embedding.prepare_for_training(settings, model.dv, feed.span)
         run = Run(model, CpuBackend(model, feed, threads, scope), scope, feed, callbacks)
         model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
@@ -152,6 +153,8 @@ class Run:
                     if schedule.done + 1 == stop:
                         unfinished_tokens = 0
                         self._finish(epoch.tokens)
+                    elif self.read == 0:
+                        growth.note_epoch(model, self.scope)
                     self._record(epoch, schedule)
                     self._notify_midway("on_epoch_end", unfinished_tokens)
         except KeyboardInterrupt:

@@ -196,6 +196,7 @@ def test_two_adds_at_once_both_count(frame):
 
 
 @needs_posix("fork")
+@pytest.mark.slow
 def test_a_killed_command_that_is_run_again_ends_as_if_it_had_run_once(frame):
     code = """
     COMMANDS = [
@@ -211,7 +212,7 @@ def test_a_killed_command_that_is_run_again_ends_as_if_it_had_run_once(frame):
         shutil.copytree("made", "work")
 
     def contents():
-        found = {path.name: path.read_bytes() for path in Path("work").iterdir()}
+        found = {path.name: path.is_dir() or path.read_bytes() for path in Path("work").iterdir()}
         with zipfile.ZipFile("work/model") as archive:  # all of it, less the times of day
             found["model"] = {name: archive.read(name) for name in archive.namelist()}
         header = found["model"]["header.json"] = json.loads(found["model"]["header.json"])

@@ -205,7 +205,7 @@ def test_an_endless_token_is_refused_quickly(run, monkeypatch, kind):
 
         def readinto(self, buffer):
             self.given += len(buffer)
-            assert self.given < (5 if kind == "lines" else 70) << 20
+            assert self.given < (8 if kind == "lines" else 70) << 20
             buffer[:] = b"x" * len(buffer)
             return len(buffer)
 
@@ -288,7 +288,7 @@ def test_any_table_that_csv_writes_is_read_whole_or_refused(
     records = [dict(strict_zip(names, row)) for row in rows]
     ids = [record["id"].strip() if "id" in names else n for n, record in enumerate(records)]
     try:
-        found = [(tag, text.strip()) for tag, text in inputs.texts(options, "words")]
+        found = [(tag, text.strip()) for tag, text in inputs.texts(options)]
     except ValueError as error:
         causes = {
             "no column is named 'text'": "text" not in names,

@@ -35,6 +35,7 @@ EXPECTED_FAILURES = {
     [SphericalKMeans(n_init=2), VonMisesFisherMixture()],
     expected_failed_checks=lambda each: EXPECTED_FAILURES[type(each)],
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # for its tiny data
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -1,7 +1,6 @@
 """A container's limits, from mock control groups."""
 
-import os
-
+import psutil
 import pytest
 from helpers import small_model
 
@@ -21,7 +20,7 @@ def container(tmp_path, monkeypatch):
 
     monkeypatch.setattr(limits, "MEMBERSHIPS", tmp_path / "memberships")
     monkeypatch.setattr(limits, "GROUPS", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda _: range(64), raising=False)
     return build
 
 

@@ -18,7 +18,6 @@ from gensim_jose import EncodedCorpus, JoSE, TableCorpus
 from gensim_jose.core.batch import Batch
 from gensim_jose.corpus import readers
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.tables import json_objects
 from gensim_jose.storage.text import CHUNK_BYTES
 
@@ -257,7 +256,7 @@ def test_json_may_leave_out_nulls_and_an_array_has_a_limit(monkeypatch):
         (0, "red apple"),
         (1, "pear green one"),
     ]
-    monkeypatch.setattr(json_objects, "MAX_ARRAY_CHARACTERS", 20)
+    monkeypatch.setattr(json_objects, "MAX_ARRAY_BYTES", 20)
     with pytest.raises(ValueError, match="JSON Lines"):
         rows(name, text="body")
 
@@ -332,14 +331,19 @@ def test_a_missing_extra_is_named(frame, name, module):
     run_python(code, name, module)
 
 
-@pytest.mark.parametrize("tokenizer", ["words", "words+chars"])
+@pytest.mark.parametrize("tokenizer", ["words", "words+chars", "spaces"])
 @pytest.mark.parametrize("ids", [None, "key"])
 @settings(max_examples=30, suppress_health_check=list(HealthCheck))
 @given(
-    st.lists(st.text(st.sampled_from("aZ9_ \n\r\x1c.É\u0130ﬁ½北京\u0301\x85ก") | st.characters()))
+    st.lists(
+        st.text(
+            st.sampled_from("aZ9_ \n\r\x1c.É\u0130ﬁ½北京\u0301\x85ก") | st.characters(codec="utf-8")
+        )
+    )
 )
 def test_the_scanner_reads_a_table_as_its_tokens_would_be_read(monkeypatch, tokenizer, ids, texts):
-    monkeypatch.setattr(readers, "_RUN_CHARACTERS", 1)
+    monkeypatch.setattr("gensim_jose.storage.text.CHUNK_BYTES", 7001)
+    monkeypatch.setattr("gensim_jose.storage.text.MAX_TOKEN_BYTES", 7001)
     texts = [*texts * 9, "end " * 10_001]
     frame = pd.DataFrame({"text": texts, "key": range(len(texts), 0, -1)}, dtype=object)
     found = []
@@ -400,7 +404,7 @@ def test_long_texts_are_not_held_by_the_hundred(name):
     frame = long_frame(60)
     frame["text"] = "word " * 30_000 + "\n" + "word " * 30_000
     WRITERS[name](frame, name)
-    runs = [run.texts for run in TableCorpus(name).reader.texts(str.split, Notes())]
+    runs = [run.texts for run in TableCorpus(name).reader.records()]
     assert sum(map(len, runs)) == 60
     # The first run has the lines that were read to find the header.
     assert max(sum(map(len, texts)) for texts in runs[1:]) < 2 * CHUNK_BYTES

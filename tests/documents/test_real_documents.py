@@ -45,6 +45,7 @@ def test_wordless_documents_are_zeros(spaced, caplog):
     assert "the document 1 has no known word" in caplog.text
 
 
+@pytest.mark.filterwarnings("ignore:invalid value:RuntimeWarning:gensim.models")  # for zero rows
 def test_plain_keyed_vectors_can_grow_after_a_search(spaced, tmp_path):
     spaced.dv.most_similar(0)
     spaced.dv.save(tmp_path / "dv")

@@ -47,7 +47,7 @@ def test_a_key_may_hold_a_space(started, header):
         (b"2 3\nred 1 2 3\nblue 1 2 3 4\n", "line 3 is not a key and 3 numbers"),
         (b"2 3\nred 0,6 0,8 0,0\nblue 1 2 3\n", "line 2 is not a key and 3 numbers"),
         (b"red 1 2 3\nblue 1 x 3\n", "line 2 is not a key and 3 numbers"),
-        (b"2 3\nred " + RED.tobytes() + b"blue " + BLUE.tobytes()[:9], "row 2 is not"),
+        (b"2 3\nred " + RED.tobytes() + b"blue " + BLUE.tobytes()[:9], "end of input"),
         (b"3 3\nred 1 2 3\n", "ends after 1 of the 3 rows"),
         (b"", "line 1 is neither"),
     ],

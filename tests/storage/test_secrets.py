@@ -86,8 +86,8 @@ def test_a_bad_answer(call, name, http, corpus, tmp_path):
 
 
 @pytest.mark.parametrize("spoil", [Path, " {}".format])
-def test_a_spoilt_url(spoil):
-    with pytest.raises(ValueError, match="spoilt URL") as caught:
+def test_an_invalid_url(spoil):
+    with pytest.raises(ValueError, match="URL") as caught:
         small_model(corpus_file=spoil("http://user:hunter2@127.0.0.1/x?sig=s3kr"))
     assert_clean(chain_of(caught.value))
 

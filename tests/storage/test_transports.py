@@ -1,12 +1,14 @@
 """What each transport guarantees: FTP, S3 and HTTP on real servers, and the others on mocks."""
 
+import contextlib
 import gzip
 import io
 import json
 import os
 import pickle
-import re
+import shutil
 import tempfile
+from types import SimpleNamespace
 
 import pytest
 import smart_open
@@ -37,14 +39,6 @@ def test_a_save_that_fails_while_pickling_leaves_the_model_on_ftp(ftp, model, do
     with pytest.raises((pickle.PicklingError, AttributeError)):
         other.save(f"{ftp.url}/model")
     assert_same_model(JoSE.load(f"{ftp.url}/model"), model)
-
-
-def test_an_upload_that_ftp_breaks_off_leaves_a_local_copy(ftp, model, tmp_path):
-    model.temp_dir = tmp_path
-    with pytest.raises(OSError, match="a whole copy is at") as caught:
-        model.save(f"{ftp.url}/cut.model")
-    copy = re.search(r"copy is at (.*?cut\.model)", str(caught.value))[1]
-    assert_same_model(JoSE.load(copy), model)
 
 
 @pytest.mark.parametrize("url", ["sftp://host/m", "webhdfs://host/m", "gs://bucket/m"])
@@ -174,3 +168,50 @@ def test_vectors_and_their_keys_go_to_ftp(run, model, ftp):
     model.save("model")
     run("export", "model", "-o", f"{ftp.url}/words.npy")
     assert json.loads((ftp.folder / "words.keys.json").read_text()) == model.wv.index_to_key
+
+
+def test_an_upload_that_ftp_breaks_off_leaves_the_old_file(ftp, model, documents):
+    model.save(ftp.folder / "cut.model")
+    with pytest.raises(OSError, match="cannot write"):
+        small_model(documents, seed=2).save(f"{ftp.url}/cut.model")
+    assert_same_model(JoSE.load(ftp.folder / "cut.model"), model)
+    assert os.listdir(ftp.folder) == ["cut.model"]
+
+
+def test_ftp_replaces_and_appends(ftp, model):
+    for append in (False, False, True):
+        model.wv.save_word2vec_format(f"{ftp.url}/words", write_header=False, append=append)
+    assert len((ftp.folder / "words").read_text().splitlines()) == 2 * len(model.wv)
+    assert os.listdir(ftp.folder) == ["words"]
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_sftp_renames_only_a_whole_copy(model, tmp_path, monkeypatch, is_cut):
+    class Remote(io.FileIO):
+        sftp = SimpleNamespace(
+            posix_rename=lambda *paths: shutil.copy(*(tmp_path / p[1:] for p in paths))
+        )
+
+        def write(self, data):
+            if is_cut:
+                raise EOFError("the connection closed")
+            return super().write(data)
+
+    monkeypatch.setattr(
+        smart_open, "open", lambda url, mode, **_: Remote(tmp_path / url[12:], mode)
+    )
+    monkeypatch.setattr(smart_open, "parse_uri", lambda url: SimpleNamespace(uri_path=url[11:]))
+    (tmp_path / "m").write_text("old")
+    with pytest.raises(OSError, match="closed") if is_cut else contextlib.nullcontext():
+        model.save("sftp://host/m")
+    assert ((tmp_path / "m").read_bytes() == b"old") is is_cut
+
+
+def test_webhdfs_replaces_no_file(model, monkeypatch):
+    modes = []
+    monkeypatch.setattr(
+        smart_open, "open", lambda _, mode, **__: modes.append(mode) or io.BytesIO(b"old")
+    )
+    with pytest.raises(OSError, match="delete the old one"):
+        model.save("webhdfs://host/m")
+    assert modes == ["rb"]

@@ -178,12 +178,12 @@ def test_a_folder_that_takes_no_files_never_reaches_tempfile(documents, tmp_path
         raise PermissionError(errno.EACCES, "Access is denied", str(path))
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "open", refuse)
+        patch.setattr(Path, "mkdir", refuse)
         patch.setattr(tempfile, "SpooledTemporaryFile", pytest.fail)
         patch.setattr(tempfile, "TemporaryFile", pytest.fail)
         with pytest.raises(PermissionError, match="Access is denied"):
             small_model(documents, temp_dir=tmp_path)
-        with pytest.raises(ValueError, match="choose another folder"):
+        with pytest.raises(PermissionError, match="choose another folder"):
             files.check_writable(tmp_path / "model")
 
 

@@ -78,3 +78,23 @@ def test_texts_on_other_subjects_get_no_topic(model, tmp_path):
     assert np.array_equal(topics.predict(texts(1000, KNOWN, 0)), topics.labels_)
     with pytest.raises(ValueError, match="needs the model"):
         TopicModel.load(tmp_path / "topics.json").predict(known)
+
+
+def test_documents_that_are_only_inferred_make_no_false_subject(lee):
+    model = JoSE(lee[:200], workers=1)
+    topics = TopicModel(2).fit(model)
+    model.add_documents([words[1:] for words, _ in lee[:100]])
+    assert topics.fit(model).new_topics_ == []
+
+
+def test_a_row_on_another_subject_gets_no_topic_after_add_too(run, model):
+    model.dv.vectors_lockf = [0]  # which must not keep the new rows from learning
+    model.save("model")
+    run("topics", "model", "-k", 5, "--save", "topics.json")
+    month = texts(200, KNOWN, 2) + texts(60, UNSEEN, 3)
+    Path("month.txt").write_text("\n".join(month))
+    run("add", "model", "month.txt")
+    model = JoSE.load("model")
+    assert np.sum(model.dv.vectors[1000:] * model.infer_vectors(month), axis=1).min() > 0.9
+    labels = TopicModel.load("topics.json", model).predict(month)
+    assert np.mean(labels[:200] == -1) < 0.15 < 0.9 < np.mean(labels[200:] == -1)

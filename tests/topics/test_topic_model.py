@@ -258,6 +258,8 @@ def test_counts_by_a_column():
         (["02.01.2024", "01.03.2024 08:00"], "%d.%m.%Y"),
         ([1704153600, 1709251200_000], "unix"),
         ([45293, 45352.5], "excel"),
+        (["2024. 1. 2.", "2024년 3월 1일"], None),
+        (["Tue, 02 Jan 2024 10:00:00 +0100", "March 2024"], None),
     ],
 )
 def test_counts_over_time(values, date_format):
@@ -274,6 +276,8 @@ def test_counts_over_time(values, date_format):
         ([45293], "date_format"),
         (["10:30 01/02/2024 UTC"], "date_format"),
         (["5 March"], "date_format"),
+        (["Jan 5-7, 2024"], "date_format"),
+        (["Jan to Mar 2024"], "date_format"),
         (["2024-02-30"], "not a date"),
     ],
 )
@@ -303,3 +307,13 @@ def test_a_turned_centre_leaves_a_lasting_topic_only_for_documents_from_elsewher
     roots = [Node(axes[0], 0), Node(axes[1], 1), Node(axes[2], 0)]
     refitting._renumber(roots, roots[1:], np.full(len(were), 2), np.array(were))
     assert [leaf.number for leaf in roots] == [0, NONE, number]
+
+
+def test_unix_time_may_be_in_any_unit():
+    counts = counts_of([76204800 * 1000**n for n in range(4)], period="day", date_format="unix")
+    assert counts.iloc[:, 0].to_dict() == {"1972-06-01": 4}
+
+
+def test_more_topics_than_documents_are_refused_at_once(topics):
+    with pytest.raises(ValueError, match="1000000000"):
+        topics.resized(10**9)

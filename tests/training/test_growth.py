@@ -169,3 +169,35 @@ def test_ctrl_c_leaves_finished_documents(documents):
     with pytest.raises(KeyboardInterrupt):
         train(model, documents, callbacks=[EachEpoch(interrupt)])
     assert fit_to_words(model, documents) > 0.95
+
+
+@pytest.mark.parametrize(
+    "steps", ["a b b", "a b add c", "update c a+b c", "stop add c", "stop a", "ones update c"]
+)
+def test_other_orders_of_training_leave_the_old_words(documents, more, steps):
+    parts = {"a": documents[:30], "b": documents[30:], "a+b": documents, "c": more}
+    checkpoints = []
+    model = small_model(
+        documents, callbacks=[EachEpoch(lambda live: checkpoints.append(copy.deepcopy(live)))]
+    )
+    for step in steps.split():
+        before = model.wv.vectors[:48].copy()
+        if step == "stop":
+            model = checkpoints[1]
+        elif step == "add":
+            model.add_documents(more)
+        elif step == "update":
+            model.build_vocab(more, update=True)
+        elif step == "ones":
+            model.wv.vectors_lockf = np.ones(48)
+        else:
+            train(model, parts[step])
+    assert not moved(model, before).any()
+
+
+def test_one_familiar_line_does_not_stop_other_text_from_training_words(documents):
+    texts = [words for words, _ in documents]
+    model = small_model(texts)
+    before = model.wv.vectors.copy()
+    train(model, [texts[0], *(words for words, _ in topical_documents(seed=5))])
+    assert moved(model, before).all()

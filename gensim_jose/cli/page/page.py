@@ -45,8 +45,8 @@ def _texts(model: JoSE, rows: Indices, options: Namespace) -> list[str]:
     if options.inputs:
         room = min(_LONGEST_TEXT, _TEXT_CHARACTERS // len(rows))
         with output.no_warnings():
-            found = match(model, inputs.documents(options, model.tokenizer)).rows.tolist()
-            for row, (_, text) in strict_zip(found, inputs.texts(options, model.tokenizer)):
+            found = match(model, inputs.documents(options)).rows.tolist()
+            for row, (_, text) in strict_zip(found, inputs.texts(options)):
                 if row in texts:
                     texts[row] = " ".join(text[: 4 * room].split())[:room]
     return [output.plain(texts[row]) for row in rows.tolist()]

@@ -1,7 +1,8 @@
-"""The public face of the tables' readers."""
+"""The public class for reading a table as a corpus."""
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any, Union
@@ -9,44 +10,21 @@ from typing import Any, Union
 from gensim.models.doc2vec import TaggedDocument
 
 from gensim_jose.core import arguments
-from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.tables import frames
 from gensim_jose.corpus.tables.layout import Column, Layout
 from gensim_jose.corpus.tables.table import Table
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
+from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
 from gensim_jose.storage.formats import TABLE_FORMATS
-from gensim_jose.storage.locations import (
-    Location,
-    TransportParams,
-)
+from gensim_jose.storage.locations import TransportParams
 
 Names = Union[str, int, Sequence[Union[str, int]]]
 
 
 def _names(argument: str, given: object) -> list[str]:
-    names = arguments.one_or_many(given)
+    names = [] if given is None else arguments.one_or_many(given)
     if not all(isinstance(name, str) or hasattr(name, "__index__") for name in names):
         raise TypeError(f"{argument} must be a column's name or number, or a list of them")
     return list(dict.fromkeys(map(str, names)))
-
-
-def _character(argument: str, value: object) -> None:
-    if value is not None and (not isinstance(value, str) or len(value) != 1 or value in "\r\n"):
-        raise ValueError(f"{argument} must be one character, not {value!r}")
-
-
-def checked(layout: Layout) -> Layout:
-    spelling = layout.spelling
-    arguments.checked(encoding=layout.encoding, transport_params=layout.transport_params)
-    _character("separator", layout.separator)
-    _character("quote", layout.quote)
-    if layout.separator and layout.separator == layout.quote:
-        raise ValueError("the separator and the quote must differ")
-    if layout.header_line is not None:
-        arguments.integer("header_line", layout.header_line, 1)
-        if not layout.has_header:
-            raise ValueError(f"give {spelling.no_header} or {spelling.header_line}, not both")
-    return layout
 
 
 class TableCorpus:
@@ -116,34 +94,24 @@ class TableCorpus:
             format, sheet, bool(header), header_line, separator, quote,
             arguments.flag("keep_all_rows", keep_all_rows), encoding, transport_params,
         )  # fmt: skip
-        spelling = checked(layout).spelling
-        texts, ids = _names("text", text), _names("id", () if id is None else id)
-        if not texts or len(ids) > 1:
+        named = {"text": text, "keep": keep, "id": id}
+        columns = [Column(name, key) for key in named for name in _names(key, named[key])]
+        if not _names("text", text) or len(_names("id", id)) > 1:
             raise ValueError("text must name at least one column, and id at most one")
-        columns = [
-            *(Column(name, spelling.text, "text") for name in texts),
-            *(
-                Column(name, spelling.keep, "value")
-                for name in _names("keep", () if keep is None else keep)
-            ),
-            *(Column(name, spelling.id, "id") for name in ids),
-        ]
         if frames.is_frame(source):
-            frames.frame_runs(source, columns)  # this checks the names, and reads nothing
+            frames.frame_runs(source, columns)
             self.reader = Table([], columns, layout, frame=source)
-        else:
-            self.reader = Table(self._listed(source), columns, layout)
-
-    @staticmethod
-    def _listed(source: Any) -> list[Location]:
+            return
         locations = list(source) if isinstance(source, (list, tuple)) else [source]
         if not locations or not all(isinstance(each, (str, os.PathLike)) for each in locations):
             raise TypeError(
                 "a table is a data frame, a path, a URL or a list of paths, not this "
                 f"{type(source).__name__}. Pass a single column of texts to JoSE itself."
             )
-        return locations
+        self.reader = Table(locations, columns, layout)
 
     def __iter__(self) -> Iterator[TaggedDocument]:
-        for number, (words, tags) in enumerate(self.reader.documents(FOR_RAW_TEXT, Notes(False))):
-            yield TaggedDocument(words, list(tags or [number]))
+        split, numbers = tokenizer_named(FOR_RAW_TEXT), itertools.count()
+        for run in self.reader.records():
+            for text, tag in zip(run.texts, run.ids or numbers):
+                yield TaggedDocument(split(text), [tag])

@@ -1,163 +1,115 @@
 """Which row of a table is its header, and what separates its cells.
 
-The header is the first row that names the wanted column. Rows above it pass for a title only
-where they cannot be a header themselves: a wrong guess would lose them, and misread the rest.
+The header is the first row that names the text column. Rows above it pass for a title only where
+they cannot be a header themselves: a wrong guess would lose them, and misread the rest.
 """
 
 from __future__ import annotations
 
 import csv
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from gensim_jose.corpus.tables.layout import Column, Layout, listed, spelled
+from gensim_jose.corpus.tables.layout import Column, Layout, listed
 
-# The header must be within this many lines, below any title.
+logger = logging.getLogger(__name__)
+
+# The header must be within this many lines.
 LINES = 30
 # For a table of one column, where a comma or a semicolon is only text.
 NO_SEPARATOR = "\x1f"
 
 
 class Row(NamedTuple):
-    first_line: int
+    line: int
     last_line: int
     separator: str
-    names: list[str]  # without trailing empty cells
-    width: int  # with them
+    cells: list[str]
+    width: int  # without empty cells at its end
 
 
-def dialect(separator: str, layout: Layout) -> dict[str, Any]:
+def dialect(separator: str, quote: str | None) -> dict[str, Any]:
     return {
         "delimiter": separator,
         "skipinitialspace": separator not in "\t ",
-        "quotechar": layout.quote,
-        "quoting": csv.QUOTE_MINIMAL if layout.quote else csv.QUOTE_NONE,
+        "quotechar": quote,
+        "quoting": csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
     }
 
 
-def rows_of(head: Sequence[str], separators: str, layout: Layout) -> Iterator[Row]:
-    """Yield the first rows as each separator would split them."""
-    for separator in separators:
-        reader = csv.reader(head, **dialect(separator, layout))
-        line = 1
-        for cells in reader:
-            width = len(cells)
-            while cells and not cells[-1].strip():
-                cells.pop()
+def rows_of(head: Sequence[str], separator: str, quote: str | None) -> Iterator[Row]:
+    """Split a table's first lines, and leave out those that are blank."""
+    reader, line = csv.reader(head, **dialect(separator, quote)), 1
+    for cells in reader:
+        width = max((n for n, cell in enumerate(cells, 1) if cell.strip()), default=0)
+        if head[line - 1].strip(' \t\r\n,;|"') and not head[line - 1].startswith("sep="):
             yield Row(line, reader.line_num, separator, cells, width)
-            line = reader.line_num + 1
+        line = reader.line_num + 1
 
 
-def _is_blank(line: str) -> bool:
-    return not line.strip(' \t\r\n,;|"')
+def _widths_below(row: Row, rows: list[Row]) -> list[int]:
+    return [len(r.cells) for r in rows if r.separator == row.separator and r.line > row.line]
 
 
-def _holds_text(line: str) -> bool:
-    return not _is_blank(line) and not line.startswith("sep=")  # Excel's hint
+def _splits_table(row: Row, rows: list[Row]) -> bool:
+    widths = _widths_below(row, rows)
+    return row.width > 1 and 2 * sum(width > 1 for width in widths) > len(widths)
 
 
-def _is_title(row: Row, header: Row, head: Sequence[str], columns: Sequence[Column]) -> bool:
-    """Whether a row that is as wide as the table is nevertheless no header."""
-    is_data = any(cell.strip().isdecimal() for cell in header.names)
-    is_names = all(cell.strip().isidentifier() for cell in row.names)
-    is_like_header = row.separator == header.separator and len(row.names) == len(header.names)
-    if is_like_header and len(row.names) > 1 and (is_data or is_names):
+def _may_be_header(row: Row, header: Row, rows: list[Row], head: Sequence[str]) -> bool:
+    """Whether `row`, which is above `header`, may be the true one."""
+    if row.width == 1:
+        is_alone = len({each.line for each in rows if each.line < header.line}) == 1
+        is_title = head[row.line - 1].startswith("# ") or (is_alone and header.line > row.line + 1)
+        return header.width == 1 and row.separator == header.separator and not is_title
+    least = header.width if row.separator == header.separator else 2
+    if not (_splits_table(row, rows) and least <= row.width <= max(_widths_below(row, rows))):
         return False
-    if sum(bool(column.places_in(header.names)) for column in columns) > 1:
-        return True
-    line = head[row.first_line - 1]
-    stands_apart = _is_blank(head[header.first_line - 2])
-    if len(row.names) == 1:
-        is_alone = sum(map(_holds_text, head[: header.first_line - 1])) == 1
-        return line.startswith("# ") or (stands_apart and is_alone)
-    # As in "Posts, 3 March", "Exported,2024-01-05" and, above a blank line, "Source:,shop".
-    spaced = f"{row.separator} "
-    is_prose = spaced in line and spaced not in head[header.first_line - 1]
-    is_dated = len(row.names) == 2 and not any(map(str.isalpha, row.names[1]))
-    is_note = stands_apart and row.names[0].strip().endswith(":")
-    return (is_prose or is_dated or is_note) and not is_data
-
-
-def _has_a_table_below(header: Row, rows: list[Row], head: Sequence[str]) -> bool:
-    """Whether most rows below hold its separator. If not, it may be a text in one column."""
-    below = [
-        "".join(head[row.first_line - 1 : row.last_line])
-        for row in rows
-        if row.separator == header.separator and row.first_line > header.last_line and row.names
-    ]
-    return 2 * sum(header.separator in text for text in below) > len(below)
-
-
-def _rival(
-    rows: list[Row], header: Row, head: Sequence[str], columns: Sequence[Column]
-) -> Row | None:
-    """Find a row above `header` that may be the true one, with `header` among its data."""
-    above = [
-        row
-        for row in rows
-        if row.last_line < header.first_line and _holds_text(head[row.first_line - 1])
-    ]
-    if above and len(header.names) > 1 and not _has_a_table_below(header, rows, head):
-        return above[0]
-    for row in above:
-        # The header's line, as this row's separator would have it.
-        below = [
-            other
-            for other in rows
-            if other.separator == row.separator and other.last_line >= header.first_line
-        ]
-        line = below[0]
-        if row.separator == header.separator:
-            explains_it = True
-        else:
-            explains_it = len(row.names) > 1 and (len(line.names) > 1 or len(header.names) == 1)
-        is_as_wide = len(line.names) <= len(row.names) <= max(other.width for other in below)
-        if explains_it and is_as_wide and not _is_title(row, header, head, columns):
-            return row
-    return None
-
-
-def _first_that_names(
-    rows: list[Row], head: Sequence[str], columns: Sequence[Column]
-) -> Row | None:
-    named = [row for row in rows if columns[0].places_in(row.names)]
-    if not named:
-        return None
-    wide = next((row for row in named if len(row.names) > 1), named[0])
-    # A title may be the column's name alone. So may a header, with that word among its texts.
-    between = head[named[0].last_line : wide.first_line - 1]
-    stands_apart = between and not "".join(between).strip(f"\r\n{wide.separator}")
-    names_more = any(column.places_in(wide.names) for column in columns[1:])
-    if (stands_apart or names_more) and _has_a_table_below(wide, rows, head):
-        return wide
-    return named[0]
+    # As in "Posts, March", "Exported,2024-01-05" and "Source:,shop".
+    spaced, names = f"{row.separator} ", [cell.strip() for cell in row.cells[: row.width]]
+    is_prose = spaced in head[row.line - 1] and spaced not in head[header.line - 1]
+    is_dated = row.width == 2 and not any(map(str.isalpha, names[1]))
+    is_note = names[0].endswith(":") and not names[-1].endswith(":")
+    has_numbers = any(cell.strip().isdecimal() for cell in header.cells)
+    return has_numbers or all(map(str.isidentifier, names)) or not (is_prose or is_dated or is_note)
 
 
 def find(
     name: str, head: Sequence[str], columns: Sequence[Column], separators: str, layout: Layout
 ) -> Row:
-    """Return the header among a table's first lines; if none names the column, the likeliest."""
+    """`head` holds the table's first lines or, if the header's line is stated, those from it."""
     # Where cells are not quoted, the header's names still may be.
-    rows = list(rows_of(head, separators, replace(layout, quote=layout.quote or '"')))
-    rows.sort(key=lambda row: (row.first_line, -len(row.names)))
+    rows = [row for each in separators for row in rows_of(head, each, layout.quote or '"')]
+    rows.sort(key=lambda row: (row.line, -row.width))
+    if not rows:
+        raise ValueError(f"{name} is empty: it holds no documents")
     if layout.header_line:
-        rows = [row for row in rows if row.first_line == 1]
-    header = _first_that_names(rows, head, columns)
-    if header is None:
-        wide = [row for row in rows if len(row.names) > 1]
-        return next(iter(wide + rows), Row(1, 1, ",", [], 0))
-    if rival := _rival(rows, header, head, columns):
-        raise ValueError(
-            f"{name}: line {rival.first_line} looks like the header, with the columns "
-            f"{listed(rival.names)}, but {columns[0].name!r} is only in line {header.first_line}. "
-            f"Choose a column with {columns[0].flag}, or pass "
-            f"{spelled(layout.spelling.header_line, header.first_line)}."
-        )
-    if len(header.names) == 1 and header.separator not in head[header.first_line - 1]:
-        return header._replace(separator=NO_SEPARATOR if len(separators) > 1 else separators)
+        rows = [row for row in rows if row.line == rows[0].line]
+    named = [row for row in rows if columns[0].places_in(row.cells)]
+    if not named:  # the caller then lists the likeliest header's names
+        return next((row for row in rows if row.width > 1), rows[0])
+    header, wide = named[0], next((row for row in named if _splits_table(row, rows)), named[0])
+    names_more = any(column.places_in(wide.cells) for column in columns[1:])
+    between = head[header.line : wide.line - 1]
+    if header.width == 1 and (names_more or (between and not "".join(between).strip("\r\n,;\t"))):
+        header = wide  # the row above is a title that consists of the column's name
+    if above := [row for row in rows if row.last_line < header.line]:
+        rivals = [row for row in above if _may_be_header(row, header, rows, head)]
+        if header.width > 1 and not _splits_table(header, rows):
+            rivals = above
+        elif names_more:
+            rivals = [row for row in rivals if all(map(str.isidentifier, row.cells))]
+        if rivals:
+            raise ValueError(
+                f"{name}: line {rivals[0].line} looks like the header, with the columns "
+                f"{listed(rivals[0].cells)}, but {columns[0].name!r} is only in line {header.line}."
+                f" Choose a column with {columns[0].option}=, or pass header_line={header.line}."
+            )
+        logger.warning(
+            "%s: took line %i for the header, and what is above it for a title. If that is wrong, "
+            "pass header_line=.", name, header.line,
+        )  # fmt: skip
+    if len(header.cells) == 1 and len(separators) > 1:
+        return header._replace(separator=NO_SEPARATOR)
     return header
-
-
-def has_title(head: Sequence[str], header: Row) -> bool:
-    return any(map(_holds_text, head[: header.first_line - 1]))

@@ -1,118 +1,96 @@
-"""What a user has said of a table, and what every format's reader returns."""
+"""What a user has said of a table, and what every format's reader yields."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from gensim_jose.core.compat import strict_zip
+from gensim_jose.core import arguments
 from gensim_jose.storage.locations import Location, TransportParams
 
-# The cell of an optional column that the table does not have.
+# The cell of a JSON object that lacks the key.
 ABSENT = object()
-
-
-class Spelling(NamedTuple):
-    """How messages name the options, which the command line has under other names."""
-
-    text: str = "text="
-    id: str = "id="
-    keep: str = "keep="
-    format: str = "format="
-    sheet: str = "sheet="
-    separator: str = "separator="
-    quote: str = "quote="
-    header_line: str = "header_line="
-    no_header: str = "header=False"
-    no_quoting: str = "quote=None"
-    keep_all_rows: str = "keep_all_rows=True"
-    first_column: int = 0
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The options of ``TableCorpus``, and after them those that only the commands set."""
+
     format: str | None = None
     sheet: str | int | None = None
-    has_header: bool = True
+    header: bool = True
     header_line: int | None = None
     separator: str | None = None
     quote: str | None = '"'
-    keeps_all_rows: bool = False
+    keep_all_rows: bool = False
     encoding: str | None = None
     transport_params: TransportParams = field(default=None, repr=False)
     temp_dir: Location | None = None
-    spelling: Spelling = field(default_factory=Spelling)
+    first_column: int = 0  # its number, where there is no header
     ids_are_text: bool = False
+    reads_all_columns: bool = False
+
+    def __post_init__(self) -> None:
+        arguments.checked(encoding=self.encoding, transport_params=self.transport_params)
+        for name, value in (("separator", self.separator), ("quote", self.quote)):
+            if value is not None and not (isinstance(value, str) and len(value.strip("\r\n")) == 1):
+                raise ValueError(f"{name}= must be one character, not {value!r}")
+        if self.separator and self.separator == self.quote:
+            raise ValueError(f"the separator and the quote are both {self.quote!r}; change one")
+        if self.header_line is not None:
+            arguments.integer("header_line", self.header_line, 1)
+            if not self.header:
+                raise ValueError("give header=False or header_line=, not both")
 
 
 class Column(NamedTuple):
+    """A column to read."""
+
     name: str  # in a table with no header, its number
-    flag: str
-    role: Literal["text", "value", "row", "id"]  # the cell of a "row" is a dict of all the others
+    option: str  # the argument that names it: "text", "id", or another for a value to keep
     required: bool = True
     otherwise: str | None = None  # the name to take in a table that lacks `name`
 
     def places_in(self, names: Sequence[str]) -> list[int]:
         """Letter case and spacing count only where they tell columns apart."""
-        exact = [place for place, name in enumerate(names) if name == self.name]
         wanted = self.name.casefold().split()
-        found = exact or [n for n, name in enumerate(names) if name.casefold().split() == wanted]
+        found = [place for place, name in enumerate(names) if name == self.name]
+        found = found or [n for n, name in enumerate(names) if name.casefold().split() == wanted]
         if found or self.otherwise is None:
             return found
-        return self._replace(name=self.otherwise, otherwise=None).places_in(names)
+        return Column(self.otherwise, self.option).places_in(names)
+
+    def place_in(self, names: Sequence[str], where: str, hint: str = "") -> int | None:
+        found = self.places_in(names)
+        if len(found) > 1:
+            raise ValueError(f"{where}: {len(found)} columns are named {self.name!r}; rename one")
+        if self.required and not found:
+            raise ValueError(
+                f"{where}: no column is named {self.name!r}, among {listed(names)}. "
+                f"Choose one with {self.option}={hint}"
+            )
+        return found[0] if found else None
 
 
 class Run(NamedTuple):
-    """Some rows, at least one. They are checked a column at a time, which is the faster way."""
+    """Some consecutive rows, by column."""
 
     numbers: Sequence[int]  # each row's line or number
-    columns: Sequence[Sequence[Any]]  # the cells of each wanted column
+    names: list[str]
+    columns: list[Any]  # lists of cells, or Arrow arrays
+    schema: Any = None  # a Parquet file's
 
 
 class Part(NamedTuple):
     """The rows of one file or frame."""
 
     name: str
-    unit: str  # what the rows' numbers count
+    unit: str  # what the rows' numbers count: "line", "row" or "object"
     runs: Iterator[Run]
 
 
-WHOLE_ROW = Column("", "", "row", required=False)
-
-
-def place_of_whole_row(columns: Sequence[Column]) -> int | None:
-    return columns.index(WHOLE_ROW) if WHOLE_ROW in columns else None
-
-
-def spelled(option: str, value: object) -> str:
-    return f"{option}{value!r}" if option.endswith("=") else f"{option} {value}"
-
-
 def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(repr(name[:30]) for name in names[:12] if name) or "none"
-    return f"{shown} and {len(names) - 12} more" if len(names) > 12 else shown
-
-
-def no_such_column(where: str, column: Column, names: Sequence[str], hint: str = "") -> ValueError:
-    return ValueError(
-        f"{where}: no column is named {column.name!r}, among {listed(names)}. "
-        f"Choose one with {column.flag}{hint}"
-    )
-
-
-def place_of(where: str, column: Column, names: Sequence[str]) -> int | None:
-    found = [] if column.role == "row" else column.places_in(names)
-    if len(found) > 1:
-        raise ValueError(f"{where}: {len(found)} columns are named {column.name!r}; rename one")
-    return found[0] if found else None
-
-
-def places_of(
-    where: str, columns: Sequence[Column], names: Sequence[str], hint: str = ""
-) -> list[int | None]:
-    places = [place_of(where, column, names) for column in columns]
-    for column, place in strict_zip(columns, places):
-        if place is None and column.required:
-            raise no_such_column(where, column, names, hint)
-    return places
+    """Names are shown whole, so that they can be copied, unless they are plainly texts."""
+    shown = ", ".join(repr(name[:500]) for name in names[:40] if name) or "none"
+    return f"{shown} and {len(names) - 40} more" if len(names) > 40 else shown

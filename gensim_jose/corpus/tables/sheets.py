@@ -21,17 +21,17 @@ from gensim_jose.corpus.tables.layout import Column, Layout, Run, listed
 with extras.needs("tables"):
     import openpyxl
     from openpyxl.cell.read_only import EMPTY_CELL
+    from openpyxl.utils.datetime import from_excel
 
 logger = logging.getLogger(__name__)
 
 MAX_UNPACKED_BYTES = 1 << 29
 MAX_ROWS = 1 << 20  # Excel's own
-# Past the last wanted column, so many more are looked at to tell whether a row is empty.
-_OTHER_COLUMNS = 100
 _ROWS_AT_ONCE = 64
-# How a sheet writes the control characters that XML cannot hold.
-_ESCAPED = re.compile("_x(00[01][0-9A-Fa-f])_")
-_ZEROS = re.compile("(00+)(;.*)?")
+# How a sheet writes the characters that XML cannot hold.
+_ESCAPED = re.compile("(?i)_x(00[01][0-9a-f]|005f|fff[ef]|d[89a-f][0-9a-f]{2})_")
+# The built-in East Asian and Thai formats of dates and times, which openpyxl takes for numbers.
+_OTHER_DATE_FORMATS = {*range(27, 37), *range(50, 59), *range(71, 82)}
 
 
 @contextlib.contextmanager
@@ -39,8 +39,6 @@ def _naming_damage(name: str) -> Iterator[None]:
     """openpyxl raises whatever its parsing of a damaged file happens to."""
     try:
         yield
-    except MemoryError:
-        raise
     except Exception as error:
         raise ValueError(
             f"{name} is not an xlsx workbook, or is damaged or has a password "
@@ -58,151 +56,114 @@ def _open(name: str, stream: IO[bytes], with_formulas: bool = False) -> Any:
         )
     with _naming_damage(name), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # of styles, which are not read
-        return openpyxl.load_workbook(
-            stream, read_only=True, data_only=not with_formulas, keep_links=False
-        )
+        return openpyxl.load_workbook(stream, True, data_only=not with_formulas, keep_links=False)
 
 
-def _cells(
-    name: str, sheet: Any, first: int, width: int | None = None
-) -> Iterator[tuple[int, Any]]:
+def _rows(name: str, sheet: Any, first: int, width: int | None = None) -> Iterator[tuple[int, Any]]:
     sheet.reset_dimensions()  # some writers state too small a size, which would cut rows off
-    number = 0
+    rows = enumerate(sheet.iter_rows(min_row=first, max_col=width), first)
     with _naming_damage(name):
-        for number, row in enumerate(sheet.iter_rows(min_row=first, max_col=width), first):
-            if number > MAX_ROWS:
-                break
-            yield number, row
-    if number > MAX_ROWS:
+        yield from itertools.islice(rows, max(MAX_ROWS + 1 - first, 0))
+    if next(rows, None):
         raise ValueError(f"{name} has over {MAX_ROWS:,} rows, which is the limit. Save it as CSV.")
 
 
-def _choose(name: str, book: Any, layout: Layout) -> Any:
-    sheets, wanted = book.worksheets, layout.sheet
-    titles = [sheet.title for sheet in sheets]
-    if wanted is None:
-        shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-        filled = [sheet for sheet in shown if next(_cells(name, sheet, 1, 1), None)]
-        if not filled:
-            raise ValueError(f"{name} is empty: it holds no documents")
-        if filled[1:]:
-            logger.warning(
-                "%s: reading only the sheet %r, and not %s. Choose one with %s", name,
-                filled[0].title, listed([each.title for each in filled[1:]]), layout.spelling.sheet,
-            )  # fmt: skip
-        return filled[0]
-    if wanted in titles:
-        return book[wanted]
-    if isinstance(wanted, int) and 0 <= wanted < len(sheets):
-        return sheets[wanted]
-    raise ValueError(
-        f"{name} has no sheet {wanted!r}, among {listed(titles)}. "
-        f"Choose one with {layout.spelling.sheet}"
-    )
+def _choose(name: str, book: Any, wanted: str | int | None) -> Any:
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
+    if not sheets:
+        raise ValueError(
+            f"{name} has no sheet that can be read. If it is a Strict Open XML workbook, save it "
+            "as an ordinary one, or as CSV."
+        )
+    if wanted is not None:
+        if found := (sheets | dict(enumerate(book.worksheets))).get(wanted):
+            return found
+        raise ValueError(f"{name} has no sheet {wanted!r}, among {listed([*sheets])}. Pass sheet=")
+    shown = [title for title in sheets if sheets[title].sheet_state == "visible"] or [*sheets]
+    first, *rest = [t for t in shown if next(_rows(name, sheets[t], 1, 1), None)] or shown[:1]
+    if rest:
+        message = "%s: reading only the sheet %r, and not %s. Choose one with sheet="
+        logger.warning(message, name, first, listed(rest))
+    return sheets[first]
 
 
 def _value(cell: Any) -> object:
+    """Return a cell's value as the sheet shows it."""
     value = cell.value
     if value is None or cell.data_type == "e":
         return ""
     if isinstance(value, str):
         return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
-    if type(value) is int and value >= 0 and (zeros := _ZEROS.fullmatch(cell.number_format or "")):
-        return str(value).zfill(len(zeros[1]))  # the sheet shows 7 as 007
+    if type(value) in (int, float) and value >= 0:
+        if cell.style_array.numFmtId in _OTHER_DATE_FORMATS:
+            return from_excel(value, cell.parent.parent.epoch)
+        pattern = re.sub(r'[\\"]', "", (cell.number_format or "").partition(";")[0])
+        if re.fullmatch("0[-0 ]+", pattern) and value == int(value):  # 7 shows as 007, or 00-07
+            digits = list(str(int(value)).zfill(pattern.count("0")))
+            shown = [digits.pop() if mark == "0" else mark for mark in reversed(pattern)]
+            return "".join(digits + shown[::-1])
     return value
 
 
 def _grid(
     name: str, sheet: Any, columns: Sequence[Column], layout: Layout
 ) -> tuple[grid.Grid, int]:
-    """Return the columns' places, and the first row below the header."""
+    """Return the table, and its first row below the header."""
     first = layout.header_line or 1
-    head = [
-        [as_text(_value(cell)) for cell in row]
-        for _, row in itertools.islice(_cells(name, sheet, first), headers.LINES)
-    ]
-    if not layout.has_header:
-        return grid.Grid(name, 1, max(head, key=len, default=[]), columns, layout), 1
-    text = io.StringIO()
-    csv.writer(text, "excel-tab").writerows(
-        [" ".join(cell.split()) for cell in row] for row in head
-    )
-    header = grid.find_header(name, text.getvalue().splitlines(True), columns, "\t", layout)
-    return grid.Grid(name, header.first_line, header.names, columns, layout), header.last_line + 1
-
-
-def _refuse_formulas(name: str, sheet: Any, blanks: set[tuple[int, int]]) -> None:
-    """A program that writes a formula does not work it out, so the cell only seems empty."""
-    width = 1 + max(place for _, place in blanks)
-    for number, row in _cells(name, sheet, min(blanks)[0], width):
-        for place, cell in enumerate(row):
-            if cell.data_type == "f" and (number, place) in blanks:
-                raise ValueError(
-                    f"{name}: cell {cell.coordinate} holds a formula that has no stored result. "
-                    "Open and save the workbook in a spreadsheet program or, if the cell is text "
-                    "that starts with =, write it as a string."
-                )
-
-
-class _Body:
-    """The rows below the header, and those of their wanted cells that may be misread."""
-
-    def __init__(self, name: str, sheet: Any, table: grid.Grid, first: int, texts: int) -> None:
-        self._texts = table.places[:texts]
-        self._wanted = [place for place in table.places if place is not None]
-        self._read = min(table.width, max(self._wanted) + 1 + _OTHER_COLUMNS)
-        if table.whole_at is not None:
-            self._read = table.width
-        self._rows = _cells(name, sheet, first, self._read)
-        self.blanks: set[tuple[int, int]] = set()
-        self.errors: list[str] = []
-
-    def __iter__(self) -> Iterator[tuple[int, list[Any]]]:
-        waiting: list[int] = []  # empty rows, which are no part of the table if they come last
-        for number, row in self._rows:
-            for place in self._wanted:
-                cell = row[place]
-                if cell.data_type == "e":
-                    self.errors.append(f"{cell.value} in {cell.coordinate}")
-                elif cell is not EMPTY_CELL and cell.data_type == "n":
-                    # For a result that it lacks, one writer stores nothing, and another 0.
-                    is_zero_text = cell.value == 0 and place in self._texts
-                    if cell.value is None or is_zero_text:
-                        self.blanks.add((number, place))
-            values = [_value(cell) for cell in row]
-            if values.count("") == len(values):
-                waiting.append(number)
-                continue
-            yield from ((empty, [""] * self._read) for empty in waiting)
-            waiting.clear()
-            yield number, values
-
-    def in_runs(self) -> Iterator[grid.Rows]:
-        unread = iter(self)
-        while rows := dict(itertools.islice(unread, _ROWS_AT_ONCE)):
-            yield rows
+    rows = itertools.islice(_rows(name, sheet, first), headers.LINES)
+    head = [[as_text(_value(cell)) for cell in row] for _, row in rows]
+    widest = max(head, key=len, default=[])
+    if not layout.header:
+        return grid.Grid(name, 1, widest, columns, layout), 1
+    text = io.StringIO(newline="")
+    csv.writer(text, "excel-tab").writerows([" ".join(c.split()) for c in row] for row in head)
+    line = headers.find(name, text.getvalue().split("\r\n"), columns, "\t", layout).line
+    names = head[line - 1] + [""] * (len(widest) - len(head[line - 1]))
+    return grid.Grid(name, first + line - 1, names, columns, layout), first + line
 
 
 def runs(name: str, stream: IO[bytes], columns: Sequence[Column], layout: Layout) -> Iterator[Run]:
+    blanks: set[str] = set()  # cells that may be formulas that no program has worked out
+    errors: list[str] = []
+
+    def values() -> Iterator[tuple[int, list[Any]]]:
+        waiting: list[int] = []  # empty rows, which are no part of the table if they come last
+        for number, row in _rows(where, sheet, first, len(table.names)):
+            for column, place in zip(columns, table.places):
+                cell = EMPTY_CELL if place is None else row[place]
+                # For a result that it lacks, one writer stores nothing, and another 0.
+                is_blank = cell.value is None or (cell.value == 0 and column.option == "text")
+                if cell.data_type == "e":
+                    errors.append(f"{cell.value} in {cell.coordinate}")
+                elif is_blank and cell is not EMPTY_CELL and cell.data_type == "n":
+                    blanks.add(cell.coordinate)
+            waiting.append(number)
+            if (cells := list(map(_value, row))).count("") < len(cells):
+                yield from (
+                    (each, cells if each == number else [""] * len(row)) for each in waiting
+                )
+                waiting.clear()
+
     with contextlib.closing(_open(name, stream)) as book:
-        sheet = _choose(name, book, layout)
+        sheet = _choose(name, book, layout.sheet)
         where = f"{name}, sheet {sheet.title!r}"
         try:
             table, first = _grid(where, sheet, columns, layout)
         except ValueError as error:
-            if len(book.worksheets) == 1:
-                raise
-            raise ValueError(
-                f"{error} Or choose among the sheets {listed(book.sheetnames)} with "
-                f"{layout.spelling.sheet}"
-            ) from None
-        body = _Body(where, sheet, table, first, sum(c.role == "text" for c in columns))
-        yield from table.runs(body.in_runs())
-    if body.blanks:
+            others = f" Or choose among the sheets {listed(book.sheetnames)} with sheet="
+            raise ValueError(f"{error}{others * (len(book.worksheets) > 1)}") from None
+        unread = values()
+        yield from table.runs(iter(lambda: dict(itertools.islice(unread, _ROWS_AT_ONCE)), {}))
+    if blanks:
         with contextlib.closing(_open(name, stream, with_formulas=True)) as book:
-            _refuse_formulas(where, book[sheet.title], body.blanks)
-    if body.errors:
-        logger.warning(
-            "%s: %i cells hold an error, and count as empty; the first is %s",
-            where, len(body.errors), body.errors[0],
-        )  # fmt: skip
+            rows = _rows(where, book[sheet.title], first, len(table.names))
+            for cell in (cell for _, row in rows for cell in row if cell.data_type == "f"):
+                if cell.coordinate in blanks:
+                    raise ValueError(
+                        f"{where}: cell {cell.coordinate} holds a formula that has no stored "
+                        "result. Open and save the workbook in a spreadsheet program or, if the "
+                        "cell is text that starts with =, write it as a string."
+                    )
+    if errors:
+        message = "%s: %i cells hold an error, and count as empty; the first is %s"
+        logger.warning(message, where, len(errors), errors[0])
