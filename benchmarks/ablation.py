@@ -31,7 +31,7 @@ TRAINING: dict[str, dict[str, Any]] = {
     "no fading": {"FADING": 0, "PAIR_WEIGHT": 0.6},
     "one margin for all lengths": {"SHORT_LENGTH": 0},
     "one learning rate for all rows": {"WORD_SCALE": EVEN, "DOCUMENT_SCALE": EVEN},
-    "start anywhere on the sphere": {"POLE": 0},
+    "start anywhere on the sphere": {"START_BIAS": 0},
     "negative rate and document weight 1": {"NEGATIVE_RATE": 1, "DOCUMENT_WEIGHT": 1},
 }
 CHANGES = TRAINING | POOLING

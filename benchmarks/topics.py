@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -51,6 +52,7 @@ def memory(model: JoSE) -> None:
 
 
 def main() -> None:
+    logging.disable(logging.WARNING)
     data = common.parser(__doc__).parse_args().data
     common.print_machine()
     common.print_header(

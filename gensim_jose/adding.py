@@ -40,7 +40,7 @@ def _mean_by_tag(corpus: LoadedCorpus, inferred: Floats) -> Floats:
     return sums
 
 
-def _require_new_tags(corpus: LoadedCorpus, found: tagging.Sorted) -> None:
+def _require_new_tags(corpus: LoadedCorpus, found: tagging.Found) -> None:
     batch = corpus.batch
     owners = np.repeat(np.arange(len(batch)), batch.tag_counts)
     new_tags = np.bincount(owners, found.is_new[batch.tags], len(batch))
@@ -64,7 +64,7 @@ def add(model: BaseModel, corpus: LoadedCorpus, may_be_rerun: bool = False) -> A
     familiarity = novelty.familiarity(corpus.in_terms_of(model.wv.key_to_index))
     familiarity = np.repeat(familiarity, corpus.batch.tag_counts)
     with CHANGING:
-        found = tagging.sort_out(dv, tags, may_be_rerun)
+        found = tagging.find_new(dv, tags, may_be_rerun)
         if not (tags.is_untagged or may_be_rerun):
             _require_new_tags(corpus, found)
         if tags.has_ids:

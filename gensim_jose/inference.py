@@ -78,7 +78,7 @@ class Inferrer:
         model = self._model
         return (
             all(map(operator.is_, self._sources, self._present_sources()))
-            and self._settings.are_those_of(vars(model))
+            and self._settings.equal_to(vars(model))
             and not self._kernel.stopped
         )
 

@@ -29,7 +29,7 @@ from gensim_jose.storage.locations import Location, TransportParams
 from gensim_jose.storage.pretrained import read as read_pretrained
 from gensim_jose.training import run as training
 from gensim_jose.training.cpu import Job, Threading
-from gensim_jose.training.schedule import Schedule, refuse_decay_by_hand
+from gensim_jose.training.schedule import Schedule, check_alpha_is_positive
 
 logger = logging.getLogger(__name__)
 
@@ -342,7 +342,9 @@ compute_loss, null_word
                 "You must specify total_examples or total_words, usually "
                 "total_examples=model.corpus_count."
             )
-        refuse_decay_by_hand(self.alpha if start_alpha is None else start_alpha, self.train_count)
+        check_alpha_is_positive(
+            self.alpha if start_alpha is None else start_alpha, self.train_count
+        )
         arguments.checked(start_alpha=start_alpha, end_alpha=end_alpha)
         wanted = arguments.checked(
             alpha=self.alpha if start_alpha is None else start_alpha,

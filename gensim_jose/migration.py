@@ -27,7 +27,7 @@ from gensim_jose.storage.locations import (
     extended,
     local_path,
 )
-from gensim_jose.storage.unpickling import Unpickler
+from gensim_jose.storage.unpickling import RefusedFileError, Unpickler
 
 _NEW_MODEL = "gensim_jose.persistence.new_model"
 # The last attribute of such a model: each array's name, with the ending of its file's.
@@ -49,6 +49,10 @@ _DROPPED = (
     "_block_step", "_spans", "_tables", "_trainers", "hashfxn", "load", _SIDE_FILES,
     "__numpys", "__scipys", "__ignoreds", "__recursive_saveloads",
 )  # fmt: skip
+
+
+class OtherModelError(RefusedFileError, TypeError):
+    """The file holds a model of another class."""
 
 
 class OldModel(SaveLoad):
@@ -95,7 +99,7 @@ def _read_side_file(location: str, mmap: Any, params: TransportParams) -> np.nda
             "with all the files whose names start with its own."
         ) from None
     except ValueError as error:
-        raise plain.RefusedFileError(str(error)) from error
+        raise RefusedFileError(str(error)) from error
 
 
 def attach_side_files(
@@ -131,12 +135,12 @@ def unpickle(stream: IO[bytes], name: str, cls: type, trusted: bool) -> tuple[Ol
     unpickler.absent = {key: each for key, each in unpickler.absent.items() if each is not unused}
     first = next(iter(unpickler.absent), "")
     if found is not old and (first.startswith("gensim.") or not first):
-        raise plain.OtherModelError(
+        raise OtherModelError(
             f"{name} holds a {first.rpartition('.')[2] or type(found).__name__}, not a JoSE model. "
             "Load it with its own class; JoSE(documents, pretrained=old.wv) can start from its "
             "words."
         )
-    plain.check_unpickled(unpickler, name)
+    unpickler.check(name)
     return old, classes[0]
 
 

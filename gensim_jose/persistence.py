@@ -156,8 +156,7 @@ class StoredModel(BaseModel):
         stored = (self.dv if state["dv"] else Documents(self.vector_size)).snapshot()
         if path and stored.previews and migration.is_old_model(path):  # it has their only copy
             previews.save(path, stored)
-        with plain.writing(target, kinds.MODEL, transport_params, self.temp_dir) as stream:
-            plain.write_zip(stream, kinds.MODEL, FORMAT_VERSION, state)
+        plain.write_zip(target, kinds.MODEL, FORMAT_VERSION, state, transport_params, self.temp_dir)
         for side_file in replaced:
             with contextlib.suppress(OSError):  # Windows keeps one that is mapped
                 side_file.unlink()

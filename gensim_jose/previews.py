@@ -47,7 +47,6 @@ def save(location: Location, store: DocumentRows, params: TransportParams = None
         content = {"serials": store.serials[rows], "hashes": store.hashes[rows], "texts": texts}
         if path and path.exists() and not is_there:
             raise FileExistsError(f"{file} is in the way of the previews; move it, and save again")
-        with plain.writing(file, kinds.PREVIEWS, params) as stream:
-            plain.write_zip(stream, kinds.PREVIEWS, FORMAT_VERSION, content)
+        plain.write_zip(file, kinds.PREVIEWS, FORMAT_VERSION, content, params)
     else:
         path.unlink(missing_ok=True)

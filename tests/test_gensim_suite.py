@@ -5,6 +5,8 @@ from gensim.test import test_doc2vec, test_word2vec
 
 from gensim_jose import JoSE
 
+pytestmark = pytest.mark.slow
+
 # What docs/migrating.md says cannot carry over, and the Word2Vec tests that need it.
 CANNOT_CARRY_OVER = {
     "there is no hierarchical softmax": [

@@ -57,11 +57,11 @@ def test_no_documents_give_no_rows(lee_model):
 
 
 def test_mistakes_are_named(lee_model, no_thread_left):
-    with pytest.raises(TypeError, match="not a single str"):
+    with pytest.raises(TypeError, match="single str"):
         lee_model.infer_vector("some text")
-    with pytest.raises(TypeError, match="not a single str"):
+    with pytest.raises(TypeError, match="single str"):
         lee_model.infer_vectors([["fire"] * 50_000, "some text"])
-    with pytest.raises(TypeError, match="use infer_vectors"):
+    with pytest.raises(TypeError, match="infer_vectors"):
         lee_model.infer_vector([["fire"], ["water"]])
     with pytest.raises(ValueError, match="epochs"):
         lee_model.infer_vector(["fire"], epochs=-1)

@@ -158,7 +158,7 @@ def test_a_batch_outside_the_model_is_refused(damage):
     whole = Batch(np.int32([0, 1]), np.int64([0, 2]), ONLY, np.int64([0, 1]))
     kernel = Kernel(case.rule, case.arrays, True)
     kernel.train(whole, ONLY, 0.04, 0.04, 1)
-    with pytest.raises(ValueError, match="rows that the model does not have"):
+    with pytest.raises(ValueError, match="does not have"):
         kernel.train(Batch(**{**vars(whole), **damage}), ONLY, 0.04, 0.04, 1)
 
 

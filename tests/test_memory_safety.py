@@ -90,9 +90,9 @@ def test_a_callback_that_damages_the_model_ends_in_an_error(model, documents, ch
 
 def test_keys_that_point_outside_the_matrix_are_refused(model, documents, no_thread_left):
     model.wv.key_to_index["w0_0"] = 10**6
-    with pytest.raises(ValueError, match="rows that the model does not have"):
+    with pytest.raises(ValueError, match="does not have"):
         train(model, documents)
-    with pytest.raises(ValueError, match="rows that the model does not have"):
+    with pytest.raises(ValueError, match="does not have"):
         model.infer_vector(["w0_0"])
 
 

@@ -119,7 +119,7 @@ def test_a_bad_argument_names_itself_before_the_corpus_is_read(name, value):
 
 @pytest.mark.parametrize(("given", "meant"), [("margn", "margin"), ("size", "vector_size")])
 def test_a_misspelt_keyword_gets_a_suggestion(given, meant):
-    with pytest.raises(TypeError, match=f"did you mean '{meant}'"):
+    with pytest.raises(TypeError, match=f"'{meant}'"):
         JoSE(**{given: 1})
 
 

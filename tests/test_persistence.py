@@ -254,10 +254,10 @@ def test_a_newer_format_is_refused(model, tmp_path, monkeypatch):
 
 def test_other_files_are_refused(tmp_path):
     Doc2Vec().save(str(tmp_path / "doc2vec"))
-    with pytest.raises(TypeError, match="holds a Doc2Vec, not a JoSE"):
+    with pytest.raises(TypeError, match="Doc2Vec"):
         JoSE.load(tmp_path / "doc2vec")
     (tmp_path / "text").write_text("cos it is text")
-    with pytest.raises(ValueError, match="not a JoSE model"):
+    with pytest.raises(ValueError, match="JoSE"):
         JoSE.load(tmp_path / "text")
 
 

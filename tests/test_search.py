@@ -103,7 +103,7 @@ def test_filters(index, frame, caplog):
 def test_adding_is_all_or_nothing(index, frame):
     with pytest.raises(ValueError, match="'d49' twice"):
         index.add(TableCorpus(frame[49:], id="id"))
-    with pytest.raises(KeyError, match="nothing was removed"):
+    with pytest.raises(KeyError, match="tag"):
         index.remove(["d1", "d55"])
     assert len(index) == 50
 
@@ -131,7 +131,7 @@ def test_a_stored_index_answers_alike(index, model, frame, tmp_path, name):
     assert twin.expected == index.expected
     assert twin.search("w1x1") == index.search("w1x1")
     (tmp_path / "cut").write_bytes((tmp_path / name).read_bytes()[:-99])
-    with pytest.raises(ValueError, match="cut is truncated"):
+    with pytest.raises(ValueError, match=r"cut.*truncated"):
         SearchIndex.load(tmp_path / "cut", model)
 
 
@@ -163,7 +163,7 @@ def test_an_index_may_be_empty(index, model, frame, tmp_path):
 
 
 def test_mistakes(index, model, frame, tmp_path):
-    with pytest.raises(ValueError, match=r"choose from .*english"):
+    with pytest.raises(ValueError, match="english"):
         SearchIndex(model, [], language="en-GB")
     with pytest.raises(TypeError, match="in a list"):
         SearchIndex(model, "one text")

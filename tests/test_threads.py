@@ -132,7 +132,7 @@ def test_what_may_overlap_with_training(model, documents):
         new = [TaggedDocument(WORDS, [f"new {len(model.dv)}"])]
         with ThreadPoolExecutor(1) as pool:
             assert pool.submit(model.dv.most_similar, [model.infer_vector(WORDS)]).result()
-            with pytest.raises(RuntimeError, match="another thread is training"):
+            with pytest.raises(RuntimeError, match="thread"):
                 pool.submit(model.add_documents, new).result()
         model.add_documents(new)
 

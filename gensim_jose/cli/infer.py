@@ -32,7 +32,7 @@ def run(options: Namespace) -> None:
         models.check_output(target, options.model, *options.inputs)
     model = models.load(options)
     model.workers = options.workers
-    inputs.recall(model, options, is_same_table=False)
+    inputs.fill_in_flags(model, options, is_same_table=False)
     ids: list[Any] = []
 
     def documents() -> Iterator[list[str]]:

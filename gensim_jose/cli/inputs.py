@@ -102,7 +102,7 @@ class _Corpus(TableCorpus):
         self.reader = reader
 
 
-def recall(model: JoSE, options: Namespace, is_same_table: bool = True) -> None:
+def fill_in_flags(model: JoSE, options: Namespace, is_same_table: bool = True) -> None:
     """Give the flags that were left out the values that the model's first table was read with.
 
     Of a table that may come from elsewhere, only the columns' names are tried.
@@ -162,17 +162,17 @@ def documents(options: Namespace, keeps_previews: bool = False) -> TableCorpus:
 
 def documents_like(model: JoSE, options: Namespace) -> TableCorpus:
     """Read a table as the model's first one was read, unless the flags say otherwise."""
-    recall(model, options)
+    fill_in_flags(model, options)
     if options.keep_column is None and options.is_table:
         options.keep_column = list(model.dv.kept_columns)
     # Without its ids, a table's rows could not be told from those that the model has.
     options.id_column = options.id_column or vars(options).pop("usual_id_column", None)
-    settle_tokenizer(model, options)
+    choose_tokenizer(model, options)
     # A model that was trained without previews gets none by surprise.
     return documents(options, bool(model.dv.previews) and not options.no_previews)
 
 
-def settle_tokenizer(model: JoSE, options: Namespace) -> None:
+def choose_tokenizer(model: JoSE, options: Namespace) -> None:
     if model.embedding.tokenizer is None and options.inputs:
         if "-" in options.inputs:
             raise ValueError("the model was trained on lists of tokens; pass --tokenizer")

@@ -57,7 +57,7 @@ def main(argv: list[str] | None = None) -> int:
     except _MISTAKES as error:
         if options.debug:
             raise
-        if streams.reader_has_left(error):
+        if streams.is_closed_pipe(error):
             streams.drop_output()
             return 141
         print(f"gensim-jose: error: {_in_command_terms(described(error))}", file=sys.stderr)

@@ -25,7 +25,7 @@ def plain(value: object) -> str:
     return without_surrogates(_CONTROLS.sub(" ", str(value)))
 
 
-def disarmed(text: str, separator: str) -> str:
+def escape_formula(text: str, separator: str) -> str:
     """Return text that a spreadsheet will not run as a formula.
 
     It may split the line at a comma or a semicolon that is not the file's own separator, and
@@ -37,7 +37,7 @@ def disarmed(text: str, separator: str) -> str:
 
 
 def cell(value: object, separator: str = ",") -> str:
-    return disarmed(plain(value), separator)
+    return escape_formula(plain(value), separator)
 
 
 @contextlib.contextmanager

@@ -18,8 +18,8 @@ def run(options: Namespace) -> None:
     models.check_output(options.output, options.model, options.topics, *options.inputs)
     model = models.load(options)
     topics = TopicModel.load(options.topics, model)
-    inputs.recall(model, options)
-    inputs.settle_tokenizer(model, options)
+    inputs.fill_in_flags(model, options)
+    inputs.choose_tokenizer(model, options)
     table = inputs.documents(options)
     numbers, fits = topics.predict(table, min_fit=options.min_fit, return_fit=True)
     names: dict[int | None, str] = {

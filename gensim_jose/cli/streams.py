@@ -17,7 +17,7 @@ def set_up() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-def reader_has_left(error: BaseException) -> bool:
+def is_closed_pipe(error: BaseException) -> bool:
     """Whether this comes of writing to a closed pipe, as under ``head``."""
     if isinstance(error, BrokenPipeError):
         return True

@@ -160,8 +160,8 @@ def run(options: Namespace) -> None:
     page = options.html and importlib.import_module("gensim_jose.cli.page.page")
     with linked.lock(options.model, options) if options.save else contextlib.nullcontext():
         model = models.load(options, to_change=bool(options.save))
-        inputs.recall(model, options)
-        inputs.settle_tokenizer(model, options)
+        inputs.fill_in_flags(model, options)
+        inputs.choose_tokenizer(model, options)
         digest = _digest(model, options) if options.save else ""
         saved = _saved_before(digest, options) if options.save else None
         topics = saved.assign(model) if saved else _found(model, options)

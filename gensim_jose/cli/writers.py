@@ -56,7 +56,7 @@ def _delimited(stream: IO[bytes], names: list[str], rows: Iterable[Row], separat
     def cell(value: Any) -> Any:
         value = _flat(value)
         is_text = isinstance(value, str) and not _NUMBER.fullmatch(value)
-        return output.disarmed(value, separator) if is_text else value
+        return output.escape_formula(value, separator) if is_text else value
 
     stream.write(codecs.BOM_UTF8)  # without it, Excel guesses another encoding
     models.write_table(stream, [[cell(name) for name in names]], separator)

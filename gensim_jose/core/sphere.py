@@ -34,7 +34,7 @@ def first_bad_row(matrix: Floats) -> int | None:
 
 
 def normalise(matrix: Floats) -> None:
-    """Bring rows to length 1 in place. A row with no direction goes to the pole."""
+    """Bring rows to length 1 in place. A row with no direction becomes the first axis."""
     for _, chunk in _chunks(matrix):
         squared = squared_lengths(chunk)
         rows = np.flatnonzero(~(np.abs(squared - 1) <= TOLERANCE))
@@ -49,13 +49,13 @@ def normalise(matrix: Floats) -> None:
             chunk[rows] /= np.sqrt(squared[rows])[:, None]
 
 
-def fill_random(matrix: Floats, seed: list[int], pole: float) -> None:
-    """Give each row a random direction, plus `pole` times the first axis."""
+def fill_random(matrix: Floats, seed: list[int], bias: float) -> None:
+    """Give each row a random direction, plus `bias` times the first axis."""
     random = np.random.default_rng(seed)
     for _, chunk in _chunks(matrix):
         random.random(dtype=np.float32, out=chunk)
         chunk -= 0.5
-        chunk[:, 0] += pole * np.sqrt(matrix.shape[1] / 12)  # the root is a row's expected length
+        chunk[:, 0] += bias * np.sqrt(matrix.shape[1] / 12)  # the root is a row's expected length
         normalise(chunk)
 
 

@@ -25,7 +25,7 @@ class Notes:
     has_ids: bool = False
     # The documents came without tags, so theirs are their positions in this corpus.
     is_untagged: bool = False
-    # Of each document's tokens, in runs.
+    # The hash of each document's tokens, in arrays of consecutive documents.
     hashes: list[Hashes] = field(default_factory=list)
     # The options that a table was read with, under the names of the command line's flags.
     table_options: dict[str, Any] | None = None

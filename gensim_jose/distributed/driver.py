@@ -279,7 +279,7 @@ def _run(
     embedding.prepare_for_training(settings, model.dv)
     if keeps_documents:
         remedy = "Pass documents_url= to have the workers write the document vectors as shards."
-        vocabulary.refuse_what_cannot_fit(embedding, lines, remedy)
+        vocabulary.check_memory(embedding, lines, remedy)
     checkpoint = Checkpoint(
         checkpoint_dir, job.fingerprint(), len(job.actors), model.transport_params, job.details()
     )

@@ -263,7 +263,7 @@ class BaseModel(Doc2Vec):
                 stack.enter_context(vocabulary.all_or_nothing(self, update, dry_run))
                 self.sorted_vocab = 0
             else:
-                vocabulary.make_room(self, self._scanned_tags, update)
+                vocabulary.prepare_for_words(self, self._scanned_tags, update)
             if update:
                 self.raw_vocab = vocabulary.with_earlier_counts(self, self._scanned_tags)
             counts = self.raw_vocab

@@ -143,7 +143,7 @@ class DocumentRows(Vectors):
 
     @property
     def is_wordless(self) -> Mask:
-        """Marks the rows that have no vector worth the name. Padding is among them."""
+        """Marks the documents with no known word, and padding. Their vectors are zeros."""
         return self._attribute("is_wordless", bool)
 
     @property

@@ -42,11 +42,11 @@ class Embedding:
         self.wv = Vectors(vector_size)
         self.contexts: Floats = np.empty((0, vector_size), np.float32)
         self.centre: Floats = np.zeros(vector_size, np.float32)
-        # Of the documents that the vocabulary was first built from.
+        # The mean number of tokens in the documents that the vocabulary was first built from.
         self.mean_length = 0.0
         # What made the words out of text. None if they came as tokens, or have yet to come.
         self.tokenizer: str | None = None
-        # Kept until the first vocabulary has started from them.
+        # Word vectors to start from. They are dropped once the first vocabulary is built.
         self.pretrained = pretrained
         # The fields of the ``Schedule`` of a run that has epochs left.
         self.unfinished_run: dict[str, Any] | None = None
@@ -54,7 +54,7 @@ class Embedding:
         # Words from this row on came with the last update, and may move when the others may not.
         self.settled_words = 0
         self.is_updated = False  # since it was first trained
-        self.is_centre_fixed = False  # as it is while the earlier words are
+        self.is_centre_fixed = False  # true while an update keeps the earlier words frozen
         self.tables: Tables | None = None
         self._space: Space | None = None
         self._checked_words: object = None  # the matrix that was last seen to lie in that space
@@ -92,9 +92,9 @@ class Embedding:
     def space_name(self) -> str:
         """Return a name that changes when the words move far enough to make vectors stale."""
         words, space = self.wv.vectors, self._space
-        if space and self._checked_words is words and space.seems_that_of(words):
+        if space and self._checked_words is words and space.probably_matches(words):
             return space.name
-        if not (space and space.is_that_of(words, self._pooling().shares)):
+        if not (space and space.matches(words, self._pooling().shares)):
             self._space = space = Space.of(words[: self.known_words()], space.name if space else "")
         self._checked_words = words
         return space.name
@@ -159,7 +159,7 @@ class Embedding:
     def current_tables(self, settings: Settings) -> Tables:
         tables = self.tables
         is_current = tables and tables.learned_weights is self.wv.expandos.get("pool_weight")
-        if tables and is_current and tables.suit(settings):
+        if tables and is_current and tables.matches(settings):
             return tables
         return self.remake_tables(settings)
 

@@ -15,13 +15,13 @@ from gensim_jose.core.rule import BlockRule, Rule
 from gensim_jose.storage.locations import Location
 
 NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
-POLE = 3.0  # rows start at a random direction plus this times the first axis
+START_BIAS = 3.0  # rows start at a random direction plus this times the first axis
 NEGATIVE_RATE = 0.85
 DOCUMENT_WEIGHT = 0.75
 POOLED_WEIGHT = 4.0
 REPEAT_POWER = 0.5
 
-# The block step's.
+# Constants of the block step.
 PAIR_WEIGHT = 1.15
 DAMPING = 0.7
 FADING = 0.8
@@ -57,21 +57,17 @@ class Settings:
     def of(cls: type[Kind], model: Any) -> Kind:
         """Return a model's settings. Checking them anew would be most of one inference's time."""
         tables = model.embedding.tables
-        if (
-            tables
-            and isinstance(tables.settings, cls)
-            and tables.settings.are_those_of(vars(model))
-        ):
+        if tables and isinstance(tables.settings, cls) and tables.settings.equal_to(vars(model)):
             return tables.settings
         return cls.read(vars(model))
 
-    def are_those_of(self, attributes: Mapping[str, object]) -> bool:
-        """Whether reading again would change nothing. This is much the quicker."""
+    def equal_to(self, attributes: Mapping[str, object]) -> bool:
+        """Whether a model's attributes are still these settings, without checking each again."""
         return all(attributes[name] is value for name, value in vars(self).items())
 
     @property
-    def pole(self) -> float:
-        return POLE if self.refine else 0
+    def start_bias(self) -> float:
+        return START_BIAS if self.refine else 0
 
     def _block_rule(self) -> BlockRule | None:
         if not (self.share_negatives and self.negative_step == "plain"):
@@ -108,7 +104,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class TrainingSettings(Settings):
-    """Those, and how a run is carried out."""
+    """The settings above, and those that say how a run is carried out."""
 
     workers: int
     batch_words: int

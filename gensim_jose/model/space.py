@@ -40,13 +40,13 @@ class Space(NamedTuple):
         digest = hashlib.blake2b(earlier_name.encode() + sample.tobytes(), digest_size=12)
         return cls(digest.hexdigest(), _project(words))
 
-    def seems_that_of(self, words: Floats) -> bool:
+    def probably_matches(self, words: Floats) -> bool:
         """Look at the commonest words only, which is quick enough for every search."""
         known = self.projections[:_GLANCED_ROWS]
         now = _project(words[: len(known)])
         return len(now) == len(known) and bool(np.abs(now - known).max(initial=0) < _TOLERANCE)
 
-    def is_that_of(self, words: Floats, shares: Floats) -> bool:
+    def matches(self, words: Floats, shares: Floats) -> bool:
         """`shares` say how much each word counts. Words that are newer than the name do not."""
         count = len(self.projections)
         if not 0 < count <= min(len(words), len(shares)):

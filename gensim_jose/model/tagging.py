@@ -111,10 +111,10 @@ def was_removed(store: DocumentRows, tags: Tags, places: Indices) -> Mask:
     return is_same | np.isin(of_tags, removed_tags[removed_texts == 0])
 
 
-class Sorted(NamedTuple):
-    """A corpus's tags, sorted into those that the store has, the new and the removed."""
+class Found(NamedTuple):
+    """For each tag of a corpus: its row in the store, and whether it is to be added."""
 
-    rows: Indices  # -1 for the last two kinds
+    rows: Indices  # -1 for a new or a removed document
     is_new: Mask
 
 
@@ -131,7 +131,7 @@ def held_rows(store: Documents, tags: Tags) -> Indices:
     return identity.repeated_rows(stored, tags.hashes, tags.word_counts)
 
 
-def sort_out(store: Documents, tags: Tags, may_be_rerun: bool = False) -> Sorted:
+def find_new(store: Documents, tags: Tags, may_be_rerun: bool = False) -> Found:
     """Find the documents to add. A removed one stays out if it comes among others that are held."""
     rows = held_rows(store, tags)
     is_new, is_held = rows < 0, (rows >= 0) & ~np.append(store.is_label, False)[rows]
@@ -153,10 +153,10 @@ def sort_out(store: Documents, tags: Tags, may_be_rerun: bool = False) -> Sorted
         last = np.flatnonzero(store.is_text)[-int(is_new.sum()) :]
         if np.array_equal(store.hashes[last], tags.hashes[is_new]):
             rows[is_new], is_new[:] = last, False
-    return Sorted(rows, is_new)
+    return Found(rows, is_new)
 
 
-def refuse_reused_ids(store: DocumentRows, tags: Tags, found: Sorted) -> None:
+def refuse_reused_ids(store: DocumentRows, tags: Tags, found: Found) -> None:
     """A table's ids may start afresh each month, and must not take over the earlier rows."""
     for place in np.flatnonzero(holds_other_text(store, tags, found.rows))[:1]:
         raise ValueError(
@@ -174,7 +174,7 @@ def refuse_reused_ids(store: DocumentRows, tags: Tags, found: Sorted) -> None:
 
 
 def insert(
-    store: Documents, tags: Tags, found: Sorted, vectors: Floats, is_wordless: Mask
+    store: Documents, tags: Tags, found: Found, vectors: Floats, is_wordless: Mask
 ) -> Indices:
     """Add the new documents with these vectors, and return every tag's row, or -1."""
     new, rows = np.flatnonzero(found.is_new), found.rows.copy()
@@ -211,7 +211,7 @@ def note_previews(store: Documents, rows: Indices, previews: list[str] | None) -
 
 def register(store: Documents, tags: Tags, starts: Callable[[int], Floats]) -> None:
     """Give a corpus's new documents rows to train, at the vectors that `starts` makes."""
-    found = sort_out(store, tags)
+    found = find_new(store, tags)
     if tags.has_ids:
         refuse_reused_ids(store, tags, found)
     count = int(found.is_new.sum())

@@ -104,7 +104,7 @@ def with_earlier_counts(model: Doc2Vec, scanned_tags: dict[str, Any] | None) -> 
     return totals
 
 
-def make_room(model: Doc2Vec, scanned_tags: dict[str, Any] | None, update: bool) -> None:
+def prepare_for_words(model: Doc2Vec, scanned_tags: dict[str, Any] | None, update: bool) -> None:
     """Prepare for new words: added to the model's own, or in their place."""
     wv = model.wv
     if update:
@@ -153,7 +153,7 @@ def require_words(model: Doc2Vec) -> None:
     )
 
 
-def refuse_what_cannot_fit(embedding: Embedding, tags: int, remedy: str) -> None:
+def check_memory(embedding: Embedding, tags: int, remedy: str) -> None:
     words, size = len(embedding.wv), embedding.vector_size
     needed, available = 4 * size * (2 * words + tags), _memory_bytes()
     if needed > available:
@@ -183,7 +183,7 @@ def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
     """Give every word that has no vector yet a starting one."""
     embedding, wv, settings = model.embedding, model.wv, Settings.of(model)
     remedy = "Lower vector_size, or raise min_count."
-    refuse_what_cannot_fit(embedding, max(len(model.dv), coming_tags), remedy)
+    check_memory(embedding, max(len(model.dv), coming_tags), remedy)
     release_free_memory()
     old_words, matrices = len(wv.vectors), [wv.vectors, getattr(embedding, "contexts", None)]
 
@@ -195,7 +195,7 @@ def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
         matrix = np.empty((len(wv), embedding.vector_size), np.float32)
         if old is not None:
             matrix[:before] = old
-        sphere.fill_random(matrix[before:], [settings.seed, stream, before], settings.pole)
+        sphere.fill_random(matrix[before:], [settings.seed, stream, before], settings.start_bias)
         return matrix
 
     locks = np.asarray(getattr(wv, "vectors_lockf", 1))
@@ -215,7 +215,9 @@ def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
 
 def document_starts(model: Doc2Vec, count: int) -> Floats:
     settings, starts = Settings.of(model), np.empty((count, model.vector_size), np.float32)
-    sphere.fill_random(starts, [settings.seed, _DOCUMENT_STREAM, len(model.dv)], settings.pole)
+    sphere.fill_random(
+        starts, [settings.seed, _DOCUMENT_STREAM, len(model.dv)], settings.start_bias
+    )
     return starts
 
 

@@ -33,7 +33,7 @@ DOCUMENT_SCALE = Scale(200, 0.5)
 
 
 class Tables(NamedTuple):
-    """Derived, so never stored."""
+    """What the kernel looks up for each word. It follows from the counts, so it is never saved."""
 
     keep: NDArray[np.uint32]
     alias: NDArray[np.uint32]
@@ -44,7 +44,7 @@ class Tables(NamedTuple):
     # The array of ``wv`` that `pooling` came from. Sorting the words replaces it.
     learned_weights: object = None
 
-    def suit(self, settings: Settings) -> bool:
+    def matches(self, settings: Settings) -> bool:
         ours = self.settings
         return (
             ours.sample == settings.sample

@@ -25,10 +25,13 @@ def write(entries: Entries, location: Location, params: TransportParams = None) 
     state = {name: getattr(entries, name) for name in ("space", "serials", "hashes", "is_own")}
     own = entries.own.snapshot()
     state |= {"columns": entries.columns, "own": entries.own.to_state()}
-    with plain.writing(location, kinds.INDEX, params) as stream:
-        plain.write_zip(
-            stream, kinds.INDEX, FORMAT_VERSION, state | {"keywords": entries.keywords.to_state()}
-        )
+    plain.write_zip(
+        location,
+        kinds.INDEX,
+        FORMAT_VERSION,
+        state | {"keywords": entries.keywords.to_state()},
+        params,
+    )
     previews.save(location, own, params)
 
 

@@ -17,23 +17,15 @@ from numpy.typing import NDArray
 
 from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
-from gensim_jose.storage.unpickling import Unpickler
+from gensim_jose.storage.unpickling import RefusedFileError, Unpickler
 
 _HEADER = "header.json"
 _OTHERS = "others.pickle"
 _SCALARS = {str, int, float, bool, type(None)}
 _ALIGNMENT = 64
-# A member's header in a zip file: its fixed part, and the field that holds sizes over 4 GB.
-_ZIP_HEADER_BYTES, _ZIP64_BYTES = 30, 20
+# In a zip file: a member's fixed header, and that with the fields for its size and its padding.
+_FIXED_HEADER_BYTES, _MEMBER_HEADER_BYTES = 30, 54
 _PADDING_FIELD = 0xD935
-
-
-class RefusedFileError(ValueError):
-    """The file is whole, but is not what was asked for or is not safe to load."""
-
-
-class OtherModelError(RefusedFileError, TypeError):
-    """The file holds a model of another class."""
 
 
 def as_key(value: Any) -> Any:
@@ -79,15 +71,8 @@ def naming_damage(name: str, kind: str) -> Iterator[None]:
         ) from error
 
 
-def check_unpickled(unpickler: Unpickler, name: str) -> None:
-    try:
-        unpickler.check(name)
-    except pickle.UnpicklingError as error:
-        raise RefusedFileError(str(error)) from None
-
-
 @contextlib.contextmanager
-def writing(
+def _writing(
     target: Location | IO[bytes],
     kind: str,
     params: TransportParams,
@@ -105,9 +90,8 @@ def writing(
 def write_json(
     location: Location, kind: str, version: int, content: Mapping[str, Any], params: TransportParams
 ) -> None:
-    data = _encoded(kind, version, content)
-    with writing(location, kind, params) as stream:
-        stream.write(data)
+    with _writing(location, kind, params) as stream:
+        stream.write(_encoded(kind, version, content))
 
 
 @contextlib.contextmanager
@@ -145,20 +129,27 @@ def _as_json(value: Any, path: str, arrays: dict[str, NDArray[Any]], others: lis
     return {"$pickled": len(others) - 1}
 
 
-def write_zip(stream: IO[bytes], kind: str, version: int, content: dict[str, Any]) -> None:
+def write_zip(
+    target: Location | IO[bytes],
+    kind: str,
+    version: int,
+    content: dict[str, Any],
+    params: TransportParams,
+    temp_dir: Location | None = None,
+) -> None:
     arrays: dict[str, NDArray[Any]] = {}
     others: list[object] = []
     header = _encoded(kind, version, _as_json(content, "", arrays, others))
-    forward: Any = files.Unseekable(stream)  # a compressor cannot go back
-    with zipfile.ZipFile(forward, "w") as archive:
+    with (
+        _writing(target, kind, params, temp_dir) as stream,
+        zipfile.ZipFile(files.Unseekable(stream), "w") as archive,
+    ):
         archive.writestr(zipfile.ZipInfo(_HEADER), header)
         if others:
             archive.writestr(zipfile.ZipInfo(_OTHERS), pickle.dumps(others, 4))
         for name, array in arrays.items():
             member = zipfile.ZipInfo(name)
-            padding = (
-                -(archive.start_dir + _ZIP_HEADER_BYTES + _ZIP64_BYTES + len(name) + 4) % _ALIGNMENT
-            )
+            padding = -(archive.start_dir + _MEMBER_HEADER_BYTES + len(name)) % _ALIGNMENT
             member.extra = struct.pack("<HH", _PADDING_FIELD, padding) + bytes(padding)
             with archive.open(member, "w", force_zip64=True) as data:
                 files.write_array(data, array)
@@ -169,7 +160,7 @@ def _array(
 ) -> NDArray[Any]:
     """Matrices are mapped from the archive's own file, if that is given."""
     if mapped:
-        mapped.seek(archive.getinfo(name).header_offset + _ZIP_HEADER_BYTES - 4)
+        mapped.seek(archive.getinfo(name).header_offset + _FIXED_HEADER_BYTES - 4)
         mapped.seek(sum(struct.unpack("<HH", mapped.read(4))), os.SEEK_CUR)
         if archive.getinfo(name).compress_type == zipfile.ZIP_STORED:
             np.lib.format.read_magic(mapped)
@@ -191,7 +182,7 @@ def read_zip(
         if _OTHERS in archive.namelist():
             unpickler = Unpickler(io.BytesIO(archive.read(_OTHERS)), trusted)
             others = unpickler.read()
-            check_unpickled(unpickler, name)
+            unpickler.check(name)
         unread = {each for each in archive.namelist() if each.endswith(".npy")}
 
         def restored(value: dict[str, Any]) -> Any:

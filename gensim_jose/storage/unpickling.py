@@ -31,6 +31,10 @@ _ARRAY_STAND_INS = {
 }
 
 
+class RefusedFileError(ValueError):
+    """The file is whole, but is not what was asked for or is not safe to load."""
+
+
 class Absent:
     """Takes the place of what is refused or missing, so that the rest of the file can be read."""
 
@@ -81,7 +85,7 @@ class Unpickler(pickle.Unpickler):
         if names and self._trusted:
             raise ImportError(f"cannot load {file_name}: it needs {names}; define or install that")
         if names:
-            raise pickle.UnpicklingError(
+            raise RefusedFileError(
                 f"{file_name} names {names}. Loading that could run any code, so it was refused. "
                 "If you trust the file, use JoSE.load(path, trusted=True)."
             )

@@ -23,8 +23,10 @@ _FEWEST_SHARED = 3
 _SAME_TOPIC = 0.6
 # A subject whose centre is at a higher cosine than this to a topic's is that topic.
 _KNOWN_TOPIC = 0.9
-# A subject of inferred documents must fit them better than the topics do, by this much.
-_GAIN_IF_INFERRED = 0.15
+# The inferred documents that a subject wins from the topics must fit it better by this cosine, and
+# have these odds of being new against the corpus's.
+_GAIN_IF_INFERRED = 0.08
+_ODDS_IF_INFERRED = 12
 
 # Where nearly all documents are new, a new topic fits its own better by this much.
 _GAIN = 0.25
@@ -128,10 +130,14 @@ def _new_subjects(roots: list[Node], documents: Members, is_new: Mask) -> list[I
 
     def is_another_topic(members: Indices) -> bool:
         total = tree.sums_by_group(store.vectors, members, np.zeros_like(members), 1)
-        if are_inferred:
-            fits = tree.place(roots, store.vectors, members)[1]
-            return bool(np.linalg.norm(total) / len(members) - fits.mean() > _GAIN_IF_INFERRED)
-        return bool(tree.place(roots, total.astype(np.float32), np.arange(1))[1][0] < _KNOWN_TOPIC)
+        centre = (total / np.linalg.norm(total)).astype(np.float32)
+        if not are_inferred:
+            return bool(tree.place(roots, centre, np.arange(1))[1][0] < _KNOWN_TOPIC)
+        fits = tree.place(roots, store.vectors, rows)[1]
+        gains = tree.place([Node(centre[0])], store.vectors, rows)[1] - fits
+        new, old = np.sum((gains > 0) & is_new), np.sum((gains > 0) & ~is_new)
+        is_mostly_new = new * np.sum(~is_new) > _ODDS_IF_INFERRED * old * np.sum(is_new)
+        return bool(is_mostly_new and gains[(gains > 0) & is_new].mean() > _GAIN_IF_INFERRED)
 
     found = subjects.find(store, rows[~is_new], rows[is_new], are_inferred)
     return list(filter(is_another_topic, found))

@@ -171,5 +171,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         state.topics[topic["number"]] = Topic(**topic, rows=rows)
     is_whole = len(state.tags) == len(numbers) == len(state.was_fitted)
     if not is_whole or state.topics.keys() != {leaf.number for leaf in leaves_of(state.roots)}:
-        raise ValueError("its tags, its tree and its topics do not match")
+        raise ValueError(
+            f"it has {len(state.tags)} tags for {len(numbers)} documents, or a tree of other topics"
+        )
     return state

@@ -1,4 +1,4 @@
-"""The public face of topics."""
+"""The class ``TopicModel``."""
 
 from __future__ import annotations
 

@@ -63,12 +63,12 @@ class Describer:
         shape = row_count, len(self._counts)
         return sparse.csr_matrix((ones, (rows[is_known], words[is_known])), shape).sign()
 
-    def _telling(self, centre: Floats, common: Numbers) -> Floats:
+    def _lean(self, centre: Floats, common: Numbers) -> Floats:
         """From 0 to 1: how far each word lies the way in which this topic differs from the rest."""
         direction = (centre - common).astype(np.float32)
         along = self._vectors @ direction / self._lengths - self._centre @ direction
-        telling: Floats = np.maximum(along, 0) / max(along.max(), 1e-9)
-        return telling
+        lean: Floats = np.maximum(along, 0) / max(along.max(), 1e-9)
+        return lean
 
     def _surplus(self, holds: sparse.csr_matrix, rows: Indices) -> Numbers:
         """High where many of the topic's documents hold the word, and few others do."""
@@ -81,11 +81,11 @@ class Describer:
         return surplus
 
     def words(self, centre: Floats, common: Numbers, rows: Indices, count: int) -> Words:
-        telling = self._telling(centre, common)
+        lean = self._lean(centre, common)
         # A rare word lies close to its few documents, without describing their topic.
-        scores = telling**4 * self._counts**0.3 * self._weights
+        scores = lean**4 * self._counts**0.3 * self._weights
         if self._holds is not None:  # that then only breaks ties
-            counted = self._surplus(self._holds, rows) * telling**2 * self._weights
+            counted = self._surplus(self._holds, rows) * lean**2 * self._weights
             scores = counted + 1e-9 * scores
         chosen = best(scores, count)
         cosines = self._vectors[chosen] @ centre / self._lengths[chosen]

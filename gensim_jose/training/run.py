@@ -51,7 +51,7 @@ def _measure_corpus(feed: AnyFeed, wanted: Schedule, model: BaseModel) -> None:
     wanted.total_examples, wanted.total_words = census.documents, census.tokens
     if needs_tags:  # as after build_vocab_from_freq
         remedy = "Lower vector_size, or pass document_vectors=False."
-        vocabulary.refuse_what_cannot_fit(model.embedding, len(census.tags), remedy)
+        vocabulary.check_memory(model.embedding, len(census.tags), remedy)
         vocabulary.add_documents(model, census.tags)
         if model.pooling == "concentration":  # word counts alone could not tell
             model.embedding.mean_length = census.tokens / max(census.documents, 1)
@@ -180,9 +180,9 @@ class Run:
         if is_fresh and schedule.alpha_after(0) > model.min_alpha_yet_reached:
             logger.warning("Effective 'alpha' higher than previous training cycles")
         if len(model.dv) and not model.train_count:
-            self._warn_if_starved(schedule.epochs, settings)
+            self._warn_of_few_updates(schedule.epochs, settings)
 
-    def _warn_if_starved(self, epochs: int, settings: Settings) -> None:
+    def _warn_of_few_updates(self, epochs: int, settings: Settings) -> None:
         length = float(
             self.model.dv.word_counts.sum() / max(self.model.dv.doc_counts.astype(bool).sum(), 1)
         )

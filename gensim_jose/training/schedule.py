@@ -55,7 +55,7 @@ class Schedule:
         )
 
 
-def refuse_decay_by_hand(alpha: object, earlier_calls: int) -> None:
+def check_alpha_is_positive(alpha: object, earlier_calls: int) -> None:
     """Many tutorials call ``train`` in a loop, and lower alpha until it has passed zero."""
     if earlier_calls and isinstance(alpha, (float, np.floating)) and alpha <= 0:
         raise ValueError(

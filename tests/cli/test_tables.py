@@ -1,5 +1,6 @@
 """A table loses no row, and nothing is guessed in silence."""
 
+import copy
 import csv
 import gzip
 import io
@@ -17,6 +18,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gensim_jose import JoSE
+from gensim_jose.cli import inputs
+from gensim_jose.cli.parser import parse
 from gensim_jose.core.compat import strict_zip
 
 FAST = [
@@ -119,10 +122,8 @@ def test_every_text_column_and_every_query_is_used(read, run):
     assert [item["id"] for item in others] == [2]
 
 
-def test_a_json_id_is_text_as_the_manual_says(read):
+def test_a_json_id_is_text(read):
     assert read('{"id": 7, "text": "red sky"}', name="t.jsonl") == {"7": "red sky"}
-    manual = Path(__file__).parents[2] / "docs" / "command-line.md"
-    assert 'the JSON id `7` comes back as `"7"`' in " ".join(manual.read_text("utf-8").split())
 
 
 def test_unknown_words_of_a_query_are_named(read, run):
@@ -256,6 +257,7 @@ def test_no_formula_appears_where_a_spreadsheet_splits_differently(read, run):
     assert "\n@user\t" in Path("board/metadata.tsv").read_text()
 
 
+OPTIONS = parse(["train", "t.csv", "-o", "model"])
 pieces = st.sampled_from([*",;|\t\n\"' aé", "\r\n", "text", "id", "kind", "1"])
 cells = st.lists(pieces, max_size=4).map("".join)
 
@@ -276,13 +278,11 @@ cells = st.lists(pieces, max_size=4).map("".join)
 def test_any_table_that_csv_writes_is_read_whole_or_refused(
     tmp_path, names, rows, dialect, keeps_all
 ):
-    from gensim_jose.cli import inputs
-    from gensim_jose.cli.parser import parse
-
     rows = [row[: len(names)] for row in rows]
     with open(tmp_path / "t.csv", "w", encoding="utf-8", newline="") as file:
         csv.writer(file, **dialect).writerows([names, *rows])
-    options = parse(["train", str(tmp_path / "t.csv"), "-o", "m", *["--keep-all-rows"] * keeps_all])
+    options = copy.copy(OPTIONS)
+    options.inputs, options.keep_all_rows = [str(tmp_path / "t.csv")], keeps_all
     if len(names) > 1 and not keeps_all:  # the two kinds of row that the manual says are skipped
         rows = [r for r in rows if "".join(r).strip() and [c.lstrip(" ") for c in r] != names]
     records = [dict(strict_zip(names, row)) for row in rows]

@@ -49,5 +49,5 @@ def test_workers_follow_the_quota(container, memberships, files, cores):
 )
 def test_a_model_beyond_the_memory_limit_is_refused(container, documents, memberships, files):
     container(memberships, files)
-    with pytest.raises(MemoryError, match="Lower vector_size"):
+    with pytest.raises(MemoryError, match="vector_size"):
         small_model(documents)

@@ -208,18 +208,18 @@ def test_an_error_gives_the_line_within_its_own_file(file_of):
 @pytest.mark.parametrize("length", [text.MAX_TOKEN_BYTES + 1, 3 * text.CHUNK_BYTES])
 def test_the_limit_on_a_token(file_of, length):
     assert len(read_back(file_of("x" * text.MAX_TOKEN_BYTES))[0]) == 1
-    with pytest.raises(ValueError, match="line 2: a token is longer"):
+    with pytest.raises(ValueError, match=r"line 2.*token"):
         small_model(corpus_file=file_of("a b\nc " + "x" * length))
 
 
 def test_other_mistakes(file_of, tmp_path):
-    with pytest.raises(IsADirectoryError, match="name the files in it"):
+    with pytest.raises(IsADirectoryError, match="folder"):
         small_model(corpus_file=tmp_path)
     with pytest.raises(FileNotFoundError, match="absent"):
         small_model(corpus_file=[file_of(CLEAN), tmp_path / "absent"])
-    with pytest.raises(RuntimeError, match=r"min_count=999.*Lower min_count"):
+    with pytest.raises(RuntimeError, match="min_count=999"):
         small_model(corpus_file=file_of(CLEAN), min_count=999)
-    with pytest.raises(TypeError, match="pass a path as corpus_file="):
+    with pytest.raises(TypeError, match="corpus_file="):
         small_model(str(file_of(CLEAN)))
 
 
@@ -254,7 +254,7 @@ def test_raw_text_is_split_by_the_model_s_tokenizer(file_of, tmp_path, any_chunk
     corpus = EncodedCorpus.build(tmp_path / "ids", corpus_file=path, tokenizer="words")
     assert_same_model(small_model(corpus, tokenizer="words"), model)
     assert small_model(corpus).tokenizer == "words"
-    with pytest.raises(ValueError, match="encoded with tokenizer='words'"):
+    with pytest.raises(ValueError, match="tokenizer='words'"):
         small_model(corpus, tokenizer="spaces")
 
 

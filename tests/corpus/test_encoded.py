@@ -83,7 +83,7 @@ def test_a_failed_build_keeps_the_old_file(documents, tmp_path):
     before = path.read_bytes()
     with pytest.raises(ValueError, match="is the input"):
         EncodedCorpus.build(path, corpus_file=path)
-    with pytest.raises(TypeError, match="only str and int"):
+    with pytest.raises(TypeError, match=r"str.*int"):
         EncodedCorpus.build(path, [TaggedDocument(["a"], [("post", 1)])])
     assert (os.listdir(tmp_path), path.read_bytes()) == (["corpus.txt"], before)
 

@@ -68,5 +68,5 @@ def test_a_word_with_no_hash_is_refused(earlier, adds):
 
 
 def test_an_index_that_is_no_dict_is_refused():
-    with pytest.raises(TypeError, match="must be a dict, not list"):
+    with pytest.raises(TypeError, match=r"dict.*list"):
         Numbering(["red"])

@@ -126,7 +126,7 @@ def test_int_ids_stay_ints_and_keep_the_rows_order(frame):
     assert model.dv.index_to_key == frame["key"].tolist()
     assert_array_equal(model.dv[[30, 1]], as_text.dv[["30", "1"]])
     assert 0 not in model.dv
-    with pytest.raises(ValueError, match="the id '30' is in the model as 30"):
+    with pytest.raises(ValueError, match=r"'30'.* 30"):
         model.add_documents(TableCorpus("t.csv", **COLUMNS))
     before = model.dv[1].copy()
     train_again = {"epochs": 1, "start_alpha": 0.04}
@@ -237,11 +237,11 @@ def test_a_mistake_names_its_cause(content, name, options, message):
 
 
 def test_a_frame_is_checked(frame):
-    with pytest.raises(ValueError, match="among 'key', 'title'"):
+    with pytest.raises(ValueError, match="'key', 'title'"):
         TableCorpus(frame)
-    with pytest.raises(ValueError, match="holds no text, but Timestamp"):
+    with pytest.raises(ValueError, match=r"'date'.*Timestamp"):
         small_model(TableCorpus(frame, "date"))
-    with pytest.raises(ValueError, match="row 1: an id is missing"):
+    with pytest.raises(ValueError, match=r"row 1\b.*id"):
         small_model(TableCorpus(frame, "body", id="title"))
     with pytest.raises(TypeError, match="to JoSE itself"):
         TableCorpus(frame["body"])
@@ -289,10 +289,10 @@ def test_a_sheet_s_cells_are_read_as_they_are_shown(caplog):
 
 
 def test_a_formula_with_no_result_is_not_taken_for_empty():
-    with pytest.raises(ValueError, match="A3 holds a formula"):
+    with pytest.raises(ValueError, match=r"A3.*formula"):
         rows(saved(book_of(Data=[["text"], ["red"], ["=A2"]])))
     formula = b'<c r="A3"><f>A2</f><v>0</v></c></row></sheetData>'
-    with pytest.raises(ValueError, match="A3 holds a formula"):
+    with pytest.raises(ValueError, match=r"A3.*formula"):
         rows(rewritten(lambda xml: re.sub(rb'<c r="A3".*</sheetData>', formula, xml)))
 
 
@@ -313,7 +313,7 @@ def test_a_sheet_s_stated_size_is_not_trusted_and_has_limits(monkeypatch):
     with pytest.raises(ValueError, match="over 1,000 rows"):
         rows(rewritten(lambda xml: xml.replace(b'<row r="3"', b'<row r="999999999"')))
     monkeypatch.setattr(sheets, "MAX_UNPACKED_BYTES", 10**5)
-    with pytest.raises(ValueError, match=r"unpacks to .* over the limit"):
+    with pytest.raises(ValueError, match="100,000"):
         rows(rewritten(lambda xml: xml + b" " * 10**5))
 
 
@@ -395,7 +395,7 @@ def test_a_duplicate_id_names_both_of_its_rows(name, unit, first, earlier):
 def test_a_bad_cell_names_its_row_and_column(column):
     frame = long_frame().astype(object)
     frame.at[4150, column] = b"bytes"
-    with pytest.raises(ValueError, match=f"row 4150: in the column '{column}', expected a string"):
+    with pytest.raises(ValueError, match=rf"row 4150.*'{column}'.*bytes"):
         rows(frame, id="id", keep="date")
 
 

@@ -65,7 +65,7 @@ def test_word2vec_s_arguments(lists, model, tmp_path):
         assert trained.sg == sg
         assert_same_model(trained, model)
     assert_same_model(small_model(EncodedCorpus.build(tmp_path / "ids", lists)), model)
-    with pytest.raises(TypeError, match="name the arguments"):
+    with pytest.raises(TypeError, match="dm_mean"):
         JoSE(lists, None, 100, 0.025, 5)
     with pytest.raises(TypeError, match="not both"):
         JoSE(lists, sentences=lists)
@@ -175,7 +175,7 @@ def test_the_tokenizer_may_be_chosen(strings, tmp_path):
 
 def test_a_model_of_tokens_does_not_guess_how_to_split(model):
     for call in (model.infer_vectors, model.add_documents):
-        with pytest.raises(TypeError, match="cannot know how they were split"):
+        with pytest.raises(TypeError, match="tokenizer="):
             call(["w0_1 w0_2"])
 
 

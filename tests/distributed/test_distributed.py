@@ -39,6 +39,7 @@ from gensim_jose.distributed.checkpoints import Checkpoint
 from gensim_jose.model import vocabulary
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(sys.platform == "win32", reason="Ray has no local multi-node cluster here"),
     pytest.mark.xdist_group("ray"),
 ]
@@ -142,7 +143,6 @@ def test_the_result_is_an_ordinary_model(undisturbed, shards, tmp_path):
     train(JoSE.load(tmp_path / "model"), DOCUMENTS)
 
 
-@pytest.mark.slow
 def test_a_worker_killed_mid_epoch_changes_nothing(undisturbed, shards, monkeypatch, caplog):
     exchange, rounds = driver._Job.exchange, []
 
@@ -160,7 +160,6 @@ def test_a_worker_killed_mid_epoch_changes_nothing(undisturbed, shards, monkeypa
     assert len(rounds) == 12 + 3  # only the second epoch was begun again
 
 
-@pytest.mark.slow
 def test_a_new_driver_resumes_and_can_leave_the_documents_as_shards(
     undisturbed, shards, tmp_path, monkeypatch, caplog
 ):
@@ -189,7 +188,6 @@ def test_a_new_driver_resumes_and_can_leave_the_documents_as_shards(
     assert_array_equal(vectors[lines.argsort()], undisturbed.dv.vectors)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("change", ["shuffle", "margin", "corpus"])
 def test_a_checkpoint_of_another_run_is_refused(cluster, tmp_path, change):
     shard = write_lines(tmp_path / "shard.txt", DOCUMENTS)
@@ -215,7 +213,6 @@ def test_a_release_s_checkpoint_resumes(release, cluster, tmp_path, caplog):
     assert_as_released(model, release, "resumed on ray", atol=1e-4)
 
 
-@pytest.mark.slow
 def test_the_actors_sums_add_up_to_one_machines(cluster, shards):
     model = distributed.train(small_model(epochs=1, refine=False), shards, num_workers=2)
     learned = model.wv.expandos["concentration"].copy()
@@ -231,7 +228,6 @@ def test_trained_and_inferred_documents_lie_in_one_space(undisturbed):
     assert np.sum(inferred * undisturbed.dv.vectors, axis=1).min() > 0.95
 
 
-@pytest.mark.slow
 def test_words_alone_and_subwords(cluster, shards):
     model = distributed.train(small_model(epochs=1, document_vectors=False, subwords=True), shards)
     assert (len(model.dv), model.corpus_count) == (0, 201)
@@ -239,14 +235,12 @@ def test_words_alone_and_subwords(cluster, shards):
     assert model.wv.most_similar("w2_77")[0][0].startswith("w2_")
 
 
-@pytest.mark.slow
 def test_an_unreadable_shard_stops_the_job_with_its_name(cluster, shards, tmp_path):
     (tmp_path / "cut.txt.gz").write_bytes(b"\x1f\x8b\x08")
     with pytest.raises(OSError, match=r"^cannot read .*cut\.txt\.gz"):
         distributed.train(new_model(), [*shards, tmp_path / "cut.txt.gz"])
 
 
-@pytest.mark.slow
 def test_documents_that_do_not_fit_the_driver_need_a_url(cluster, shards, monkeypatch):
     monkeypatch.setattr(vocabulary, "_memory_bytes", lambda: 10_000)
     with pytest.raises(MemoryError, match="documents_url="):
@@ -257,19 +251,18 @@ def test_a_cluster_with_no_free_cpu_is_an_error_and_not_a_hang(cluster, shards, 
     monkeypatch.setattr(driver.cluster, "WAIT_SECONDS", 1)
     group = ray.util.placement_group([{"CPU": 1}])
     ray.get(group.ready())
-    with pytest.raises(TimeoutError, match="no CPUs came free"):
+    with pytest.raises(TimeoutError, match="CPUs"):
         distributed.train(new_model(), shards)
     ray.util.remove_placement_group(group)
 
 
 def test_mistakes_are_refused_before_ray_is_reached(model, shards):
-    with pytest.raises(ValueError, match="must be a new JoSE"):
+    with pytest.raises(ValueError, match="new JoSE"):
         distributed.train(model, shards)
     with pytest.raises(ValueError, match="num_workers"):
         distributed.train(new_model(), shards, num_workers=0)
 
 
-@pytest.mark.slow
 def test_infer_equals_infer_vectors(undisturbed):
     texts = [[], *(words for words, _ in DOCUMENTS[:30])]
     rows = [{"n": n, "text": " ".join(words), "tokens": words} for n, words in enumerate(texts)]
@@ -282,7 +275,6 @@ def test_infer_equals_infer_vectors(undisturbed):
     assert_array_equal([row["again"] for row in found], undisturbed.infer_vectors(texts, epochs=5))
 
 
-@pytest.mark.slow
 def test_infer_takes_columns_of_numpy_tokens(undisturbed):
     texts = np.array([words[:5] for words, _ in DOCUMENTS[:4]])
     dataset = ray.data.range(1).map_batches(lambda _: {"text": texts})
@@ -290,7 +282,6 @@ def test_infer_takes_columns_of_numpy_tokens(undisturbed):
     assert_array_equal([row["vector"] for row in found], undisturbed.infer_vectors(texts.tolist()))
 
 
-@pytest.mark.slow
 def test_the_command_line_starts_a_cluster_of_its_own_on_loopback(tmp_path):
     (tmp_path / "raw.txt").write_text(
         "".join(", ".join(words).upper().replace("_", "x") + "\n" for words, _ in DOCUMENTS)

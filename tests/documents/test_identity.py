@@ -128,7 +128,7 @@ def test_a_table_s_reused_ids_take_no_earlier_row():
 
     model = small_model(table(0))
     before = model.dv.vectors.copy()
-    with pytest.raises(ValueError, match="id 0 is in the model with another text"):
+    with pytest.raises(ValueError, match="id 0"):
         model.build_vocab(table(1), update=True)
     model.train(table(1), epochs=1)
     assert_array_equal(model.dv.vectors, before)

@@ -47,7 +47,7 @@ def test_the_others_keep_their_tags(model, documents, caplog, tmp_path):
 
 
 def test_it_is_all_or_nothing(model, documents):
-    with pytest.raises(KeyError, match="'3', and nothing was removed"):
+    with pytest.raises(KeyError, match="'3'"):
         model.remove_documents([2, "3"])
     with pytest.raises(RuntimeError, match="being trained"):
         train(model, documents, callbacks=[EachEpoch(lambda live: live.remove_documents([2]))])

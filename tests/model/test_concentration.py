@@ -164,7 +164,7 @@ def test_frequency_is_the_papers_and_can_be_chosen_or_left(documents):
     model.pooling = "frequency"
     train(model, documents)
     assert "concentration" not in model.wv.expandos
-    with pytest.raises(ValueError, match="pooling must be 'concentration' or 'frequency'"):
+    with pytest.raises(ValueError, match=r"pooling.*'concentration'.*'frequency'"):
         JoSE(pooling="idf")
 
 

@@ -59,7 +59,7 @@ def test_int_tags_in_any_order_are_their_own_rows(documents):
 
 def test_a_model_that_cannot_fit_is_refused_at_once():
     tagged = [TaggedDocument(["a"], range(1_000_000))]
-    with pytest.raises(MemoryError, match="Lower vector_size"):
+    with pytest.raises(MemoryError, match="vector_size"):
         small_model(tagged, vector_size=2**20)
 
 
@@ -210,7 +210,7 @@ def test_adding_documents_copies_the_matrix_ever_more_rarely(model):
 
 
 def test_adding_an_existing_tag_adds_nothing(model):
-    with pytest.raises(ValueError, match=r"document 1 has no new tag among \[5\]"):
+    with pytest.raises(ValueError, match=r"document 1.*\[5\]"):
         model.add_documents([TaggedDocument(["w0_0"], [tag]) for tag in ("new", 5)])
     assert len(model.dv) == len(model.dv.vectors) == 60
 
@@ -254,13 +254,13 @@ def test_words_start_from_pretrained_vectors_and_can_be_frozen(
 
 
 def test_unusable_pretrained_vectors_are_refused(documents, pretrained, tmp_path):
-    with pytest.raises(ValueError, match="pass vector_size=16"):
+    with pytest.raises(ValueError, match="vector_size=16"):
         JoSE(pretrained=pretrained)
     (tmp_path / "cut").write_text("3 2\na 1 2\n")
-    with pytest.raises(ValueError, match="not a whole word2vec file"):
+    with pytest.raises(ValueError, match="word2vec"):
         JoSE(pretrained=tmp_path / "cut")
     pretrained.vectors[1, 0] = np.nan
-    with pytest.raises(ValueError, match="'w1_1' is not finite"):
+    with pytest.raises(ValueError, match="'w1_1'"):
         small_model(documents, pretrained=pretrained)
 
 

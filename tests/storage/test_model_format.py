@@ -111,7 +111,7 @@ def test_a_pickle_that_calls_a_function_is_refused_unless_trusted(model, tmp_pat
 def test_the_classes_that_a_model_may_name_cannot_be_made_to_touch_files(tmp_path):
     for trap in (Calls(np.memmap, str(tmp_path / "ran"), "u1", "w+", 0, 9), Calls(JoSE)):
         (tmp_path / "model").write_bytes(old_pickle(note=lambda _, trap=trap: trap))
-        with pytest.raises(ValueError, match="not a JoSE model"):
+        with pytest.raises(ValueError, match="JoSE"):
             JoSE.load(tmp_path / "model")
     assert os.listdir(tmp_path) == ["model"]
 

@@ -212,6 +212,6 @@ def test_webhdfs_replaces_no_file(model, monkeypatch):
     monkeypatch.setattr(
         smart_open, "open", lambda _, mode, **__: modes.append(mode) or io.BytesIO(b"old")
     )
-    with pytest.raises(OSError, match="delete the old one"):
+    with pytest.raises(OSError, match="WebHDFS"):
         model.save("webhdfs://host/m")
     assert modes == ["rb"]

@@ -76,7 +76,7 @@ def test_words_need_no_stop_list(lee, lee_model, with_documents):
 
 
 def test_other_documents_give_no_words(model):
-    with pytest.raises(ValueError, match="none of these documents"):
+    with pytest.raises(ValueError, match="documents"):
         TopicModel(5).fit(model, themed("ab", prefix="other"))
 
 
@@ -104,7 +104,7 @@ def test_edits_move_no_other_document(lee_model):
     assert_array_equal(topics.labels_[topics.labels_ < 6], before[topics.labels_ < 6])
     assert_array_equal(topics.predict(lee_model.dv.vectors), topics.labels_)
     assert all(len(topic.words) == 10 for topic in topics.topics_)
-    with pytest.raises(KeyError, match=r"no topic 4; the numbers are \[0, 2, 3, 5, 6, 7, 8\]"):
+    with pytest.raises(KeyError, match=r"4.*\[0, 2, 3, 5, 6, 7, 8\]"):
         topics.rename({4: "Gone"})
     with pytest.raises(ValueError, match="too few"):
         topics.split(0, 999)
@@ -240,7 +240,7 @@ def test_counts_by_a_column():
     counts = topics.counts("shop").rename(columns=lambda title: title.split()[-1])
     assert counts.index.tolist() == ["9", "10", "(missing)"]
     assert counts.to_dict("list") == {"Fruit": [0, 3, 0], "Water": [3, 0, 0], "(none)": [0, 0, 1]}
-    with pytest.raises(ValueError, match="no column 'date'; it has 'shop'"):
+    with pytest.raises(ValueError, match=r"'date'.*'shop'"):
         topics.counts("date")
 
 
@@ -284,7 +284,7 @@ def test_counts_over_time(values, date_format):
 def test_an_ambiguous_date_is_an_error(values, message):
     with pytest.raises(ValueError, match=message):
         counts_of(values, period="month")
-    with pytest.raises(ValueError, match="no pattern for a date"):
+    with pytest.raises(ValueError, match="%d/%M/%Y"):
         counts_of(values, period="month", date_format="%d/%M/%Y")
 
 

@@ -297,7 +297,7 @@ def test_a_corpus_that_has_run_dry_gets_a_warning(model, shuffle, caplog):
 
 
 def test_the_loop_that_lowers_alpha_by_hand_is_told_what_replaces_it(model, documents):
-    with pytest.raises(ValueError, match="replace the loop with one call"):
+    with pytest.raises(ValueError, match=r"alpha.*epochs="):
         for _ in range(30):
             train(model, documents, epochs=1)
             model.alpha -= 0.003

@@ -1,4 +1,8 @@
-"""CSV and TSV."""
+"""CSV and TSV, through the csv module.
+
+Arrow's reader lets an unclosed quotation mark swallow the later rows, and pandas' shifts the
+columns of rows that have a cell too many. Both do so without an error.
+"""
 
 from __future__ import annotations
 
