@@ -10,7 +10,7 @@ from typing import Any
 from gensim_jose.cli import models, output, writers
 from gensim_jose.core import extras
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.corpus.tables.layout import Run
+from gensim_jose.corpus.tables.layout import RowBatch
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import format_suffix
 from gensim_jose.topics import TopicModel
@@ -61,7 +61,7 @@ def run(options: Namespace) -> None:
     if options.output:
         columns = [counts.index.tolist(), *counts.to_numpy().T.tolist()]
         writers.write(
-            options.output, lambda: [Run(range(len(counts)), [options.by, *counts], columns)]
+            options.output, lambda: [RowBatch(range(len(counts)), [options.by, *counts], columns)]
         )
     if options.plot:
         _draw(counts, options.plot)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from gensim_jose.cli import models, output
 from gensim_jose.corpus.readers import warn_if_table
 from gensim_jose.corpus.tables.corpus import TableCorpus
-from gensim_jose.corpus.tables.layout import Column, Layout, Part, Run
+from gensim_jose.corpus.tables.layout import Column, Layout, Part, RowBatch
 from gensim_jose.corpus.tables.table import Table, format_of, table_files
 from gensim_jose.jose import JoSE
 from gensim_jose.storage.folders import folder_listing
@@ -40,7 +40,7 @@ class Inputs(Table):
     ) -> None:
         id_column = Column(options.id_column or "id", "id", required=bool(options.id_column))
         if usual := getattr(options, "usual_id_column", None):
-            id_column = Column(usual, "id", required=False, otherwise="id")
+            id_column = Column(usual, "id", required=False, fallback_name="id")
         files = [StandardInput() if each == "-" else each for each in locations]
         super().__init__(files, [*columns, id_column], layout_of(options))
 
@@ -61,14 +61,14 @@ class Inputs(Table):
         files = [file for each in self.locations for file in table_files(each, self.layout)]
         return files * all(format_of(file, self.layout) == "lines" for file in files)
 
-    def _line_runs(self, file: Location, layout: Layout) -> Iterator[Run]:
+    def _line_runs(self, file: Location, layout: Layout) -> Iterator[RowBatch]:
         number = 1
         for lines in line_runs(utf8_chunks(file, layout.encoding), display_name(file)):
             if number == 1 and not layout.format:
                 warn_if_table(file, lines[0])
             blank = "" if layout.reads_all_columns else " "  # which is no missing value
             texts = [line.rstrip("\r\n") or blank for line in lines]
-            yield Run(range(number, number + len(texts)), [self.columns[0].name], [texts])
+            yield RowBatch(range(number, number + len(texts)), [self.columns[0].name], [texts])
             number += len(texts)
 
     def file_part(self, file: Location, columns: Sequence[Column], layout: Layout) -> Part:
@@ -94,7 +94,7 @@ class Inputs(Table):
                 "".join(text_lines(file, layout.encoding)),
                 name if self.locations[1:] else member,
             )
-            yield Part(name, "line", iter([Run([1], ["id", "text"], [[key], [text or " "]])]))
+            yield Part(name, "line", iter([RowBatch([1], ["id", "text"], [[key], [text or " "]])]))
 
 
 class _Corpus(TableCorpus):
@@ -143,8 +143,8 @@ def _text_columns(options: Namespace) -> list[Column]:
     if options.no_header and not (options.text_column or usual):
         raise ValueError("with --no-header, give the text's column as --text-column N, from 1")
     names = dict.fromkeys(options.text_column or usual or ["text"])
-    otherwise = "text" if len(usual) == 1 and not options.no_header else None
-    return [Column(name, "text", otherwise=otherwise) for name in names]
+    fallback = "text" if len(usual) == 1 and not options.no_header else None
+    return [Column(name, "text", fallback_name=fallback) for name in names]
 
 
 def _table(options: Namespace) -> Inputs:
@@ -182,11 +182,11 @@ def choose_tokenizer(model: JoSE, options: Namespace) -> None:
         model.tokenizer, options.is_tokenizer_assumed = "spaces", True
 
 
-def whole_rows(options: Namespace) -> Iterator[Run]:
+def whole_rows(options: Namespace) -> Iterator[RowBatch]:
     """Yield every cell of the rows that are documents."""
     table = _table(options)
     table.layout = replace(table.layout, reads_all_columns=True)
-    return (records.run for records in table.records())
+    return (records.cells for records in table.records())
 
 
 def texts(options: Namespace) -> Iterator[tuple[str | int, str]]:

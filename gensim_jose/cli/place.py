@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from gensim_jose.cli import inputs, models, output, writers
-from gensim_jose.corpus.tables.layout import Run
+from gensim_jose.corpus.tables.layout import RowBatch
 from gensim_jose.storage.locations import display_name
 from gensim_jose.topics import TopicModel
 
@@ -27,7 +27,7 @@ def run(options: Namespace) -> None:
     }
     added = [options.topic_column + ending for ending in ("", "_name", "_fit")]
 
-    def runs() -> Iterator[Run]:
+    def runs() -> Iterator[RowBatch]:
         done = 0
         for run in inputs.whole_rows(options):
             if taken := set(run.names) & set(added):

@@ -120,7 +120,7 @@ def run(options: Namespace) -> None:
         raise ValueError("--checkpoint-dir and --documents-url are for Ray; pass --num-workers too")
     else:
         _train_here(model, options)
-    model.dv.previews = model.dv.previews or {}  # those of a model that this replaces must go
+    model.dv.previews = model.dv.previews or {}  # with {}, saving removes an old model's previews
     with linked.lock(options.output, options):
         linked.inherit(model, options.output)
         _save(model, options.output)
@@ -135,5 +135,5 @@ def run(options: Namespace) -> None:
     summary = "saved {model}: {documents:,} documents and {words:,} words, in {seconds} s"
     if model.dv.previews:
         result["previews"] = display_name(texts)
-        summary += "; the start of each text is in {previews}, which nothing needs"
+        summary += "; the start of each text is in {previews}, which you may delete"
     output.show(options, result, [summary.format(**result)])

@@ -16,7 +16,7 @@ from gensim_jose.cli import models, output
 from gensim_jose.core import extras
 from gensim_jose.corpus.tables.cells import as_value, is_missing
 from gensim_jose.corpus.tables.frames import cells_of, refuse_periods
-from gensim_jose.corpus.tables.layout import ABSENT, Run
+from gensim_jose.corpus.tables.layout import ABSENT, RowBatch
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import format_suffix
 
@@ -98,7 +98,7 @@ def _pandas_metadata(schema: Any, names: list[str]) -> dict[bytes, bytes]:
     return {**schema.metadata, b"pandas": json.dumps(content).encode()}
 
 
-def _parquet(stream: IO[bytes], names: list[str], runs: list[Run]) -> None:
+def _parquet(stream: IO[bytes], names: list[str], runs: list[RowBatch]) -> None:
     """A column that was read from Parquet is copied as an Arrow array, and so keeps its type."""
     with extras.needs("tables"):
         import pyarrow.parquet
@@ -176,11 +176,15 @@ def _unique(names: list[str]) -> list[str]:
     """A column with no name of its own gets its number."""
     unique: dict[str, None] = {}
     for number, name in enumerate(names, 1):
-        unique[name if name and name not in unique else f"{name} {number}".strip()] = None
+        if not name or name in unique:
+            name = f"{name} {number}".strip()
+            while name in unique or name in names:
+                name += "_"
+        unique[name] = None
     return list(unique)
 
 
-def _rows(runs: Iterable[Run]) -> Iterator[Row]:
+def _rows(runs: Iterable[RowBatch]) -> Iterator[Row]:
     for run in runs:
         refuse_periods("the table", run.schema or ())
         names = _unique(run.names)
@@ -188,7 +192,7 @@ def _rows(runs: Iterable[Run]) -> Iterator[Row]:
             yield {name: cell for name, cell in zip(names, cells) if cell is not ABSENT}
 
 
-def write(target: str, read: Callable[[], Iterable[Run]], last: Sequence[str] = ()) -> None:
+def write(target: str, read: Callable[[], Iterable[RowBatch]], last: Sequence[str] = ()) -> None:
     """The rows are `read` twice, since a later one may have another column. `last` come last."""
     suffix, found = (
         format_suffix(target),

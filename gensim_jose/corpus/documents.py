@@ -118,7 +118,7 @@ class DocumentPass:
     def _each(self, needs_tags: bool = True) -> Iterator[MaybeTagged]:
         if isinstance(self._documents, TableCorpus):
             split = tokenizer_named(self._tokenizer_in_use())
-            for run in self._documents.reader.noting(self._notes, self._temp_dir):
+            for run in self._documents.reader.records_with_notes(self._notes, self._temp_dir):
                 yield from zip(
                     map(split, run.texts), zip(run.ids) if run.ids else itertools.repeat(None)
                 )

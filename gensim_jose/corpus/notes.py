@@ -11,7 +11,7 @@ from gensim_jose.core.batch import Hashes
 Words = Sequence[Any]
 
 PREVIEW_CHARACTERS = 160
-# A column's first so many distinct strings are each held once, however often they repeat.
+# Equal strings in a column share one object, for up to this many distinct strings.
 _SHARED_STRINGS = 1 << 16
 
 

@@ -125,7 +125,7 @@ def _spaced(
 ) -> Iterator[Chunk]:
     """Cut text between words, and put spaces between the tokenizer's tokens."""
     is_within_line = False
-    # No cut keeps both the pairs and the single characters, so one of those repeats.
+    # With "words+chars", a cut in long unspaced text may repeat one character's token.
     for chunk in text.cut_between_words(chunks, None if split is str.split else split_words):
         if previews is not None:
             lines = chunk.decode(errors="replace").removesuffix("\n").split("\n")
@@ -187,7 +187,7 @@ class TableReader:
     def _chunks(self, lexicon: Lexicon, split: Tokenizer) -> Iterator[Chunk]:
         """Each text becomes a line. Short ones are gathered, and a long one is cut."""
         held, size = [], 0
-        for run in self.corpus.reader.noting(lexicon.notes, self.reading.temp_dir):
+        for run in self.corpus.reader.records_with_notes(lexicon.notes, self.reading.temp_dir):
             if run.ids:
                 lexicon.encode_tags(run.ids)
             name, is_long = run.part.name, 4 * max(map(len, run.texts)) > text.MAX_TOKEN_BYTES
@@ -197,7 +197,7 @@ class TableReader:
             if is_long or size >= text.CHUNK_BYTES:
                 yield Chunk(name, 1, b"".join(held))
                 held, size = [], 0
-            for number, long in zip(run.run.numbers, run.texts if is_long else ()):
+            for number, long in zip(run.cells.numbers, run.texts if is_long else ()):
                 starts = range(0, len(long), text.CHUNK_BYTES)
                 pieces = (long[n : n + text.CHUNK_BYTES].replace("\n", " ") for n in starts)
                 encoded = (piece.encode(errors="replace") for piece in pieces)

@@ -71,8 +71,8 @@ def resolve(documents: object, corpus_file: object, reading: Reading, passes: in
     for given, other in ((documents, corpus_file), (corpus_file, documents)):
         if isinstance(given, EncodedCorpus) and other is None:
             tokenizer = given.contents.notes.tokenizer
-            is_open = reading.raw_tokenizer not in (None, reading.tokenizer)  # none is chosen yet
-            if tokenizer not in (None, reading.tokenizer) and not is_open:
+            is_not_chosen = reading.raw_tokenizer not in (None, reading.tokenizer)
+            if tokenizer not in (None, reading.tokenizer) and not is_not_chosen:
                 raise ValueError(
                     f"this corpus was encoded with tokenizer={tokenizer!r}; give the model "
                     "the same, so that it splits new text alike"

@@ -6,10 +6,7 @@ import codecs
 import itertools
 import logging
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -21,7 +18,7 @@ from gensim_jose.storage.locations import Location, TransportParams, display_nam
 
 logger = logging.getLogger(__name__)
 
-_NUMBER = rb"[-+]?[\d.]+(?:[eE][-+]?\d+)?"
+_NUMBER = rb"(?i:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|-?inf)"
 
 
 def _text_rows(stream: IO[bytes], size: int, first_line: int) -> Iterator[tuple[str, Floats]]:
@@ -38,31 +35,38 @@ def _text_rows(stream: IO[bytes], size: int, first_line: int) -> Iterator[tuple[
             raise ValueError(f"line {number} is not a key and {size} numbers") from None
 
 
-def _binary_rows(stream: IO[bytes]) -> Iterator[tuple[str, Floats]]:
-    with tempfile.TemporaryDirectory() as folder:  # gensim wants a name, and would record a URL
-        with open(path := Path(folder, "vectors"), "wb") as copy:
-            shutil.copyfileobj(stream, copy)
-        vectors = KeyedVectors.load_word2vec_format(path, binary=True, unicode_errors="replace")
-    return zip(vectors.index_to_key, vectors.vectors)
+def _binary_rows(stream: IO[bytes], size: int) -> Iterator[tuple[str, Floats]]:
+    """gensim's own reader takes rows of the wrong size for other keys and numbers."""
+    row_pattern = re.compile(rb"(?s)\n?([^ \n\0]*) (.{%i})" % (4 * size))
+    data, start = stream.read(), 0
+    while row := row_pattern.match(data, start):
+        yield row[1].decode(errors="replace"), np.frombuffer(row[2], "<f4")
+        start = row.end()
+    if data[start:].strip():
+        raise ValueError(f"the row at byte {start:,} is not a key and {size} binary numbers")
+
+
+def _count_numbers(line: bytes) -> int:
+    fields = reversed(line.split()[1:])
+    return len(list(itertools.takewhile(re.compile(_NUMBER).fullmatch, fields)))
 
 
 def _rows(stream: IO[bytes]) -> list[tuple[str, Floats]]:
-    start = 3 * (stream.read(3) == codecs.BOM_UTF8)
-    stream.seek(start)
-    first = stream.readline(1 << 25)
+    start = stream.seek(3 * (stream.read(3) == codecs.BOM_UTF8))
+    first, second = stream.readline(1 << 25), stream.readline(1 << 25)
     if b"\r" in first.strip():
         raise ValueError("its lines end in a carriage return alone, not in a line feed")
-    if not (header := re.fullmatch(rb"(\d+)\s+([1-9]\d*)\s*", first)):
-        fields = reversed(first.split()[1:])
-        if not (size := len(list(itertools.takewhile(re.compile(_NUMBER).fullmatch, fields)))):
+    if not (header := re.fullmatch(rb"\s*(\d+)\s+([1-9]\d{0,6})\s*", first)):
+        if not (size := _count_numbers(first)):
             raise ValueError("line 1 is neither a header nor a key and numbers")
         stream.seek(start)
         return list(_text_rows(stream, size, 1))
     count, size = int(header[1]), int(header[2])
-    row = stream.read(64 + 4 * size).partition(b" ")[2]
-    is_text = re.match(rb"[\t -~]{%i}|[\t -~]{%i,}[\r\n]" % (4 * size, 2 * size - 1), row + b"\n")
-    stream.seek(start + len(first) * bool(is_text))
-    rows = list(_text_rows(stream, size, 2) if is_text else _binary_rows(stream))
+    is_text = _count_numbers(second) >= size or re.fullmatch(
+        rb"[\t\r\n -~]{%i,}" % (2 * size), second
+    )
+    stream.seek(start + len(first))
+    rows = list(_text_rows(stream, size, 2) if is_text else _binary_rows(stream, size))
     if len(rows) < count:
         raise ValueError(f"it ends after {len(rows):,} of the {count:,} rows that line 1 states")
     return rows
@@ -73,17 +77,18 @@ def read(location: Location, params: TransportParams = None) -> KeyedVectors:
     with files.seekable(location, params) as stream:
         try:
             rows = _rows(stream)
-        except (ValueError, EOFError) as error:
+        except ValueError as error:
             raise ValueError(
                 f"pretrained={name} is not a whole word2vec file: {error}. Correct it, or load it "
                 "yourself and pass the KeyedVectors."
             ) from None
     kept: dict[str, Floats] = {}
     for key, vector in rows:
-        if key is not None and "\ufffd" not in key:  # word2vec cuts a long word at any byte
+        if "\ufffd" not in key:  # word2vec cuts a long word at any byte
             kept.setdefault(key, vector)
     if lost := len(rows) - len(kept):
         logger.warning("%s: left out %i rows whose key is not UTF-8, or is repeated", name, lost)
     vectors = KeyedVectors(len(rows[0][1]) if rows else 0)
-    vectors.add_vectors(list(kept), np.array(list(kept.values())))
+    vectors.index_to_key, vectors.key_to_index = list(kept), dict(zip(kept, itertools.count()))
+    vectors.vectors = np.array(list(kept.values()), np.float32)
     return vectors

@@ -46,7 +46,7 @@ def _transcode(chunks: Iterable[bytes], codec: str, name: str) -> Iterator[bytes
 
 
 def _with_line_feeds(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """CR ends lines only if no LF follows the first one soon. Otherwise it is white space."""
+    """Turn CR into LF if no LF follows the first CR within 8 MiB."""
     for head in chunks:
         if b"\r" in head or b"\n" in head:
             break
@@ -58,8 +58,8 @@ def _with_line_feeds(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
     first_line, has_line_feed, _ = head.partition(b"\n")
     if has_line_feed and first_line.count(b"\r") > 3:
         logger.warning(
-            "%s: line 1 holds CRs, which are read as spaces because the file also has LFs. If they "
-            "end lines, save it with one kind of line end.", name,
+            "%s: it has both CRs and LFs, and outside a table only the LFs end lines. If the CRs "
+            "should too, save it with one kind of line end.", name,
         )  # fmt: skip
     for chunk in itertools.chain([head], chunks):
         yield chunk if has_line_feed else chunk.replace(b"\r", b"\n")

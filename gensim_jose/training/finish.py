@@ -68,7 +68,7 @@ def pool_documents(
     tokens: int,
     new_counts: Numbers | None,
 ) -> None:
-    """`tokens` is the corpus's size. Given `new_counts`, only words that have one are weighed."""
+    """`tokens` is the corpus's size. A word whose `new_counts` is 0 keeps its weight."""
     if settings.pooling == "frequency" and new_counts is None:
         embedding.forget_pooling(settings)
     if new_counts is None or (embedding.has_learned_pooling and new_counts.any()):

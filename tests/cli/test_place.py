@@ -101,3 +101,26 @@ def test_debug_shows_the_traceback(run):
     for arguments in (["--debug", "similar", "absent", "a"], ["similar", "absent", "a", "--debug"]):
         with pytest.raises(FileNotFoundError):
             run(*arguments)
+
+
+def test_a_quoted_cell_after_a_space_stays_whole_and_no_name_is_taken_twice(place):
+    Path("t.csv").write_text('text,4,k,\n "red, sky", "a, ""b"", ""c""", 2,3\n')
+    place("t.csv", "out.json")
+    (row,) = json.loads(Path("out.json").read_text())
+    assert list(row.items())[:4] == [
+        ("text", "red, sky"),
+        ("4", 'a, "b", "c"'),
+        ("k", " 2"),
+        ("4_", "3"),
+    ]
+
+
+def test_a_sheet_s_blanks_are_nulls_and_its_far_cells_are_kept(place):
+    book = openpyxl.Workbook()
+    for row in (["text", "n"], ["red", None], *[["sea", 5]] * 40, ["red", 5, "far"]):
+        book.active.append(row)
+    book.active["B3"].number_format = r"0\ ;\-0\ "
+    book.save("t.xlsx")
+    place("t.xlsx", "out.parquet")
+    found = pq.read_table("out.parquet").to_pydict()
+    assert (found["n"], found["3"][-1]) == ([None] + [5] * 41, "far")

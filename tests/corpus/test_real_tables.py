@@ -36,7 +36,9 @@ def in_a_folder(tmp_path, monkeypatch):
 def read(source, **options):
     """Return each row's id, text and kept values."""
     runs = TableCorpus(source, **options).reader.records()
-    return [row for run in runs for row in zip(run.ids or run.run.numbers, run.texts, *run.values)]
+    return [
+        row for run in runs for row in zip(run.ids or run.cells.numbers, run.texts, *run.values)
+    ]
 
 
 def written(name, content):
@@ -242,3 +244,18 @@ def test_every_writer_s_table_gives_the_same_ids_texts_and_values(data, id_kind,
             ]
         else:
             assert found == expected, name
+
+
+def test_json_keys_may_differ_in_letter_case():
+    name = written("t.jsonl", '{"text": "a"}\n{"Text": "b"}\n{"TEXT": "c"}')
+    assert [text for _, text in read(name)] == ["a", "b", "c"]
+
+
+def test_data_under_no_name_gets_a_warning(caplog):
+    read(written("t.csv", "id,text,region,\n1,hello, world,N\n"))
+    assert "line 2" in caplog.text
+
+
+def test_a_date_that_python_cannot_hold_is_a_clear_error():
+    with pytest.raises(ValueError, match="9999"):
+        read(pa.table({"text": ["a"], "day": pa.array([3_000_000], pa.date32())}), keep="day")

@@ -25,6 +25,7 @@ def started(tmp_path):
     "data",
     [
         b"3 3\ncaf\xc3 0.100 0.2 0.3\nred 0.60 0.80 0\nblue 0.00 0.6 0.8\n",
+        b" 4 3\nle caf\xc3 1 2 3\n. . . 1 2 3\nred\t0.6\t0.8\t0\nblue 0 0.6 0.8\n",
         b"3 3\nred 0.6 0.8 0\ncaf\xc3 1 2 3\nblue 0 0.6 0.8\n",
         b"3 3\ncaf\xc3 " + RED.tobytes() + b"\nred " + RED.tobytes() + b"\nblue " + BLUE.tobytes(),
     ],
@@ -47,7 +48,11 @@ def test_a_key_may_hold_a_space(started, header):
         (b"2 3\nred 1 2 3\nblue 1 2 3 4\n", "line 3 is not a key and 3 numbers"),
         (b"2 3\nred 0,6 0,8 0,0\nblue 1 2 3\n", "line 2 is not a key and 3 numbers"),
         (b"red 1 2 3\nblue 1 x 3\n", "line 2 is not a key and 3 numbers"),
-        (b"2 3\nred " + RED.tobytes() + b"blue " + BLUE.tobytes()[:9], "end of input"),
+        (b"2 3\nred " + RED.tobytes() + b"blue " + BLUE.tobytes()[:9], "binary numbers"),
+        (
+            b"2 3\nred " + np.float64(RED).tobytes() + b"\nblue " + np.float64(BLUE).tobytes(),
+            "binary numbers",
+        ),
         (b"3 3\nred 1 2 3\n", "ends after 1 of the 3 rows"),
         (b"", "line 1 is neither"),
     ],

@@ -99,7 +99,7 @@ class TableCorpus:
         if not _names("text", text) or len(_names("id", id)) > 1:
             raise ValueError("text must name at least one column, and id at most one")
         if frames.is_frame(source):
-            frames.frame_runs(source, columns)
+            frames.frame_runs(source, columns)  # this checks the names, and reads no row
             self.reader = Table([], columns, layout, frame=source)
             return
         locations = list(source) if isinstance(source, (list, tuple)) else [source]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import functools
 import io
 import itertools
 import logging
@@ -17,7 +18,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from gensim_jose.corpus.tables import grid, headers
-from gensim_jose.corpus.tables.layout import Column, Layout, Run
+from gensim_jose.corpus.tables.layout import Column, Layout, RowBatch
 from gensim_jose.storage.text import CHUNK_BYTES, MAX_LINE_BYTES
 
 logger = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ def _first_row(name: str, head: list[str], separators: str, layout: Layout) -> h
     widths = {each: {len(row.cells) for row in rows[each][:whole] or rows[each]} for each in rows}
     splitting = [each for each in separators if min(widths[each]) > 1]
     even = [each for each in splitting if len(widths[each]) == 1]
-    # Prose has commas, so another separator that every row holds is a rival even if uneven.
+    # Commas may be prose, so any other separator that every row holds is considered too.
     likely = ["\t"] if "\t" in even else splitting if even == [","] else even or splitting
     if separators[0] == "\t" and likely and "\t" not in likely:  # against the file's suffix
         likely.append("\t")
@@ -61,8 +62,10 @@ def _first_row(name: str, head: list[str], separators: str, layout: Layout) -> h
             "Say which with separator="
         )
     found = rows[(likely or separators)[0]]
-    is_cut = [re.search(r"\n'[^\n]*[^'\n]\n.*'\n", "\n".join(["", *r.cells, ""])) for r in found]
-    if layout.quote != "'" and 2 * sum(map(bool, is_cut)) > len(found):
+    splits_quoted = [
+        re.search(r"\n'[^\n]*[^'\n]\n.*'\n", "\n".join(["", *r.cells, ""])) for r in found
+    ]
+    if layout.quote != "'" and 2 * sum(map(bool, splits_quoted)) > len(found):
         raise ValueError(f"{name}: its text seems to be in single quotes. Say so with quote=")
     if not layout.separator and 2 * sum(len(row.cells) > 1 for row in found) <= len(found):
         return headers.Row(1, 0, headers.NO_SEPARATOR, [head[found[0].line - 1].strip()], 1)
@@ -99,21 +102,29 @@ def _rows(name: str, reader: Any, first: int, header: headers.Row) -> Iterator[g
                     rows[number], number = cells, following
                     if (size := size + len("".join(cells))) > CHUNK_BYTES:
                         break
-        except csv.Error as error:
+        except csv.Error:
             raise ValueError(
-                f"{name}, line {number}: a quotation mark is not closed or not doubled ({error}). "
-                "If the table does not quote its cells, pass quote=None."
+                f"{name}, line {number}: a quotation mark is not closed or not doubled. If the "
+                "table does not quote its cells, pass quote=None."
             ) from None
         if not rows:
             return
         yield rows
 
 
+def _tight_quotes(separator: str, quote: str | None, line: str) -> str:
+    """Drop spaces before an opening quotation mark, as ``skipinitialspace`` would."""
+    if not quote or f" {quote}" not in line:
+        return line
+    mark, start = re.escape(quote), f"(^|{re.escape(separator)})"
+    return re.sub(rf"{start} *({mark}(?:[^{mark}]|{mark}{mark})*(?:{mark}|$))", r"\1\2", line)
+
+
 def runs(
     name: str, text: Iterable[list[str]], columns: Sequence[Column], kind: str, layout: Layout
-) -> Iterator[Run]:
+) -> Iterator[RowBatch]:
     separators = layout.separator or ("\t,;|" if kind == "tsv" else ",;\t|")
-    lines = itertools.chain.from_iterable(map(_for_csv, text))
+    lines: Iterator[str] = itertools.chain.from_iterable(map(_for_csv, text))
     above = (layout.header_line or 1) - 1
     head = list(itertools.islice(lines, above, above + headers.LINES))
     with allowing_long_cells():
@@ -122,8 +133,11 @@ def runs(
         else:
             header = _first_row(name, head, separators, layout)
     dialect = headers.dialect(header.separator, layout.quote)
-    if layout.reads_all_columns and f"{header.separator} " not in head[header.line - 1]:
-        dialect["skipinitialspace"] = False  # the cells will be written out as they are
-    reader = csv.reader(itertools.chain(head[header.last_line :], lines), strict=True, **dialect)
+    is_spaced = f"{header.separator} " in head[header.line - 1]
+    lines = itertools.chain(head[header.last_line :], lines)
+    if layout.reads_all_columns and not is_spaced and dialect["skipinitialspace"]:
+        dialect["skipinitialspace"] = False  # the cells will be written out with their spaces
+        lines = map(functools.partial(_tight_quotes, header.separator, layout.quote), lines)
+    reader = csv.reader(lines, strict=True, **dialect)
     table = grid.Grid(name, above + header.line, header.cells, columns, layout)
     yield from table.runs(_rows(name, reader, above + header.last_line + 1, header))

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from gensim_jose.core import extras
-from gensim_jose.corpus.tables.layout import Column, Run
+from gensim_jose.corpus.tables.layout import Column, RowBatch
 
 FRAME = "the data frame"
 _ROWS_AT_ONCE = 4096
@@ -26,23 +26,33 @@ def cells_of(column: Any) -> Sequence[Any]:
         return column
     if hasattr(column, "to_pylist"):
         is_short_float = str(column.type) in ("float", "halffloat")
-        return list(column.to_numpy(False) if is_short_float else column.to_pylist())
+        try:
+            return list(column.to_numpy(False) if is_short_float else column.to_pylist())
+        except OverflowError:
+            raise ValueError(
+                f"a column of {column.type} holds a value that Python cannot, such as a date after "
+                "the year 9999. Save that column as text."
+            ) from None
     if str(column.dtype).lower() in ("float32", "float[pyarrow]"):
         return list(column.to_numpy(np.float32, na_value=np.nan))
     return list(column.tolist())
 
 
-def _arrow_runs(batches: Iterable[Any], ranges: dict[str, range], schema: Any) -> Iterator[Run]:
+def _arrow_runs(
+    batches: Iterable[Any], ranges: dict[str, range], schema: Any
+) -> Iterator[RowBatch]:
     done = 0
     for batch in batches:
         for start in range(0, len(batch), _ROWS_AT_ONCE):
             part = batch.slice(start, _ROWS_AT_ONCE)
             columns = [*part.columns, *(each[done : done + len(part)] for each in ranges.values())]
-            yield Run(range(done, done + len(part)), [*part.schema.names, *ranges], columns, schema)
+            yield RowBatch(
+                range(done, done + len(part)), [*part.schema.names, *ranges], columns, schema
+            )
             done += len(part)
 
 
-def frame_runs(frame: Any, columns: Sequence[Column]) -> Iterator[Run]:
+def frame_runs(frame: Any, columns: Sequence[Column]) -> Iterator[RowBatch]:
     """Check the columns' names at once, and read nothing until the runs are asked for."""
     if not hasattr(frame, "iloc"):
         with extras.needs("tables"):
@@ -56,9 +66,11 @@ def frame_runs(frame: Any, columns: Sequence[Column]) -> Iterator[Run]:
         arrays += [frame.index.get_level_values(name).array for name in levels]
         names = [str(name) for name in (*frame.columns, *levels)]
         parts = (slice(n, n + _ROWS_AT_ONCE) for n in range(0, len(frame), _ROWS_AT_ONCE))
-        runs = (Run(range(len(frame))[at], names, [each[at] for each in arrays]) for at in parts)
+        runs = (
+            RowBatch(range(len(frame))[at], names, [each[at] for each in arrays]) for at in parts
+        )
     for column in columns:
-        column.place_in(names, FRAME)
+        column.index_in(names, FRAME)
     return runs
 
 
@@ -70,7 +82,7 @@ def refuse_periods(name: str, fields: Iterable[Any]) -> None:
 
 def parquet_runs(
     name: str, stream: IO[bytes], columns: Sequence[Column], reads_all: bool
-) -> Iterator[Run]:
+) -> Iterator[RowBatch]:
     with extras.needs("tables"):
         import pyarrow.parquet
     try:
@@ -84,7 +96,7 @@ def parquet_runs(
                 ranges = (
                     {str(index["name"]): values} if len(values) == file.metadata.num_rows else {}
                 )
-        places = {column.place_in([*schema.names, *ranges], name) for column in columns}
+        places = {column.index_in([*schema.names, *ranges], name) for column in columns}
         wanted = [field for place, field in enumerate(schema) if place in places]
         refuse_periods(name, wanted)
         names = None if reads_all else [field.name for field in wanted]

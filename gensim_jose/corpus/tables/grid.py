@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gensim_jose.corpus.tables.layout import Column, Layout, Run, listed
+from gensim_jose.corpus.tables.layout import Column, Layout, RowBatch, listed
 
 logger = logging.getLogger(__name__)
 
@@ -15,7 +17,7 @@ Rows = dict[int, list[Any]]
 
 
 class Grid:
-    """`first` are the header's cells or, where there is none, the first row's."""
+    """Turns rows into batches of columns. `first` is the header or, with none, the first row."""
 
     def __init__(
         self, name: str, line: int, first: list[str], columns: Sequence[Column], layout: Layout
@@ -26,7 +28,7 @@ class Grid:
         hint = ", or if the table has no header, pass header=False and the column's number."
         if not layout.header:
             hint = f", by a number from {numbers.start} to {numbers.stop - 1}, for {listed(first)}."
-        self.places = [each.place_in(self.names, f"{name}, line {line}", hint) for each in columns]
+        self.places = [each.index_in(self.names, f"{name}, line {line}", hint) for each in columns]
         self._has_ids = columns[-1].option == "id" and self.places[-1] is not None
         self._skipped: list[int] = []
         self._short: list[int] = []
@@ -36,7 +38,7 @@ class Grid:
         if set(map(len, rows.values())) != {len(self.names)}:
             return False
         place = self.places[0] or 0
-        cells = [str(row[place]) for row in rows.values()]
+        cells = [str(row[place] or "") for row in rows.values()]
         return all(map(str.strip, cells)) and self.names[place] not in cells
 
     def _documents_among(self, rows: Rows) -> Iterator[tuple[int, list[Any]]]:
@@ -44,8 +46,11 @@ class Grid:
         width, last = len(self.names), max(place or 0 for place in self.places)
         for number, cells in rows.items():
             # In a table of one column, a cell is a document whatever it holds.
-            is_empty = not any(str(cell).strip() for cell in cells) and not width == len(cells) == 1
-            is_header = width > 1 and cells[:width] == self._header
+            is_empty = (
+                not any(cell is not None and str(cell).strip() for cell in cells)
+                and not width == len(cells) == 1
+            )
+            is_header = width > 1 and [cell or "" for cell in cells[:width]] == self._header
             if self._layout.keep_all_rows or not (is_empty or is_header):
                 if not is_empty and len(cells) <= last:
                     self._short.append(number)
@@ -54,11 +59,19 @@ class Grid:
             elif is_header or (not self._has_ids and (cells or width == 1)):
                 self._skipped.append(number)
 
-    def runs(self, unread: Iterable[Rows]) -> Iterator[Run]:
+    def runs(self, unread: Iterable[Rows]) -> Iterator[RowBatch]:
         last = 0
+        # Under a header that ends in separators, an unquoted one in a text shifts the later cells.
+        spare = len(self.names) - len(list(itertools.dropwhile(operator.not_, self.names[::-1])))
         for rows in unread:
             if rows := rows if self._are_all_documents(rows) else dict(self._documents_among(rows)):
-                yield Run(list(rows), self.names, list(zip(*rows.values())))
+                if spare and (full := [n for n in rows if any(rows[n][-spare:])]):
+                    logger.warning(
+                        "%s, line %i: a column with no name holds data. If a text has spilt into "
+                        "it, quote that text.", self._name, full[0],
+                    )  # fmt: skip
+                    spare = 0
+                yield RowBatch(list(rows), self.names, list(zip(*rows.values())))
                 last = max(rows)
         if self._short:
             logger.warning(

@@ -1,7 +1,7 @@
 """Which row of a table is its header, and what separates its cells.
 
-The header is the first row that names the text column. Rows above it pass for a title only where
-they cannot be a header themselves: a wrong guess would lose them, and misread the rest.
+The header is the first row that names the text column. Earlier rows are skipped as a title. If one
+of them could be the header, that is an error, since a wrong guess would misread the table.
 """
 
 from __future__ import annotations
@@ -86,19 +86,21 @@ def find(
         raise ValueError(f"{name} is empty: it holds no documents")
     if layout.header_line:
         rows = [row for row in rows if row.line == rows[0].line]
-    named = [row for row in rows if columns[0].places_in(row.cells)]
+    named = [row for row in rows if columns[0].indices_in(row.cells)]
     if not named:  # the caller then lists the likeliest header's names
         return next((row for row in rows if row.width > 1), rows[0])
     header, wide = named[0], next((row for row in named if _splits_table(row, rows)), named[0])
-    names_more = any(column.places_in(wide.cells) for column in columns[1:])
+    has_other_columns = any(column.indices_in(wide.cells) for column in columns[1:])
     between = head[header.line : wide.line - 1]
-    if header.width == 1 and (names_more or (between and not "".join(between).strip("\r\n,;\t"))):
+    if header.width == 1 and (
+        has_other_columns or (between and not "".join(between).strip("\r\n,;\t"))
+    ):
         header = wide  # the row above is a title that consists of the column's name
     if above := [row for row in rows if row.last_line < header.line]:
         rivals = [row for row in above if _may_be_header(row, header, rows, head)]
         if header.width > 1 and not _splits_table(header, rows):
             rivals = above
-        elif names_more:
+        elif has_other_columns:
             rivals = [row for row in rivals if all(map(str.isidentifier, row.cells))]
         if rivals:
             raise ValueError(

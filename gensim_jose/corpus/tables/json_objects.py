@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gensim_jose.corpus.tables.layout import ABSENT, Column, Part, Run
+from gensim_jose.corpus.tables.layout import ABSENT, Column, Part, RowBatch
 from gensim_jose.storage import text
 
 # An array is parsed whole, which takes several times its size in memory.
@@ -64,25 +64,32 @@ def _array_objects(name: str, chunks: Iterable[bytes]) -> Iterator[_Objects]:
         yield dict(enumerate(objects[start : start + _OBJECTS_AT_ONCE], start + 1))
 
 
-def _runs(where: str, unread: Iterable[_Objects], columns: Sequence[Column]) -> Iterator[Run]:
+def _runs(where: str, unread: Iterator[_Objects], columns: Sequence[Column]) -> Iterator[RowBatch]:
     """Writers often leave out a null. So a key may be absent from some objects, but not all."""
     seen: dict[str, None] = {}
-    for objects in filter(None, unread):
+    while (objects := next(unread, None)) is not None:
+        if not objects:
+            continue
         records = list(objects.values())
         if set(map(type, records)) != {dict}:
             number, other = next(item for item in objects.items() if type(item[1]) is not dict)
             raise ValueError(f"{where} {number}: expected a JSON object, not {other!r:.40}")
         names = list(dict.fromkeys(itertools.chain.from_iterable(records)))
+        if len(records) > 1 and len({name.casefold().strip() for name in names}) < len(names):
+            # Keys differ only in letter case, so each object must be looked at by itself.
+            unread = itertools.chain(({n: each} for n, each in objects.items()), unread)
+            continue
         seen.update(dict.fromkeys(names[:1000] if len(seen) < 1000 else ()))
         for column in columns:
-            if found := column.places_in(names):
+            if found := column.indices_in(names):
                 seen[names[found[0]]] = None
             elif column.required:
                 names.append(column.name)
         cells = [[record.get(name, ABSENT) for record in records] for name in names]
-        yield Run(list(objects), names, cells)
+        yield RowBatch(list(objects), names, cells)
     for column in columns if seen else ():
-        column.place_in(list(seen), where.rpartition(",")[0])
+        if not column.indices_in(list(seen)):
+            column.index_in(list(seen), where.rpartition(",")[0])  # this raises if it is required
 
 
 def part(name: str, chunks: Iterator[bytes], columns: Sequence[Column], kind: str) -> Part:

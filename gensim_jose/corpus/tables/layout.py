@@ -27,7 +27,7 @@ class Layout:
     encoding: str | None = None
     transport_params: TransportParams = field(default=None, repr=False)
     temp_dir: Location | None = None
-    first_column: int = 0  # its number, where there is no header
+    first_column: int = 0  # its number in a table with no header: 0 in Python, 1 in the commands
     ids_are_text: bool = False
     reads_all_columns: bool = False
 
@@ -50,19 +50,19 @@ class Column(NamedTuple):
     name: str  # in a table with no header, its number
     option: str  # the argument that names it: "text", "id", or another for a value to keep
     required: bool = True
-    otherwise: str | None = None  # the name to take in a table that lacks `name`
+    fallback_name: str | None = None  # the name to take in a table that lacks `name`
 
-    def places_in(self, names: Sequence[str]) -> list[int]:
+    def indices_in(self, names: Sequence[str]) -> list[int]:
         """Letter case and spacing count only where they tell columns apart."""
         wanted = self.name.casefold().split()
         found = [place for place, name in enumerate(names) if name == self.name]
         found = found or [n for n, name in enumerate(names) if name.casefold().split() == wanted]
-        if found or self.otherwise is None:
+        if found or self.fallback_name is None:
             return found
-        return Column(self.otherwise, self.option).places_in(names)
+        return Column(self.fallback_name, self.option).indices_in(names)
 
-    def place_in(self, names: Sequence[str], where: str, hint: str = "") -> int | None:
-        found = self.places_in(names)
+    def index_in(self, names: Sequence[str], where: str, hint: str = "") -> int | None:
+        found = self.indices_in(names)
         if len(found) > 1:
             raise ValueError(f"{where}: {len(found)} columns are named {self.name!r}; rename one")
         if self.required and not found:
@@ -73,7 +73,7 @@ class Column(NamedTuple):
         return found[0] if found else None
 
 
-class Run(NamedTuple):
+class RowBatch(NamedTuple):
     """Some consecutive rows, by column."""
 
     numbers: Sequence[int]  # each row's line or number
@@ -87,10 +87,10 @@ class Part(NamedTuple):
 
     name: str
     unit: str  # what the rows' numbers count: "line", "row" or "object"
-    runs: Iterator[Run]
+    runs: Iterator[RowBatch]
 
 
 def listed(names: Sequence[str]) -> str:
-    """Names are shown whole, so that they can be copied, unless they are plainly texts."""
+    """List up to 40 names, each cut at 500 characters."""
     shown = ", ".join(repr(name[:500]) for name in names[:40] if name) or "none"
     return f"{shown} and {len(names) - 40} more" if len(names) > 40 else shown

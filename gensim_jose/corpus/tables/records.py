@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from gensim_jose.corpus.tables.cells import as_id, as_text, as_value
 from gensim_jose.corpus.tables.frames import cells_of
-from gensim_jose.corpus.tables.layout import Column, Layout, Part, Run
+from gensim_jose.corpus.tables.layout import Column, Layout, Part, RowBatch
 
-# So many rows without a string among their texts show that the wrong column was named.
+# The text column is refused if its first 1,000 cells that are not empty are all numbers or dates.
 _ROWS_TO_JUDGE = 1000
 
 
@@ -18,18 +18,22 @@ class Records(NamedTuple):
     """A run of rows, read as documents."""
 
     part: Part
-    run: Run
+    cells: RowBatch
     ids: Sequence[str | int] | None
     texts: Sequence[str]
     values: list[Sequence[Any]]  # of each kept column
 
 
-def _place(part: Part, number: int) -> str:
+def _location(part: Part, number: int) -> str:
     return f"{part.name}, {part.unit} {number}"
 
 
 def _converted(
-    convert: Callable[[object], Any], cells: Sequence[Any], column: Column, part: Part, run: Run
+    convert: Callable[[object], Any],
+    cells: Sequence[Any],
+    column: Column,
+    part: Part,
+    run: RowBatch,
 ) -> Sequence[Any]:
     kinds = set(map(type, cells))
     if kinds == {str} and convert is as_id:
@@ -40,7 +44,7 @@ def _converted(
     try:
         done.extend(map(convert, cells))
     except ValueError as error:
-        where = _place(part, run.numbers[len(done)])
+        where = _location(part, run.numbers[len(done)])
         raise ValueError(f"{where}: in the column {column.name!r}, {error}") from None
     return done
 
@@ -52,9 +56,9 @@ class _Ids:
         self._seen: dict[str | int, None] = {}  # in the rows' order
         self._runs: list[tuple[Part, Sequence[int]]] = []
 
-    def _place(self, index: int) -> str:
+    def _location(self, index: int) -> str:
         rows = ((part, number) for part, numbers in self._runs for number in numbers)
-        return _place(*next(itertools.islice(rows, index, None)))
+        return _location(*next(itertools.islice(rows, index, None)))
 
     def check(self, ids: Sequence[str | int] | None, part: Part, numbers: Sequence[int]) -> None:
         before, is_first = len(self._seen), not self._runs
@@ -62,18 +66,18 @@ class _Ids:
         self._runs.append((part, range(numbers[0], numbers[-1] + 1) if is_range else numbers))
         if ids is None and not before:
             return
-        ids = ids if ids and (before or is_first) else [""]
+        ids = ids if ids and (before or is_first) else [""]  # some rows have ids, and some none
         self._seen.update(zip(ids, itertools.repeat(None)))
         if len(self._seen) == before + len(ids) and "" not in self._seen:
             return
         first_rows = dict(zip(itertools.islice(self._seen, before), itertools.count()))
         for row, key in enumerate(ids, before):
             if key == "":
-                raise ValueError(f"{self._place(row)}: an id is missing; give every row one")
+                raise ValueError(f"{self._location(row)}: an id is missing; give every row one")
             if first_rows.setdefault(key, row) != row:
                 raise ValueError(
-                    f"{self._place(row)}: duplicate id {key!r}, first at "
-                    f"{self._place(first_rows[key])}. Make the ids unique, or choose another id="
+                    f"{self._location(row)}: duplicate id {key!r}, first at "
+                    f"{self._location(first_rows[key])}. Make the ids unique, or choose another id="
                 )
 
 
@@ -98,7 +102,7 @@ def records(parts: Iterable[Part], columns: Sequence[Column], layout: Layout) ->
         for run in part.runs:
             ids, texts, values = None, [], []
             for column in columns:
-                if (place := column.place_in(run.names, part.name)) is None:
+                if (place := column.index_in(run.names, part.name)) is None:
                     continue
                 cells = cells_of(run.columns[place])
                 if column.option == "text":

@@ -16,7 +16,7 @@ from typing import IO, Any
 from gensim_jose.core import extras
 from gensim_jose.corpus.tables import grid, headers
 from gensim_jose.corpus.tables.cells import as_text
-from gensim_jose.corpus.tables.layout import Column, Layout, Run, listed
+from gensim_jose.corpus.tables.layout import Column, Layout, RowBatch, listed
 
 with extras.needs("tables"):
     import openpyxl
@@ -91,14 +91,16 @@ def _value(cell: Any) -> object:
     """Return a cell's value as the sheet shows it."""
     value = cell.value
     if value is None or cell.data_type == "e":
-        return ""
+        return None
     if isinstance(value, str):
         return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
     if type(value) in (int, float) and value >= 0:
         if cell.style_array.numFmtId in _OTHER_DATE_FORMATS:
             return from_excel(value, cell.parent.parent.epoch)
-        pattern = re.sub(r'[\\"]', "", (cell.number_format or "").partition(";")[0])
-        if re.fullmatch("0[-0 ]+", pattern) and value == int(value):  # 7 shows as 007, or 00-07
+        pattern = re.sub(
+            r'[\\"]|\[.*?\]|_.', "", (cell.number_format or "").partition(";")[0]
+        ).strip()
+        if re.fullmatch("0[-0 ]*0", pattern) and value == int(value):  # 7 shows as 007, or 00-07
             digits = list(str(int(value)).zfill(pattern.count("0")))
             shown = [digits.pop() if mark == "0" else mark for mark in reversed(pattern)]
             return "".join(digits + shown[::-1])
@@ -113,6 +115,10 @@ def _grid(
     rows = itertools.islice(_rows(name, sheet, first), headers.LINES)
     head = [[as_text(_value(cell)) for cell in row] for _, row in rows]
     widest = max(head, key=len, default=[])
+    if layout.reads_all_columns:  # a row further down may be wider still
+        widest = widest + [""] * (
+            max((len(row) for _, row in _rows(name, sheet, 1)), default=0) - len(widest)
+        )
     if not layout.header:
         return grid.Grid(name, 1, widest, columns, layout), 1
     text = io.StringIO(newline="")
@@ -122,25 +128,27 @@ def _grid(
     return grid.Grid(name, first + line - 1, names, columns, layout), first + line
 
 
-def runs(name: str, stream: IO[bytes], columns: Sequence[Column], layout: Layout) -> Iterator[Run]:
+def runs(
+    name: str, stream: IO[bytes], columns: Sequence[Column], layout: Layout
+) -> Iterator[RowBatch]:
     blanks: set[str] = set()  # cells that may be formulas that no program has worked out
     errors: list[str] = []
 
     def values() -> Iterator[tuple[int, list[Any]]]:
         waiting: list[int] = []  # empty rows, which are no part of the table if they come last
         for number, row in _rows(where, sheet, first, len(table.names)):
-            for column, place in zip(columns, table.places):
+            for place in range(len(row)) if layout.reads_all_columns else table.places:
                 cell = EMPTY_CELL if place is None else row[place]
                 # For a result that it lacks, one writer stores nothing, and another 0.
-                is_blank = cell.value is None or (cell.value == 0 and column.option == "text")
+                is_blank = cell.value is None or (cell.value == 0 and place == table.places[0])
                 if cell.data_type == "e":
                     errors.append(f"{cell.value} in {cell.coordinate}")
                 elif is_blank and cell is not EMPTY_CELL and cell.data_type == "n":
                     blanks.add(cell.coordinate)
             waiting.append(number)
-            if (cells := list(map(_value, row))).count("") < len(cells):
+            if (cells := list(map(_value, row))).count(None) < len(cells):
                 yield from (
-                    (each, cells if each == number else [""] * len(row)) for each in waiting
+                    (each, cells if each == number else [None] * len(row)) for each in waiting
                 )
                 waiting.clear()
 

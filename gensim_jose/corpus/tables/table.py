@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from gensim_jose.corpus.notes import Notes, preview_of
 from gensim_jose.corpus.tables import delimited, frames, json_objects
-from gensim_jose.corpus.tables.layout import Column, Layout, Part, Run
+from gensim_jose.corpus.tables.layout import Column, Layout, Part, RowBatch
 from gensim_jose.corpus.tables.records import Records, records
 from gensim_jose.storage import files, text
 from gensim_jose.storage.folders import folder_listing
@@ -66,7 +66,7 @@ def table_files(location: Location, layout: Layout) -> dict[Location, dict[str, 
     return found
 
 
-def _with_constants(runs: Iterator[Run], constants: dict[str, Any]) -> Iterator[Run]:
+def _with_constants(runs: Iterator[RowBatch], constants: dict[str, Any]) -> Iterator[RowBatch]:
     for run in runs:
         added = {k: [v] * len(run.numbers) for k, v in constants.items() if k not in run.names}
         yield run._replace(names=[*run.names, *added], columns=[*run.columns, *added.values()])
@@ -74,7 +74,7 @@ def _with_constants(runs: Iterator[Run], constants: dict[str, Any]) -> Iterator[
 
 def _binary_runs(
     file: Location, kind: str, columns: Sequence[Column], layout: Layout
-) -> Iterator[Run]:
+) -> Iterator[RowBatch]:
     name = display_name(file)
     with files.seekable(file, layout.transport_params, layout.temp_dir) as stream:
         if kind == "parquet":
@@ -100,7 +100,7 @@ class Table:
         return display_name(self.locations[0]) if self.locations else frames.FRAME
 
     def files_of_lines(self) -> list[Location]:
-        """Return the files if they are all plain lines, which only the commands take as a table."""
+        """Always empty here. The commands' subclass returns the files if all are plain lines."""
         return []
 
     def file_part(self, file: Location, columns: Sequence[Column], layout: Layout) -> Part:
@@ -121,7 +121,8 @@ class Table:
     def parts(self, location: Location, layout: Layout) -> Iterator[Part]:
         for file, constants in table_files(location, layout).items():
             columns = [
-                c._replace(required=False) if c.places_in([*constants]) else c for c in self.columns
+                c._replace(required=False) if c.indices_in([*constants]) else c
+                for c in self.columns
             ]
             part = self.file_part(file, columns, layout)
             yield part._replace(runs=_with_constants(part.runs, constants))
@@ -138,7 +139,9 @@ class Table:
             raise ValueError(f"{self.name} is empty: it holds no documents")
         return itertools.chain([first], found)
 
-    def noting(self, notes: Notes, temp_dir: Location | None = None) -> Iterator[Records]:
+    def records_with_notes(
+        self, notes: Notes, temp_dir: Location | None = None
+    ) -> Iterator[Records]:
         """Yield the records, and put their kept values and previews into `notes`."""
         kept = [column.name for column in self.columns if column.option == "keep"]
         stores = [notes.new_column(name) for name in kept] if notes.are_wanted else []
