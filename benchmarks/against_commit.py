@@ -1,4 +1,4 @@
-"""This checkout against another on 20 Newsgroups, with one worker. Run nothing else.
+"""This checkout against another on 20 Newsgroups, on one worker unless stated. Run nothing else.
 
 Build the other in place first: ``python setup.py build_ext --inplace``.
 """
@@ -6,6 +6,7 @@ Build the other in place first: ``python setup.py build_ext --inplace``.
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import json
 import logging
@@ -21,6 +22,7 @@ from common import Corpus
 from gensim_jose import JoSE
 from gensim_jose.search import SearchIndex
 
+SIZES = {f"constructor, 2 workers, {size} dimensions": size for size in (50, 100, 150, 200, 300)}
 TASKS = (
     "train",
     "constructor",
@@ -31,6 +33,7 @@ TASKS = (
     "constructor, untagged",
     "add_documents",
     "search",
+    *SIZES,
 )
 
 
@@ -66,6 +69,8 @@ def serve(news: Corpus) -> None:
         ),
         "search": lambda: [index.search(query) for query in itertools.islice(queries, 315)],
     }
+    for name, size in SIZES.items():
+        tasks[name] = functools.partial(JoSE, news.documents, workers=2, vector_size=size)
     logging.disable(logging.WARNING)
     for line in sys.stdin:
         print(common.seconds(tasks[line.strip()]), flush=True)

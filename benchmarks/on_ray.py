@@ -55,27 +55,27 @@ def quality(data: Path, folder: Path) -> None:
 
 
 def speed(data: Path, folder: Path) -> None:
-    common.print_header("Corpus", "2 workers against 1", "MB a merge", "Seconds a merge")
+    """Training is the epochs and the pooling. The whole call also starts, counts and collects."""
+    common.print_header(
+        "Corpus", "Seconds on 1", "Training, 2 against 1", "The whole call", "MB a merge",
+        "Seconds a merge",
+    )  # fmt: skip
+    news = write_shards(folder, "speed", common.load(data, "20news").texts, [9000])
+    wikipedia = [common.plain_wikipedia(data, folder)] * 3
     for label, shards, settings in [
-        (
-            "20news",
-            write_shards(folder, "speed", common.load(data, "20news").texts, [9000]),
-            {"epochs": 4},
-        ),
-        (
-            "Wikipedia sample, 3 times",
-            [common.plain_wikipedia(data, folder)] * 3,
-            {"epochs": 1, "min_count": 15},
-        ),
+        ("20news", news, {"epochs": 4}),
+        ("Wikipedia sample, 3 times", wikipedia, {"epochs": 1, "min_count": 15}),
     ]:
-        ratios = []
-        for _ in range(3):
-            one, two = (
-                distributed.train(JoSE(**settings), shards, num_workers=count, threads_per_worker=1)
-                for count in (1, 2)
+        times = np.empty((3, 2, 2))  # by round, workers, and training or the whole call
+        for number, workers in np.ndindex(times.shape[:2]):
+            model = JoSE(**settings)
+            whole = common.seconds(
+                distributed.train, model, shards, num_workers=workers + 1, threads_per_worker=1
             )
-            ratios.append(one.total_train_time / two.total_train_time)
-        common.print_row(label, common.median_and_range(ratios), *merge_cost(two))
+            times[number, workers] = model.total_train_time, whole
+        alone = " / ".join(f"{each:.1f}" for each in np.median(times[:, 0], axis=0))
+        ratios = map(common.median_and_range, (times[:, 0] / times[:, 1]).T)
+        common.print_row(label, alone, *ratios, *merge_cost(model))
 
 
 def main() -> None:

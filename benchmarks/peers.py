@@ -35,17 +35,14 @@ def dbow(corpus: Corpus, seed: int) -> Doc2Vec:
     return paragraph_model(Doc2Vec, dm=0, epochs=enough_epochs(corpus))(corpus, seed)
 
 
-def word_model(make: Callable[..., Any]) -> Train:
+def word_model(make: Callable[..., Any], **given: Any) -> Train:
     """Skip-gram. A document is the mean of its words' vectors, whose lengths weigh them."""
 
     def train(corpus: Corpus, seed: int) -> SimpleNamespace:
-        has_documents = corpus.labels is not None
-        settings = {"epochs": corpus.epochs, "sample": 1e-4}
-        if has_documents:
-            settings = {"epochs": enough_epochs(corpus)}
+        settings = {"epochs": enough_epochs(corpus), **given}
         wv = make(corpus.texts, sg=1, window=10, workers=1, seed=seed, **settings).wv
-        means = np.zeros((len(corpus.texts) * has_documents, wv.vector_size), np.float32)
-        for mean, words in zip(means, corpus.texts, strict=False):
+        means = np.zeros((len(corpus.texts), wv.vector_size), np.float32)
+        for mean, words in zip(means, corpus.texts, strict=True):
             if words:
                 mean[:] = wv.get_mean_vector(words, pre_normalize=False)
         return with_documents(means, wv)

@@ -14,7 +14,7 @@ import common
 import numpy as np
 import peers
 from common import MOVIES, SUITE
-from gensim.models import Doc2Vec, FastText, Word2Vec
+from gensim.models import Doc2Vec, Word2Vec
 from peers import TOP2VEC, Train, paragraph_model, word_model
 
 from gensim_jose import JoSE
@@ -29,7 +29,8 @@ SMALL = ("r8", "searchsnippets", "banking77", "webkb", "stackoverflow", "agnews8
 # name: (how to train it, on which corpora)
 OURS: dict[str, tuple[Train, tuple[str, ...]]] = {
     "JoSE": (paragraph_model(JoSE), (*LABELLED, "wiki", "sorted")),
-    "JoSE, 2 epochs": (paragraph_model(JoSE, epochs=2), ("20news",)),
+    "JoSE, 16 threads": (paragraph_model(JoSE, workers=16), (*SUITE, "wiki")),
+    **{f"JoSE, {n} epochs": (paragraph_model(JoSE, epochs=n), ("20news",)) for n in (2, 3, 5, 20)},
     "JoSE, 50 dimensions": (paragraph_model(JoSE, vector_size=50), LABELLED),
     "JoSE, 300 dimensions": (paragraph_model(JoSE, vector_size=300), LABELLED),
     "JoSE, Top2Vec's arguments": (
@@ -45,11 +46,19 @@ PEERS: dict[str, tuple[Train, tuple[str, ...]]] = {
         ("20news", "ohsumed"),
     ),
     "LSA": (peers.lsa, LABELLED),
-    "Skip-gram": (word_model(Word2Vec), (*SMALL, "wiki")),
-    "fastText": (word_model(FastText), ("wiki",)),
+    "Skip-gram": (word_model(Word2Vec), SMALL),
+}
+# The peers with less time.
+HURRIED: dict[str, tuple[Train, tuple[str, ...]]] = {
+    "Doc2Vec, 3 epochs": (paragraph_model(Doc2Vec, epochs=3), ("20news",)),
+    **{
+        f"DBOW, {n} epochs": (paragraph_model(Doc2Vec, dm=0, epochs=n), ("20news",))
+        for n in (3, 10)
+    },
+    **{f"Skip-gram, {n} epochs": (word_model(Word2Vec, epochs=n), ("20news",)) for n in (2, 5)},
 }
 PRETRAINED = {"MiniLM": (peers.minilm, LABELLED)}
-MODELS = OURS | PEERS | PRETRAINED
+MODELS = OURS | PEERS | HURRIED | PRETRAINED
 
 
 def measure(data: Path, name: str, corpus_name: str, seed: int, cache: Path | None) -> Any:

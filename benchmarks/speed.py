@@ -15,7 +15,7 @@ from gensim.models import Doc2Vec
 
 from gensim_jose import JoSE
 from gensim_jose.jose_inner import instruction_sets
-from gensim_jose.training import run as training_run
+from gensim_jose.training import finish
 
 SAME_JOB = {"dm": 0, "dbow_words": 1, "window": 10}
 BUILDS = [name for name in instruction_sets()[1:] if name != "portable"]
@@ -62,9 +62,9 @@ def main() -> None:
             return training(JoSE, 10)
 
     def constructor(make: Callable[..., Any]) -> float:
-        finish, pooling = training_run.finish, []
+        pool, pooling = finish.pool_documents, []
         with mock.patch.object(
-            training_run, "finish", lambda *given: pooling.append(common.seconds(finish, *given))
+            finish, "pool_documents", lambda *given: pooling.append(common.seconds(pool, *given))
         ):
             spent = common.seconds(make, news.documents, workers=2)
         pooling_shares.extend(100 * part / spent for part in pooling)

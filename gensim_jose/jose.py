@@ -28,7 +28,8 @@ from gensim_jose.persistence import StoredModel
 from gensim_jose.storage.locations import Location, TransportParams
 from gensim_jose.storage.pretrained import read as read_pretrained
 from gensim_jose.training import run as training
-from gensim_jose.training.cpu import Job, Threading
+from gensim_jose.training.cpu import Threading
+from gensim_jose.training.jobs import Job
 from gensim_jose.training.schedule import Schedule, check_alpha_is_positive
 
 logger = logging.getLogger(__name__)
@@ -355,6 +356,9 @@ compute_loss, null_word
         threads = Threading(self._worker_loop, self._log_epoch_progress, **pacing)
         callbacks = arguments.checked(callbacks=callbacks)["callbacks"]
         afresh = start_alpha is not None
+        if self._remembered and self._remembered.holds(corpus_iterable):
+            source = EncodedSource(self._remembered.corpus, self.document_vectors)
+        self._remembered = None
         started = time.perf_counter()
         with self.dv.in_training():
             run = training.train(self, source, Schedule(**wanted), afresh, threads, callbacks)

@@ -3,8 +3,16 @@
 """The inner loops, without the GIL. Their parts are in kernel/, and their arithmetic in simd/."""
 
 cimport cython
+from cpython.pythread cimport (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
 from libc.math cimport powf, sqrtf
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 
@@ -17,6 +25,8 @@ include "kernel/draws.pxi"
 include "kernel/blocks.pxi"
 include "kernel/windows.pxi"
 include "kernel/pool.pxi"
+include "kernel/sums.pxi"
+include "kernel/merges.pxi"
 
 
 cdef class Kernel:
@@ -27,9 +37,11 @@ cdef class Kernel:
     """
 
     cdef _Model model
+    cdef _Locks locks
 
     def __cinit__(self, rule, weights, bint trainable=False):
         self.model = _Model(rule, weights, trainable)
+        self.locks = _Locks() if trainable else None
 
     @property
     def stopped(self):
@@ -68,7 +80,7 @@ cdef class Kernel:
         cdef _Pieces pieces = self.pieces_to_train(batch, order)
         cdef _Pool pool = _Pool(model, pieces)
         cdef const uint32_t *bars = <const uint32_t *>readable(keep, UINT32, model.word_count)
-        cdef float *by_word = <float *>writable(sums, FLOAT32, model.word_count, model.dim + 1)
+        cdef _Additions additions = _Additions(model, pieces, self.locks, sums)
         result = np.zeros(model.dim + 1, np.float64)
         cdef double *total = <double *>writable(result, FLOAT64, model.dim + 1)
         cdef int64_t n, i
@@ -76,9 +88,11 @@ cdef class Kernel:
             for n in range(pieces.count):
                 if model.stopped or not pool.blend(pieces.at(n), pooled_weight):
                     continue
-                pool.spread(by_word, bars, &seed)
+                pool.pooled[model.dim] = 1
+                additions.add(pool, bars, &seed)
                 for i in range(model.dim + 1):
                     total[i] += pool.pooled[i]
+            additions.flush(seed % STRIPES)
         return result
 
     def finish(self, batch, order):

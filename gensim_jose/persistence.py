@@ -46,6 +46,7 @@ _TRANSIENT = {
     "load": call_on_class_only,
     "_trim_rule": None,
     "_resolved": None,
+    "_remembered": None,
 }
 
 

@@ -20,7 +20,7 @@ import filelock
 from gensim_jose import migration, previews
 from gensim_jose.cli import models, output
 from gensim_jose.jose import JoSE
-from gensim_jose.storage import kinds
+from gensim_jose.storage import atomic, kinds
 from gensim_jose.storage.locations import is_same, local_path
 
 logger = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ def lock(model_location: str, options: Namespace) -> Iterator[None]:
         output.progress(options, f"waiting for another command that is changing {path.name}")
         guard.acquire()
     try:
+        atomic.remove_empty_leftovers(path.parent)
         yield
     finally:
         guard.release()

@@ -10,6 +10,7 @@ cdef enum Element:
     # NumPy's letter for the kind, times 256, plus the size in bytes.
     FLOAT32 = 0x6604
     FLOAT64 = 0x6608
+    INT16 = 0x6902
     INT32 = 0x6904
     INT64 = 0x6908
     UINT8 = 0x7501

@@ -53,6 +53,7 @@ class Contents:
     notes: Notes
     documents: int
     has_model_ids: bool  # the tokens are a model's rows, and `words` is empty
+    tags_for_training: Tags | None = None  # from the census, until a run takes them
 
     @classmethod
     def of(

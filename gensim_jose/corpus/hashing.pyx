@@ -1,6 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
 """64-bit hashes of words and of documents. Models store them, so the formulas never change."""
 
+from cpython.unicode cimport PyUnicode_AsEncodedString
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 include "../core/arrays.pxi"
@@ -19,7 +20,7 @@ cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:
 
 cdef bytes as_bytes(word):
     if isinstance(word, str):
-        return (<str>str(word)).encode("utf-8", "surrogatepass")
+        return PyUnicode_AsEncodedString(word, "utf-8", "surrogatepass")
     # No UTF-8 has this first byte, so the int 7 differs from the text "7".
     return b"\xff" + ascii(word.item() if isinstance(word, np.generic) else word).encode()
 

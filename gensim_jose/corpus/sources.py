@@ -59,6 +59,7 @@ class EncodedSource:
         """Its words were counted as it was encoded, so there is no memory to save by pruning."""
         corpus, contents = self.corpus, self.corpus.contents
         tags = contents.tags() if self.keeps_tags else Tags.none()
+        contents.tags_for_training = tags if self.keeps_tags else None
         sizes = len(corpus), corpus.total_words
         return Census(contents.words, contents.counts, tags, *sizes, contents.notes.tokenizer)
 

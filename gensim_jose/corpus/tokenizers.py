@@ -85,9 +85,10 @@ def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
 _CHARACTER = re.compile(f"(?![{_SOUTHEAST_ASIAN}])[{_UNSPACED}]")
 
 
-def is_single_character(word: object) -> bool:
-    """Whether a word is one character of Chinese or Japanese."""
-    return isinstance(word, str) and len(word) == 1 and bool(_CHARACTER.match(word))
+def single_characters(words: Iterable[object]) -> list[int]:
+    """Return the places of the words that are one character of Chinese or Japanese."""
+    short = [(n, word) for n, word in enumerate(words) if isinstance(word, str) and len(word) == 1]
+    return [place for place, word in short if _CHARACTER.match(word)]
 
 
 TOKENIZERS: dict[str, Tokenizer] = {

@@ -87,6 +87,7 @@ class Checkpoint:
     ) -> None:
         """`details` identify the run further. The first checkpoints of format 1 have none."""
         self._folder, self._job, self._workers, self._params = folder, job, workers, params
+        self.has_folder = bool(folder)
         self._details = dict(details or {})
         self.forget()
         self._version = FORMAT_VERSION

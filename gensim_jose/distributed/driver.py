@@ -159,10 +159,8 @@ class _Job:
         }
 
     def deal(self) -> None:
-        """Have the actors read the shards again, and hand each line to the one that trains it."""
-        readers: list[list[Shard]] = [[] for _ in self.actors]
-        for shard in sorted(self.shards, key=lambda shard: -shard.tokens):
-            min(readers, key=lambda mine: sum(each.tokens for each in mine)).append(shard)
+        """Have each actor hand the lines that it counted to those that train them."""
+        readers = [[s for s in self.shards if s.counted_by == n] for n in range(len(self.actors))]
         model, lines = ray.put(self.model), self.model.corpus_count
         pairs = strict_zip(self.actors, readers)
         ray.get([actor.set_up.remote(model, shards, lines) for actor, shards in pairs])
@@ -183,24 +181,20 @@ class _Job:
 
     def epoch(self, schedule: Schedule, on_progress: OnProgress) -> float:
         tokens = self.model.corpus_total_words
-        ray.get(self.call("begin_epoch", schedule))
-        rounds = max(
-            MERGES_AN_EPOCH, math.ceil(tokens / (len(self.actors) * TOKENS_BETWEEN_MERGES))
-        )
-        if len(self.actors) == 1:
-            rounds = 1
-        loss = pairs = 0.0
+        rounds = math.ceil(tokens / (len(self.actors) * TOKENS_BETWEEN_MERGES))
+        rounds = max(MERGES_AN_EPOCH, rounds) if len(self.actors) > 1 else 1
+        started, reports = time.perf_counter(), []
+        merged: list[Any] = []
+        ray.get(self.call("begin_epoch", schedule, rounds))
         for done in range(1, rounds + 1):
-            started = time.perf_counter()
-            reports, merged = self.exchange("train", "merge", done / rounds)
-            received = ray.get(self.call("apply", *merged))
-            losses, counts, seconds, sent = strict_zip(*reports)
-            loss, pairs = loss + sum(losses), pairs + sum(counts)
-            self.merges.append(
-                (time.perf_counter() - started - max(seconds), sum(sent) + sum(received))
-            )
+            its_reports, merged = self.exchange("end_round", "merge", done, *merged)
+            reports.append(its_reports)
             on_progress(0, tokens // rounds)
-        return float(loss / max(pairs, 1))
+        ray.get(self.call("apply", *merged))
+        losses, pairs, seconds, sent = np.transpose(reports)  # each by worker and round
+        waited = time.perf_counter() - started - seconds.sum(axis=1).max()
+        self.merges += [(waited / rounds, each) for each in sent.sum(axis=0).tolist()]
+        return float(losses[:, -1].sum() / max(pairs[:, -1].sum(), 1))
 
     def take_checkpoint(self, checkpoint: Checkpoint, epoch_losses: list[float]) -> None:
         pairs = strict_zip(self.actors, checkpoint.locations(len(epoch_losses)))
@@ -215,7 +209,7 @@ class _Job:
         self.restore(checkpoint)
         if documents_url:
             ray.get(self.call("write_documents", documents_url, False))
-        if not checkpoint.epoch_losses:  # shows now whether every worker can write one
+        if checkpoint.has_folder and not checkpoint.epoch_losses:  # to see that all can write there
             self.take_checkpoint(checkpoint, [])
         started = time.perf_counter()
         schedule = Schedule(
@@ -239,8 +233,9 @@ class _Job:
     def finish(self) -> None:
         """As on one machine, but each actor adds up and measures its own run of the words."""
         ray.get(self.call("begin_finish", self.model.corpus_total_words))
-        for weight in finish.pooled_weights(TrainingSettings.read(vars(self.model))):
-            _, evidence = self.exchange("gather", "measure", weight)
+        settings = TrainingSettings.read(vars(self.model))
+        for weight, stride in finish.rounds(settings, self.model.corpus_total_words):
+            _, evidence = self.exchange("gather", "measure", weight, stride)
             ray.get(self.call("learn", *evidence))
         ray.get(self.call("blend"))
 
@@ -288,8 +283,10 @@ def _run(
     )
     model.wv.vectors, model.syn1neg = (half.copy() for half in np.split(rows, 2))
     model.dv.insert(range(len(documents.vectors)), documents)
+    model.dv.is_inferred[:] = False
     model.make_cum_table()
-    embedding.normalise(settings, model.dv)
+    embedding.normalise(model.dv)
+    embedding.note_new_vectors(settings)
     embedding.settled_words = len(model.wv)
     embedding.take_new_words_into_space()
     model.epoch_losses, model.min_alpha_yet_reached = checkpoint.epoch_losses, model.min_alpha

@@ -1,63 +1,35 @@
-"""Merging the workers' changes to a row, by AdaSum (Maleki et al., 2021)."""
+"""When the workers merge a row: as often as its frequency calls for, as in Ji et al. (2016).
+
+The arithmetic, AdaSum (Maleki et al., 2021), is in kernel/merges.pxi.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.batch import Indices, Mask, Numbers
 
-_CHUNK_NUMBERS = 1 << 15
-# AdaSum looks at a change's direction alone, so mere rounding in one worker's row would halve
-# another's change along it. A change shorter than this counts for less, down to nothing.
-_LEAST_CHANGE = 1e-3
+# A row is merged once for this many of its word's tokens that are kept, and at least once an epoch.
+TOKENS_A_MERGE = 100
+
+Packed = NDArray[np.int16]
 
 
-class Rows(NamedTuple):
-    """Some rows of a matrix, in ascending order."""
+class Version(NamedTuple):
+    """One worker's copy of the rows that are due, less those that it cannot have changed."""
 
-    numbers: Indices
-    values: Floats
+    is_sent: Mask
+    values: Packed
 
     @property
     def nbytes(self) -> int:
-        return self.numbers.nbytes + self.values.nbytes
+        return self.is_sent.nbytes + self.values.nbytes
 
 
-def adasum(p: Floats, q: Floats) -> Floats:
-    """Add orthogonal changes and average equal ones, row by row. Overwrites both."""
-    half_product = np.einsum("ij,ij->i", p, q) / 2
-    for change in (p, q):
-        squared = np.maximum(sphere.squared_lengths(change), _LEAST_CHANGE**2)
-        change *= (1 - half_product / squared)[:, None]
-    p += q
-    return p
-
-
-def merge(base: Floats, versions: Sequence[Rows]) -> Rows:
-    """Apply every worker's version of its rows to `base`. Returns the rows that changed."""
-    is_changed = np.zeros(len(base), bool)
-    for version in versions:
-        is_changed[version.numbers] = True
-    numbers = np.flatnonzero(is_changed)
-    merged = np.empty((len(numbers), base.shape[1]), np.float32)
-    step = max(_CHUNK_NUMBERS // base.shape[1], 1)
-    for start in range(0, len(numbers), step):
-        chunk = numbers[start : start + step]
-        before, changes = base.take(chunk, axis=0), []
-        for version in versions:
-            first, last = np.searchsorted(version.numbers, [chunk[0], chunk[-1] + 1])
-            after = before.copy()
-            after[np.searchsorted(chunk, version.numbers[first:last])] = version.values[first:last]
-            after -= before
-            changes.append(after)
-        while len(changes) > 1:  # pairwise, up a tree
-            pairs = zip(changes[::2], changes[1::2])
-            changes = [adasum(p, q) for p, q in pairs] + changes[len(changes) // 2 * 2 :]
-        before += changes[0]
-        before /= np.sqrt(np.maximum(sphere.squared_lengths(before), 1e-30))[:, None]
-        base[chunk] = merged[start : start + step] = before
-    return Rows(numbers, merged)
+def due_rows(kept_tokens: Numbers, done: int, rounds: int) -> Indices:
+    """Return the rows to merge after `done` of an epoch's rounds. After the last, that is all."""
+    merges = np.clip(kept_tokens // TOKENS_A_MERGE, 1, rounds).astype(np.int64)
+    return np.flatnonzero(done * merges // rounds > (done - 1) * merges // rounds)

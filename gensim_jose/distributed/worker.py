@@ -5,10 +5,11 @@ from __future__ import annotations
 import copy
 import functools
 import itertools
+import math
 import os
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,16 +18,17 @@ import numpy as np
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Batch, Batches, Floats, Hashes, Indices, regroup
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.core.parallel import Pool
 from gensim_jose.corpus.census import take_census
 from gensim_jose.corpus.encoded import TemporaryCorpus
-from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.lexicon import Lexicon, look_up
 from gensim_jose.corpus.readers import DocumentReader, FileReader, Reading
 from gensim_jose.corpus.scanning import Observer
 from gensim_jose.distributed import dealing, merging
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
-from gensim_jose.distributed.merging import Rows
+from gensim_jose.distributed.merging import Packed, Version
 from gensim_jose.jose import JoSE
-from gensim_jose.jose_inner import normalise_rows
+from gensim_jose.jose_inner import merge_rows, normalise_rows, pack_rows, take_over_rows
 from gensim_jose.model import concentration
 from gensim_jose.model.concentration import Evidence, Sums
 from gensim_jose.model.documents import Documents, NewRows
@@ -34,8 +36,9 @@ from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, extended
 from gensim_jose.training import finish, progress
-from gensim_jose.training.cpu import CpuBackend, Slice, Threading
+from gensim_jose.training.cpu import CpuBackend, Threading
 from gensim_jose.training.feed import Feed
+from gensim_jose.training.jobs import MOST_TOKENS, Job
 from gensim_jose.training.schedule import Schedule
 
 _DEALT_TOKENS = 1 << 21
@@ -47,6 +50,14 @@ class Shard(NamedTuple):
     lines: int
     tokens: int
     checksum: int
+    counted_by: int
+
+
+class Report(NamedTuple):
+    loss: float  # in the epoch so far
+    pairs: float
+    seconds: float  # of training, in this round
+    bytes_sent: int
 
 
 class _Checksummed:
@@ -72,6 +83,9 @@ class Worker:
         os.environ.update(home)  # where credentials are kept; see ``cluster._private``
         self.number, self.count = number, count
         self.reading = replace(reading, workers=threads)
+        self.counted: dict[str, TemporaryCorpus] = {}
+        # A round is trained in the background, so that this actor can merge the one before it.
+        self.pool, self.background = Pool(threads), Pool(1)
 
     def _reader(self, location: str, wants_hashes: bool = False) -> FileReader:
         return FileReader(
@@ -84,18 +98,23 @@ class Worker:
     def census(
         self, location: str, max_vocab_size: int | None, wants_hashes: bool
     ) -> tuple[list[str], Indices, Hashes, Shard]:
+        """Count a shard. Unless its words must be pruned, keep it encoded, to read it only once."""
         reader = _Checksummed(self._reader(location, wants_hashes))
-        found = take_census(reader, max_vocab_size, keeps_tags=wants_hashes)
+        if max_vocab_size:
+            found = take_census(reader, max_vocab_size, keeps_tags=wants_hashes)
+            words, counts, hashes = found.words, found.counts, found.tags.hashes
+            lines, tokens = found.documents, found.tokens
+        else:
+            corpus = self.counted[location] = TemporaryCorpus(reader, self.reading.temp_dir)
+            words, counts = corpus.contents.words, corpus.contents.counts
+            hashes = np.concatenate([np.empty(0, np.int64), *corpus.contents.notes.hashes])
+            lines, tokens = len(corpus), corpus.total_words
         checksum = reader.of_tokens ^ reader.of_lengths
-        return (
-            found.words,
-            found.counts,
-            found.tags.hashes,
-            Shard(location, 0, found.documents, found.tokens, checksum),
-        )
+        return words, counts, hashes, Shard(location, 0, lines, tokens, checksum, self.number)
 
     def set_up(self, model: JoSE, shards: list[Shard], total_lines: int) -> None:
         """Take a copy of the model, which has words but no documents, and start to read."""
+        self.background.close()  # a round may be under way, if another worker was lost
         self.model = model = copy.copy(model)
         model.workers, model.dv = self.reading.workers, Documents(model.vector_size)
         self.embedding = embedding = model.embedding
@@ -111,14 +130,21 @@ class Worker:
         untrained = NewRows.of_unknown_texts(vectors)._replace(is_wordless=np.ones(len(tags), bool))
         model.dv.insert(tags, untrained)
         model.dv.index_to_key = tags  # a list takes 36 bytes a document
+        self.has_word = np.zeros(len(embedding.wv) + 1, bool)  # the last is for unknown words
         self.corpus = TemporaryCorpus(DocumentReader([]), self.reading.temp_dir, known={})
         self.unread = regroup(
             itertools.chain.from_iterable(map(self._encode, shards)), _DEALT_TOKENS
         )
 
     def _encode(self, shard: Shard) -> Iterator[Batch]:
-        lines = tokens = 0
-        for batch in self._reader(shard.location).read(Lexicon(self.embedding.wv.key_to_index)):
+        lines, tokens, known = 0, 0, self.embedding.wv.key_to_index
+        batches: Iterable[Batch] = self._reader(shard.location).read(Lexicon(known))
+        if corpus := self.counted.get(shard.location):
+            rows = look_up(known, corpus.contents.words)
+            batches = (
+                replace(each, tokens=rows.take(each.tokens)) for each in corpus.contents.store
+            )
+        for batch in batches:
             lines, tokens = lines + batch.document_count, tokens + len(batch.tokens)
             if lines > shard.lines:
                 break
@@ -130,6 +156,7 @@ class Worker:
         """Read on. Returns whether there was more, then a batch for each worker."""
         batch = next(self.unread, None)
         if batch is None:
+            self.counted.clear()
             return False, *[None] * self.count
         return True, *dealing.deal(batch, self.count)
 
@@ -138,21 +165,30 @@ class Worker:
         for batch in filter(None, parts):
             np.add.at(dv.word_counts, batch.tags, batch.lengths)
             dv.doc_counts[batch.tags] = 1
+            self.has_word[batch.tokens] = True
             self.corpus.contents.append(batch)
 
     def restore(self, state: State | str | None) -> None:
         """Go back to a checkpoint, or stay at the start. ``owned_rows`` has the part to share."""
-        self.base = self.rows[self.number :: self.count].copy()
+        self.base = np.ascontiguousarray(self.rows[self.number :: self.count])  # alone, no copy
         if isinstance(state, str):
             state = read_state(state, self.reading.transport_params)
         if state is not None:
             self.base[:], self.model.dv.vectors[:] = state
         feed = Feed(self.model, self.corpus, tags_are_rows=True)
-        self.backend = CpuBackend(self.model, feed, self.threads)
-        self.probe = np.random.default_rng(0).standard_normal(self.rows.shape[1], np.float32)
+        self.backend = CpuBackend(self.model, feed, self.threads, self.pool)
+        keep = self.embedding.current_tables(self.settings).keep / 2**32
+        self.kept_tokens = np.tile(self.embedding.word_counts() * keep, 2)
+        # Any word may be drawn as a negative, but only these lines' words are contexts.
+        self.may_change = np.append(np.ones(len(keep), bool), self.has_word[:-1])
 
-    def owned_rows(self) -> Rows:
-        return Rows(np.arange(len(self.base)), self.base)
+    def _due(self, done: int, rounds: int) -> list[Indices]:
+        """Return the rows that each worker merges after a round."""
+        rows = merging.due_rows(self.kept_tokens, done, rounds)
+        return [rows[rows % self.count == owner] for owner in range(self.count)]
+
+    def owned_rows(self) -> Packed:
+        return pack_rows(self.base, np.arange(len(self.base)))
 
     def checkpoint(self, location: str | None) -> tuple[State | None, bool]:
         """Write the state, or return it for the object store; and a small sign of success."""
@@ -162,65 +198,85 @@ class Worker:
         write_state(location, state, self.reading.transport_params)
         return None, True
 
-    def begin_epoch(self, schedule: Schedule) -> None:
+    def begin_epoch(self, schedule: Schedule, rounds: int) -> None:
         own_part = replace(schedule, total_words=self.corpus.total_words)
         seed = [self.settings.seed, 3, schedule.done, self.number]
-        self.epoch = own_part.next_epoch(seed, progress.ignore)
-        self.work = self.backend.work_of(self.epoch, self.settings)
+        self.epoch, self.rounds = own_part.next_epoch(seed, progress.ignore), rounds
+        most = self.corpus.total_words // (8 * rounds * self.settings.workers)
+        self.jobs = self.backend.jobs(self.epoch, self.settings, min(most, MOST_TOKENS))
+        self.trained_tokens = 0
+        self.sent: list[tuple[Indices, Packed]] = []
+        self.round = self.background.submit(self._train, 1)
 
-    def _work_until(self, tokens: float) -> Iterator[Slice]:
-        while self.epoch.tokens < tokens and (part := next(self.work, None)):
-            yield part
+    def _train(self, number: int) -> float:
+        """Train one round, and return its seconds."""
+        end = math.inf if number == self.rounds else self.corpus.total_words * number / self.rounds
 
-    def train(self, fraction: float) -> tuple[Any, ...]:
-        """Train up to a fraction of the epoch.
+        def jobs() -> Iterator[Job]:
+            while self.trained_tokens < end and (job := next(self.jobs, None)) is not None:
+                self.trained_tokens += job.tokens
+                yield job
 
-        Returns loss, pairs, seconds and bytes sent; then, for each worker, the touched rows
-        that it merges.
-        """
-        # A row's product with a random vector shows whether it moved, without a second copy.
-        before = self.rows @ self.probe
         started = time.perf_counter()
-        self.epoch.results.clear()
-        work = self._work_until(fraction * self.corpus.total_words)
-        self.backend.train_on(work, self.epoch, self.settings)
-        normalise_rows(self.rows, sphere.TOLERANCE)
-        seconds = time.perf_counter() - started
-        is_touched = self.rows @ self.probe != before
-        parts: list[Rows | None] = []
-        for owner in range(self.count):
-            numbers = np.flatnonzero(is_touched[owner :: self.count])
-            parts.append(Rows(numbers, self.rows.take(numbers * self.count + owner, axis=0)))
-        self.own_part, parts[self.number] = parts[self.number], None
-        sent = sum(part.nbytes for part in parts if part)
-        return (self.epoch.loss, self.epoch.pairs, seconds, sent), *parts
+        self.backend.run(jobs(), self.epoch, self.settings.workers)
+        return time.perf_counter() - started
 
-    def merge(self, *versions: Rows | None) -> Rows:
-        return merging.merge(self.base, [version or self.own_part for version in versions])  # type: ignore[misc]
+    def end_round(self, done: int, *merged: Packed) -> tuple[Any, ...]:
+        """Wait for a round, take over the `merged` rows of the one before, and start the next.
 
-    def apply(self, *merged: Rows) -> int:
-        """Take over every worker's merged rows. Returns the bytes that came from the others."""
-        for owner, part in enumerate(merged):
-            self.rows[part.numbers * self.count + owner] = part.values
-        return sum(part.nbytes for part in merged) - merged[self.number].nbytes
+        Returns a ``Report``; then, for each other worker, this one's version of the rows it merges.
+        """
+        seconds = self.round.result()
+        for (rows, sent), values in zip(self.sent, merged):
+            take_over_rows(self.rows, rows, values, sent)
+        due = self._due(done, self.rounds) if self.count > 1 else [np.empty(0, np.int64)]
+        self.sent = [(rows, pack_rows(self.rows, rows)) for rows in due]
+        loss, pairs = self.epoch.loss, self.epoch.pairs
+        if done < self.rounds:
+            self.round = self.background.submit(self._train, done + 1)
+        marks = ((self.may_change[rows], values) for rows, values in self.sent)
+        versions: list[Any] = [
+            Version(is_sent, values if is_sent.all() else values[is_sent])
+            for is_sent, values in marks
+        ]
+        self.own_version, versions[self.number] = versions[self.number], None
+        own_bytes = self.sent[self.number][1].nbytes * (self.count - 1)  # once they are merged
+        sent_bytes = own_bytes + sum(version.nbytes for version in versions if version)
+        return Report(loss, pairs, seconds, sent_bytes), *versions
+
+    def merge(self, *versions: Version | None) -> Packed:
+        rows = self.sent[self.number][0] // self.count
+        return merge_rows(self.base, rows, [each or self.own_version for each in versions])
+
+    def apply(self, *merged: Packed) -> None:
+        """Take over all rows from their owners, between epochs."""
+        if self.count == 1:
+            normalise_rows(self.rows, sphere.TOLERANCE)
+            return
+        for owner, values in enumerate(merged):
+            take_over_rows(self.rows, np.arange(owner, len(self.rows), self.count), values)
 
     def begin_finish(self, tokens: int) -> None:
         self.backend.sync(self.settings)
         finish.begin(self.embedding, self.settings)
         self.learner = concentration.Learner(self.embedding, tokens)
 
-    def gather(self, pooled_weight: float) -> tuple[Sums | None, ...]:
+    def gather(self, pooled_weight: float, stride: int) -> tuple[Sums | None, ...]:
         """Sum these documents by word. Returns no report, then a run of words for each worker."""
-        by_word, overall = self.backend.gather(self.settings, pooled_weight, self.learner.keep)
-        return None, *(Sums(part, overall) for part in np.array_split(by_word, self.count))
+        keep = self.learner.keep(stride)
+        by_word, overall = self.backend.gather(self.settings, pooled_weight, keep, stride)
+        parts: list[Any] = [Sums(part, overall) for part in np.array_split(by_word, self.count)]
+        self.own_sums, parts[self.number] = parts[self.number], None
+        return None, *parts
 
-    def measure(self, *parts: Sums) -> Evidence:
-        by_word, overall = (functools.reduce(np.add, each) for each in strict_zip(*parts))
-        return concentration.measure(Sums(by_word, overall))
+    def measure(self, *parts: Sums | None) -> Evidence:
+        every = strict_zip(*(part or self.own_sums for part in parts))
+        by_word, overall = (functools.reduce(np.add, each) for each in every)
+        return concentration.measure(Sums(by_word, overall), self.pool.map)
 
     def learn(self, *parts: Evidence) -> None:
         evidence = Evidence(*(np.concatenate(each) for each in strict_zip(*parts)))
-        self.learner.take(evidence, self.settings)
+        self.learner.take(evidence, self.settings, self.pool.map)
 
     def blend(self) -> None:
         finish.blend(self.backend, self.settings)

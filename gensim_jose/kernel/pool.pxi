@@ -127,13 +127,3 @@ cdef class _Pool:
             if piece.tags[t] >= 0:
                 build.add(self.pooled, self.model.document(piece.tags[t]), 1, dim)
         return normalise(self.pooled, dim)
-
-    cdef void spread(self, float *sums, const uint32_t *keep, uint64_t *random) noexcept nogil:
-        """Add `pooled`, and a 1 after it, to the sums of those of `words` that are kept."""
-        cdef int64_t i, count = 0
-        cdef int32_t word
-        for i in range(self.count):
-            word = self.words[count] = self.words[i]
-            count += <uint32_t>next_random(random) <= keep[word]
-        self.pooled[self.model.dim] = 1
-        self.model.build.spread(sums, self.words, count, self.pooled, self.model.dim + 1)

@@ -17,7 +17,8 @@ from gensim_jose.core.batch import Floats
 from gensim_jose.corpus import sources
 from gensim_jose.corpus.census import Tags, TrimRule
 from gensim_jose.corpus.encoded import EncodedCorpus
-from gensim_jose.corpus.sources import Source
+from gensim_jose.corpus.remembered import Remembered, copies_of
+from gensim_jose.corpus.sources import EncodedSource, Source
 from gensim_jose.model import vocabulary, word_choice
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.embedding import Embedding
@@ -49,6 +50,7 @@ class BaseModel(Doc2Vec):
     _scanned_tags: dict[str, Any] | None = None  # the fields of a ``Tags``
     # While the constructor runs: what it passes to build_vocab and train, and the source of that.
     _resolved: tuple[object, object, Source] | None = None
+    _remembered: Remembered | None = None  # from build_vocab until the next train
 
     # Attributes
 
@@ -229,6 +231,10 @@ class BaseModel(Doc2Vec):
     ) -> tuple[int, int]:
         """Count words into ``raw_vocab``. Returns the numbers of tokens and of documents."""
         source = self._source(corpus_iterable, corpus_file, encoding, transport_params)
+        self._remembered = None
+        if self.shuffle and not self.max_vocab_size and (copies := copies_of(corpus_iterable)):
+            self._remembered = Remembered(cast("EncodedCorpus", source.encoded()), copies)
+            source = EncodedSource(self._remembered.corpus, self.document_vectors)
         census = source.census(self.max_vocab_size, trim_rule or self._trim_rule)
         self.raw_vocab, self._scanned_tags = census.raw_vocab(), vars(census.tags)
         if census.tokenizer and not len(self.wv):

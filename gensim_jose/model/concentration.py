@@ -8,11 +8,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats, Indices, Numbers
-from gensim_jose.corpus.tokenizers import is_single_character
+from gensim_jose.core.parallel import Map, row_ranges
+from gensim_jose.corpus.tokenizers import single_characters
 from gensim_jose.model import pooling
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.settings import Settings
@@ -21,7 +23,7 @@ from gensim_jose.model.settings import Settings
 PRIOR = 3
 PRIOR_WITH_LABELS = 10
 # A common word is measured on a random sample of about this many of its documents.
-ENOUGH_DOCUMENTS = 1000
+ENOUGH_DOCUMENTS = 500
 # The median is 0 where no two documents agree, and every word still needs a weight.
 LEAST_MEDIAN = 1e-4
 
@@ -54,12 +56,17 @@ def _evidence(n: Numbers, squared: Numbers, along_mean: Numbers, mean_squared: f
     return Evidence(np.clip(cosines, 0, 1) * (n > 1), n)
 
 
-def measure(sums: Sums) -> Evidence:
-    vectors, counts = sums.by_word[:, :-1], sums.by_word[:, -1]
+def measure(sums: Sums, map_parts: Map = map) -> Evidence:
     mean = sums.overall[:-1] / max(sums.overall[-1], 1)
-    squared = sphere.squared_lengths(vectors).astype(np.float64)
-    along_mean = np.einsum("ij,j->i", vectors, mean.astype(np.float32)).astype(np.float64)
-    return _evidence(counts.astype(np.float64), squared, along_mean, float(np.sum(mean**2)))
+
+    def of_words(rows: slice) -> Evidence:
+        vectors, counts = sums.by_word[rows, :-1], sums.by_word[rows, -1]
+        squared = sphere.squared_lengths(vectors).astype(np.float64)
+        along_mean = np.einsum("ij,j->i", vectors, mean.astype(np.float32)).astype(np.float64)
+        return _evidence(counts.astype(np.float64), squared, along_mean, float(np.sum(mean**2)))
+
+    parts = map_parts(of_words, row_ranges(len(sums.by_word)) or [slice(0)])
+    return Evidence(*map(np.concatenate, zip(*parts)))
 
 
 def _median(cosines: Numbers) -> float:
@@ -81,13 +88,15 @@ class Learner:
         self._earlier = embedding.learned("concentration").astype(np.float64)
         self._is_known = self._earlier > 0
         self._earlier_share = self._is_known * max(1 - tokens / counts.sum(), 0)
-        self._is_character = np.fromiter(
-            map(is_single_character, embedding.wv.index_to_key), bool, len(counts)
-        )
-        # A document joins a word's sum if 32 random bits are at most this.
-        self.keep = (np.minimum(ENOUGH_DOCUMENTS / counts, 1) * (2**32 - 1)).astype(np.uint32)
+        self._characters = single_characters(embedding.wv.index_to_key[: len(counts)])
 
-    def take(self, evidence: Evidence, settings: Settings) -> None:
+    def keep(self, stride: int) -> NDArray[np.uint32]:
+        """A measured document joins a word's sum if 32 random bits are at most this."""
+        return (np.minimum(stride * ENOUGH_DOCUMENTS / self._counts, 1) * (2**32 - 1)).astype(
+            np.uint32
+        )
+
+    def take(self, evidence: Evidence, settings: Settings, map_parts: Map = map) -> None:
         is_absent = self._is_known & (evidence.documents == 0)
         if self._new_counts is not None:
             is_absent |= self._is_known & (self._new_counts == 0)
@@ -101,13 +110,13 @@ class Learner:
         weights = pooling.weigh_concentrations(
             concentrations, self._counts, self._embedding.mean_length
         )
-        weights[self._is_character] *= pooling.SINGLE_CHARACTER
+        weights[self._characters] *= pooling.SINGLE_CHARACTER
         if self._new_counts is not None:
             # The old words' weights suit the old text, and cannot fall. To make up for that, a word
             # that only the new text has weighs up to double.
             weights *= 1 + np.minimum(self._new_counts / self._counts, 1) ** 2
             weights[is_absent] = self._embedding.learned("pool_weight")[is_absent]
-        self._embedding.adopt_pooling(concentrations, weights, settings)
+        self._embedding.adopt_pooling(concentrations, weights, settings, map_parts)
 
 
 def learn_from_labels(

@@ -10,6 +10,7 @@ from gensim.models import KeyedVectors
 
 from gensim_jose.core import sphere
 from gensim_jose.core.batch import Floats, Numbers
+from gensim_jose.core.parallel import Map, row_ranges
 from gensim_jose.core.rule import Weights
 from gensim_jose.jose_inner import normalise_rows
 from gensim_jose.model import pooling
@@ -142,13 +143,15 @@ class Embedding:
     def _pooling(self) -> pooling.Pooling:
         return pooling.choose(self.learned("pool_weight"), self.word_counts(), self.mean_length)
 
-    def adopt_pooling(self, concentrations: Numbers, weights: Numbers, settings: Settings) -> None:
+    def adopt_pooling(
+        self, concentrations: Numbers, weights: Numbers, settings: Settings, map_parts: Map = map
+    ) -> None:
         """The weights are stored too, so that a model keeps its space if their formula changes."""
         tables = self.current_tables(settings)
         self.wv.expandos["concentration"] = concentrations.astype(np.float32)
         self.wv.expandos["pool_weight"] = source = weights.astype(np.float32)
         self.tables = tables._replace(pooling=self._pooling(), learned_weights=source)
-        self.note_new_vectors(settings)
+        self.note_new_vectors(settings, map_parts)
 
     def forget_pooling(self, settings: Settings) -> None:
         if self.has_learned_pooling:
@@ -163,7 +166,9 @@ class Embedding:
             return tables
         return self.remake_tables(settings)
 
-    def prepare_for_training(self, settings: Settings, dv: Documents, span: slice = ALL) -> None:
+    def prepare_for_training(
+        self, settings: Settings, dv: Documents, span: slice = ALL, map_parts: Map = map
+    ) -> None:
         """Check the arrays, then make them writeable float32 with rows of length 1.
 
         Here and below, `span` holds all the rows of `dv` that a run may write to.
@@ -171,8 +176,8 @@ class Embedding:
         words, contexts = self._word_matrices(len(self.wv), writeable=True)
         rows = _matrix("dv.vectors", dv.vectors, (len(dv), self.vector_size), writeable=True)
         matrices = {"wv.vectors": words, "syn1neg": contexts, "dv.vectors": rows[span]}
-        for name, matrix in matrices.items():
-            if (row := sphere.first_bad_row(matrix)) is not None:
+        for name, row in zip(matrices, list(map_parts(sphere.first_bad_row, matrices.values()))):
+            if row is not None:
                 row += (span.start or 0) * (name == "dv.vectors")
                 raise ValueError(f"row {row} of {name} holds NaN or a huge number; replace it")
         _locks("wv", self.wv)
@@ -180,20 +185,25 @@ class Embedding:
         self.remake_tables(settings)
         self.wv.vectors, self.contexts, dv.vectors = words, contexts, rows
         dv.catch_up()
-        dv.is_wordless[span][sphere.squared_lengths(rows[span]) == 0] = True
-        self.normalise(settings, dv, span)
+        blank = np.flatnonzero(rows[span, 0] == 0)
+        dv.is_wordless[span][blank[sphere.zero_rows(rows[span][blank])]] = True
+        self.normalise(dv, span, map_parts)
+        self.note_new_vectors(settings, map_parts)
 
-    def normalise(self, settings: Settings, dv: Documents, span: slice = ALL) -> None:
-        """Restore what an epoch leaves behind: the rows' lengths, the norms and the centre."""
-        for matrix in (self.wv.vectors, self.contexts):
-            normalise_rows(matrix, sphere.TOLERANCE)
-        normalise_rows(dv.vectors[span], sphere.TOLERANCE, keeps_zeros=True)
-        dv.norms = None
-        self.note_new_vectors(settings)
+    def normalise(self, dv: Documents, span: slice = ALL, map_parts: Map = map) -> None:
+        """Bring the rows back to length 1, as a training step does not."""
+        matrices = (self.wv.vectors, False), (self.contexts, False), (dv.vectors[span], True)
+        parts = [
+            (matrix[rows], sphere.TOLERANCE, keeps_zeros)
+            for matrix, keeps_zeros in matrices
+            for rows in row_ranges(len(matrix))
+        ]
+        list(map_parts(lambda part: normalise_rows(*part), parts))
+        dv.norms = self.wv.norms = self._checked_words = None
 
-    def note_new_vectors(self, settings: Settings) -> None:
+    def note_new_vectors(self, settings: Settings, map_parts: Map = map) -> None:
         if len(self.wv) and not self.is_centre_fixed:
-            self.centre = self.current_tables(settings).pooling.centre(self.wv.vectors)
+            self.centre = self.current_tables(settings).pooling.centre(self.wv.vectors, map_parts)
         self.wv.norms = self._checked_words = None
         self.wv.use_subwords(settings.subwords)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Numbers
+from gensim_jose.core.parallel import Map, row_ranges
 
 # By frequency, the mean length of a document is held within these bounds.
 SPANS = (50, 400)
@@ -31,11 +32,14 @@ class Pooling(NamedTuple):
         masses = counts * weights
         return cls(weights.astype(np.float32), (masses / masses.sum()).astype(np.float32))
 
-    def centre(self, words: Floats) -> Floats:
+    def centre(self, words: Floats, map_parts: Map = map) -> Floats:
         """Return the mean word vector, weighted as pooling weighs the whole corpus."""
         # Not BLAS: its rounding depends on its number of threads.
-        centre: Floats = np.einsum("i,ij->j", self.shares, words).astype(np.float32)
-        return centre
+        parts = map_parts(
+            lambda rows: np.einsum("i,ij->j", self.shares[rows], words[rows]),
+            row_ranges(len(words)),
+        )
+        return np.sum(list(parts), axis=0, dtype=np.float32)  # type: ignore[no-any-return]
 
 
 def by_frequency(counts: Numbers, mean_length: float) -> Pooling:

@@ -52,12 +52,13 @@ static void sum_rows(float *total, const float *matrix, const int32_t *rows, con
     else sum_rows_of_size(total, matrix, rows, weights, count, dim);
 }
 
-static void spread_row(float *matrix, const int32_t *rows, int64_t count, const float *row, int dim)
+static void spread_row(float *totals, const int32_t *pairs, int64_t count, const float *rows, int dim)
 {
     for (int64_t k = -ROWS_AHEAD; k < count; k++) {
-        if (k + ROWS_AHEAD < count) jose_prefetch_row(matrix + (size_t)rows[k + ROWS_AHEAD] * dim, dim);
+        if (k + ROWS_AHEAD < count) jose_prefetch_row(totals + (size_t)pairs[2 * (k + ROWS_AHEAD)] * dim, dim);
         if (k < 0) continue;
-        float *total = matrix + (size_t)rows[k] * dim;
+        float *total = totals + (size_t)pairs[2 * k] * dim;
+        const float *row = rows + (size_t)pairs[2 * k + 1] * dim;
         ACROSS(dim, put(total + i, add(get(row + i, n), get(total + i, n)), n););
     }
 }

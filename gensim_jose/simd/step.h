@@ -106,8 +106,8 @@ typedef struct {
     /* total = the sum over k of weights[k] * matrix[rows[k]] */
     void (*sum_rows)(float *total, const float *matrix, const int32_t *rows, const float *weights,
                      int64_t count, int dim);
-    /* matrix[rows[k]] += row, for each k */
-    void (*spread)(float *matrix, const int32_t *rows, int64_t count, const float *row, int dim);
+    /* totals[pairs[2k]] += rows[pairs[2k + 1]], for each k */
+    void (*spread)(float *totals, const int32_t *pairs, int64_t count, const float *rows, int dim);
 } JoseBuild;
 
 /* Allocate room for steps of up to max_rows rows. Returns 0 when memory runs out. */

@@ -33,15 +33,27 @@ def naming_full_disk(name: str | Path) -> Iterator[None]:
         raise OSError(error.errno, f"{error.strerror}; {remedy}", str(name)) from None
 
 
+def _is_abandoned(folder: Path) -> bool:
+    process, _, host = folder.name.split("-", 5)[3:]
+    has_ended = host == platform.node() and not psutil.pid_exists(int(process))
+    return has_ended or time.time() - folder.stat().st_mtime > _DAY_SECONDS
+
+
+def remove_empty_leftovers(parent: Path) -> None:
+    """A write that is killed just after its rename leaves its folder, and may not be run again."""
+    for old in parent.glob(".gensim-jose-*"):
+        with contextlib.suppress(OSError, ValueError):
+            if _is_abandoned(old):
+                old.rmdir()
+
+
 @contextlib.contextmanager
 def hidden_folder(path: Path) -> Iterator[Path]:
     """Make a temporary folder beside `path`, and remove any that a killed write left there."""
     prefix, host = f".gensim-jose-{zlib.crc32(os.fsencode(path.name)):08x}", platform.node()
     for old in path.parent.glob(f"{prefix}-*"):
         with contextlib.suppress(OSError, ValueError):
-            process, _, its_host = old.name.split("-", 5)[3:]
-            has_ended = its_host == host and not psutil.pid_exists(int(process))
-            if has_ended or time.time() - old.stat().st_mtime > _DAY_SECONDS:
+            if _is_abandoned(old):
                 shutil.rmtree(old)
     folder = path.with_name(f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}-{host}")
     try:

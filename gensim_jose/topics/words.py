@@ -12,7 +12,7 @@ from scipy import sparse
 from gensim_jose.core.batch import Floats, Indices, Numbers
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import look_up
-from gensim_jose.corpus.tokenizers import is_single_character
+from gensim_jose.corpus.tokenizers import single_characters
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched
 from gensim_jose.model.settings import Settings
@@ -41,7 +41,7 @@ class Describer:
         weights = embedding.current_tables(Settings.of(model)).pooling.weights
         self._weights = np.minimum(weights / np.median(weights), _MOST_WEIGHT)
         # Half of a pair reads worse than the pair.
-        self._weights[[is_single_character(word) for word in model.wv.index_to_key[:known]]] /= 2
+        self._weights[single_characters(model.wv.index_to_key[:known])] /= 2
         self._holds = None if texts is None else self._incidence(texts, len(model.dv))
         self._overall = 0 if self._holds is None else np.ravel(self._holds.sum(axis=0))
 

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from gensim_jose.core.parallel import Map
 from gensim_jose.model.concentration import Sums
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.training.schedule import Epoch
@@ -15,16 +16,27 @@ from gensim_jose.training.schedule import Epoch
 class Backend(Protocol):
     """Trains one ``Embedding`` on one feed. Callbacks may change the settings between calls."""
 
+    @property
+    def map_parts(self) -> Map:
+        """Runs work on parts of the matrices, on its threads."""
+
     def train(self, epoch: Epoch, settings: TrainingSettings) -> None:
         """Take every step of an epoch, and tally them in `epoch`."""
 
     def gather(
-        self, settings: TrainingSettings, pooled_weight: float, keep: NDArray[np.uint32]
+        self,
+        settings: TrainingSettings,
+        pooled_weight: float,
+        keep: NDArray[np.uint32],
+        stride: int,
     ) -> Sums:
-        """Sum the documents, blended with their pooled vectors, by word. Nothing is changed."""
+        """Sum one document in `stride`, blended with its pooled vector, by word."""
 
     def finish(self, settings: TrainingSettings) -> None:
         """Blend every document with the pooled vector of its words."""
 
-    def sync(self, settings: TrainingSettings) -> None:
-        """Bring the embedding's arrays up to date. Follows train and finish, even failed ones."""
+    def sync(self, settings: TrainingSettings, is_seen: bool = True) -> None:
+        """Bring the embedding's arrays up to date. Follows train and finish, even failed ones.
+
+        Unless the model `is_seen` before the next epoch, only what training needs is updated.
+        """

@@ -4,35 +4,35 @@ from __future__ import annotations
 
 import contextlib
 import queue
-import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
+from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, cut_points
-from gensim_jose.core.parallel import WAIT_SECONDS, map_ahead, release_free_memory
+from gensim_jose.core.batch import Batch, Indices
+from gensim_jose.core.parallel import WAIT_SECONDS, Pool, release_free_memory, result_of
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.concentration import Sums
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.training.feed import AnyFeed
 from gensim_jose.training.growth import Scope
+from gensim_jose.training.jobs import MOST_TOKENS, Job, Slices, jobs_of
 from gensim_jose.training.schedule import Epoch
 
 Result = TypeVar("Result")
 
-_JOB_TOKENS = 100_000
-_FINISH_TOKENS = 1 << 17
+# The least and the most tokens in a slice of a pass after the epochs.
+_FINISH_TOKENS = 1 << 17, 1 << 19
 
 
 class Threading(NamedTuple):
     """gensim's threads, whose methods a subclass of its models may override."""
 
     worker_loop: Callable[[queue.Queue[Any], queue.Queue[Any]], None]
-    log_epoch_progress: Callable[..., object]
+    log_epoch_progress: Callable[..., Any]
     queue_factor: int = 2
     report_delay: float = 1
 
@@ -41,204 +41,139 @@ class Threading(NamedTuple):
         return cls(model._worker_loop, lambda *_: None)  # noqa: SLF001 - gensim's hook
 
 
-class Slice(NamedTuple):
-    batch: Batch
-    order: Indices
-    documents: int
-    tokens: int
-
-
-def slices(
-    batches: Iterable[Batch], size: int, random: np.random.Generator | None = None
-) -> Iterator[Slice]:
-    for batch in batches:
-        order = np.arange(len(batch), dtype=np.int64)
-        if random:
-            random.shuffle(order)
-        lengths = batch.lengths[order]
-        starts = np.union1d([0], cut_points(lengths[:-1], size))
-        tokens = np.add.reduceat(lengths, starts).tolist()
-        documents = np.add.reduceat(lengths < PIECE_TOKENS, starts, dtype=np.int64).tolist()
-        for index, part in enumerate(np.split(order, starts[1:])):
-            yield Slice(batch, part, documents[index], tokens[index])
-
-
-class Call(NamedTuple):
-    """One call of the kernel."""
-
-    work: Slice
-    schedule: tuple[float, float, int]  # the first and last alpha, and a seed
-
-
-@dataclass
-class Job:
-    """What gensim's worker loop hands to ``_do_train_job``."""
-
-    kernel: Kernel
-    calls: list[Call]
-    epoch: Epoch
-    errors: list[BaseException]
-
-    def __len__(self) -> int:
-        return sum(part.documents for part, _ in self.calls)
-
-    def run(self) -> tuple[int, int]:
-        """Return the tokens trained on, and read. An error must not end the worker's loop."""
-        kept = read = 0
-        try:
-            for part, schedule in self.calls:
-                if self.kernel.stopped:
-                    break
-                result = self.kernel.train(part.batch, part.order, *schedule)
-                self.epoch.results.append(result)
-                kept, read = kept + result[0], read + part.tokens
-        except BaseException as error:
-            self.errors.append(error)
-            self.kernel.stop()
-        return kept, read
-
-
-def _jobs(
-    kernel: Kernel,
-    work: Iterable[Slice],
-    epoch: Epoch,
-    settings: TrainingSettings,
-    errors: list[BaseException],
-) -> Iterator[Job]:
-    """Each job wakes two more threads, which need the GIL. So jobs are large until near the end."""
-    job, tokens = Job(kernel, [], epoch, errors), 0
-    for part in work:
-        job.calls.append(Call(part, epoch.advance(part.documents, part.tokens)))
-        tokens += part.tokens
-        left = (epoch.total_words or 0) - epoch.tokens
-        if tokens >= min(_JOB_TOKENS, left / (8 * settings.workers)):
-            yield job
-            job, tokens = Job(kernel, [], epoch, errors), 0
-    if job.calls:
-        yield job
-
-
-def _put(job_queue: queue.Queue[Any], item: Any) -> None:
+def _put(job_queue: queue.Queue[Any], item: Any, workers: list[Future[None]]) -> None:
     while True:
         with contextlib.suppress(queue.Full):
             return job_queue.put(item, timeout=WAIT_SECONDS)
-
-
-class _Thread(threading.Thread):
-    """Ctrl-C during ``join`` can mark a running thread as stopped, so wait on an event."""
-
-    def __init__(self, target: Callable[..., object], args: tuple[object, ...]) -> None:
-        super().__init__(target=target, args=args, daemon=True)
-        self._has_returned = threading.Event()
-
-    def run(self) -> None:
-        try:
-            super().run()
-        finally:
-            self._has_returned.set()
-
-    def wait(self) -> None:
-        while not self._has_returned.wait(WAIT_SECONDS):
-            pass
-        self.join()
+        for worker in filter(Future.done, workers):
+            worker.result()  # a subclass's job may have raised
 
 
 class CpuBackend:
+    """`pool` has the workers' threads. Close both when the run ends."""
+
     def __init__(
-        self, model: BaseModel, feed: AnyFeed, threads: Threading, scope: Scope | None = None
+        self,
+        model: BaseModel,
+        feed: AnyFeed,
+        threads: Threading,
+        pool: Pool,
+        scope: Scope | None = None,
     ) -> None:
         self._scope = scope or Scope(np.empty(0, np.int64))
         self._model, self._embedding = model, model.embedding
         self._feed, self._threads = feed, threads
+        self._pool, self._reporting = pool, Pool(1)
+        self.map_parts = pool.map
+        self._errors: list[BaseException] = []
+        self._trainer: tuple[object, Kernel] | None = None  # with the tables that it was made from
+
+    def close(self) -> None:
+        self._reporting.close()
 
     def _kernel(self, settings: TrainingSettings) -> Kernel:
-        scope, dv = self._scope, self._model.dv
-        arrays = self._embedding.training_weights(settings, dv, self._feed.span, scope.word_rates)
-        release_free_memory()
-        return Kernel(settings.rule(), arrays, True)
+        dv, rates = self._model.dv, self._scope.word_rates
+        self._pool.size = settings.workers
+        return Kernel(
+            settings.rule(),
+            self._embedding.training_weights(settings, dv, self._feed.span, rates),
+            True,
+        )
 
-    def work_of(self, epoch: Epoch, settings: TrainingSettings) -> Generator[Slice, None, None]:
+    def jobs(
+        self, epoch: Epoch, settings: TrainingSettings, most_tokens: int = MOST_TOKENS
+    ) -> Generator[Job, None, None]:
+        # Whatever changes the arrays or the settings between epochs makes new tables too.
+        if not self._trainer or self._trainer[0] is not self._embedding.tables:
+            release_free_memory()
+            self._trainer = self._embedding.current_tables(settings), self._kernel(settings)
         random = epoch.random if settings.shuffle else None
         with contextlib.closing(self._feed.batches(random)) as batches:
-            yield from slices(batches, settings.batch_words, random)
+            yield from jobs_of(
+                batches, self._trainer[1], epoch, settings, self._errors, most_tokens
+            )
 
     def train(self, epoch: Epoch, settings: TrainingSettings) -> None:
-        with contextlib.closing(self.work_of(epoch, settings)) as work:
-            self.train_on(work, epoch, settings)
+        with contextlib.closing(self.jobs(epoch, settings)) as jobs:
+            self.run(jobs, epoch, settings.workers)
 
-    def train_on(self, work: Iterable[Slice], epoch: Epoch, settings: TrainingSettings) -> None:
-        """Train on some or all of an epoch's work."""
-        kernel = self._kernel(settings)
-        errors: list[BaseException] = []
-        self._run(_jobs(kernel, work, epoch, settings, errors), kernel, epoch, settings.workers)
-        if errors:
-            raise errors[0]
-
-    def _run(self, jobs: Iterable[Job], kernel: Kernel, epoch: Epoch, count: int) -> None:
+    def run(self, jobs: Iterable[Job], epoch: Epoch, count: int) -> None:
         """Feed the queue from this thread, so the corpus's errors and Ctrl-C reach the caller."""
-        threads = self._threads
+        threads, self._pool.size = self._threads, count
         job_queue: queue.Queue[Any] = queue.Queue(threads.queue_factor * count)
         reports: queue.Queue[Any] = queue.Queue()
-        totals = epoch.total_examples, epoch.total_words
-        reporter = _Thread(
-            threads.log_epoch_progress,
-            (reports, job_queue, epoch.number, *totals, threads.report_delay, False),
-        )
-        workers = [_Thread(threads.worker_loop, (job_queue, reports)) for _ in range(count)]
+        progress = epoch.number, epoch.total_examples, epoch.total_words, threads.report_delay
+        workers: list[Future[Any]] = []
         try:
-            for thread in (reporter, *workers):
-                thread.start()
+            reporter = self._reporting.submit(
+                threads.log_epoch_progress, reports, job_queue, *progress, False
+            )
+            for _ in range(count):
+                workers.append(self._pool.submit(threads.worker_loop, job_queue, reports))
             for job in jobs:
-                if kernel.stopped:
+                if self._errors:
                     break
-                _put(job_queue, (job, job.calls[0].schedule[0]))
+                _put(job_queue, (job, float(job.alphas[job.numbers.start])), workers)
             for _ in workers:
-                _put(job_queue, None)
-            for thread in (*workers, reporter):
-                thread.wait()
+                _put(job_queue, None, workers)
+            for future in [*workers, reporter]:
+                result_of(future)
+            if self._errors:
+                raise self._errors.pop()
         except BaseException:
-            kernel.stop()
-            for thread in workers:
-                while thread.is_alive():
-                    with contextlib.suppress(queue.Full):
-                        job_queue.put_nowait(None)
-                    thread.join(0.001)
-            while reporter.is_alive():
-                reports.put(None)
-                reporter.join(0.001)
+            if self._trainer:
+                self._trainer[1].stop()
+            self._trainer, job_queue.maxsize = None, 0
+            for each in (job_queue, reports) * count:  # these end the loops
+                each.put(None)
+            self._pool.close()
             raise
 
-    def _over_corpus(
-        self, function: Callable[[int, Slice], Result], workers: int
-    ) -> Iterator[Result]:
-        """Call `function` with each slice of the corpus, and its number."""
+    def _over_corpus(self, function: Callable[[int, Batch, Indices], Result]) -> Iterator[Result]:
+        """Call `function` with each slice of the corpus: its number, its batch and its pieces."""
         with contextlib.closing(self._feed.batches(None)) as batches:
-            work = enumerate(slices(batches, _FINISH_TOKENS))
-            yield from map_ahead(lambda numbered: function(*numbered), work, workers)
+            size = int(
+                np.clip(
+                    (self._model.corpus_total_words or 0) // (8 * self._pool.size), *_FINISH_TOKENS
+                )
+            )
+            every = (Slices.of(batch, size) for batch in batches)
+            work = ((each.batch, each.pieces(n)) for each in every for n in range(len(each.tokens)))
+            try:
+                yield from self._pool.map(lambda item: function(item[0], *item[1]), enumerate(work))
+            except BaseException:
+                self._pool.close()  # no thread may write once this has returned
+                raise
 
     def gather(
-        self, settings: TrainingSettings, pooled_weight: float, keep: NDArray[np.uint32]
+        self,
+        settings: TrainingSettings,
+        pooled_weight: float,
+        keep: NDArray[np.uint32],
+        stride: int,
     ) -> Sums:
         self._feed.expect_quick_passes()
         kernel, width = self._kernel(settings), self._embedding.vector_size + 1
-        # The threads share it without locks, as they do the words.
         by_word = np.zeros((len(keep), width), np.float32)
 
-        def gather_slice(number: int, part: Slice) -> NDArray[np.float64]:
+        def gather_slice(number: int, batch: Batch, pieces: Indices) -> NDArray[np.float64]:
             seed = settings.seed << 32 | number
-            return kernel.gather(part.batch, part.order, pooled_weight, keep, by_word, seed)
+            # At random, since a corpus may alternate between two kinds of document.
+            if stride > 1:
+                pieces = pieces[
+                    np.random.default_rng(number).integers(stride, size=len(pieces)) == 0
+                ]
+            return kernel.gather(batch, pieces, pooled_weight, keep, by_word, seed)
 
-        return Sums(
-            by_word, sum(self._over_corpus(gather_slice, settings.workers), np.zeros(width))
-        )
+        return Sums(by_word, sum(self._over_corpus(gather_slice), np.zeros(width)))
 
     def finish(self, settings: TrainingSettings) -> None:
         kernel = self._kernel(settings)
-        for _ in self._over_corpus(
-            lambda _, part: kernel.finish(part.batch, part.order), settings.workers
-        ):
+        for _ in self._over_corpus(lambda _, batch, pieces: kernel.finish(batch, pieces)):
             pass
 
-    def sync(self, settings: TrainingSettings) -> None:
+    def sync(self, settings: TrainingSettings, is_seen: bool = True) -> None:
         self._feed.clear_wordless_rows()
-        self._embedding.normalise(settings, self._model.dv, self._feed.span)
+        self._embedding.normalise(self._model.dv, self._feed.span, self.map_parts)
+        if is_seen:
+            self._embedding.note_new_vectors(settings, self.map_parts)

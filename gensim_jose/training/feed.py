@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import functools
+import itertools
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 # Up to three groups are in memory at once, so a corpus of two is simply kept whole.
 GROUP_BLOCKS = 48
 _BLOCKS_IN_A_QUICK_PASS = 4  # which shuffles nothing
+_BLOCKS_A_READER = 12
 
 Random = Optional[np.random.Generator]
 
@@ -166,7 +168,8 @@ class Feed(AnyFeed):
 
     @functools.cached_property
     def _rows(self) -> tuple[Tags, Indices]:
-        tags = self._contents.tags()
+        tags = self._contents.tags_for_training or self._contents.tags()
+        self._contents.tags_for_training = None
         self._is_untagged = tags.is_untagged
         tagging.supply_hashes(self._model.dv, tags)
         # Only the int tags are needed from here on, and the counts would take memory.
@@ -179,14 +182,20 @@ class Feed(AnyFeed):
         store = self._contents.store
         bounds = offsets_of([store.blocks[number].tokens for number in blocks])
         tokens = np.empty(bounds[-1], np.int32)
-        outlines = []
-        for number, place in strict_zip(blocks, np.split(tokens, bounds[1:-1])):
-            batch = store.read(number)
-            if self._word_rows is None:
-                place[:] = batch.tokens
-            else:
-                place[:] = self._word_rows.take(batch.tokens)
-            outlines.append(replace(batch, tokens=tokens[:0], tags=batch.tags.copy()))
+        places = list(strict_zip(blocks, np.split(tokens, bounds[1:-1])))
+
+        def read(some: list[tuple[int, Tokens]]) -> list[Batch]:
+            outlines = []
+            for number, place in some:
+                batch, rows = store.read(number), self._word_rows
+                place[:] = batch.tokens if rows is None else rows.take(batch.tokens)
+                outlines.append(replace(batch, tokens=tokens[:0], tags=batch.tags.copy()))
+            return outlines
+
+        parts = [places[n : n + _BLOCKS_A_READER] for n in range(0, len(places), _BLOCKS_A_READER)]
+        readers = min(self._model.workers, len(parts))
+        found = map_ahead(read, parts, readers) if readers > 1 else map(read, parts)
+        outlines = list(itertools.chain.from_iterable(found))
         joined = replace(Batch.join(outlines), tokens=tokens)
         if not self._model.document_vectors:
             return Batch.untagged(joined.tokens, joined.offsets)

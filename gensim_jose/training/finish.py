@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gensim_jose.core.batch import Mask, Numbers
@@ -12,14 +14,21 @@ from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.training.backend import Backend
 
 ROUNDS = 4
+SAMPLE_TOKENS = 1_500_000
 
 
-def pooled_weights(settings: TrainingSettings) -> list[float]:
-    """Return the pooled vector's weight in the documents that each round measures."""
+class Round(NamedTuple):
+    pooled_weight: float  # of the pooled vector, in the documents that are measured
+    stride: int  # one document in this many is measured
+
+
+def rounds(settings: TrainingSettings, tokens: int) -> list[Round]:
+    """All but the last round only sharpen the documents for the next, so a sample serves them."""
     if settings.pooling != "concentration":
         return []
-    later_rounds = ROUNDS - 1 if settings.refine else 0
-    return [0] + [settings.rule().pooled_weight] * later_rounds
+    weights = [0] + [settings.rule().pooled_weight] * (ROUNDS - 1 if settings.refine else 0)
+    stride = max(tokens // SAMPLE_TOKENS, 1)
+    return [*(Round(weight, stride) for weight in weights[:-1]), Round(weights[-1], 1)]
 
 
 def _recentre(embedding: Embedding, is_new: Mask) -> None:
@@ -73,7 +82,9 @@ def pool_documents(
         embedding.forget_pooling(settings)
     if new_counts is None or (embedding.has_learned_pooling and new_counts.any()):
         learner = concentration.Learner(embedding, tokens, new_counts)
-        for weight in pooled_weights(settings):
-            evidence = concentration.measure(backend.gather(settings, weight, learner.keep))
-            learner.take(evidence, settings)
+        for weight, stride in rounds(settings, tokens):
+            sums = backend.gather(settings, weight, learner.keep(stride), stride)
+            learner.take(
+                concentration.measure(sums, backend.map_parts), settings, backend.map_parts
+            )
     blend(backend, settings)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -10,6 +11,7 @@ from gensim.models.callbacks import CallbackAny2Vec
 
 from gensim_jose.core import arguments
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.core.parallel import Pool
 from gensim_jose.corpus.sources import Source
 from gensim_jose.model import vocabulary
 from gensim_jose.model.base import BaseModel
@@ -69,15 +71,18 @@ def train(
     settings = _settings_of(model)
     vocabulary.require_words(model)
     embedding = model.embedding
-    embedding.prepare_for_training(settings, model.dv, slice(0, 0))
-    with open_feed(source, model, settings.shuffle) as feed:
+    with contextlib.ExitStack() as stack:
+        pool = stack.enter_context(contextlib.closing(Pool(settings.workers)))
+        embedding.prepare_for_training(settings, model.dv, slice(0, 0), pool.map)
+        feed = stack.enter_context(open_feed(source, model, settings.shuffle))
         _measure_corpus(feed, wanted, model)
         feed.expected_documents = wanted.total_examples
         scope = growth.scope_of(model, *feed.survey())
         embedding.is_centre_fixed = scope.keeps_space
         feed.familiar_words = embedding.settled_words if scope.keeps_space else None
-        embedding.prepare_for_training(settings, model.dv, feed.span)
-        run = Run(model, CpuBackend(model, feed, threads, scope), scope, feed, callbacks)
+        embedding.prepare_for_training(settings, model.dv, feed.span, pool.map)
+        backend = CpuBackend(model, feed, threads, pool, scope)
+        run = Run(model, stack.enter_context(contextlib.closing(backend)), scope, feed, callbacks)
         model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
         schedule, stop = plan(embedding.unfinished_run, wanted, afresh)
         interim.resume(model, feed.span, is_wanted=schedule is not wanted)
@@ -146,8 +151,10 @@ class Run:
                     )
                     try:
                         self.backend.train(epoch, settings)
-                    finally:
+                    except BaseException:
                         self.backend.sync(settings)
+                        raise
+                    self.backend.sync(settings, bool(self.callbacks) or schedule.done + 1 == stop)
                     unfinished_tokens = epoch.tokens
                     # Before the last callback, so that a checkpoint of the last epoch is complete.
                     if schedule.done + 1 == stop:
@@ -159,6 +166,7 @@ class Run:
                     self._notify_midway("on_epoch_end", unfinished_tokens)
         except KeyboardInterrupt:
             if unfinished_tokens:
+                self.backend.sync(settings)
                 logger.warning("interrupted; finishing the documents, which Ctrl-C skips")
                 self._pool(unfinished_tokens)
             raise
@@ -199,7 +207,9 @@ class Run:
     def _take_up_changes(self) -> TrainingSettings:
         """A callback may have changed any setting or array."""
         settings = _settings_of(self.model)
-        self.model.embedding.prepare_for_training(settings, self.model.dv, self.feed.span)
+        self.model.embedding.prepare_for_training(
+            settings, self.model.dv, self.feed.span, self.backend.map_parts
+        )
         return settings
 
     def _record(self, epoch: Epoch, schedule: Schedule) -> None:

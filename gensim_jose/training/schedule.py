@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from gensim_jose.core.batch import Indices, Numbers, offsets_of
+
 logger = logging.getLogger(__name__)
 
 # Called with the documents and tokens of each job.
@@ -91,21 +93,16 @@ class Epoch:
     # (tokens kept, loss, pairs) of each finished job
     results: list[tuple[int, float, float]] = field(default_factory=list)
 
-    @property
-    def alpha(self) -> float:
+    def advance(self, documents: Indices, tokens: Indices) -> tuple[Numbers, list[int]]:
+        """Count in some slices. Returns the learning rates at their bounds, and a seed for each."""
         if self.total_words:
-            done = self.tokens / self.total_words
+            done = (self.tokens + offsets_of(tokens)) / self.total_words
         else:
-            done = self.documents / (self.total_examples or 1)
-        return self.first_alpha + (self.last_alpha - self.first_alpha) * min(done, 1)
-
-    def advance(self, documents: int, tokens: int) -> tuple[float, float, int]:
-        """Count a job in. Returns its first and last learning rates, and its seed."""
-        first = self.alpha
-        self.documents += documents
-        self.tokens += tokens
-        self.on_progress(documents, tokens)
-        return first, self.alpha, int(self.random.bit_generator.random_raw())
+            done = (self.documents + offsets_of(documents)) / (self.total_examples or 1)
+        self.documents += int(documents.sum())
+        self.tokens += int(tokens.sum())
+        alphas = self.first_alpha + (self.last_alpha - self.first_alpha) * np.minimum(done, 1)
+        return alphas, self.random.bit_generator.random_raw(len(tokens)).tolist()
 
     @property
     def kept(self) -> int:

@@ -246,7 +246,9 @@ def test_a_killed_command_that_is_run_again_ends_as_if_it_had_run_once(frame):
             stage = "start" if contents() == before else "end" if contents() == once else "middle"
             stages[stage] = stages.get(stage, 0) + 1
             finish(start(command))
-            assert contents() == once, (command, number)
+            found = contents()
+            changed = [name for name in found | once if found.get(name) != once.get(name)]
+            assert not changed, (command, number, changed)
     print(json.dumps(stages))
     """
     stages = json.loads(run_python(FORKING + code, env=ONE_THREAD))

@@ -23,7 +23,7 @@ from read_back import read_back
 from gensim_jose import EncodedCorpus
 from gensim_jose.core import batch
 from gensim_jose.storage import text
-from gensim_jose.training import cpu as workers
+from gensim_jose.training import jobs as workers
 
 SPACES = [chr(code) for code in range(sys.maxunicode + 1) if chr(code).isspace()]
 CLEAN = "".join(
@@ -160,7 +160,7 @@ def test_a_long_line_is_shared_out_and_trained_in_full(tmp_path, monkeypatch, le
     sizes, run = [], workers.Job.run
 
     def measured(job):
-        sizes.append(sum(call.work.tokens for call in job.calls))
+        sizes.append(job.tokens)
         return run(job)
 
     monkeypatch.setattr(workers.Job, "run", measured)

@@ -32,10 +32,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE, distributed
-from gensim_jose.core import sphere
 from gensim_jose.core.batch import Batch
 from gensim_jose.distributed import dealing, driver, merging
 from gensim_jose.distributed.checkpoints import Checkpoint
+from gensim_jose.jose_inner import merge_rows, pack_rows, take_over_rows
 from gensim_jose.model import vocabulary
 
 pytestmark = [
@@ -99,31 +99,42 @@ def test_every_other_line_blank_leaves_no_worker_idle(workers):
         assert 0.45 < np.mean(dealing.lines_of(worker, workers, 4000) % 2) < 0.55
 
 
+def version(rows, is_sent):
+    return merging.Version(np.array(is_sent), pack_rows(np.float32(rows), np.arange(len(rows))))
+
+
 def test_the_merge_adds_orthogonal_changes_and_averages_equal_ones():
-    pole, x, y, z = np.eye(4, dtype=np.float32)
-    base = np.tile(pole, (4, 1))
+    pole, x, y, z = np.eye(4, dtype=np.float32) * np.float32([[1], [0.02], [0.02], [0.02]])
+    base = np.tile(pole, (5, 1))
     versions = [
-        merging.Rows(np.array([0, 1]), pole + np.array([x, x])),
-        merging.Rows(np.array([0, 1]), pole + np.array([y, x])),
-        merging.Rows(np.array([0, 3]), pole + np.array([z, y])),
+        version(pole + np.array([x, x]), [True, True, False]),
+        version(pole + np.array([y, x]), [True, True, False]),
+        version(pole + np.array([z, y]), [True, False, True]),
     ]
-    merged = merging.merge(base, versions)
-    assert merged.numbers.tolist() == [0, 1, 3]
-    assert_allclose(
-        base, [(pole + x + y + z) / 2, (pole + x) / 2**0.5, pole, (pole + y) / 2**0.5], atol=1e-6
-    )
-    assert_array_equal(merged.values, base[merged.numbers])
+    merged = merge_rows(base, np.array([0, 1, 3]), versions)
+    assert_allclose(base[:, 1:], np.array([x + y + z, x, 0 * x, y, 0 * x])[:, 1:], atol=1e-4)
+    assert_array_equal(merged, pack_rows(base, np.array([0, 1, 3])))
 
 
-@pytest.mark.parametrize(
-    "rounding", [[1e-7, 0, 0], [0, 1e-7, 0], [0, -1e-7, 1e-7], [sphere.TOLERANCE / 2, 0, 0]]
-)
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_row_that_was_only_rounded_leaves_another_worker_s_change_whole(rounding, order):
-    base = np.float32([[1, 0, 0]])
-    trained = np.float32([[np.cos(0.2), np.sin(0.2), 0]])
-    versions = [merging.Rows(np.array([0]), row) for row in (trained, base + np.float32(rounding))]
-    assert_allclose(merging.merge(base, versions[::order]).values, trained, atol=2e-5, rtol=0)
+def test_a_row_that_was_only_rounded_leaves_another_worker_s_change_whole(order):
+    base, trained = np.float32([[[np.cos(turn), np.sin(turn), 0]] for turn in (0.3, 0.5)])
+    versions = [version(row, [True]) for row in (trained, base)]
+    merge_rows(base, np.array([0]), versions[::order])
+    assert_allclose(base, trained, atol=5e-5, rtol=0)
+
+
+def test_a_late_merge_keeps_what_was_learned_meanwhile():
+    rows, first = np.float32([[1, 0.02, 0]]), np.array([0])
+    sent, merged = (pack_rows(np.float32([row]), first) for row in ([1, 0, 0], [1, 0, 0.02]))
+    take_over_rows(rows, first, merged, sent)
+    assert_allclose(rows, [[1, 0.02, 0.02]], atol=1e-3)
+
+
+def test_a_common_row_is_merged_often_and_every_row_at_the_end():
+    kept = merging.TOKENS_A_MERGE * np.array([9, 2, 0.1])
+    due = [merging.due_rows(kept, done, 4).tolist() for done in (1, 2, 3, 4)]
+    assert due == [[0], [0, 1], [0], [0, 1, 2]]
 
 
 def test_the_result_is_an_ordinary_model(undisturbed, shards, tmp_path):
@@ -147,8 +158,8 @@ def test_a_worker_killed_mid_epoch_changes_nothing(undisturbed, shards, monkeypa
     exchange, rounds = driver._Job.exchange, []
 
     def with_a_death(job, send, *arguments):
-        rounds.extend([send] * (send == "train"))
-        if len(rounds) == 7 and send == "train":
+        rounds.extend([send] * (send == "end_round"))
+        if len(rounds) == 7 and send == "end_round":
             os.kill(
                 ray.get(job.actors[1].__ray_call__.remote(lambda _: os.getpid())), signal.SIGKILL
             )
@@ -210,7 +221,7 @@ def test_a_release_s_checkpoint_resumes(release, cluster, tmp_path, caplog):
     with caplog.at_level(logging.INFO, "gensim_jose"):
         distributed.train(model, release / "corpus.txt", checkpoint_dir=folder)
     assert caplog.text.count("checkpoint taken") == 2
-    assert_as_released(model, release, "resumed on ray", atol=1e-4)
+    assert_as_released(model, release, "resumed on ray", atol=1e-3)  # rows now travel in 16 bits
 
 
 def test_the_actors_sums_add_up_to_one_machines(cluster, shards):

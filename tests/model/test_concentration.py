@@ -239,3 +239,18 @@ def test_a_single_chinese_character_weighs_half(documents):
         return small_model(renamed, refine=False).wv.get_vecattr(spelling, "pool_weight")
 
     assert weight_as("慢") == weight_as("x") / 2 == weight_as("很慢") / 2
+
+
+def test_threads_lose_no_addition_to_a_word_s_sum(monkeypatch):
+    monkeypatch.setattr("gensim_jose.training.cpu._FINISH_TOKENS", (20_000, 20_000))
+    monkeypatch.setattr(concentration, "ENOUGH_DOCUMENTS", 10**9)
+    counted, measure = [], concentration.measure
+    monkeypatch.setattr(
+        concentration,
+        "measure",
+        lambda sums, *rest: counted.append(sums.by_word[:, -1].tolist()) or measure(sums, *rest),
+    )
+    small_model(
+        [["a", "b", "c"]] * 60_000, workers=8, epochs=1, sample=1e-9, document_vectors=False
+    )
+    assert counted == [[60_000] * 3] * 4

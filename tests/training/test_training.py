@@ -22,8 +22,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE
 from gensim_jose.core.batch import Batch
+from gensim_jose.corpus.readers import DocumentReader
 from gensim_jose.jose_inner import Kernel
-from gensim_jose.training import cpu as workers
+from gensim_jose.training import jobs as workers
+from gensim_jose.training.cpu import CpuBackend
 
 both_orders = pytest.mark.parametrize("shuffle", [True, False])
 
@@ -76,7 +78,7 @@ def test_an_error_in_a_worker_reaches_the_caller(model, documents, monkeypatch, 
         def train(self, *arguments):
             raise MemoryError("in a worker")
 
-    monkeypatch.setattr(workers, "Kernel", Failing)
+    monkeypatch.setattr("gensim_jose.training.cpu.Kernel", Failing)
     model.workers, model.batch_words = 3, 10
     with pytest.raises(MemoryError, match="in a worker"):
         train(model, documents)
@@ -154,17 +156,19 @@ def test_unknown_tags_touch_no_row_and_are_counted(shuffle, caplog):
 def test_alpha_falls_smoothly_to_end_alpha(model, documents, shuffle, jobs):
     model.shuffle, model.batch_words = shuffle, 300
     train(model, documents, epochs=3, start_alpha=0.06, end_alpha=0)
-    rates = [job.schedule[:2] for job in jobs]
+    rates = [(job.first_alpha, job.last_alpha) for job in jobs]
     assert (rates[0][0], rates[-1][1]) == (0.06, 0)
     assert_allclose([last for _, last in rates[:-1]], [first for first, _ in rates[1:]])
-    slopes = [(job.schedule[0] - job.schedule[1]) / job.work.tokens for job in jobs]
+    slopes = [
+        (job.first_alpha - job.last_alpha) / job.batch.lengths[job.order].sum() for job in jobs
+    ]
     assert_allclose(slopes, 0.06 / (3 * 1800))
 
 
 @both_orders
 def test_each_epoch_takes_every_document_once(documents, shuffle, jobs):
     small_model(documents, shuffle=shuffle, epochs=2)
-    first, second = (job.work.batch.tags[job.work.order].tolist() for job in jobs)
+    first, second = (job.batch.tags[job.order].tolist() for job in jobs)
     assert sorted(first) == sorted(second) == list(range(60))
     assert (first != second and first != sorted(first)) if shuffle else first == sorted(second)
 
@@ -263,7 +267,7 @@ def test_a_callback_stops_training_and_the_schedule_goes_on(stopped, documents, 
     jobs.clear()
     for epochs in (1, 5, 1):
         train(stopped, documents, epochs=epochs)
-    assert_allclose([job.schedule[0] for job in jobs], [0.03, 0.02, 0.01, 0.05])
+    assert_allclose([job.first_alpha for job in jobs], [0.03, 0.02, 0.01, 0.05])
 
 
 @pytest.mark.parametrize(("count", "options"), [(60, {"start_alpha": 0.05}), (59, {})])
@@ -306,5 +310,24 @@ def test_the_loop_that_lowers_alpha_by_hand_is_told_what_replaces_it(model, docu
 
 def test_grouping_the_kernel_s_calls_into_jobs_changes_nothing(documents, monkeypatch):
     grouped = small_model(documents, batch_words=30)
-    monkeypatch.setattr(workers, "_JOB_TOKENS", 0)
+    monkeypatch.setattr(CpuBackend.jobs, "__defaults__", (0,))
     assert_same_model(small_model(documents, batch_words=30), grouped)
+
+
+@pytest.mark.parametrize("change", [None, "a word", "a tag", "an array"])
+def test_train_reuses_what_build_vocab_read_only_if_it_is_unchanged(documents, change, monkeypatch):
+    model, fresh, reads = small_model(), small_model(), []
+    model.build_vocab(documents)
+    fresh.build_vocab(tuple(documents))
+    if change == "a word":
+        documents[0].words[0] = "w3_3"
+    elif change == "a tag":
+        documents[0].tags.append(1)
+    elif change == "an array":
+        documents[0] = documents[0]._replace(words=np.array(documents[0].words))
+    train(fresh, documents)
+    read = DocumentReader.read
+    monkeypatch.setattr(DocumentReader, "read", lambda *given: reads.append(1) or read(*given))
+    train(model, documents)
+    assert_same_model(model, fresh)
+    assert len(reads) == bool(change)
