@@ -156,6 +156,23 @@ def seconds(function: Callable[..., object], *args: Any, **kwargs: Any) -> float
     return time.perf_counter() - start
 
 
+def cached(folder: Path | None, name: str, measure: Callable[[], Any]) -> Any:
+    """Keep a slow result as JSON in `folder`, if there is one."""
+    file = folder and folder / f"{name}.json"
+    if file and file.exists():
+        return json.loads(file.read_text())
+    result = measure()
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(result))
+    return result
+
+
+def with_cpu_seconds(function: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Any, float]:
+    start = time.process_time()
+    return function(*args, **kwargs), time.process_time() - start
+
+
 def plain_wikipedia(data: Path, folder: Path) -> Path:
     with smart_open.open(data / WIKIPEDIA, "rb") as source:
         (folder / "wiki.txt").write_bytes(source.read())

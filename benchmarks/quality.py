@@ -5,8 +5,6 @@ MiniLM needs ``pip install sentence-transformers``.
 
 from __future__ import annotations
 
-import json
-import time
 from pathlib import Path
 from typing import Any
 
@@ -62,18 +60,12 @@ MODELS = OURS | PEERS | HURRIED | PRETRAINED
 
 
 def measure(data: Path, name: str, corpus_name: str, seed: int, cache: Path | None) -> Any:
-    file = cache and cache / f"{name} {corpus_name} {seed}.json"
-    if file and file.exists():
-        return json.loads(file.read_text())
-    corpus = common.load(data, corpus_name)
-    start = time.process_time()
-    model = MODELS[name][0](corpus, seed)
-    spent = time.process_time() - start
-    result = {"seconds": spent, "scores": common.scores(data, corpus_name, model)}
-    if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(json.dumps(result))
-    return result
+    def run() -> dict[str, Any]:
+        corpus = common.load(data, corpus_name)
+        model, spent = common.with_cpu_seconds(MODELS[name][0], corpus, seed)
+        return {"seconds": spent, "scores": common.scores(data, corpus_name, model)}
+
+    return common.cached(cache, f"{name} {corpus_name} {seed}", run)
 
 
 def means(runs: Runs) -> np.ndarray:

@@ -22,26 +22,30 @@ include "core/arrays.pxi"
 include "kernel/builds.pxi"
 include "kernel/inputs.pxi"
 include "kernel/draws.pxi"
+include "kernel/merges.pxi"
+include "kernel/own_rows.pxi"
 include "kernel/blocks.pxi"
 include "kernel/windows.pxi"
 include "kernel/pool.pxi"
 include "kernel/sums.pxi"
-include "kernel/merges.pxi"
 
 
 cdef class Kernel:
     """Trains and infers on checked arrays. Any number of threads may share one.
 
     `rule` is a ``Rule`` and `weights` a ``Weights``. Unless `trainable`, no method writes
-    to `weights`, which may then be read-only.
+    to `weights`, which may then be read-only. Each call of ``train`` works on its own copies of
+    the first `own_rows` words and contexts.
     """
 
     cdef _Model model
     cdef _Locks locks
+    cdef Py_ssize_t own_rows
 
-    def __cinit__(self, rule, weights, bint trainable=False):
+    def __cinit__(self, rule, weights, bint trainable=False, Py_ssize_t own_rows=0):
         self.model = _Model(rule, weights, trainable)
         self.locks = _Locks() if trainable else None
+        self.own_rows = min(max(own_rows, 0), self.model.word_count)
 
     @property
     def stopped(self):
@@ -61,7 +65,7 @@ cdef class Kernel:
         cdef _BlockWalk blocks
         cdef _WindowWalk windows
         if self.model.block_rule is not None:
-            blocks = _BlockWalk(self.model, pieces)
+            blocks = _BlockWalk(self.model, pieces, self.own_rows)
             with nogil:
                 blocks.train(pieces, first_alpha, slope, seed)
             return blocks.trained, blocks.block.loss, blocks.block.pairs

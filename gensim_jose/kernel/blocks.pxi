@@ -16,6 +16,7 @@ cdef class _BlockWalk:
     cdef _Model model
     cdef JoseBlock block
     cdef JoseTurn turn
+    cdef _OwnRows own_words, own_contexts
     cdef uint64_t random
     # All pieces are subsampled first, so that a step can fetch the next one's rows.
     cdef int32_t *kept
@@ -25,7 +26,7 @@ cdef class _BlockWalk:
     cdef int64_t trained, steps_left, uses_left
     cdef float short_length, pair_weight
 
-    def __cinit__(self, _Model model, _Pieces pieces):
+    def __cinit__(self, _Model model, _Pieces pieces, Py_ssize_t own_rows):
         cdef int64_t positives = min(2 * model.window + JOSE_ANCHORS, pieces.longest)
         rule = model.block_rule
         cdef int64_t negatives = rule.negatives
@@ -46,6 +47,10 @@ cdef class _BlockWalk:
         if model.window:
             self.block.contexts = model.contexts
             self.block.context_rates = model.context_rates
+        self.own_words = _OwnRows(model, own_rows, False)
+        self.own_contexts = _OwnRows(model, own_rows if model.window else 0, True)
+        self.block.own_words, self.block.own_contexts = self.own_words.rows, self.own_contexts.rows
+        self.block.own_rows = own_rows
         self.turn.document_weight = model.document_weight
 
     def __dealloc__(self):
@@ -67,12 +72,16 @@ cdef class _BlockWalk:
             self.model, &self.random, self.negatives + STEPS_DRAWN * self.block.negatives,
             self.block.negatives,
         )
+        self.own_words.take()
+        self.own_contexts.take()
         for n in range(count):
             if n + 1 < count:
                 self.model.prefetch_document(pieces.at(n + 1))
             piece = pieces.at(n)
             self.walk(piece, start, self.ends[n], alpha + slope * done, slope * piece.length)
             done, start = done + piece.length, self.ends[n]
+        self.own_words.give_back()
+        self.own_contexts.give_back()
 
     cdef void walk(
         self, Piece piece, int64_t start, int64_t end, float alpha, float change

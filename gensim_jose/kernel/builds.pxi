@@ -10,6 +10,9 @@ cdef extern from "simd/step.h" nogil:
         float *contexts
         const float *word_rates
         const float *context_rates
+        float *own_words
+        float *own_contexts
+        size_t own_rows
         double loss, pairs
 
     ctypedef struct JoseTurn:

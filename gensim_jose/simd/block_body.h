@@ -14,6 +14,11 @@ static const float ANCHOR_OF_LANE[PER_QUAD] = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 
                                                4, 4, 4, 4, 5, 5, 5, 5, 6, 6, 6, 6, 7, 7, 7, 7};
 static const float ROW_OF_LANE[4] = {0, 1, 2, 3};
 
+INLINE float *row_of(const JoseBlock *b, float *matrix, float *own, size_t word, int dim)
+{
+    return (word < b->own_rows ? own : matrix) + word * dim;
+}
+
 /* Start to fetch a few of the next block's rows. All at once, they would stall the processor. */
 INLINE void fetch_some(JoseBlock *b, int count, int dim)
 {
@@ -31,15 +36,15 @@ INLINE void list_upcoming(JoseBlock *b, const JoseTurn *turn, int dim)
     int count = 0;
     for (int k = 0; k < turn->upcoming_count; k++) {
         const size_t word = (size_t)turn->upcoming[k];
-        upcoming[count++] = b->words + word * dim;
+        upcoming[count++] = row_of(b, b->words, b->own_words, word, dim);
         JOSE_PREFETCH(b->word_rates + word);
         if (!b->contexts) continue;
-        upcoming[count++] = b->contexts + word * dim;
+        upcoming[count++] = row_of(b, b->contexts, b->own_contexts, word, dim);
         JOSE_PREFETCH(b->context_rates + word);
     }
     for (int k = 0; k < negatives; k++) {
         const size_t word = (size_t)turn->negatives[b->negatives + k];
-        upcoming[count++] = b->words + word * dim;
+        upcoming[count++] = row_of(b, b->words, b->own_words, word, dim);
         JOSE_PREFETCH(b->word_rates + word);
     }
     b->unfetched = count;
@@ -48,11 +53,11 @@ INLINE void list_upcoming(JoseBlock *b, const JoseTurn *turn, int dim)
 }
 
 /* List where rows are read and written, padded to whole quads. Frozen ones go to a spare row. */
-INLINE void list_rows(JoseBlock *b, JoseRows *list, int at, float *matrix, const float *rates,
+INLINE void list_rows(JoseBlock *b, JoseRows *list, int at, float *matrix, float *own, const float *rates,
                       const int32_t *words, int count, float alpha, int dim)
 {
     for (int k = 0; k < count; k++, at++) {
-        float *row = matrix + (size_t)words[k] * dim;
+        float *row = row_of(b, matrix, own, (size_t)words[k], dim);
         const float rate = at_most(alpha * rates[words[k]], LONGEST);
         list->sources[at] = row;
         list->targets[at] = rate > 0 ? row : b->spare;
@@ -291,10 +296,12 @@ INLINE int read_block(JoseBlock *b, const JoseTurn *turn, int dim, size_t stride
     JoseRows *words = &b->word_rows, *contexts = &b->context_rows;
     const int count = b->negatives + turn->positives;
     const float alpha = turn->alpha * b->pair_weight;
-    list_rows(b, words, 0, b->words, b->word_rates, turn->negatives, b->negatives, alpha * b->negative_rate, dim);
-    list_rows(b, words, b->negatives, b->words, b->word_rates, turn->tokens, turn->positives, alpha, dim);
+    list_rows(b, words, 0, b->words, b->own_words, b->word_rates, turn->negatives, b->negatives,
+              alpha * b->negative_rate, dim);
+    list_rows(b, words, b->negatives, b->words, b->own_words, b->word_rates, turn->tokens, turn->positives, alpha, dim);
     if (b->contexts)
-        list_rows(b, contexts, 0, b->contexts, b->context_rates, turn->tokens + turn->first_anchor, turn->anchors, alpha, dim);
+        list_rows(b, contexts, 0, b->contexts, b->own_contexts, b->context_rates,
+                  turn->tokens + turn->first_anchor, turn->anchors, alpha, dim);
 
     const float *document = turn->document ? turn->document : b->zero;
     vec squared = splat(0);

@@ -29,6 +29,9 @@ typedef struct {
     float fading;        /* how fast a pair's weight falls with its distance */
     float *words, *contexts; /* written; contexts is NULL if the window is 0 */
     const float *word_rates, *context_rates;
+    /* The first `own_rows` of each matrix are used in these copies, which only this thread has. */
+    float *own_words, *own_contexts;
+    size_t own_rows;
     int can_claim;       /* from jose_can_claim, which is too slow to ask for each call */
 
     /* Every step adds to these. */

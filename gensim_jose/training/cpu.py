@@ -26,6 +26,8 @@ Result = TypeVar("Result")
 
 # The least and the most tokens in a slice of a pass after the epochs.
 _FINISH_TOKENS = 1 << 17, 1 << 19
+# A row that one call uses so often repays a copy.
+USES_OF_OWN_ROW = 20
 
 
 class Threading(NamedTuple):
@@ -78,7 +80,16 @@ class CpuBackend:
             settings.rule(),
             self._embedding.training_weights(settings, dv, self._feed.span, rates),
             True,
+            self._common_rows(settings),
         )
+
+    def _common_rows(self, settings: TrainingSettings) -> int:
+        """Count the leading words that are so common that each thread should have its own copy."""
+        if settings.workers == 1:
+            return 0
+        counts, keep = self._embedding.word_counts(), self._embedding.current_tables(settings).keep
+        uses = counts * keep * (min(settings.batch_words / counts.sum(), 1) / 2**32)
+        return int(np.argmin(np.append(uses >= USES_OF_OWN_ROW, False)))
 
     def jobs(
         self, epoch: Epoch, settings: TrainingSettings, most_tokens: int = MOST_TOKENS
