@@ -67,7 +67,7 @@ class Inferrer:
         self._model, self._embedding = model, embedding
         self._schedule = given["alpha"], given["min_alpha"], given["epochs"], settings.seed
         self._kernel = Kernel(settings.rule(), embedding.inference_weights(settings))
-        pairs = (settings.window + 1) * (settings.negative + 1)
+        pairs = (settings.rule().window + 1) * (settings.negative + 1)
         self._work_a_token = (1 + given["epochs"] * pairs) * embedding.vector_size
         self._tables = embedding.current_tables(settings)
         self._subwords = embedding.wv.subword_table()

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Literal, TypeVar
 
+import numpy as np
+from gensim import matutils
 from gensim.models import KeyedVectors
 from gensim.models.callbacks import CallbackAny2Vec
 
@@ -21,9 +23,11 @@ from gensim_jose.corpus.sources import EncodedSource
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import instruction_set
+from gensim_jose.model import prediction
 from gensim_jose.model.base import Corpus, CorpusFile, is_auto
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import without_secrets
+from gensim_jose.model.settings import Settings
 from gensim_jose.persistence import StoredModel
 from gensim_jose.storage.locations import Location, TransportParams
 from gensim_jose.storage.pretrained import read as read_pretrained
@@ -36,7 +40,9 @@ logger = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound="JoSE")
 
-_NEGATIVE = 4
+# The default window and negative. Words alone gain from nearer contexts and more negatives.
+_WITH_DOCUMENTS = 7, 4
+_WORDS_ALONE = 3, 20
 _PAPER = {
     "window": 10,
     "margin": 0.15,
@@ -67,16 +73,17 @@ class JoSE(StoredModel):
         a document, tagged with its number from 0.
     vector_size : int
         The number of dimensions.
-    window : int
-        The greatest distance between a word and its context. With 0, words are trained
-        against documents alone.
+    window : int, optional
+        The greatest distance between a word and its context: by default 7, or 3 without
+        `document_vectors`. With 0, words are trained against documents alone. Over 50, the order
+        of the words within it does not count, so a huge one stands for a whole basket.
     epochs : int
         Passes over the corpus.
     alpha, min_alpha : float
         The learning rate falls linearly from one to the other.
-    negative : int
-        Negative words for each positive one. When shared, twice as many are drawn, rounded
-        up to a multiple of 4, and each weighs less.
+    negative : int, optional
+        Negative words for each positive one: by default 4, or 20 without `document_vectors`.
+        When shared, twice as many are drawn, rounded up to a multiple of 4, and each weighs less.
     sample : float or "auto"
         As in Doc2Vec. By default 500 / the corpus's tokens, within 1e-4 and 1e-2; the
         attribute then holds that number.
@@ -96,8 +103,8 @@ compute_loss, null_word
     negative_step : {"plain", "cosine"}
         The multiplier of a negative word's step: 1, or the paper's cosine.
     refine : bool
-        Whether to go beyond the paper in the start, the step sizes and the last pass, which
-        blends each document with its pooled words.
+        Whether to go beyond the paper in the start, the step sizes and the finish, which
+        blends each document with its pooled words, or else each word with its context vector.
     pooling : {"concentration", "frequency"}
         What weighs a word in a document: how alike the documents that hold it are, which
         ``wv.get_vecattr(word, "concentration")`` gives after training, or how rare it is.
@@ -105,7 +112,8 @@ compute_loss, null_word
         Whether ``wv`` and inference guess an unseen word's vector from its spelling. Rare words
         are then blended with their own guesses.
     document_vectors : bool
-        If False, only words are learned, and ``dv`` takes no memory. Inference still works.
+        If False, only words are learned, with the defaults that suit them, and ``dv`` takes no
+        memory. Inference still works.
     shuffle : bool
         Whether to encode the corpus once and reorder it each epoch. If not, it is taken in
         order, and `documents` are read again each epoch.
@@ -152,7 +160,7 @@ compute_loss, null_word
         comment: str | None = None,
         trim_rule: TrimRule = None,
         callbacks: Sequence[CallbackAny2Vec] = (),
-        window: int = 7,
+        window: int | None = None,
         epochs: int = 10,
         shrink_windows: bool = True,
         *,
@@ -168,7 +176,7 @@ compute_loss, null_word
         seed: int = 1,
         workers: int | None = None,
         hs: int = 0,
-        negative: int = _NEGATIVE,
+        negative: int | None = None,
         ns_exponent: float = 0.6,
         cbow_mean: int = 1,
         hashfxn: Callable[[Any], int] = hash,
@@ -199,11 +207,15 @@ compute_loss, null_word
             documents = sentences
         if sg is not None:  # gensim keeps the two in one attribute
             dm = 1 - arguments.flag("sg", sg)
+        has_documents = arguments.flag("document_vectors", document_vectors)
+        usual_window, usual_negative = _WITH_DOCUMENTS if has_documents else _WORDS_ALONE
+        window = usual_window if window is None else window
+        negative = usual_negative if negative is None or (hs and negative == 0) else negative
         inherited = arguments.checked(
             vector_size=vector_size, window=window, epochs=epochs, shrink_windows=shrink_windows,
             alpha=alpha, min_alpha=min_alpha, min_count=min_count, max_vocab_size=max_vocab_size,
             max_final_vocab=max_final_vocab, seed=seed, workers=workers,
-            negative=_NEGATIVE if hs and negative == 0 else negative, ns_exponent=ns_exponent,
+            negative=negative, ns_exponent=ns_exponent,
             batch_words=batch_words, sample=0 if is_auto(sample) else sample,
         )  # fmt: skip
         own = arguments.checked(
@@ -429,6 +441,33 @@ compute_loss, null_word
             One row a document, each equal to what :meth:`infer_vector` gives.
         """
         return Inferrer(self, alpha, min_alpha, epochs).many(documents)
+
+    def predict_output_word(
+        self, context_words_list: Iterable[Any], topn: int | None = 10
+    ) -> list[tuple[Any, float]] | None:
+        """Give the likeliest words to stand among some others, such as a basket's next item.
+
+        Parameters
+        ----------
+        context_words_list : list of words, or of their rows
+            Unknown ones are ignored. A given word is no likelier than it is anywhere else.
+        topn : int or None
+
+        Returns
+        -------
+        list of (word, float), or None if no word is known
+            The likeliest first. Over the whole vocabulary, the probabilities sum to 1.
+        """
+        if isinstance(context_words_list, str):
+            raise TypeError("give a list of words, not a string; see model.tokenize")
+        rows = np.array([self.wv.get_index(word, -1) for word in context_words_list], np.int64)
+        rows = rows[(rows >= 0) & (rows < self.embedding.known_words())]
+        if not len(rows):
+            logger.warning("none of the context words is in the vocabulary")
+            return None
+        chances = prediction.chances(self.embedding, Settings.of(self), rows)
+        best = matutils.argsort(chances, topn, reverse=True)
+        return [(self.wv.index_to_key[row], float(chances[row])) for row in best]
 
     def add_documents(self, documents: Iterable[Any]) -> list[Hashable]:
         """Infer new documents and append them to ``dv``. No existing vector changes.

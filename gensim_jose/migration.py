@@ -44,7 +44,10 @@ _FORMAT_1 = {
     "_knows_tokenizer": False,
     "_used_positions": 0,
 }
-FORMAT_1_DEFAULTS = {"window": 4, "negative": 3, "margin": 0.35, "sample": 1e-4}
+DEFAULTS_BY_FORMAT: dict[int, dict[str, float]] = {
+    1: {"window": 4, "negative": 3, "margin": 0.35, "sample": 1e-4},
+    2: {"window": 7, "negative": 4},
+}
 _DROPPED = (
     "_block_step", "_spans", "_tables", "_trainers", "hashfxn", "load", _SIDE_FILES,
     "__numpys", "__scipys", "__ignoreds", "__recursive_saveloads",

@@ -66,6 +66,19 @@ def test_extreme_sizes_match_the_oracle(back_end, size, negatives, seed):
     check_training(back_end, block_case(seed, size, negatives), seed)
 
 
+@quick
+@given(seeds)
+def test_a_call_on_its_own_copies_of_rows_ends_as_one_on_the_shared_rows(back_end, seed):
+    cases = block_case(seed, 20), block_case(seed, 20)
+    for case, own_rows in strict_zip(cases, (0, WORDS // 2)):
+        kernel = back_end(case.rule, case.arrays, own_rows=own_rows)
+        kernel.train(case.batch, np.arange(3, dtype=np.int64), 0.04, 0.01, seed)
+        for matrix in case.arrays[:3]:
+            normalise_rows(matrix, 0)
+    for shared, own in strict_zip(cases[0].arrays[:3], cases[1].arrays[:3]):
+        assert_allclose(own, shared, atol=1e-5)
+
+
 @settings(quick, max_examples=3)
 @given(seeds)
 def test_negatives_are_used_again_and_then_drawn_afresh(back_end, seed):
@@ -157,7 +170,7 @@ def test_any_window_and_negative_learn(arguments):
 
 def test_a_window_wider_than_any_document_learns_as_a_fitting_one_does():
     baskets = topical_documents(length=8)
-    models = [small_model(baskets, window=window, shrink_windows=False) for window in (8, 1000)]
+    models = [small_model(baskets, window=window, shrink_windows=False) for window in (8, 50)]
     assert_array_equal(*(model.wv.vectors for model in models))
 
 

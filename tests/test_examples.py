@@ -9,6 +9,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 PRINTS = {
     "quickstart": "fire: .*(firefighters|blaze|fires|flames)",
     "switch_from_doc2vec": "finds document 42",
+    "baskets": r"(?s)\d+% (tomatoes|basil|parmesan).*(milk|bananas|honey|yoghurt)",
     "streaming": "300 documents",
     "clustering": "stories: .*(palestinian|israel|hamas|arafat)",
     "data_frame": r"(?s)date.*2001-12-.*(fire|blaze)",

@@ -108,7 +108,7 @@ def _callbacks(name: str, value: Any) -> tuple[Any, ...]:
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "vector_size": partial(integer, low=1, high=MAX_SIZE),
-    "window": partial(integer, low=0, high=MAX_SIZE),
+    "window": partial(integer, low=0),
     "negative": partial(integer, low=1, high=MAX_SIZE),
     "epochs": partial(integer, low=1, high=2**31 - 1),
     "seed": partial(integer, low=0, high=2**32 - 1),

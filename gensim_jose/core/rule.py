@@ -36,6 +36,7 @@ class Rule(NamedTuple):
     pooled_weight: float  # against 1 for the trained vector, in a finished document
     repeat_power: float  # a word that stands n times in a document is pooled n^power times
     block: BlockRule | None = None  # without it, so does training
+    bag_size: int = 0  # kept tokens are shuffled within runs of this many
 
 
 class Weights(NamedTuple):

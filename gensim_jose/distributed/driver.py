@@ -29,7 +29,7 @@ from gensim_jose.distributed import cluster
 from gensim_jose.distributed.checkpoints import Checkpoint, as_folder, read_index
 from gensim_jose.distributed.worker import Shard
 from gensim_jose.jose import JoSE
-from gensim_jose.migration import FORMAT_1_DEFAULTS
+from gensim_jose.migration import DEFAULTS_BY_FORMAT
 from gensim_jose.model import vocabulary
 from gensim_jose.model.documents import NewRows
 from gensim_jose.model.reading import reading_of
@@ -131,21 +131,22 @@ class _Job:
         )
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
-    def take_up_format_1(self, fingerprint: str) -> None:
-        """That format's run may have begun with defaults that have changed since."""
-        model = self.model
-        defaults = JoSE(sample=vocabulary.automatic_sample(model.corpus_total_words))
+    def take_up_earlier_defaults(self, fingerprint: str, version: int) -> None:
+        """A stored run may have begun with defaults that have changed since."""
+        model, sample = self.model, vocabulary.automatic_sample(self.model.corpus_total_words)
+        defaults = JoSE(sample=sample, document_vectors=model.document_vectors)
         choices = {
             name: {getattr(model, name), old}
-            for name, old in FORMAT_1_DEFAULTS.items()
+            for name, old in DEFAULTS_BY_FORMAT[version].items()
             if getattr(model, name) == getattr(defaults, name)
         }
         for values in itertools.product(*choices.values()):
             changes = dict(strict_zip(choices, values))
             if self.fingerprint(**changes) == fingerprint:
-                for name, value in {**changes, "pooling": "frequency"}.items():
+                changes |= {"pooling": "frequency"} if version == 1 else {}
+                for name, value in changes.items():
                     setattr(model, name, value)
-                logger.info("resuming a run of format 1, with pooling='frequency' and %s", changes)
+                logger.info("resuming a run of format %i, with %s", version, changes)
                 return
 
     def details(self) -> dict[str, object]:
@@ -268,8 +269,8 @@ def _run(
     model.corpus_total_words = sum(shard.tokens for shard in job.shards)
     vocabulary.require_words(model)
     stored = read_index(checkpoint_dir, model.transport_params)
-    if stored and stored["version"] == 1 and stored["epoch_losses"]:
-        job.take_up_format_1(stored["job"])
+    if stored and stored["epoch_losses"]:
+        job.take_up_earlier_defaults(stored["job"], stored["version"])
     embedding, settings = model.embedding, Settings.of(model)
     embedding.prepare_for_training(settings, model.dv)
     if keeps_documents:

@@ -124,10 +124,13 @@ cdef class _BlockWalk:
     cdef void start_stand_in(self, int64_t start, int64_t end) noexcept nogil:
         """Start it at the sum of the kept words. With no document at all, words learn worse."""
         cdef int dim = self.model.dim
-        cdef int64_t i
+        cdef int64_t i, word
+        cdef const float *words
         memset(self.stand_in, 0, dim * sizeof(float))
         for i in range(start, end):
-            self.model.build.add(self.stand_in, self.model.word(self.kept[i]), 1, dim)
+            word = self.kept[i]
+            words = self.own_words.rows if word < self.own_words.count else self.model.words
+            self.model.build.add(self.stand_in, words + word * dim, 1, dim)
 
     cdef inline void renew_negatives(self) noexcept nogil:
         """The step also looks at the next step's negatives, so those are always drawn."""

@@ -64,11 +64,15 @@ cdef inline int64_t subsample(
     """Copy the tokens that survive to `kept`, which needs room for one more. Returns how many."""
     cdef uint64_t random = state[0]
     cdef const uint32_t *keep = model.keep
-    cdef int64_t i, count = 0
+    cdef int64_t i, other, count = 0
     cdef int32_t word
     for i in range(piece.length):
         word = piece.tokens[i]
         kept[count] = word
         count += (<uint32_t>next_random(&random) <= keep[max(word, 0)]) & (word >= 0)
+    if model.bag_size > 0:  # Fisher and Yates's shuffle, within each bag
+        for i in range(count):
+            other = i - below(next_random(&random), i % model.bag_size + 1)
+            kept[i], kept[other] = kept[other], kept[i]
     state[0] = random
     return count

@@ -101,7 +101,7 @@ cdef class _Model:
     cdef const float *centre
     cdef const uint32_t *keep
     cdef const uint32_t *alias
-    cdef int dim, window, negatives, fresh_negatives
+    cdef int dim, window, bag_size, negatives, fresh_negatives
     cdef bint shrink_windows, share_negatives, cosine_negatives, trainable
     cdef float margin, pair_weight, document_weight, negative_rate, pooled_weight, repeat_power
     cdef bint stopped
@@ -129,7 +129,7 @@ cdef class _Model:
         self.word_count, self.document_count = words, rows
         self.dim, self.trainable = dim, trainable
         self.window, self.negatives = rule.window, rule.negatives
-        self.fresh_negatives = rule.fresh_negatives
+        self.fresh_negatives, self.bag_size = rule.fresh_negatives, rule.bag_size
         if not (0 <= self.window <= MAX_SIZE and 0 < self.negatives <= MAX_SIZE):
             raise ValueError("window or negative is out of range")
         self.shrink_windows, self.share_negatives = rule.shrink_windows, rule.share_negatives

@@ -38,10 +38,12 @@ ALL = slice(None)
 class Embedding:
     """All that turns tokens into a vector."""
 
+    _contexts: Floats
+
     def __init__(self, vector_size: int, pretrained: KeyedVectors | None = None) -> None:
         self.vector_size = vector_size
         self.wv = Vectors(vector_size)
-        self.contexts: Floats = np.empty((0, vector_size), np.float32)
+        self.contexts = np.empty((0, vector_size), np.float32)
         self.centre: Floats = np.zeros(vector_size, np.float32)
         # The mean number of tokens in the documents that the vocabulary was first built from.
         self.mean_length = 0.0
@@ -60,7 +62,25 @@ class Embedding:
         self._space: Space | None = None
         self._checked_words: object = None  # the matrix that was last seen to lie in that space
 
+    @property
+    def contexts(self) -> Floats:
+        """A row for each word, in the order that the words have now."""
+        order = self.wv.__dict__.pop("earlier_rows", None)
+        if order is not None and len(order) == len(self._contexts):
+            self._contexts, self.tables = self._contexts[order], None
+        return self._contexts
+
+    @contexts.setter
+    def contexts(self, contexts: Floats) -> None:
+        self.wv.__dict__.pop("earlier_rows", None)
+        self._contexts = contexts
+
+    @contexts.deleter
+    def contexts(self) -> None:
+        del self._contexts
+
     def to_state(self) -> dict[str, Any]:
+        contexts = getattr(self, "contexts", None)
         state = {name: getattr(self, name) for name in _STORED_AS_THEY_ARE}
         if self.tables and np.shape(self.wv.vectors) == (len(self.wv), self.vector_size):
             self.space_name()
@@ -71,7 +91,7 @@ class Embedding:
                 setattr(pretrained, name, getattr(self.pretrained, name))
         return state | {
             "wv": self.wv.to_state(),
-            "contexts": getattr(self, "contexts", None),
+            "contexts": contexts,
             "pretrained": None if pretrained is None else pretrained.to_state(),
             "rare_words": self.rare_words._asdict(),
             "space": self._space and self._space._asdict(),
@@ -84,7 +104,7 @@ class Embedding:
         vars(embedding).update(
             {name: state[name] for name in _STORED_AS_THEY_ARE},
             wv=Vectors.from_state(state["wv"]),
-            contexts=state["contexts"],
+            _contexts=state["contexts"],
             rare_words=RareWords(**state["rare_words"]),
             _space=state["space"] and Space(**state["space"]),
         )

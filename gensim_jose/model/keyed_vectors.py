@@ -19,7 +19,7 @@ from gensim.models import KeyedVectors
 from numpy.typing import NDArray
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats
+from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.secrets import redact
 from gensim_jose.model.subwords import Subwords, Table
@@ -74,6 +74,7 @@ class Vectors(KeyedVectors):
     """
 
     ints_are_keys = False  # an int then never stands for a position
+    earlier_rows: Indices | None = None  # after a sort, until the contexts have followed it
     _subwords: Subwords | None = None
     _is_view = False
     expandos: dict[str, NDArray[Any]]
@@ -168,6 +169,7 @@ class Vectors(KeyedVectors):
         twin = copy.copy(self)
         twin.norms = None
         twin.use_subwords(False)
+        twin.__dict__.pop("earlier_rows", None)
         twin.__class__ = KeyedVectors
         return without_secrets(twin)
 
@@ -243,7 +245,33 @@ class Vectors(KeyedVectors):
         lengths = lengths_of(np.atleast_2d(vector_1)) * lengths_of(np.asarray(vectors_all))
         return cast("Floats", np.dot(vectors_all, vector_1) / lengths)
 
-    most_similar = _on_a_view(KeyedVectors.most_similar)
+    def _is_index_of_documents(self, indexer: Any) -> bool:
+        """gensim's indexers take a JoSE for a Doc2Vec. One that was loaded has no model."""
+        labels = list(getattr(indexer, "labels", ())[:9])
+        is_of_model = getattr(getattr(indexer, "model", None), "wv", None) is self
+        has_numbers = any(map(is_int, labels)) and not self.ints_are_keys
+        return (is_of_model or has_numbers) and labels != self.index_to_key[:9]
+
+    def most_similar(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        clip_start: int = 0,
+        clip_end: int | None = None,
+        restrict_vocab: int | None = None,
+        indexer: Any = None,
+    ) -> Any:
+        """As in gensim."""
+        if indexer is not None and self._is_index_of_documents(indexer):
+            raise ValueError(
+                "this indexer holds the model's documents, not its words. Make one from model.wv: "
+                f"{type(indexer).__name__}(model.wv, ...)."
+            )
+        return KeyedVectors.most_similar(
+            self.view(), positive, negative, topn, clip_start, clip_end, restrict_vocab, indexer
+        )
+
     most_similar_cosmul = _on_a_view(KeyedVectors.most_similar_cosmul)
     closer_than = _on_a_view(KeyedVectors.closer_than)
     get_normed_vectors = _on_a_view(KeyedVectors.get_normed_vectors)
@@ -257,6 +285,17 @@ class Vectors(KeyedVectors):
         self.__dict__.update(vars(Vectors(self.vector_size)), ints_are_keys=False, _buffers={})
         if np.size(getattr(self, "vectors_lockf", 1)) != 1:
             self.vectors_lockf = np.ones(1, np.float32)
+
+    def sort_by_descending_frequency(self) -> None:
+        """As in gensim, but the locks and the model's context vectors follow their words."""
+        before = self.key_to_index
+        super().sort_by_descending_frequency()
+        if len(self.vectors) and len(before) == len(self):
+            order = np.array([before[key] for key in self.index_to_key])
+            self.earlier_rows = order if self.earlier_rows is None else self.earlier_rows[order]
+            if np.size(getattr(self, "vectors_lockf", 1)) == len(order):
+                self.vectors_lockf = np.ravel(self.vectors_lockf)[order]
+            self.norms = None
 
     def use_subwords(self, is_wanted: bool) -> None:
         """Start or stop guessing unseen words, and forget what was derived from older vectors."""

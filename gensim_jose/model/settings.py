@@ -20,6 +20,9 @@ NEGATIVE_RATE = 0.85
 DOCUMENT_WEIGHT = 0.75
 POOLED_WEIGHT = 4.0
 REPEAT_POWER = 0.5
+# A window wider than this is a bag: its words are shuffled, and then seen through a narrow one.
+WIDEST_WINDOW = 50
+WINDOW_IN_A_BAG = 15
 
 # Constants of the block step.
 PAIR_WEIGHT = 1.15
@@ -85,8 +88,10 @@ class Settings:
 
     def rule(self) -> Rule:
         shared = NEGATIVES_SHARED if self.share_negatives else 1
+        is_bag = self.window > WIDEST_WINDOW
         return Rule(
-            window=self.window,
+            window=WINDOW_IN_A_BAG if is_bag else self.window,
+            bag_size=min(self.window + 1, 2**31 - 1) if is_bag else 0,
             shrink_windows=self.shrink_windows,
             share_negatives=self.share_negatives,
             negatives=self.negative * shared,

@@ -127,7 +127,8 @@ def prepare_for_words(model: Doc2Vec, scanned_tags: dict[str, Any] | None, updat
 
 def copy_keys(model: Doc2Vec, other: Doc2Vec) -> None:
     """Replace the words and documents with copies of another model's, without their training."""
-    words, documents = Vectors.adopt(copy.copy(other.wv)), Documents.adopt(copy.copy(other.dv))
+    its_documents = getattr(other, "dv", KeyedVectors(other.vector_size))  # a Word2Vec has none
+    words, documents = Vectors.adopt(copy.copy(other.wv)), Documents.adopt(copy.copy(its_documents))
     words, documents = copy.copy(words), copy.copy(documents)  # these have their own keys
     _start_over(model)
     for name in ("index_to_key", "key_to_index", "expandos"):

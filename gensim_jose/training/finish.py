@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gensim_jose.core.batch import Mask, Numbers
+from gensim_jose.core.parallel import Map, row_ranges
+from gensim_jose.jose_inner import normalise_rows
 from gensim_jose.model import concentration, subwords
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import lengths_of
@@ -15,6 +17,9 @@ from gensim_jose.training.backend import Backend
 
 ROUNDS = 4
 SAMPLE_TOKENS = 1_500_000
+# A word takes in this much of its context vector, after a run of at least so many epochs.
+CONTEXT_WEIGHT = 0.35
+WHOLE_RUN = 5
 
 
 class Round(NamedTuple):
@@ -49,6 +54,29 @@ def _recentre(embedding: Embedding, is_new: Mask) -> None:
     wanted = np.interp(octaves[is_new], known, medians)[:, None].clip(-1, 1)
     rest = vectors[is_new] - cosines[is_new, None] * mean
     vectors[is_new] = wanted * mean + np.sqrt(1 - wanted**2) * rest / lengths_of(rest)[:, None]
+
+
+def add_contexts(
+    embedding: Embedding, settings: TrainingSettings, tokens_read: int, map_parts: Map
+) -> None:
+    """Blend each word with its centred context vector: a second estimate of the same thing.
+
+    This is for words alone: it would blur documents. A short run adds less, so that many such
+    runs do not replace the words by their contexts.
+    """
+    wv, contexts = embedding.wv, embedding.contexts
+    if not (settings.refine and np.all(wv.vectors_lockf)):
+        return
+    weight = CONTEXT_WEIGHT * min(tokens_read / (WHOLE_RUN * embedding.word_counts().sum()), 1)
+    parts = row_ranges(len(contexts))
+    mean = sum(map_parts(lambda rows: np.einsum("ij->j", contexts[rows]), parts)) / len(contexts)
+
+    def add(rows: slice) -> None:
+        wv.vectors[rows] += np.float32(weight) * (contexts[rows] - mean)
+        normalise_rows(wv.vectors[rows], 0)
+
+    list(map_parts(add, parts))
+    embedding.note_new_vectors(settings, map_parts)
 
 
 def begin(

@@ -124,8 +124,12 @@ class Run:
             self.backend, model.embedding, _settings_of(model), tokens, self.scope.new_counts
         )
 
-    def _finish(self, tokens: int) -> None:
-        finish.begin(self.model.embedding, _settings_of(self.model), self.scope.new_counts)
+    def _finish(self, tokens: int, whole_epochs: int = 0) -> None:
+        """`whole_epochs` are those of a run that has reached the end of its schedule."""
+        embedding, settings = self.model.embedding, _settings_of(self.model)
+        if whole_epochs and not self.model.document_vectors and self.scope.word_rates is None:
+            finish.add_contexts(embedding, settings, tokens * whole_epochs, self.backend.map_parts)
+        finish.begin(embedding, settings, self.scope.new_counts)
         self._pool(tokens)
         self.model.embedding.take_new_words_into_space()
         growth.measure_novelty(self.model, self.scope, self.feed)
@@ -159,7 +163,7 @@ class Run:
                     # Before the last callback, so that a checkpoint of the last epoch is complete.
                     if schedule.done + 1 == stop:
                         unfinished_tokens = 0
-                        self._finish(epoch.tokens)
+                        self._finish(epoch.tokens, stop if stop == schedule.epochs else 0)
                     elif self.read == 0:
                         growth.note_epoch(model, self.scope)
                     self._record(epoch, schedule)
