@@ -43,12 +43,10 @@ def memory(model: JoSE) -> None:
     topics = TopicModel()
     for name in ("a first fit", "a second"):
         tracemalloc.start()
-        spent = common.seconds(topics.fit, model)
+        _, spent = common.with_cpu_seconds(topics.fit, model)
         peak = tracemalloc.get_traced_memory()[1] / vectors.nbytes
         tracemalloc.stop()
-        print(
-            f"{name} of a million documents: {spent:.0f} s, and {peak:.2f} times their memory more"
-        )
+        print(f"{name} of a million: {spent:.0f} s of CPU, and {peak:.2f} times their memory more")
 
 
 def main() -> None:

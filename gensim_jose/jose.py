@@ -23,7 +23,7 @@ from gensim_jose.corpus.sources import EncodedSource
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import instruction_set
-from gensim_jose.model import prediction
+from gensim_jose.model import prediction, vocabulary
 from gensim_jose.model.base import Corpus, CorpusFile, is_auto
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import without_secrets
@@ -44,6 +44,8 @@ Model = TypeVar("Model", bound="JoSE")
 _WITH_DOCUMENTS = 7, 4
 _WORDS_ALONE = 3, 20
 _PAPER = {
+    "epochs": 10,
+    "min_count": 5,
     "window": 10,
     "margin": 0.15,
     "negative": 2,
@@ -77,8 +79,10 @@ class JoSE(StoredModel):
         The greatest distance between a word and its context: by default 7, or 3 without
         `document_vectors`. With 0, words are trained against documents alone. Over 50, the order
         of the words within it does not count, so a huge one stands for a whole basket.
-    epochs : int
-        Passes over the corpus.
+    epochs : int, optional
+        Passes over the corpus: by default 10, or 20 for raw text of under 100,000 tokens.
+    min_count : int, optional
+        Rarer words are left out. By default 5; for such text 3, or 2 under 5,000 tokens.
     alpha, min_alpha : float
         The learning rate falls linearly from one to the other.
     negative : int, optional
@@ -89,7 +93,7 @@ class JoSE(StoredModel):
         attribute then holds that number.
     workers : int, optional
         Threads; by default, or with -1, every usable core. With 1, a seed repeats exactly.
-    min_count, max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, \
+    max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, \
 ns_exponent, shrink_windows, seed, batch_words, callbacks, comment, dv
         As in Doc2Vec.
     dm, dm_mean, dm_concat, dm_tag_count, dbow_words, sg, hs, cbow_mean, hashfxn, dv_mapfile, \
@@ -121,11 +125,11 @@ compute_loss, null_word
         Word vectors, or a word2vec-format file, to start the first vocabulary from.
     progress : bool, optional
         Whether to show a progress bar; by default, on a terminal or in a notebook.
-    tokenizer : {"spaces", "words", "words+chars"}, optional
+    tokenizer : {"spaces", "words", "words+chars", "text"}, optional
         How to split text: as ``str.split`` does; into lower-case words in any script, with
-        pairs of characters for Chinese and Japanese; or with their single characters too. By
-        default the first for `corpus_file` and the last for strings and tables. The attribute
-        then says which, and :meth:`tokenize` follows it.
+        pairs of characters for Chinese and Japanese; with their single characters too; or with
+        English contractions whole as well. By default the first for `corpus_file` and the last
+        for strings and tables. The attribute then says which, and :meth:`tokenize` follows it.
     encoding : str, optional
         Of `corpus_file`; by default UTF-8, or what a byte-order mark says.
     transport_params : dict, optional
@@ -161,7 +165,7 @@ compute_loss, null_word
         trim_rule: TrimRule = None,
         callbacks: Sequence[CallbackAny2Vec] = (),
         window: int | None = None,
-        epochs: int = 10,
+        epochs: int | None = None,
         shrink_windows: bool = True,
         *,
         sentences: Corpus = None,
@@ -169,7 +173,7 @@ compute_loss, null_word
         null_word: int = 0,
         alpha: float = 0.04,
         min_alpha: float = 0.0001,
-        min_count: int = 5,
+        min_count: int | None = None,
         max_vocab_size: int | None = None,
         max_final_vocab: int | None = None,
         sample: float | Literal["auto"] = "auto",
@@ -193,7 +197,7 @@ compute_loss, null_word
         shuffle: bool = True,
         pretrained: KeyedVectors | Location | None = None,
         progress: bool | None = None,
-        tokenizer: Literal["spaces", "words", "words+chars"] | None = None,
+        tokenizer: Literal["spaces", "words", "words+chars", "text"] | None = None,
         encoding: str | None = None,
         transport_params: TransportParams = None,
         temp_dir: Location | None = None,
@@ -211,12 +215,15 @@ compute_loss, null_word
         usual_window, usual_negative = _WITH_DOCUMENTS if has_documents else _WORDS_ALONE
         window = usual_window if window is None else window
         negative = usual_negative if negative is None or (hs and negative == 0) else negative
+        given = {"min_count": min_count, "epochs": epochs}
+        defaults = {name: n for name, n in vocabulary.defaults_for().items() if given[name] is None}
         inherited = arguments.checked(
-            vector_size=vector_size, window=window, epochs=epochs, shrink_windows=shrink_windows,
-            alpha=alpha, min_alpha=min_alpha, min_count=min_count, max_vocab_size=max_vocab_size,
+            vector_size=vector_size, window=window, shrink_windows=shrink_windows,
+            alpha=alpha, min_alpha=min_alpha, max_vocab_size=max_vocab_size,
             max_final_vocab=max_final_vocab, seed=seed, workers=workers,
             negative=negative, ns_exponent=ns_exponent,
             batch_words=batch_words, sample=0 if is_auto(sample) else sample,
+            **given | defaults,
         )  # fmt: skip
         own = arguments.checked(
             margin=margin, share_negatives=share_negatives, negative_step=negative_step,
@@ -241,6 +248,7 @@ compute_loss, null_word
             )
 
         self.__dict__.update(own, stop_training=False, epoch_losses=[], _trim_rule=trim_rule)
+        self._defaults = defaults
         self.embedding = Embedding(inherited["vector_size"], without_secrets(pretrained))
         self.embedding.tokenizer = tokenizer
         has_corpus = documents is not None or corpus_file is not None

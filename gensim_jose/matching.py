@@ -11,7 +11,7 @@ import numpy as np
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.corpus import sources
 from gensim_jose.corpus.loaded import LoadedCorpus
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
+from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING
 from gensim_jose.inference import Inferrer
 from gensim_jose.model import identity, novelty, tagging
 from gensim_jose.model.base import BaseModel
@@ -51,7 +51,9 @@ def _own_tags(corpus: LoadedCorpus, is_label: Any) -> Indices:
 
 def match(model: BaseModel, documents: Iterable[Any]) -> Matched:
     reading = reading_of(model)
-    reading = replace(reading, raw_tokenizer=reading.raw_tokenizer or FOR_RAW_TEXT, keeps_tags=True)
+    reading = replace(
+        reading, raw_tokenizer=reading.raw_tokenizer or FOR_UNKNOWN_SPLITTING, keeps_tags=True
+    )
     corpus = LoadedCorpus.read(sources.resolve(documents, None, reading))
     tags = corpus.tags
     tagging.supply_hashes(model.dv, tags)

@@ -51,7 +51,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     supervised : bool
         Whether to weigh each word by how well it tells the classes in `y` apart. The word
         vectors are trained without them either way.
-    tokenizer : {"words+chars", "words", "spaces"} or callable
+    tokenizer : {"text", "words+chars", "words", "spaces"} or callable
         How to split a string: as for :class:`~gensim_jose.JoSE`, or by your function. Lists of
         tokens are used as they are.
     n_jobs : int, optional

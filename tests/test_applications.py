@@ -138,9 +138,10 @@ def test_topics_have_their_own_common_words_and_documents():
         assert [word[:3] for word, _ in topic.words] == [f"w{number}_"] * 5
         cosines = model.dv.vectors[topic.rows] @ topic.center
         assert topic.tightness == pytest.approx(cosines.mean(), abs=1e-5)
-        assert [tag for tag, _ in topic.documents] == [
-            f"d{n}" for n in topic.rows[np.argsort(-cosines)[:3]]
-        ]
+        tags, fits = zip(*topic.documents)
+        assert tags[0] == f"d{topic.rows[cosines.argmax()]}"
+        assert len(set(tags) & {f"d{n}" for n in topic.rows}) == 3
+        assert fits == pytest.approx(sorted(model.dv[tags] @ topic.center)[::-1], abs=1e-5)
     with pytest.raises(ValueError, match=r"63.*62"):
         find_topics(model, 63)
 

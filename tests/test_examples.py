@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import sys
@@ -23,3 +24,15 @@ def test_an_example_runs(script, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(script)])
     runpy.run_path(str(script), run_name="__main__")
     assert re.search(PRINTS[script.stem], capsys.readouterr().out)
+
+
+def test_the_monthly_notebook_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    names = {}
+    for cell in json.loads((EXAMPLES / "monthly.ipynb").read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert len(names["topics"].to_frame()) == 300
+    assert "fire" in names["found"]["text"].iloc[0]
+    assert (tmp_path / "topics.html").exists()

@@ -8,7 +8,7 @@ from argparse import Namespace
 from typing import Any
 
 from gensim_jose.cli import models, output, writers
-from gensim_jose.core import extras
+from gensim_jose.core import display, extras
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables.layout import RowBatch
 from gensim_jose.storage import files
@@ -17,6 +17,7 @@ from gensim_jose.topics import TopicModel
 
 _PICTURES = (".png", ".svg", ".pdf")
 _MOST_TICKS = 24
+_MOST_COLOURS = 10
 
 
 def _draw(counts: Any, target: str) -> None:
@@ -24,24 +25,30 @@ def _draw(counts: Any, target: str) -> None:
         import matplotlib
         from matplotlib.figure import Figure
 
-    from gensim_jose.cli.page.colours import colours
+    from gensim_jose.topics.page.colours import colours
+
+    shades = colours(min(counts.shape[1], _MOST_COLOURS + 1))
+    if counts.shape[1] > len(shades):
+        rest = counts.sum().nsmallest(counts.shape[1] - _MOST_COLOURS).index
+        others = counts[rest].sum(axis=1).rename(f"{len(rest)} others")
+        counts, shades[-1] = counts.drop(columns=rest).join(others), "#cbd5e1"
 
     # Users' text is no formula. Another font may lack a script, which is worth no warning each.
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("once", "Glyph")
-        figure = Figure(figsize=(11, max(5, 0.22 * counts.shape[1])), layout="constrained")
+        figure = Figure(figsize=(11, 5), layout="constrained")
         axes = figure.subplots()
         bottoms, places = counts.cumsum(axis=1) - counts, range(len(counts))
         bars = [
             axes.bar(places, counts[title], bottom=bottoms[title], color=colour)[0]
-            for title, colour in strict_zip(counts, colours(counts.shape[1]))
+            for title, colour in strict_zip(counts, shades)
         ]
         step = 1 + len(counts) // _MOST_TICKS
-        names = [output.plain(name)[:24] for name in counts.index]
+        names = [display.plain(name)[:24] for name in counts.index]
         axes.set_xticks(places[::step], names[::step], rotation=45, ha="right")
-        axes.set(xlabel=output.plain(counts.index.name), ylabel="documents")
+        axes.set(xlabel=display.plain(counts.index.name), ylabel="documents")
         axes.spines[["top", "right"]].set_visible(False)
-        titles = [output.plain(title)[:40] for title in counts]
+        titles = [display.plain(title)[:40] for title in counts]
         figure.legend(bars[::-1], titles[::-1], loc="outside right upper", frameon=False)
         picture = io.BytesIO()
         figure.savefig(picture, format=format_suffix(target)[1:], dpi=120)
@@ -67,5 +74,5 @@ def run(options: Namespace) -> None:
         _draw(counts, options.plot)
     result = [{"value": value, "counts": row} for value, row in counts.to_dict("index").items()]
     # Topics run down, since their titles are long.
-    shown = counts.rename(index=output.plain, columns=output.plain).T.to_string()
+    shown = counts.rename(index=display.plain, columns=display.plain).T.to_string()
     output.show(options, result, shown.splitlines())

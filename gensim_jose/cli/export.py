@@ -9,6 +9,7 @@ from argparse import Namespace
 from typing import Any
 
 from gensim_jose.cli import models, output
+from gensim_jose.core import display
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.storage import files, kinds
@@ -49,11 +50,11 @@ def _write_projector(folder: str, keys: list[Any], vectors: Floats, previews: li
             for name in _PROJECTOR_FILES
         )
         # The projector takes a header only over two columns or more, and skips blank lines.
-        rows = [[output.plain(key).strip() or "_"] for key in keys]
+        rows = [[display.plain(key).strip() or "_"] for key in keys]
         if any(previews):
             rows = [
                 ["id", "preview"],
-                *([*row, output.plain(text)] for row, text in strict_zip(rows, previews)),
+                *([*row, display.plain(text)] for row, text in strict_zip(rows, previews)),
             ]
         metadata.writelines(("\t".join(row) + "\n").encode() for row in rows)
         models.write_table(tensor, vectors, "\t")

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gensim_jose.cli import models, output
+from gensim_jose.core import display
 from gensim_jose.corpus.readers import warn_if_table
 from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.layout import Column, Layout, Part, RowBatch
@@ -176,7 +177,7 @@ def choose_tokenizer(model: JoSE, options: Namespace) -> None:
     if model.embedding.tokenizer is None and options.inputs:
         if "-" in options.inputs:
             raise ValueError("the model was trained on lists of tokens; pass --tokenizer")
-        with output.no_warnings():
+        with display.no_warnings():
             head = itertools.islice(texts(options), models.TEXTS_TO_JUDGE)
             models.refuse_raw_text(model, (text for _, text in head))
         model.tokenizer, options.is_tokenizer_assumed = "spaces", True

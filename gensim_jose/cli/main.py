@@ -8,8 +8,9 @@ import re
 import sys
 
 from gensim_jose.cli import streams
-from gensim_jose.cli.output import described, plain
+from gensim_jose.cli.output import described
 from gensim_jose.cli.parser import all_flags, parse
+from gensim_jose.core.display import plain
 from gensim_jose.core.secrets import redact
 
 _MISTAKES = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)

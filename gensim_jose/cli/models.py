@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from gensim_jose import migration, previews
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
+from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING, tokenizer_named
 from gensim_jose.jose import JoSE
 from gensim_jose.storage import files, kinds, windows
 from gensim_jose.storage.locations import display_name, local_path, refuse_overwriting
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 _NEEDS_TOKENIZER = (
     "the model was trained on lists of tokens, and cannot know how they were split. Pass "
-    "--tokenizer words+chars or words for raw text, or spaces for text that is split already."
+    "--tokenizer text or words for raw text, or spaces for text that is split already."
 )
 _MOST_LOST_WORDS = 0.05
 TEXTS_TO_JUDGE = 200
@@ -47,7 +47,7 @@ def refuse_raw_text(model: JoSE, texts: Iterable[str]) -> None:
     """For a model of tokens, text is split at spaces, unless that plainly loses its words."""
     if model.embedding.tokenizer is None:
         sample = " ".join(text[:10_000] for text in texts)
-        known, split = model.wv.key_to_index, tokenizer_named(FOR_RAW_TEXT)
+        known, split = model.wv.key_to_index, tokenizer_named(FOR_UNKNOWN_SPLITTING)
         pieces = sample.split()
         lost = sum(word in known for piece in pieces if piece not in known for word in split(piece))
         if lost > _MOST_LOST_WORDS * sum(piece in known for piece in pieces):

@@ -2,27 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
-import logging
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
-_SURROGATES = re.compile("[\ud800-\udfff]")
-
-
-def without_surrogates(text: str) -> str:
-    """UTF-8 cannot hold half of an emoji, which a JSON file may have."""
-    return _SURROGATES.sub("\ufffd", text)
-
-
-def plain(value: object) -> str:
-    """Return one line, without the characters that command a terminal."""
-    return without_surrogates(_CONTROLS.sub(" ", str(value)))
+from gensim_jose.core.display import plain
 
 
 def escape_formula(text: str, separator: str) -> str:
@@ -38,17 +25,6 @@ def escape_formula(text: str, separator: str) -> str:
 
 def cell(value: object, separator: str = ",") -> str:
     return escape_formula(plain(value), separator)
-
-
-@contextlib.contextmanager
-def no_warnings() -> Iterator[None]:
-    logger = logging.getLogger("gensim_jose")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def described(error: BaseException) -> str:

@@ -103,9 +103,9 @@ def _add_reading(parser: argparse.ArgumentParser, text: bool = True) -> None:
 def _add_tokenizer(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
         "--tokenizer",
-        choices=["words+chars", "words", "spaces"],
-        help="lower-case words in any script, with or without single Chinese and Japanese "
-        f"characters; or split at white space (default: {default})",
+        choices=["text", "words+chars", "words", "spaces"],
+        help="lower-case words in any script; the same, but cut at apostrophes; that without "
+        f"single Chinese and Japanese characters; or split at white space (default: {default})",
     )
 
 
@@ -123,7 +123,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
     add("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
-    _add_tokenizer(parser, "words+chars")
+    _add_tokenizer(parser, "text")
     _add_keeping(parser)
     _add_workers(parser)
     _add_reading(parser)
@@ -178,6 +178,14 @@ def _pair(text: str) -> tuple[str, str]:
     return key, value
 
 
+def _condition(text: str) -> tuple[str, ...]:
+    if not (match := re.fullmatch(r"(?s)([^=]*?)(?:(=)(.*)|\s*([<>]=?)\s*([^=<>]+))", text)):
+        raise argparse.ArgumentTypeError(
+            f"must be like desk=home or date>=2025-07-01, not {text!r}"
+        )
+    return tuple(part for part in match.groups() if part is not None)
+
+
 def _naming(text: str) -> tuple[int, str]:
     number, name = _pair(text)
     if not number.isdecimal():
@@ -205,11 +213,16 @@ def _topics(parser: argparse.ArgumentParser) -> None:
     add("--html", metavar="FILE", help="write a page to explore, with a map of the documents")
     add("--date-column", metavar="NAME", help="a kept column, for the page's topics over time")
     _add_dates(parser, "of those")
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    add = parser.add_argument_group("topics from examples").add_argument
+    add("--examples", metavar="TABLE", help="ids and their labels; may be repeated", **repeated)
+    add("--label-column", action=_Once, metavar="NAME", help="default: label")
+    add("--allow-none", action="store_true", help="leave out the rows that are like no example")
+    add("--to-label", metavar="FILE", help="write a CSV of the rows whose labels would help most")
     add = parser.add_argument_group("topics that last").add_argument
     add("--save", metavar="FILE", help="store the topics")
     add("--load", metavar="FILE", help="use stored topics; with -k, a coarser or finer view")
     add("--refit", action="store_true", help="let those follow the documents, and add new ones")
-    repeated: dict[str, Any] = {"action": "append", "default": []}
     add("--name", type=_naming, metavar="N=NAME", help="name a topic", **repeated)
     add("--merge", type=_numbers, metavar="N,N", help="make topics one", **repeated)
     add("--split", type=int, metavar="N", help="split a topic in two", **repeated)
@@ -271,8 +284,9 @@ def _search(parser: argparse.ArgumentParser) -> None:
     add("words", nargs="+", metavar="QUERY")
     add("-n", "--count", type=_positive, default=10, metavar="N", help="default: 10")
     add(
-        "--where", type=_pair, action="append", default=[], metavar="COLUMN=VALUE",
-        help="may be repeated; of one column's values, any will do",
+        "--where", type=_condition, action="append", default=[], metavar="COLUMN=VALUE",
+        help="or with >=, >, <= or < for a number or a date, in quotes. May be repeated; of one "
+        "column's values, any will do",
     )  # fmt: skip
 
 

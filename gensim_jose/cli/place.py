@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from gensim_jose.cli import inputs, models, output, writers
+from gensim_jose.core import display
 from gensim_jose.corpus.tables.layout import RowBatch
 from gensim_jose.storage.locations import display_name
 from gensim_jose.topics import TopicModel
@@ -21,11 +22,13 @@ def run(options: Namespace) -> None:
     inputs.fill_in_flags(model, options)
     inputs.choose_tokenizer(model, options)
     table = inputs.documents(options)
-    numbers, fits = topics.predict(table, min_fit=options.min_fit, return_fit=True)
-    names: dict[int | None, str] = {
-        topic.number: topic.title.partition(" ")[2] for topic in topics.topics_
-    }
-    added = [options.topic_column + ending for ending in ("", "_name", "_fit")]
+    numbers, fits, confidences = topics.predict(
+        table, min_fit=options.min_fit, return_fit=True, return_confidence=True
+    )
+    names: dict[int | None, str] = {topic.number: topic.label for topic in topics.topics_}
+    has_names = bool(topics.state_ and topics.state_.is_from_examples)
+    endings = ["", "_name", "_fit"] + ["_confidence"] * has_names
+    added = [options.topic_column + ending for ending in endings]
 
     def runs() -> Iterator[RowBatch]:
         done = 0
@@ -38,11 +41,15 @@ def run(options: Namespace) -> None:
             rows, done = slice(done, done + len(run.numbers)), done + len(run.numbers)
             its = [number if number in names else None for number in numbers[rows].tolist()]
             new = its, [names.get(n) for n in its], [round(fit, 4) for fit in fits[rows].tolist()]
-            yield run._replace(names=[*run.names, *added], columns=[*run.columns, *new])
+            sure = [
+                None if n is None else round(c, 3) for n, c in zip(its, confidences[rows].tolist())
+            ]
+            columns = [*run.columns, *new, *[sure] * has_names]
+            yield run._replace(names=[*run.names, *added], columns=columns)
         if done != len(numbers):
             raise ValueError("the table changed while it was read; run the command again")
 
-    with output.no_warnings():  # the first reading gave them
+    with display.no_warnings():  # the first reading gave them
         writers.write(options.output, runs, last=added)
     result = {
         "output": display_name(options.output),

@@ -7,15 +7,15 @@ from argparse import Namespace
 
 from gensim_jose import previews
 from gensim_jose.cli import models, output
-from gensim_jose.search import SearchIndex
+from gensim_jose.search import SearchIndex, filters
 
 logger = logging.getLogger(__name__)
 
 
 def run(options: Namespace) -> None:
-    where: dict[str, list[str]] = {}
-    for name, value in options.where:
-        where.setdefault(name, []).append(value)
+    where: dict[str, filters.Conditions] = {}
+    for name, sign, value in options.where:
+        where.setdefault(name, filters.Conditions()).append((sign, value))
     model = models.load(options)
     index = SearchIndex.load(options.index, model)
     if (lacking := int(model.dv.is_text.sum()) - len(index)) > 0:

@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.cli import models, output
-from gensim_jose.corpus.tokenizers import split_words
+from gensim_jose.corpus.tokenizers import single_characters
 from gensim_jose.jose import JoSE
 
 
 def _known_words(model: JoSE, given: list[str]) -> list[str]:
     # A word is wanted whole, not with each of its characters.
-    split = split_words if model.tokenizer == "words+chars" else model.tokenize
-    words = [word for text in given for word in split(text) or [text]]
+    words = []
+    for text in given:
+        tokens = model.tokenize(text)
+        characters = set(single_characters(tokens)) if model.tokenizer != "words" else ()
+        words += [word for n, word in enumerate(tokens) if n not in characters] or tokens or [text]
     for word in words:
         if word not in model.wv:
             hint = models.suggestion(word.lower(), model.wv.index_to_key)

@@ -10,19 +10,21 @@ import itertools
 import logging
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any
 
-from gensim_jose.cli import inputs, linked, models, output
+from gensim_jose.cli import inputs, labels, linked, models, output
 from gensim_jose.core import arguments
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
 from gensim_jose.storage import files, kinds
-from gensim_jose.storage.locations import is_same
+from gensim_jose.storage.locations import display_name, is_same, local_path
 from gensim_jose.topics import Topic, TopicModel
 
 logger = logging.getLogger(__name__)
 
 _USUAL_NUMBER = 10
+_ROWS_TO_LABEL = 30
 
 
 class _NumberedFromOne(TopicModel):
@@ -55,16 +57,41 @@ def _lines(described: list[dict[str, Any]], ended: list[int]) -> Iterator[str]:
 
 def _memberships(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
     dv, numbers = model.dv, topics.labels_.tolist()
-    yield ["id", "topic", "similarity", "preview", *map(output.cell, dv.kept_columns)]
-    is_text = dv.is_text
+    confidences, is_text = topics.confidences_, dv.is_text
+    has_names = bool(topics.state_ and topics.state_.is_from_examples)
+    added = ["name", "confidence"] * has_names
+    yield ["id", "topic", *added, "similarity", "preview", *map(output.cell, dv.kept_columns)]
+    found = {topic.number: topic for topic in topics.topics_}
     for row, (tag, number) in enumerate(strict_zip(dv.index_to_key, numbers)):
         if not is_text[row]:
             continue
-        place = (
-            [number, f"{dv.vectors[row] @ topics[number].center:.4f}"] if number >= 0 else ["", ""]
-        )
+        place = [""] * (2 + len(added))
+        if topic := found.get(number):
+            named = [output.cell(topic.label), f"{confidences[row]:.3f}"] * has_names
+            place = [number, *named, f"{dv.vectors[row] @ topic.center:.4f}"]
         kept = ["" if v is None else output.cell(v) for v in dv.kept_values(row).values()]
         yield [output.cell(tag), *place, output.cell(models.preview(model, tag)), *kept]
+
+
+def _examples(model: JoSE, options: Namespace) -> dict[Any, str]:
+    named: dict[Any, str] = {}
+    for file in options.examples:
+        its_options = Namespace(**vars(options) | {"inputs": [file], "quiet": True})
+        inputs.fill_in_flags(model, its_options, is_same_table=False)
+        rows, cells = labels.read(model, file, its_options)
+        for tag, (name,) in strict_zip(model.dv.tags_at(rows), cells):
+            if named.setdefault(tag, name) != name:
+                raise ValueError(f"{tag!r} is labelled both {named[tag]!r} and {name!r}; keep one")
+    return named
+
+
+def _to_label(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
+    yield ["id", "label", "guess", "preview"]
+    numbers = topics.labels_
+    for tag in topics.to_label(_ROWS_TO_LABEL):
+        number = numbers[model.dv.row_of(tag)]
+        cells = tag, "", topics[number].label if number >= 0 else "", models.preview(model, tag)
+        yield [output.cell(each) for each in cells]
 
 
 def _refit(topics: TopicModel, model: JoSE, texts: Any, wanted: Any) -> None:
@@ -83,7 +110,9 @@ def _found(model: JoSE, options: Namespace) -> TopicModel:
     topics = _NumberedFromOne.load(options.load) if options.load else _NumberedFromOne()
     topics.set_params(n_documents=options.documents, random_state=options.seed)
     topics.n_words = options.words or topics.n_words
-    if options.refit:
+    if options.examples:
+        topics.fit(model, texts, examples=options.named, allow_none=options.allow_none)
+    elif options.refit:
         _refit(topics, model, texts, options.topics)
     elif not options.load:
         topics.set_params(n_topics=options.topics or _USUAL_NUMBER).fit(model, texts)
@@ -108,8 +137,15 @@ def _check(options: Namespace) -> None:
     arguments.checked(seed=options.seed)
     if options.refit and not options.load:
         raise ValueError("--refit needs the earlier topics; name their file with --load")
+    if options.examples and options.topics:
+        raise ValueError("the names in --examples are the topics; leave out -k")
+    if options.allow_none and not options.examples:
+        raise ValueError("--allow-none needs --examples, from which the other rows differ")
     targets = {flag: getattr(options, flag) for flag in ("html", "csv", "save")}
+    targets["to-label"] = options.to_label
     targets = {flag: target for flag, target in targets.items() if target}
+    if (path := options.to_label and local_path(options.to_label)) and path.exists():
+        raise ValueError(f"{path} exists, and may hold labels; delete it, or name another file")
     for flag, target in targets.items():
         loaded = None if flag == "save" else options.load
         models.check_output(
@@ -117,6 +153,7 @@ def _check(options: Namespace) -> None:
             options.model,
             loaded,
             *options.inputs,
+            *options.examples,
             kind=kinds.TOPICS if flag == "save" else None,
         )
     for first, second in itertools.combinations(targets, 2):
@@ -134,7 +171,8 @@ def _saves_in_place(options: Namespace) -> bool:
 
 def _digest(model: JoSE, options: Namespace) -> str:
     """Sum up all that decides what the command saves."""
-    names = "topics", "words", "documents", "seed", "refit", "name", "merge", "split"
+    names = ["topics", "words", "documents", "seed", "refit", "name", "merge", "split"]
+    names += ["named", "allow_none"]
     facts = [getattr(options, name) for name in names], len(options.inputs), bool(options.load)
     digest = hashlib.sha256(repr((facts, model.embedding.space_name())).encode())
     digest.update(model.dv.snapshot().serials.tobytes())
@@ -157,29 +195,35 @@ def _saved_before(digest: str, options: Namespace) -> TopicModel | None:
 
 def run(options: Namespace) -> None:
     _check(options)
-    page = options.html and importlib.import_module("gensim_jose.cli.page.page")
+    if options.html:  # to say at once if its extra is missing
+        importlib.import_module("gensim_jose.topics.page.page")
     with linked.lock(options.model, options) if options.save else contextlib.nullcontext():
         model = models.load(options, to_change=bool(options.save))
+        options.named = _examples(model, options)
         inputs.fill_in_flags(model, options)
         inputs.choose_tokenizer(model, options)
         digest = _digest(model, options) if options.save else ""
         saved = _saved_before(digest, options) if options.save else None
         topics = saved.assign(model) if saved else _found(model, options)
-        if page:
+        if options.html:
             output.progress(options, "drawing the map")
-            html = page.page(model, topics, options)  # first, for it may refuse the dates
-            with files.writing(options.html) as stream:
-                stream.write(html.encode())
+            name = PurePath(display_name(options.model)).name
+            topics.to_html(
+                options.html, inputs.documents(options) if options.inputs else None,
+                title=f"{len(topics.topics_)} topics of {name}", date_column=options.date_column,
+                period=options.period, date_format=options.date_format,
+            )  # fmt: skip
         if options.save and topics.state_ and not saved:
             linked.link_and_save(model, options, options.save)
             topics.state_.command = digest
             topics.save(options.save)
     new = topics.new_topics_ if options.refit else []
     described = [_described(model, topic, topic.number in new) for topic in topics.topics_]
-    if options.csv:
-        with files.writing(options.csv) as stream:
-            stream.write(codecs.BOM_UTF8)  # without it, Excel guesses another encoding
-            models.write_table(stream, _memberships(model, topics))
+    for target, rows in ((options.csv, _memberships), (options.to_label, _to_label)):
+        if target:
+            with files.writing(target) as stream:
+                stream.write(codecs.BOM_UTF8)  # without it, Excel guesses another encoding
+                models.write_table(stream, rows(model, topics))
     output.show(
         options, described, _lines(described, topics.ended_topics_ if options.refit else [])
     )

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 from gensim_jose.cli import models, output
-from gensim_jose.core import extras
+from gensim_jose.core import display, extras
 from gensim_jose.corpus.tables.cells import as_value, is_missing
 from gensim_jose.corpus.tables.frames import cells_of, refuse_periods
 from gensim_jose.corpus.tables.layout import ABSENT, RowBatch
@@ -83,7 +83,7 @@ def _arrow_array(cells: list[Any]) -> Any:
             if "struct<>" not in str(array.type) and array.to_pylist() == values:
                 return array
     texts = (value if value is None else str(_flat(value)) for value in values)
-    return pyarrow.array([text and output.without_surrogates(text) for text in texts], "string")
+    return pyarrow.array([text and display.without_surrogates(text) for text in texts], "string")
 
 
 def _pandas_metadata(schema: Any, names: list[str]) -> dict[bytes, bytes]:
@@ -125,7 +125,7 @@ def _parquet(stream: IO[bytes], names: list[str], runs: list[RowBatch]) -> None:
             arrays.append(_arrow_array([cell for part in parts for cell in cells_of(part)]))
         extra = schema.field(name).metadata if schema and schema.names.count(name) == 1 else None
         fields.append(
-            pyarrow.field(output.without_surrogates(name), arrays[-1].type, metadata=extra)
+            pyarrow.field(display.without_surrogates(name), arrays[-1].type, metadata=extra)
         )
     metadata = _pandas_metadata(schema, names) if schema else None
     whole = io.BytesIO()

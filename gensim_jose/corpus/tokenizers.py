@@ -22,7 +22,10 @@ _UNSPACED = (
 )
 _FIRST_OF_KANA_AND_HAN = "\u3005"
 _ASCII_FOLDING = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))) * 2
-_FOLDING_OF_LINES = _ASCII_FOLDING[:10] + b"\n" + _ASCII_FOLDING[11:128] + bytes(range(128, 256))
+_FOLDING_OF_LINES = bytes(n if n > 127 or n in b"\n'" else _ASCII_FOLDING[n] for n in range(256))
+_CONTRACTION = re.compile(
+    r"['\u2019](?<=[A-Za-z].)((?<=[nN].)[tT]|[mdsMDS]|ve|ll|re|VE|LL|RE)(?![^\W_])"
+)
 # Soft hyphens, joiners, direction marks and variation selectors do not part or change a word.
 _INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]")
 
@@ -74,11 +77,28 @@ def split_words_and_characters(text: str) -> list[str]:
     return _split(text, True)
 
 
+def split_text(text: str) -> list[str]:
+    """As ``split_words_and_characters``, but "didn't" and "we're" stay whole, and "'s" goes."""
+    *parts, last = _CONTRACTION.split(text) if _has_apostrophe(text) else [text]
+    tokens = []
+    for before, ending in zip(parts[::2], parts[1::2]):
+        tokens += _split(before, True)
+        if ending not in "sS":
+            tokens[-1] += f"'{ending.lower()}"
+    return tokens + _split(last, True)
+
+
+def _has_apostrophe(text: str) -> bool:
+    return "'" in text or "\u2019" in text
+
+
 def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
     """Return a line of UTF-8 for each text, with spaces between its words."""
     if split is str.split:
         return "\n".join([text.replace("\n", " ") for text in texts]).encode(errors="replace")
-    lines = [t.replace("\n", " ") if t.isascii() else " ".join(split(t)) for t in texts]
+    lines = [
+        t.replace("\n", " ") if t.isascii() and "'" not in t else " ".join(split(t)) for t in texts
+    ]
     return "\n".join(lines).encode().translate(_FOLDING_OF_LINES)
 
 
@@ -92,11 +112,14 @@ def single_characters(words: Iterable[object]) -> list[int]:
 
 
 TOKENIZERS: dict[str, Tokenizer] = {
+    "text": split_text,
     "words": split_words,
     "words+chars": split_words_and_characters,
     "spaces": str.split,
 }
-FOR_RAW_TEXT: Final = "words+chars"
+FOR_RAW_TEXT: Final = "text"
+# For a model of tokens, which were most likely cut at apostrophes.
+FOR_UNKNOWN_SPLITTING: Final = "words+chars"
 
 
 def tokenizer_named(name: str) -> Tokenizer:

@@ -46,6 +46,7 @@ class BaseModel(Doc2Vec):
     raw_vocab: dict[Any, int]
     document_vectors: bool
     _sample_is_automatic = False
+    _defaults: Mapping[str, int] = {}  # the settings that were not given, with their values
     _trim_rule: TrimRule = None
     _scanned_tags: dict[str, Any] | None = None  # the fields of a ``Tags``
     # While the constructor runs: what it passes to build_vocab and train, and the source of that.
@@ -255,6 +256,8 @@ class BaseModel(Doc2Vec):
         dry_run: bool = False,
     ) -> dict[str, int]:
         """Choose the words to keep, as in Doc2Vec, and report on the choice."""
+        if self._scanned_tags is not None and not (update or dry_run):
+            self._suit_defaults_to_corpus()
         is_automatic = self._sample_is_automatic if sample is None else is_auto(sample)
         if is_automatic:
             earlier_tokens = vocabulary.total_count(self.wv) if update else 0
@@ -289,6 +292,15 @@ class BaseModel(Doc2Vec):
         if not report["num_retained_words"] and report["drop_unique"] and not (update or dry_run):
             logger.warning("min_count=%s leaves no words; lower it", self.effective_min_count)
         return report
+
+    def _suit_defaults_to_corpus(self) -> None:
+        """Only for raw text. Tokens come from programs that count on gensim's defaults."""
+        is_raw = self.tokenizer != "spaces"
+        suited = vocabulary.defaults_for(sum(self.raw_vocab.values()) if is_raw else np.inf)
+        self._defaults = {
+            name: suited[name] for name, old in self._defaults.items() if getattr(self, name) == old
+        }
+        self.__dict__.update(self._defaults)
 
     def _keep_common_words(self, keep_raw_vocab: bool) -> dict[str, int] | None:
         report = word_choice.keep_common_words(

@@ -15,6 +15,7 @@ from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.sphere import zero_rows
 from gensim_jose.corpus.lexicon import look_up
+from gensim_jose.corpus.tables import dates
 from gensim_jose.model.keyed_vectors import Vectors, is_int
 
 logger = logging.getLogger(__name__)
@@ -325,5 +326,6 @@ def as_records(
         own = dict(zip(("tag", "score"), result if is_pair else [result]))
         if (kept := kept_values(own["tag"])) is None:
             raise KeyError(f"no document has the tag {own['tag']!r}")
+        kept = {name: dates.if_date(value) for name, value in kept.items()}
         records.append({key + "_" * (key in kept): value for key, value in own.items()} | kept)
     return records

@@ -22,6 +22,12 @@ def _ranks_among_equals(values: Hashes) -> Indices:
     return ranks
 
 
+def first_of_equals(hashes: Hashes) -> Indices:
+    """Return the place at which each hash first appears. A 0 equals no other."""
+    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    return np.where(hashes == 0, np.arange(len(hashes)), firsts[groups])
+
+
 def first_occurrences(hashes: Hashes, among: Hashes) -> Mask:
     """Mark as many appearances of each hash as `among` has of it."""
     among = np.sort(among)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -78,6 +79,13 @@ def total_count(wv: Vectors) -> int:
 def automatic_sample(tokens: int) -> float:
     """Thin out only words with over about 500 tokens, so that a small corpus keeps most."""
     return min(max(500 / tokens, 1e-4), 1e-2) if tokens else 1e-4
+
+
+def defaults_for(raw_tokens: float = math.inf) -> dict[str, int]:
+    """A small table has few words that are common, and is quick to go over again."""
+    if raw_tokens >= 100_000:
+        return {"min_count": 5, "epochs": 10}
+    return {"min_count": 3 if raw_tokens >= 5000 else 2, "epochs": 20}
 
 
 def _settle(model: Doc2Vec) -> None:

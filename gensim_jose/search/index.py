@@ -13,7 +13,7 @@ from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats, Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables.cells import is_missing
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
+from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING, tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
@@ -115,7 +115,7 @@ class SearchIndex:
             if isinstance(query, bytes) or not isinstance(query, Iterable):
                 raise TypeError(f"a query is a string or a list of tokens, not {query!r}")
             return list(query)
-        model, split = self._model, tokenizer_named(FOR_RAW_TEXT)
+        model, split = self._model, tokenizer_named(FOR_UNKNOWN_SPLITTING)
         if model.tokenizer != "spaces":
             return model.tokenize(query)
         # A model of tokens may have "launch" where a person types "Launch?".
@@ -156,7 +156,7 @@ class SearchIndex:
         topn : int
         where : dict, optional
             From a kept column to the value that it must have, a list of such values, or a
-            function that tells whether a value will do.
+            function that tells whether a value will do. Dates compare with dates, and with text.
 
         Returns
         -------

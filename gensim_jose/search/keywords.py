@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +31,25 @@ _RARE = 3
 _FEW_COUNTS = 1 << 16
 # Ends a stored word that is a stem already, as those of format 1 are.
 STEM_MARK = "*"
+_LOOSE, _LOOSE_WEIGHT = "~", 0.5
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_PLAIN_LETTERS = str.maketrans(
+    {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "\u0131": "i"}
+)
+_KOREAN = re.compile("[\uac00-\ud7a3]{2,}$")
+_KOREAN_PARTICLES = "은는이가을를의에도로와과만"
+
+
+def looser_forms(word: str) -> list[str]:
+    """Return a word without its accents or, in Korean, without what may be its particles."""
+    if word.isascii():
+        return []
+    if _KOREAN.search(word):
+        shortest = max(1 if len(word) == 2 and word[-1] in _KOREAN_PARTICLES else 2, len(word) - 3)
+        return [word[:end] for end in range(shortest, len(word))]
+    bare = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
+    bare = bare.translate(_PLAIN_LETTERS)
+    return [bare] if bare and bare != word else []
 
 
 def stop_words_of(language: str | None) -> list[str]:
@@ -75,6 +95,7 @@ class Keywords:
         self._words: dict[str, int] = {}
         self._terms: dict[str, int] = {}
         self._terms_of_words = sparse.csr_matrix((0, 0), dtype=np.int32)
+        self._word_lengths = np.empty(0, np.int32)  # in terms
         self._segments = [_Segment(self._terms_of_words), _Segment(self._terms_of_words)]
         self._forget_scores()
 
@@ -94,6 +115,15 @@ class Keywords:
             [w, f"{w[:_START_LETTERS]}*"] if len(w) >= _START_LETTERS and w.isalpha() else [w]
             for w in words
         ]
+
+    def _index_words(self, words: list[str]) -> None:
+        """A word also counts, under a mark, as each of its looser forms. Those add no length."""
+        terms = self._terms_of(words)
+        self._word_lengths = np.append(self._word_lengths, np.fromiter(map(len, terms), np.int32))
+        for word, its_terms in zip(words, terms):
+            if forms := looser_forms(word):
+                its_terms += [_LOOSE + term for each in self._terms_of(forms) for term in each]
+        self._terms_of_words = _stacked([self._terms_of_words, _incidence(terms, self._terms)])
 
     def add(self, counts: sparse.csr_matrix, tokens: Sequence[Any]) -> None:
         """Append documents, given how often each holds each of `tokens`."""
@@ -115,13 +145,12 @@ class Keywords:
         if self._saturations is not None:
             return self._saturations
         if (known := self._terms_of_words.shape[0]) < len(self._words):
-            new = _incidence(self._terms_of(list(self._words)[known:]), self._terms)
-            self._terms_of_words = _stacked([self._terms_of_words, new])
+            self._index_words(list(self._words)[known:])
         for segment in self._segments:
             if segment.postings is None:
-                of_terms = _stacked([segment.counts, self._terms_of_words.T[:0].tocsr()])
-                of_terms = (of_terms @ self._terms_of_words).astype(np.float32)
-                segment.postings, segment.lengths = of_terms.tocsc(), np.ravel(of_terms.sum(axis=1))
+                counts = _stacked([segment.counts, self._terms_of_words.T[:0].tocsr()])
+                segment.postings = (counts @ self._terms_of_words).astype(np.float32).tocsc()
+                segment.lengths = (counts @ self._word_lengths).astype(np.float32)
         lengths = np.concatenate([segment.lengths for segment in self._segments])
         mean = max(lengths.sum(dtype=float), 1) / max(len(lengths), 1)
         self._saturations = np.asarray(_K1 * (1 - _B + _B / mean * lengths), np.float32)
@@ -150,17 +179,34 @@ class Keywords:
         """Return None if no document holds any of the terms."""
         found = Found(np.zeros(len(self.prepare()), np.float32), [], [])
         words, is_any = [word for token in tokens for word in self._words_of(token)], False
-        for term in (term for each in self._terms_of(words) for term in each):
-            if term not in self._terms:
-                continue
-            holders, scores = self._scores_of(term)
-            np.add.at(found.scores, holders, scores)
-            is_any |= len(holders) > 0
-            if len(holders) <= _RARE and _CODE.fullmatch(term):
-                found.with_rare_code.extend(holders.tolist())
-            elif len(holders) == 1 and term.isalpha() and len(term) > 2:
-                found.with_unique_word.extend(holders.tolist())
+        for word, terms in zip(words, self._terms_of(words)):
+            ceiling = np.inf
+            for term in filter(self._terms.__contains__, terms):
+                holders, scores = self._scores_of(term)
+                np.add.at(found.scores, holders, scores)
+                is_any |= len(holders) > 0
+                ceiling = min(ceiling, scores.min(initial=np.inf))
+                if len(holders) <= _RARE and _CODE.fullmatch(term):
+                    found.with_rare_code.extend(holders.tolist())
+                elif len(holders) == 1 and term.isalpha() and len(term) > 2:
+                    found.with_unique_word.extend(holders.tolist())
+            is_any |= self._add_loose_matches(found.scores, word, terms, ceiling)
         return found if is_any else None
+
+    def _add_loose_matches(
+        self, total: Floats, word: str, terms: list[str], ceiling: float
+    ) -> bool:
+        """Score the word's other forms, below the `ceiling` of its own. Returns whether any is."""
+        plainer = [term for each in self._terms_of(looser_forms(word)) for term in each]
+        others = [*plainer, *(_LOOSE + term for term in terms + plainer)]
+        matches = [self._scores_of(term) for term in others if term in self._terms]
+        if not matches:
+            return False
+        best = np.zeros_like(total)
+        for holders, scores in matches:
+            best[holders] = np.maximum(best[holders], scores)
+        total += _LOOSE_WEIGHT * np.minimum(best, ceiling)
+        return bool(best.any())
 
     def to_state(self) -> dict[str, Any]:
         """Without the words that only removed documents held."""

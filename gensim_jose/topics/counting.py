@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core import arguments, extras
+from gensim_jose.corpus.tables import dates
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE
 
 with extras.needs("plot"):
     import pandas
-
-    from gensim_jose.topics import dates
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +26,7 @@ NO_TOPIC = "(none)"
 _MOST_PERIODS = 100_000
 
 
-def _groups(name: str, values: NDArray[Any], period: str | None, date_format: str | None) -> Any:
+def groups_of(name: str, values: NDArray[Any], period: str | None, date_format: str | None) -> Any:
     """Return the values as a ``Categorical``. Periods in which nothing happened are there too."""
     if period is None:
         texts = [as_text(value).strip() or None for value in values]
@@ -61,7 +60,7 @@ def table(
 ) -> Any:
     if date_format and not period:
         raise ValueError("date_format needs a period, such as period='month'")
-    groups = _groups(name, values, period, date_format)
+    groups = groups_of(name, values, period, date_format)
     order = np.array([NONE, *(topic.number for topic in topics)])
     counts = np.zeros((len(groups.categories) + 1, len(order)), np.int64)
     # The last row and column take the codes of -1.

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gensim_jose.core.batch import Indices, Numbers
+from gensim_jose.core.batch import Floats, Indices, Mask, Numbers
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched
+from gensim_jose.model.identity import first_of_equals
 from gensim_jose.topics import clustering, placing, tree
 from gensim_jose.topics.members import Members, summarise
 from gensim_jose.topics.reference import Reference
@@ -26,6 +28,13 @@ from gensim_jose.topics.words import Describer
 def _total(topic: Topic) -> Numbers:
     """Return the sum of its documents."""
     return np.asarray(topic.center * (topic.size * topic.tightness), np.float64)
+
+
+def spread(values: NDArray[Any], rows: Indices, count: int, fill: float) -> NDArray[Any]:
+    """Put each value at its row of a new array. Those with the row -1 are dropped."""
+    result = np.full(count + 1, fill, values.dtype)
+    result[rows] = values
+    return result[:-1]
 
 
 def merge(state: State, numbers: Sequence[int], name: str | None) -> None:
@@ -107,29 +116,34 @@ class Editor:
 
     def _note_documents(self) -> None:
         self.state.note_documents(self.documents.store)
-        self.state.fingerprints = placing.fingerprints(self.documents.vectors)
+        vectors = self.documents.vectors
+        self.state.fingerprints = placing.fingerprints(vectors, np.arange(len(vectors)))
 
     def _take_reference(self) -> None:
         state, documents = self.state, self.documents
-        leaves = np.where(state.was_fitted, state.leaves, NONE)
+        # The rows that were left out vote too, as group 0. Copies would vouch for each other.
+        rows = documents.rows[documents.is_original]
+        leaves = np.full(len(state.leaves), NONE)
+        leaves[rows] = np.where(state.was_fitted, state.leaves + 1, NONE)[rows]
         if (leaves != NONE).any():
             state.reference = Reference.of(
                 documents.vectors, leaves, documents.store.familiarity, self.random
             )
 
-    def settle(self, leaves: Indices) -> None:
+    def settle(self, leaves: Indices, confidences: Floats, is_example: Mask | bool = False) -> None:
         """End a fit with these leaves for the documents: drop empty ones, and number new ones."""
-        state = self.state
-        state.leaves = np.full(len(self.documents.store), NONE)
-        state.leaves[self.documents.rows] = leaves
+        state, rows, count = self.state, self.documents.rows, len(self.documents.store)
+        state.leaves = spread(leaves, rows, count, NONE)
+        state.was_fitted = spread(np.ones(len(rows), np.int64), rows, count, 0)
+        state.confidences = spread(confidences, rows, count, np.nan)
+        state.is_example = spread(np.broadcast_to(is_example, len(rows)), rows, count, False)
         nodes = tree.leaves_of(state.roots)
-        sizes = np.bincount(leaves, minlength=len(nodes))
+        sizes = np.bincount(leaves[leaves != NONE], minlength=len(nodes))
         with state.changing_tree():
             state.roots = tree.pruned(state.roots, list(itertools.compress(nodes, sizes == 0)))
         for index in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
             if nodes[index].number == NONE:
                 nodes[index].number = state.take_number()
-        state.was_fitted = (state.leaves != NONE).astype(np.int64)
         self._note_documents()
         self._take_reference()
         self._summarise({leaf.number for leaf in tree.leaves_of(state.roots)})
@@ -138,15 +152,18 @@ class Editor:
         """Place the model's new documents. No centre moves, and no document that was placed."""
         state, documents, store = self.state, self.documents, self.documents.store
         rows = state.rows_in(store)
-        leaves, was_fitted = np.full(len(store) + 1, NONE), np.zeros(len(store) + 1, np.int64)
-        leaves[rows], was_fitted[rows] = state.leaves, state.was_fitted
-        state.leaves, state.was_fitted = leaves[:-1], was_fitted[:-1]
+        state.leaves = spread(state.leaves, rows, len(store), NONE)
+        state.was_fitted = spread(state.was_fitted, rows, len(store), 0)
+        state.confidences = spread(state.confidences, rows, len(store), np.nan)
+        state.is_example = spread(state.is_example, rows, len(store), False)
         state.reference = state.reference and state.reference.moved(rows)
+        self._note_documents()
         if state.reference is None:
             self._take_reference()
-        new = np.setdiff1d(documents.rows, rows[leaves[rows] != NONE], assume_unique=True)
-        state.leaves[new] = placing.place(state, documents.vectors, new, store.familiarity)
-        self._note_documents()
+        new = documents.rows[~state.is_settled[documents.rows]]
+        state.leaves[new], state.confidences[new] = placing.place(
+            state, documents.vectors, new, state.hashes, store.familiarity
+        )
         self._summarise(needing_words)
 
     def split(self, number: int, count: int) -> list[int]:
@@ -157,6 +174,7 @@ class Editor:
             raise too_few
         centres = clustering.find_centres(vectors, rows, count, self.random)
         parts, _ = tree.place([Node(centre) for centre in centres], vectors, rows)
+        parts = parts[first_of_equals(state.hashes[rows])]
         sizes = np.bincount(parts, minlength=count)
         if not sizes.all():
             raise too_few

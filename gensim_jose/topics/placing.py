@@ -5,29 +5,31 @@ from __future__ import annotations
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Hashes, Indices
+from gensim_jose.model.identity import first_of_equals
 from gensim_jose.topics import tree
-from gensim_jose.topics.reference import VOTERS, nearest
+from gensim_jose.topics.reference import JUDGES, nearest, voters_among
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
 
 
-def fingerprints(vectors: Floats) -> Hashes:
-    """Return 40 bits that tell each vector from any other."""
+def fingerprints(vectors: Floats, rows: Indices) -> Hashes:
+    """Return 40 bits that tell each of these vectors from any other."""
     factors = np.random.RandomState(0).randint(1, 2**62, vectors.shape[1], np.int64) | 1
-    sums = np.empty(len(vectors), np.int64)
-    for start in range(0, len(vectors), 8192):
-        bits = np.ascontiguousarray(vectors[start : start + 8192], "<f4").view("<i4")
+    sums = np.empty(len(rows), np.int64)
+    for start in range(0, len(rows), 8192):
+        bits = np.ascontiguousarray(vectors[rows[start : start + 8192]], "<f4").view("<i4")
         sums[start : start + 8192] = bits.astype(np.int64) @ factors
     return sums >> 24
 
 
-def look_up(known: Hashes, leaves: Indices, wanted: Hashes) -> Indices:
-    """Return the leaf of the placed document that has each hash, or NONE."""
-    if len(known) != len(leaves) or not len(known):
-        return np.full(len(wanted), NONE)
-    order = np.lexsort((leaves == NONE, known))
-    rows = order[np.searchsorted(known, wanted, sorter=order) % len(order)]
-    return np.where(known[rows] == wanted, leaves[rows], NONE)
+def look_up(state: State, known: Hashes, wanted: Hashes) -> Indices:
+    """Return the row of a settled document that has each hash, or -1."""
+    if len(known) != len(state.leaves) or not (state.is_settled & (known != 0)).any():
+        return np.full(len(wanted), -1)
+    rows = np.flatnonzero(state.is_settled & (known != 0))
+    rows = rows[np.argsort(known[rows], kind="stable")]
+    rows = rows[np.searchsorted(known[rows], wanted) % len(rows)]
+    return np.where(known[rows] == wanted, rows, -1)
 
 
 def _winners(votes: Indices, own: Indices) -> Indices:
@@ -37,24 +39,50 @@ def _winners(votes: Indices, own: Indices) -> Indices:
     return np.asarray(votes[np.arange(len(votes)), counts.argmax(axis=1)])
 
 
-def place(
-    state: State, vectors: Floats, rows: Indices, familiarity: Floats, is_judged: bool = True
-) -> Indices:
-    """Return the leaf for each of `rows`, which are not among the placed documents."""
+def _by_neighbours(
+    state: State, vectors: Floats, rows: Indices, familiarity: Floats, is_judged: bool
+) -> tuple[Indices, Floats]:
     leaves, fits = tree.place(state.roots, vectors, rows)
-    reference = state.reference
+    reference, confidences = state.reference, np.full(len(rows), np.nan, np.float32)
     if reference is None:  # topics of format 1 have only a least cosine for each centre
         least = np.array([leaf.least_fit for leaf in tree.leaves_of(state.roots)])[leaves]
-        return np.where((fits >= least) | (not is_judged), leaves, NONE)
-    among = reference.vectors()
+        return np.where((fits >= least) | (not is_judged), leaves, NONE), confidences
+    among, numbers = reference.vectors(), state.numbers()
+    count = voters_among(len(among), len(state.topics))
     for part, chunk in tree.unit_chunks(vectors, rows):
-        places, cosines = nearest(chunk, among, VOTERS)
-        # A small corpus has fewer near neighbours than there are voters.
-        voters = max(min(VOTERS, len(among) // (2 * len(state.topics))), 1)
-        leaves[part] = _winners(state.leaves[reference.rows[places[:, :voters]]], leaves[part])
+        places, cosines = nearest(chunk, among, max(count, JUDGES))
+        voters = reference.rows[places[:, :count]]
+        winners = _winners(state.leaves[voters], leaves[part])
         if is_judged:
-            leaves[part][~reference.accepts(cosines, familiarity[rows[part]])] = NONE
-    return leaves
+            winners[~reference.accepts(cosines, familiarity[rows[part]])] = NONE
+        leaves[part] = np.where((winners == NONE) & (not is_judged), leaves[part], winners)
+        agrees = numbers[voters] == state.numbers(leaves[part])[:, None]
+        confidences[part] = np.mean(
+            agrees * np.nan_to_num(state.confidences[voters], nan=1), axis=1
+        )
+    return leaves, confidences
+
+
+def place(
+    state: State, vectors: Floats, rows: Indices, hashes: Hashes, familiarity: Floats,
+    is_judged: bool = True,
+) -> tuple[Indices, Floats]:  # fmt: skip
+    """Return a leaf and a confidence for each of `rows`. The other arrays are as `vectors`.
+
+    A vector or a text that has been placed keeps its leaf, and equal texts get the same one.
+    """
+    hashes = hashes[rows]
+    known = look_up(state, state.hashes, hashes)
+    by_vector = look_up(state, state.fingerprints, fingerprints(vectors, rows))
+    known = np.where(known < 0, by_vector, known)
+    leaves = np.append(state.leaves, NONE)[known]
+    confidences = np.append(state.confidences, np.float32("nan"))[known]
+    new = np.flatnonzero((known < 0) | ((leaves == NONE) & (not is_judged)))
+    leaves[new], confidences[new] = _by_neighbours(
+        state, vectors, rows[new], familiarity, is_judged
+    )
+    originals = first_of_equals(hashes)
+    return leaves[originals], confidences[originals]
 
 
 def fits_of(state: State, vectors: Floats, leaves: Indices) -> Floats:

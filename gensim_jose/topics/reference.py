@@ -17,8 +17,8 @@ _MOST_DOCUMENTS = 10_000
 _FEWEST_OF_A_TOPIC = 30
 _DOCUMENTS_TO_CALIBRATE = 3000
 # A text is as typical as its mean cosine to so many neighbours, and so many vote on its topic.
-_JUDGES = 5
-VOTERS = 15
+JUDGES = 5
+_VOTERS = 15
 # So large a share of the fitted documents would be turned away, had they been new.
 _TURNED_AWAY = 0.05
 # Familiarity counts this much against the cosine, each in units of its spread.
@@ -26,6 +26,11 @@ _FAMILIARITY = 0.6
 # In a small sample that share is mostly chance, so the threshold is this many places lower.
 _PLACES_OF_DOUBT = 2
 _ROWS_AT_ONCE = 512
+
+
+def voters_among(documents: int, topics: int) -> int:
+    """A small corpus has fewer near neighbours than a large one."""
+    return max(min(_VOTERS, documents // (2 * topics)), 1)
 
 
 def nearest(vectors: Floats, among: Floats, count: int) -> tuple[Indices, Floats]:
@@ -68,9 +73,9 @@ class Reference:
         chosen = np.concatenate([chunk for _, chunk in unit_chunks(vectors, rows)])
         codes = np.rint(127 * chosen / np.abs(chosen).max(axis=1, keepdims=True).clip(1e-9))
         reference, tried = cls(rows, codes.astype(np.int8)), slice(_DOCUMENTS_TO_CALIBRATE)
-        if len(rows) <= _JUDGES:
+        if len(rows) <= JUDGES:
             return reference
-        cosines = nearest(chosen[tried], reference.vectors(), _JUDGES + 1)[1][:, 1:].mean(axis=1)
+        cosines = nearest(chosen[tried], reference.vectors(), JUDGES + 1)[1][:, 1:].mean(axis=1)
         known = familiarity[rows[tried]]
         # A 0 means that it was never measured.
         weight = (
@@ -90,7 +95,7 @@ class Reference:
 
     def accepts(self, cosines: Floats, familiarity: Floats) -> Mask:
         """`cosines` are those of ``nearest``."""
-        mean = cosines[:, :_JUDGES].mean(axis=1)
+        mean = cosines[:, :JUDGES].mean(axis=1)
         with_text = mean + self.weight * familiarity >= self.least_sum
         return np.asarray(np.where(familiarity > 0, with_text, mean >= self.least_cosine))
 

@@ -70,7 +70,7 @@ def _carry(
     had = np.bincount(
         state.leaves[(state.was_fitted == 1) & (state.leaves != NONE)], minlength=len(leaves)
     )
-    _forget_centres(roots, model.vector_size)
+    forget_centres(roots, model.vector_size)
     carried = _carry_by_documents(roots, documents, earlier, had)
     centres = np.array([leaf.centre for leaf in leaves], float)
     for index, leaf in enumerate(leaves):
@@ -85,10 +85,10 @@ def _carry(
     return tree.pruned(roots, lost), bool(carried)
 
 
-def _forget_centres(nodes: list[Node], size: int) -> None:
+def forget_centres(nodes: list[Node], size: int) -> None:
     for node in nodes:
         node.centre = np.zeros(size, np.float32)
-        _forget_centres(node.children, size)
+        forget_centres(node.children, size)
 
 
 def _unexplained(roots: list[Node], vectors: Floats, rows: Indices, seed: int) -> list[Node]:
@@ -123,7 +123,7 @@ def _unexplained(roots: list[Node], vectors: Floats, rows: Indices, seed: int) -
     return found
 
 
-def _new_subjects(roots: list[Node], documents: Members, is_new: Mask) -> list[Indices]:
+def new_subjects(roots: list[Node], documents: Members, is_new: Mask) -> list[Indices]:
     """Inferred vectors differ a little from trained ones, which must not pass for a subject."""
     store, rows = documents.store, documents.rows
     are_inferred = bool(2 * store.is_inferred[rows[is_new]].sum() > is_new.sum())
@@ -193,7 +193,7 @@ def refit(
         sample = random.permutation(rows[is_new])[:_SAMPLE]
         roots = roots + _unexplained(roots, vectors, sample, int(random.integers(2**31)))
     else:
-        found = _new_subjects(roots, documents, is_new)
+        found = new_subjects(roots, documents, is_new)
     # A subject is more than its centre can tell, so it keeps the documents that it was found with.
     kept = [
         (leaf, rows[earlier == n])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gensim_jose import migration
-from gensim_jose.core.batch import Hashes, Indices
+from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.model import identity, tagging
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.document_rows import DocumentRows
@@ -21,6 +21,7 @@ from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node, leaves_of
 
 FORMAT_VERSION = 2
+_BY_ROW = "serials", "hashes", "leaves", "was_fitted", "fingerprints", "confidences", "is_example"
 
 
 def _none() -> Indices:
@@ -43,7 +44,11 @@ class State:
     leaves: Indices = field(default_factory=_none)
     was_fitted: Indices = field(default_factory=_none)  # 1 or 0
     fingerprints: Hashes = field(default_factory=_none)  # of their vectors
+    confidences: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # NaN if unknown
+    is_example: Mask = field(default_factory=lambda: np.empty(0, bool))
     reference: Reference | None = None  # format 1 has none
+    is_from_examples: bool = False
+    allows_none: bool = False  # rows that are like no example were left out
     # A digest of the command that saved them, by which it knows that it has run.
     command: str | None = None
 
@@ -88,7 +93,7 @@ class State:
             is_gone &= np.isin(self.hashes, np.append(store.removed[:, 1], 0))
         gone = {tag for tag, mark in zip(self.tags, is_gone) if mark}
         self.tags = [tag for tag, mark in zip(self.tags, is_gone) if not mark]
-        for name in ("serials", "hashes", "leaves", "was_fitted", "fingerprints"):
+        for name in _BY_ROW:
             if len(values := getattr(self, name)):
                 setattr(self, name, values[~is_gone])
         self.reference = self.reference and self.reference.moved(
@@ -98,8 +103,15 @@ class State:
             examples = [pair for pair in topic.documents if pair[0] not in gone]
             self.topics[number] = replace(topic, documents=examples)
 
-    def numbers(self) -> Indices:
-        return np.array([*(leaf.number for leaf in leaves_of(self.roots)), NONE])[self.leaves]
+    def numbers(self, leaves: Indices | None = None) -> Indices:
+        """Return the topic of each leaf; by default, of each placed document's."""
+        numbers = np.array([*(leaf.number for leaf in leaves_of(self.roots)), NONE])
+        return numbers[self.leaves if leaves is None else leaves]
+
+    @property
+    def is_settled(self) -> Mask:
+        """Marks the documents that have a topic, or that the fit left out of all."""
+        return np.asarray((self.leaves != NONE) | (self.was_fitted == 1))
 
     @contextlib.contextmanager
     def changing_tree(self) -> Iterator[None]:
@@ -127,6 +139,8 @@ def as_plain(state: State) -> dict[str, Any]:
     return vars(state) | {
         "topics": topics,
         "roots": roots,
+        "confidences": np.rint(1000 * np.nan_to_num(state.confidences, nan=-1)).astype(int),
+        "is_example": np.flatnonzero(state.is_example),
         "reference": state.reference and state.reference.as_plain(),
     }
 
@@ -158,10 +172,15 @@ def from_plain(plain: dict[str, Any]) -> State:
         fingerprints=np.array(plain.get("fingerprints", ()), np.int64),
         reference=plain.get("reference") and Reference.from_plain(plain["reference"]),
         command=plain.get("command"),
+        is_from_examples=plain.get("is_from_examples", False),
+        allows_none=plain.get("allows_none", False),
         leaves=np.array(plain["leaves"], np.int64),
         was_fitted=np.array(plain["was_fitted"], np.int64),
     )
     numbers = state.numbers()
+    thousandths = np.array(plain.get("confidences", [-1] * len(numbers)), np.float32)
+    state.confidences = np.where(thousandths < 0, np.float32("nan"), thousandths / 1000)
+    state.is_example = np.isin(np.arange(len(numbers)), plain.get("is_example", ()))
     for topic in plain["topics"]:
         topic = dict(topic)
         for name in ("words", "documents"):
@@ -169,7 +188,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         topic["center"] = np.array(topic["center"], np.float32)
         rows = np.flatnonzero(numbers == topic["number"])
         state.topics[topic["number"]] = Topic(**topic, rows=rows)
-    is_whole = len(state.tags) == len(numbers) == len(state.was_fitted)
+    is_whole = len(state.tags) == len(numbers) == len(state.was_fitted) == len(thousandths)
     if not is_whole or state.topics.keys() != {leaf.number for leaf in leaves_of(state.roots)}:
         raise ValueError(
             f"it has {len(state.tags)} tags for {len(numbers)} documents, or a tree of other topics"

@@ -45,7 +45,11 @@ class Topic:
     name: str | None = None
 
     @property
+    def label(self) -> str:
+        """Its name, or else its first three words."""
+        return self.name or " ".join(str(word) for word, _ in self.words[:3])
+
+    @property
     def title(self) -> str:
-        """Its number, with its name or else its first three words."""
-        words = " ".join(str(word) for word, _ in self.words[:3])
-        return f"{self.number} {self.name or words}".strip()
+        """Its number and its label."""
+        return f"{self.number} {self.label}".strip()

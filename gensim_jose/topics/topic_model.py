@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal
@@ -15,14 +15,14 @@ from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
-from gensim_jose.storage import kinds, plain
+from gensim_jose.storage import files, kinds, plain
 from gensim_jose.storage.locations import Location, TransportParams
-from gensim_jose.topics import clustering, editing, placing, refitting, tree
+from gensim_jose.topics import display, editing, examples, fitting, placing
 from gensim_jose.topics import state as stored
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
-from gensim_jose.topics.tree import NONE, Node
+from gensim_jose.topics.tree import NONE
 
 with extras.needs("sklearn"):
     from sklearn.base import BaseEstimator
@@ -51,6 +51,8 @@ class TopicModel(BaseEstimator):
         In the order of their numbers. The first fit numbers them from 0, the largest first.
     labels_ : numpy.ndarray
         The topic's number for each row of ``model.dv``, or -1 for none.
+    confidences_ : numpy.ndarray
+        From 0 to 1, how sure each of those is; NaN for a row that has no vector.
     new_topics_, ended_topics_ : list of int
         The numbers that the last fit added to those before it, and those that it did not keep.
 
@@ -64,6 +66,7 @@ class TopicModel(BaseEstimator):
 
     state_: State | None = None
     _model: JoSE | None = None
+    _documents: Iterable[Any] | None = None  # the last that were given, for the page's texts
     _first_number = 0
 
     def __init__(
@@ -119,6 +122,10 @@ class TopicModel(BaseEstimator):
         return self._current().numbers()
 
     @property
+    def confidences_(self) -> Floats:
+        return self._current().confidences.copy()
+
+    @property
     def new_topics_(self) -> list[int]:
         return list(self._fitted().new)
 
@@ -166,7 +173,14 @@ class TopicModel(BaseEstimator):
 
     # Fitting and placing
 
-    def fit(self, model: JoSE, documents: Iterable[Any] | None = None) -> TopicModel:
+    def fit(
+        self,
+        model: JoSE,
+        documents: Iterable[Any] | None = None,
+        *,
+        examples: Mapping[Any, Any] | None = None,
+        allow_none: bool = False,
+    ) -> TopicModel:
         """Find topics among a model's documents, or bring the present ones up to date.
 
         Topics that persist keep their numbers and names, even if the model has been trained
@@ -177,6 +191,11 @@ class TopicModel(BaseEstimator):
         model : JoSE
         documents : iterable or TableCorpus, optional
             The model's documents. With them, a topic's words are counted, and so are better.
+        examples : dict or pandas.Series, optional
+            From some documents' tags to names; about ten for each name. The topics are then those
+            names, whatever `n_topics` is, and later fits go by the same examples.
+        allow_none : bool
+            With `examples`, whether rows that are like none of them stay out of every topic.
 
         Returns
         -------
@@ -185,6 +204,8 @@ class TopicModel(BaseEstimator):
         wanted: int | str = self.n_topics
         if wanted != "auto":
             wanted = arguments.integer("n_topics, unless it is 'auto',", wanted, 1)
+        if arguments.flag("allow_none", allow_none) and examples is None:
+            raise ValueError("allow_none=True needs examples=, from which the other rows differ")
         found = Members.of(model)
         if not len(found.rows) or (wanted != "auto" and int(wanted) > len(found.rows)):
             remedy = "ask for fewer" if len(found.rows) else "train a model with document vectors"
@@ -199,21 +220,12 @@ class TopicModel(BaseEstimator):
             else State([], model.embedding.space_name(), self._first_number, wanted)
         )
         editor = self._editor(state, model, documents)
-        if earlier:
-            state.roots, leaves = refitting.refit(state, model, editor.documents, editor.random)
-        is_carried = bool(state.roots)
-        vectors, rows = editor.documents.vectors, editor.documents.rows
-        count = wanted
-        if wanted == "auto" and not (is_carried and state.asked_for == "auto"):
-            count = clustering.choose_number(vectors, rows, editor.random)
-        if not is_carried:
-            centres = clustering.find_centres(vectors, rows, int(count), editor.random)
-            state.roots = [Node(centre) for centre in centres]
-            leaves, _ = tree.place(state.roots, vectors, rows)
-        editor.settle(leaves)
-        if is_carried and wanted != state.asked_for:
-            editing.merge_down_to(state, int(count))
-            editor.split_up_to(int(count))
+        if examples is not None:
+            fitting.by_examples(editor, examples, allow_none)
+        elif state.is_from_examples:
+            fitting.by_stored_examples(editor)
+        else:
+            fitting.by_clustering(editor, wanted)
         state.space, state.asked_for = model.embedding.space_name(), wanted
         before = earlier.topics.keys() if earlier else state.topics.keys()
         state.new, state.ended = (
@@ -224,8 +236,13 @@ class TopicModel(BaseEstimator):
             named := [earlier.topics[n].title for n in state.ended if earlier.topics[n].name]
         ):
             logger.warning("these named topics have ended: %s", ", ".join(named))
-        self.state_, self._model = state, model
+        self._adopt(state, model, documents)
         return self
+
+    def _adopt(self, state: State, model: JoSE, documents: Iterable[Any] | None) -> None:
+        if documents is not None or model is not self._model:
+            self._documents = None if isinstance(documents, Iterator) else documents
+        self.state_, self._model = state, model
 
     def assign(self, model: JoSE, documents: Iterable[Any] | None = None) -> TopicModel:
         """Place all of a model's documents in the topics, which stay where they are.
@@ -252,11 +269,16 @@ class TopicModel(BaseEstimator):
             if documents is not None or len(t.words) != count
         ]
         editor.assign(needing_words=stale)
-        self.state_, self._model = editor.state, model
+        self._adopt(editor.state, model, documents)
         return self
 
     def predict(
-        self, vectors: Any, *, min_fit: float | None = None, return_fit: bool = False
+        self,
+        vectors: Any,
+        *,
+        min_fit: float | None = None,
+        return_fit: bool = False,
+        return_confidence: bool = False,
     ) -> Any:
         """Return the topic of each text or vector, or -1 for none of these.
 
@@ -272,36 +294,46 @@ class TopicModel(BaseEstimator):
             turns away about one in twenty texts on known subjects. -1 accepts all but zeros.
         return_fit : bool
             Whether to return those cosines too.
+        return_confidence : bool
+            Whether to return how sure each label is, from 0 to 1.
 
         Returns
         -------
         labels : numpy.ndarray
-        fits : numpy.ndarray
-            Only with `return_fit`.
+        fits, confidences : numpy.ndarray
+            Each only if it is asked for.
         """
         state = self._fitted()
         if min_fit is not None:
             min_fit = arguments.real("min_fit", min_fit, -1, 1)
         if _are_vectors(vectors):
             array = _checked_vectors(vectors, len(state.roots[0].centre))
-            familiarity = np.zeros(len(array), np.float32)
+            hashes, familiarity = np.zeros(len(array), np.int64), np.zeros(len(array), np.float32)
         else:
             model = self._own_model()
             found = match(model, vectors)
             array, familiarity = found.vectors(model), found.familiarity(model)
-        leaves = placing.look_up(state.fingerprints, state.leaves, placing.fingerprints(array))
-        if not _are_vectors(vectors):  # a text that comes again, under another tag or none
             hashes = found.corpus.tags.hashes[found.places]
-            leaves = np.where(
-                leaves == NONE, placing.look_up(state.hashes, state.leaves, hashes), leaves
-            )
-        new = np.flatnonzero((leaves == NONE) & array.any(axis=1))
-        leaves[new] = placing.place(state, array, new, familiarity, is_judged=min_fit is None)
+        rows = np.flatnonzero(array.any(axis=1))
+        leaves, confidences = placing.place(
+            state, array, rows, hashes, familiarity, min_fit is None
+        )
+        leaves = editing.spread(leaves, rows, len(array), NONE)
         fits = placing.fits_of(state, array, leaves)
         if min_fit is not None:
             leaves[fits < min_fit] = NONE
-        numbers = replace(state, leaves=leaves).numbers()
-        return (numbers, fits) if return_fit else numbers
+        others = [fits] * return_fit
+        others += [editing.spread(confidences, rows, len(array), np.nan)] * return_confidence
+        return (state.numbers(leaves), *others) if others else state.numbers(leaves)
+
+    def to_label(self, count: int = 20) -> list[Hashable]:
+        """Return the tags of the documents whose labels would help most, as further examples.
+
+        They are doubtful, and unlike each other. The most doubtful comes first.
+        """
+        editor, count = self._placed(), arguments.integer("count", count, 1)
+        rows = examples.worth_labelling(editor.documents, editor.state.confidences, count)
+        return editor.documents.store.tags_at(rows)
 
     # Editing
 
@@ -365,6 +397,7 @@ class TopicModel(BaseEstimator):
         """
         count, view = arguments.integer("n_topics", n_topics, 1), TopicModel(**self.get_params())
         view.state_, view._model = _copied(self._fitted()), self._model
+        view._documents = self._documents
         if count > len(view.state_.topics):
             editor = self._placed(documents)
             editor.split_up_to(count)
@@ -373,7 +406,70 @@ class TopicModel(BaseEstimator):
         view.n_topics = view.state_.asked_for = count
         return view
 
-    # Counting
+    # Showing
+
+    def _repr_html_(self) -> str | None:
+        return display.summary(self._current()) if self.state_ else None
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        summary = self._repr_html_()
+        return {"text/plain": repr(self)} | ({"text/html": summary} if summary else {})
+
+    def to_frame(self) -> Any:
+        """Return each of the model's documents with its topic. Needs the extra ``plot``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by tag, with ``topic`` (-1 for none), ``topic_name``, ``topic_confidence``,
+            ``topic_fit`` (the cosine to the centre) and the kept columns. Dates are dates.
+        """
+        editor = self._placed()
+        return display.frame(editor.state, editor.documents.store)
+
+    def to_html(
+        self,
+        path: Location | None = None,
+        documents: Iterable[Any] | None = None,
+        *,
+        title: str | None = None,
+        date_column: str | None = None,
+        period: str | None = None,
+        date_format: str | None = None,
+    ) -> str | None:
+        """Write a page on which to explore the topics. Needs the extra ``plot``.
+
+        Whoever gets the page gets the texts and the kept columns.
+
+        Parameters
+        ----------
+        path : str or os.PathLike, optional
+            Without it, the page is returned.
+        documents : iterable or TableCorpus, optional
+            Whose texts to show; by default, those that were last given to ``fit`` or ``assign``.
+        title : str, optional
+        date_column : str, optional
+            A kept column, for topics over time. By default the first that looks like dates.
+        period, date_format : str, optional
+            As for :meth:`counts`.
+
+        Returns
+        -------
+        str or None
+        """
+        from gensim_jose.topics.page import page
+
+        if path is not None:
+            kinds.refuse_other_kind(path, None)
+        documents = self._documents if documents is None else documents
+        markup = page.page(
+            self._placed(), documents, title, page.Dating(date_column, period, date_format)
+        )
+        if path is None:
+            return markup
+        with files.writing(path) as stream:
+            stream.write(markup.encode())
+        return None
 
     def counts(self, by: str, period: str | None = None, date_format: str | None = None) -> Any:
         """Count the model's documents by topic and by a kept column. Needs the extra ``plot``.

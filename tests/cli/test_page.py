@@ -10,6 +10,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from gensim_jose import JoSE, TableCorpus
+from gensim_jose.topics import TopicModel
+
 MARKUP = (
     "</script><!--<script>document.title='ran'</script><img/src=x/onerror=document.title='ran'>"
 )
@@ -41,13 +44,15 @@ found.months = byId("time").data.map(trace => trace.y);
 all("nav button")[1].click();
 await pause();
 found.points.push(points());
-found.series = byId("time").data.filter(trace => trace.visible).length;
+found.series = byId("time").data.length;
 byId("reset").click();
 byId("search").value = "日本2 SHOP1";
 byId("search").dispatchEvent(new Event("input"));
 await pause();
 found.points.push(points());
 found.listed = all("aside article").length;
+found.searched = byId("time").data.map(trace => trace.y);
+found.first = all("nav button small").map(small => small.textContent);
 found.title = document.title;
 found.strays = all("body img, body a:not(.modebar-btn)").length + all("script").length - 4;
 found.fetched = performance.getEntriesByType("resource").length;
@@ -73,16 +78,23 @@ def page(run):
     return Path("page.html").read_text("utf-8")
 
 
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome")
-def test_it_can_be_explored_and_text_stays_text(page, tmp_path):
+needs_browser = pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome")
+
+
+def in_browser(page, probe, folder):
     # Without the page's own policy, so that escaping alone has to hold.
     assert "default-src 'none'" in page
-    probed = tmp_path / "probed.html"
-    probed.write_text(page.replace("Content-Security-Policy", "x", 1) + PROBE, "utf-8")
-    command = [BROWSER, *FLAGS, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    probed = folder / "probed.html"
+    probed.write_text(page.replace("Content-Security-Policy", "x", 1) + probe, "utf-8")
+    command = [BROWSER, *FLAGS, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
     command += ["--virtual-time-budget=9000", probed.as_uri()]
     dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    found = json.loads(html.unescape(re.findall(r"FOUND(\{.*\})", dom)[-1]))
+    return json.loads(html.unescape(re.findall(r"FOUND(\{.*\})", dom)[-1]))
+
+
+@needs_browser
+def test_it_can_be_explored_and_text_stays_text(page, tmp_path):
+    found = in_browser(page, PROBE, tmp_path)
     assert (found["title"], found["strays"], found["fetched"]) == ("4 topics of model", 0, 0)
     assert (found["points"], found["listed"], found["series"]) == ([12, 3, 1], 1, 1)
     assert found["tip"].count(MARKUP) >= 3
@@ -90,6 +102,22 @@ def test_it_can_be_explored_and_text_stays_text(page, tmp_path):
     assert "1 <a href=x>&lt;</a>" in found["labels"]
     assert found["zoomed"]
     assert found["months"] == [[1, 1, 1]] * 4
+    assert found["searched"] == [[0, 0, 1]]
+    assert found["first"] == ["1 found", "0 found", "0 found", "0 found"]
+
+
+@needs_browser
+def test_of_many_topics_over_time_the_small_ones_share_a_colour(tmp_path):
+    texts = [f"a{n % 51} b{n % 51} c{n % 51} d{n}" for n in range(153)]
+    frame = pd.DataFrame({"text": texts, "day": pd.date_range("2024-01-01", periods=153)})
+    model = JoSE(TableCorpus(frame, keep="day"), min_count=1, workers=1)
+    probe = """<script>setTimeout(() => document.body.textContent = "FOUND" + JSON.stringify({
+    series: byId("time").data.map(trace => trace.y), names: byId("time").data.map(t => t.name)
+    }), 1000)</script>"""
+    found = in_browser(TopicModel(51).fit(model).to_html(), probe, tmp_path)
+    assert len(found["series"]) == 9
+    assert sum(map(sum, found["series"])) == 153
+    assert found["names"][-1].startswith("43 ")
 
 
 def test_ambiguous_dates_are_not_drawn_in_silence(run):

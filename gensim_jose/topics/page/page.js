@@ -7,6 +7,7 @@ const count = data.x.length;
 const LISTED = 50;
 const MOST_WITHOUT_WEBGL = 8000;
 const MOST_LABELS = 40;
+const MOST_SERIES = 8;
 
 // The documents lie topic by topic, the most typical first.
 const topicOf = new Int32Array(count);
@@ -23,9 +24,10 @@ const everything = matches;
 
 const hasWebGl = count > MOST_WITHOUT_WEBGL && Boolean(document.createElement("canvas").getContext("webgl"));
 const isShown = index => !chosen.size || chosen.has(index);
+const byFound = () => [...matches.keys()].sort((a, b) => matches[b].length - matches[a].length);
 const number = value => value.toLocaleString("en");
 const escaped = text => text.replace(/[&<>]/g, mark => `&#${mark.charCodeAt(0)};`);
-const folded = text => text.normalize("NFKC").toLowerCase();
+const folded = text => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").normalize().toLowerCase();
 
 function element(name, text, ...children) {
   const made = document.createElement(name);
@@ -125,14 +127,29 @@ const rowAt = ({ points: [point] }) => drawn[point.curveNumber - 1][point.pointN
 
 // Topics over time
 
+let series = [];
+
+// The largest topics have a colour each, and the rest share a grey.
 function drawTime() {
-  const { periods, counts, column, unit } = data.time;
-  const traces = data.topics.map((topic, index) => ({
+  const { periods, periodOf, column, unit } = data.time;
+  const tally = indices => {
+    const counts = periods.map(() => 0);
+    for (const index of indices) {
+      const { size, shown } = data.topics[index];
+      for (const row of matches[index]) if (periodOf[row] >= 0) counts[periodOf[row]] += size / shown;
+    }
+    return counts.map(Math.round);
+  };
+  const ranked = byFound().filter(index => isShown(index) && matches[index].length);
+  const rest = ranked.length > MOST_SERIES + 1 ? ranked.splice(MOST_SERIES) : [];
+  series = ranked.map(index => ({ ...data.topics[index], counts: tally([index]) }));
+  if (rest.length) series.push({ title: `${rest.length} other topics`, colour: "#cbd5e1", counts: tally(rest) });
+  const traces = series.map(({ title, colour, counts }) => ({
     type: "bar",
+    name: escaped([...title].slice(0, 24).join("")),
     x: periods,
-    y: counts[index],
-    visible: isShown(index),
-    marker: { color: topic.colour },
+    y: counts,
+    marker: { color: colour, line: { color: "white", width: periods.length > 60 ? 0 : 0.5 } },
     hoverinfo: "none",
   }));
   const layout = {
@@ -142,7 +159,8 @@ function drawTime() {
     margin: { l: 40, r: 10, t: 28, b: 24 },
     barmode: "stack",
     hovermode: "closest",
-    showlegend: false,
+    showlegend: true,
+    legend: { font: { size: 11 }, itemclick: false, itemdoubleclick: false },
   };
   return Plotly.react("time", traces, layout, { responsive: true, displayModeBar: false });
 }
@@ -179,6 +197,11 @@ function update() {
     button.classList.toggle("idle", !isShown(index) || !found);
     button.firstChild.textContent = isSearch ? `${number(found)} found` : number(data.topics[index].size);
   });
+  const order = (isSearch ? byFound() : [...buttons.keys()]).map(index => buttons[index]);
+  if (order.some((button, place) => byId("topics").children[place] !== button)) {
+    byId("topics").replaceChildren(...order);
+    byId("topics").scrollTop = 0;
+  }
   byId("status").textContent = `${number(total)} of ${number(count)} documents`;
   listDocuments();
   return Promise.all([drawMap(total), data.time && drawTime()]);
@@ -210,14 +233,13 @@ byId("reset").onclick = () => {
 };
 
 document.title = byId("title").textContent = data.title;
-byId("topics").append(...buttons);
 byId("time").hidden = !data.time;
 byId("note").textContent = [
   "Near points are alike; long distances mean little. Scroll to zoom, and click a point to keep its text.",
-  count < data.total && `This is a sample of the ${number(data.total)} documents.`,
+  count < data.total && `This is a sample of the ${number(data.total)} documents, and counts over time are scaled up from it.`,
   data.unplaced && `${number(data.unplaced)} in no topic are left out.`,
   !hasWebGl && count > MOST_WITHOUT_WEBGL && "Without WebGL, only some points are drawn.",
-  !data.texts.some(Boolean) && "The model holds no text; pass --texts to show it.",
+  !data.texts.some(Boolean) && "The model holds no text; give the documents, or --texts, to show it.",
 ].filter(Boolean).join(" ");
 
 update().then(() => {
@@ -230,7 +252,7 @@ update().then(() => {
   });
   if (data.time) {
     byId("time").on("plotly_hover", ({ points: [point], event }) => {
-      const topic = data.topics[point.curveNumber];
+      const topic = series[point.curveNumber];
       showTip(card(topic, topic.title, "", `${point.x}: ${number(point.y)} documents`), event);
     });
     byId("time").on("plotly_unhover", hideTip);

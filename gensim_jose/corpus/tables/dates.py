@@ -1,11 +1,16 @@
-"""A kept column as calendar days, without guessing whether day or month comes first."""
+"""A kept column as dates, without guessing whether day or month comes first."""
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import math
+import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 from gensim_jose.corpus.tables.cells import Value, as_text
 
@@ -17,6 +22,10 @@ _YEAR_FIRST = re.compile(
 )
 _COMPACT = re.compile(rf"([12]\d{{3}})(\d\d)(\d\d){_TIME}")
 _YEAR_LAST = re.compile(rf"(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?([12]\d{{3}}){_TIME}")
+_CLOCK = re.compile(
+    r"(?i)(\d\d?):(\d\d)(?::(\d\d)(?:\.(\d+))?)? ?(?:([ap])m)? ?(Z|[-+]\d\d:?\d\d)?"
+)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[-+:.Z\d]+)?")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = re.compile(rf"(?i)(?<![a-z])({'|'.join(_MONTHS)})")
 _NO_DATE = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
@@ -100,3 +109,80 @@ def days(name: str, values: Iterable[Value], date_format: str | None) -> list[Da
                 "Pass date_format= with a pattern such as '%d/%m/%y', or 'unix' or 'excel'."
             ) from None
     return [parsed.get(text) for text in texts]
+
+
+def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText, object], bool]:
+    def method(text: DateText, other: object) -> bool:
+        if isinstance(other, np.datetime64):
+            other = other.astype("datetime64[us]").item()
+        if isinstance(other, datetime.datetime):
+            is_zoned = text.zone and other.tzinfo
+            ours = text.moment.replace(tzinfo=text.zone if is_zoned else other.tzinfo)
+            return bool(compare(ours, other))
+        if isinstance(other, Day):
+            return compare(text.moment.date(), other)
+        return compare(str(text), other)
+
+    return method
+
+
+class DateText(str):
+    """A date as it was written. It is text, but also compares with dates, and has their parts."""
+
+    moment: datetime.datetime  # on the clock that it was written by
+    zone: datetime.tzinfo | None
+
+    @classmethod
+    def of(cls, text: str, day: Day) -> DateText:
+        made, time = cls(text), datetime.time()
+        if clock := _CLOCK.search(text):
+            hour, minute, second, fraction, half, zone = clock.groups("")
+            hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
+            with contextlib.suppress(ValueError):
+                zoned = datetime.datetime.strptime(zone, "%z").tzinfo if zone else None
+                micro = int(fraction.ljust(6, "0")[:6])
+                time = datetime.time(hours, int(minute), int(second or 0), micro, zoned)
+        made.moment, made.zone = datetime.datetime.combine(day, time, None), time.tzinfo
+        return made
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "moment":
+            raise AttributeError(name)
+        return getattr(self.moment, name)
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
+
+    __hash__ = str.__hash__
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)  # type: ignore[assignment]
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)  # type: ignore[assignment]
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)  # type: ignore[assignment]
+
+
+def comparable(name: str, values: Sequence[Value]) -> list[Any]:
+    """Turn a column's text into ``DateText``, or None where it is missing. Other values stay."""
+    found = days(name, values, None)
+    if not any(found):
+        return list(values)
+    return [
+        (day and DateText.of(value, day)) if isinstance(value, str) else value
+        for value, day in zip(values, found)
+    ]
+
+
+def if_date(value: Value) -> Value:
+    """A single value can only be known for a date if it is in ISO's form."""
+    if isinstance(value, str) and _ISO.fullmatch(value):
+        with contextlib.suppress(ValueError):
+            return DateText.of(value, Day.fromisoformat(value[:10]))
+    return value
+
+
+def parts_of(text: str) -> tuple[int, ...]:
+    """Return a date's year, month, day and time, as far as they are written."""
+    if re.fullmatch(r"[12]\d{3}(-(0?[1-9]|1[0-2]))?", text):
+        return tuple(map(int, text.split("-")))
+    (date,) = comparable("", [text])
+    if not isinstance(date, DateText):
+        raise ValueError(f"{text!r} is no date")
+    return tuple(date.moment.timetuple()[: 3 + text.count(":") + (":" in text)][:6])

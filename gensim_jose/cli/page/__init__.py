@@ -1,1 +1,0 @@
-"""The page of ``topics --html``: one file, which fetches nothing."""

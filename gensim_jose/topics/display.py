@@ -1,0 +1,66 @@
+"""Topics in a notebook: a frame of the documents, and a summary."""
+
+from __future__ import annotations
+
+import contextlib
+import html
+from typing import Any
+
+import numpy as np
+
+from gensim_jose.core import extras
+from gensim_jose.core.display import plain, without_surrogates
+from gensim_jose.corpus.tables import dates
+from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.topics import placing
+from gensim_jose.topics.state import State
+from gensim_jose.topics.tree import NONE
+
+
+def _column(name: str, values: list[Any]) -> list[Any]:
+    with contextlib.suppress(ValueError):
+        found = dates.comparable(name, values)
+        if any(isinstance(each, dates.DateText) and not each.isdecimal() for each in found):
+            return [each.moment if isinstance(each, dates.DateText) else None for each in found]
+    return [without_surrogates(each) if isinstance(each, str) else each for each in values]
+
+
+def frame(state: State, store: DocumentRows) -> Any:
+    with extras.needs("plot"):
+        import pandas
+
+    rows = np.flatnonzero(store.is_text)
+    numbers = state.numbers()[rows]
+    names = {number: plain(topic.label) for number, topic in state.topics.items()}
+    columns = {
+        "topic": numbers,
+        "topic_name": [names.get(number) for number in numbers.tolist()],
+        "topic_confidence": np.where(numbers == NONE, np.nan, state.confidences[rows]),
+        "topic_fit": placing.fits_of(state, store.vectors, state.leaves)[rows],
+    }
+    for name in store.kept_columns:
+        columns[name + "_" * (name in columns)] = _column(name, store.column(name)[rows].tolist())
+    return pandas.DataFrame(columns, pandas.Index(store.tags_at(rows), tupleize_cols=False))
+
+
+def summary(state: State) -> str:
+    def row(kind: str, *cells: object) -> str:
+        # A dollar sign would start a formula in Jupyter, unless each stands in its own element.
+        texts = (html.escape(plain(cell)).replace("$", "<span>$</span>") for cell in cells)
+        return "".join(
+            ["<tr>", *(f'<{kind} style="text-align:left">{t}</{kind}>' for t in texts), "</tr>"]
+        )
+
+    topics = state.topics.values()
+    total = sum(topic.size for topic in topics)
+    lines = [
+        row(
+            "td", topic.number, (topic.name or "") + " (new)" * (topic.number in state.new),
+            f"{topic.size:,}", f"{topic.size / max(total, 1):.0%}",
+            ", ".join(str(word) for word, _ in topic.words),
+        )
+        for topic in topics
+    ]  # fmt: skip
+    head = row("th", "Topic", "Name", "Documents", "Share", "Words")
+    caption = f"<caption>{len(topics)} topics of {total:,} documents</caption>"
+    return f"<table>{caption}<thead>{head}</thead><tbody>{''.join(lines)}</tbody></table>"

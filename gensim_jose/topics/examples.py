@@ -1,0 +1,142 @@
+"""Topics from labelled documents: a classifier makes a guess, and the neighbours then vote."""
+
+from __future__ import annotations
+
+import logging
+import warnings
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from gensim_jose.cluster import SphericalKMeans
+from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.corpus.tables.cells import as_text
+from gensim_jose.topics import clustering, tree, voting
+from gensim_jose.topics.members import Members
+from gensim_jose.topics.tree import NONE
+
+logger = logging.getLogger(__name__)
+
+_INVERSE_PENALTY = 30
+_OWN_WEIGHT = 0.2
+# So many typical documents stand in for examples where a group has none.
+STAND_INS = 10
+# To find what no example covers, the documents are cut into this many clusters, plus two a name.
+_CLUSTERS = 12
+_SAMPLE = 20_000
+# The rows to label are chosen from the least confident: this many for each.
+_DOUBTFUL = 25
+
+
+def read(examples: Mapping[Hashable, object], documents: Members) -> tuple[list[str], Indices]:
+    """Return the names, and for each of ``documents.rows`` the index of its name or NONE."""
+    if not hasattr(examples, "items"):
+        raise TypeError("examples must be a dict or a Series, from documents' tags to names")
+    named = [(tag, text) for tag, name in examples.items() if (text := as_text(name).strip())]
+    names = list(dict.fromkeys(name for _, name in named))
+    store, classes = documents.store, np.full(len(documents.store), NONE)
+    for tag, name in named:
+        if (row := store.row_of(tag)) < 0 or not store.is_text[row]:
+            raise KeyError(
+                f"no document has the tag {tag!r}. Give examples as {{tag: name}}, where tags look "
+                f"like {store.tags_at(documents.rows[:3])}."
+            )
+        if classes[row] not in (NONE, names.index(name)):
+            raise ValueError(f"{tag!r} is an example of both {names[classes[row]]!r} and {name!r}")
+        classes[row] = names.index(name)
+    if wordless := np.count_nonzero((classes != NONE) & store.is_wordless):
+        logger.warning("%i of the examples have no known word, and were left out", wordless)
+    classes = classes[documents.rows]
+    places = np.flatnonzero(classes != NONE)
+    of_texts = np.full(len(classes), NONE)
+    of_texts[documents.originals[places]] = classes[places]
+    for place in places[of_texts[documents.originals[places]] != classes[places]]:
+        pair = names[classes[place]], names[of_texts[documents.originals[place]]]
+        raise ValueError(
+            f"the text of {store.index_to_key[documents.rows[place]]!r} is an example of both "
+            f"{pair[0]!r} and {pair[1]!r}; give equal texts one name"
+        )
+    if lacking := [name for number, name in enumerate(names) if number not in classes]:
+        raise ValueError(f"no example of {lacking[0]!r} has a word that the model knows; add one")
+    return names, classes
+
+
+def typical(documents: Members, places: Indices) -> Indices:
+    """Return a few of these places, spread over the half that is nearest to their centre."""
+    rows = documents.rows[places]
+    (centre,) = tree.sums_by_group(documents.vectors, rows, np.zeros_like(rows), 1)
+    _, fits = tree.place([tree.Node(centre.astype(np.float32))], documents.vectors, rows)
+    inner = places[np.argsort(-fits, kind="stable")[: max(len(places) // 2, 1)]]
+    return inner[:: -(-len(inner) // STAND_INS)]
+
+
+def _uncovered(documents: Members, classes: Indices, count: int) -> list[Indices]:
+    """Return stand-ins for each cluster that holds no example, where chance would give it some."""
+    random = np.random.default_rng(0)
+    places = np.union1d(
+        random.permutation(np.flatnonzero(documents.is_original))[:_SAMPLE],
+        np.flatnonzero(classes != NONE),
+    )
+    vectors, rows = documents.vectors, documents.rows[places]
+    number = max(min(_CLUSTERS + 2 * count, len(places) // STAND_INS), 1)
+    nodes = [tree.Node(each) for each in clustering.find_centres(vectors, rows, number, random)]
+    clusters, _ = tree.place(nodes, vectors, rows)
+    is_example = classes[places] != NONE
+    # A class may fill a cluster and have no example in it. Its centre then lies near that one's.
+    centres = tree.sums_by_group(vectors, rows[is_example], classes[places][is_example], count)
+    nearest, _ = tree.place(nodes, centres.astype(np.float32), np.arange(count))
+    empty = np.setdiff1d(clusters, np.append(clusters[is_example], nearest))
+    return [typical(documents, places[clusters == cluster]) for cluster in empty]
+
+
+def classify(
+    documents: Members, given: Indices, count: int, allows_none: bool
+) -> tuple[Indices, Floats]:
+    """Return a class and a confidence for each of ``documents.rows``, from those `given` one."""
+    classes = np.full(len(given), NONE)
+    classes[documents.originals[given != NONE]] = given[given != NONE]
+    places = np.flatnonzero(documents.is_original)
+    sure = np.flatnonzero(classes[places] != NONE)
+    others = _uncovered(documents, classes, count) if allows_none else []
+    for number, stand_ins in enumerate(others, count):
+        classes[stand_ins] = number
+    known, columns = np.unique(classes[classes != NONE], return_inverse=True)
+    if len(known) == 1:
+        return np.full(len(given), known[0]), np.ones(len(given), np.float32)
+    classifier = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")  # one example a name
+        classifier.fit(documents.vectors[documents.rows[classes != NONE]], columns)
+
+    def guess(some: Indices) -> Floats:
+        shares = classifier.predict_proba(documents.vectors[documents.rows[places[some]]])
+        own = classes[places[some]]
+        shares[own != NONE] = voting.one_hot(np.searchsorted(known, own[own != NONE]), len(known))
+        return np.asarray(shares, np.float32)
+
+    winners, confidences = voting.vote(
+        documents.vectors, documents.rows[places], guess, _OWN_WEIGHT, sure
+    )
+    own = np.searchsorted(places, documents.originals)
+    return np.where(known < count, known, NONE)[winners][own], confidences[own]
+
+
+def worth_labelling(documents: Members, confidences: Floats, count: int) -> Indices:
+    """Return doubtful rows that differ from each other. `confidences` has one for each row."""
+    rows = documents.rows[documents.is_original]
+    rows = rows[confidences[rows] < 1]
+    rows = rows[np.argsort(confidences[rows], kind="stable")]
+    rows = rows[: max(min(_DOUBTFUL * count, len(rows) // 3), count)]
+    if len(rows) <= count:
+        return rows
+    vectors = documents.vectors[rows]
+    centres = clustering.fit_k_means(vectors, SphericalKMeans(count, n_init=1, random_state=0))
+    cosines = centres @ vectors.T
+    chosen = []
+    for to_centre in cosines:
+        chosen.append(int(to_centre.argmax()))
+        cosines[:, chosen[-1]] = -np.inf
+    return rows.take(np.array(sorted(chosen)))
