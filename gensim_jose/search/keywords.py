@@ -180,33 +180,32 @@ class Keywords:
         found = Found(np.zeros(len(self.prepare()), np.float32), [], [])
         words, is_any = [word for token in tokens for word in self._words_of(token)], False
         for word, terms in zip(words, self._terms_of(words)):
-            ceiling = np.inf
-            for term in filter(self._terms.__contains__, terms):
+            exact = [term for term in terms if term in self._terms]
+            for term in exact:
                 holders, scores = self._scores_of(term)
                 np.add.at(found.scores, holders, scores)
                 is_any |= len(holders) > 0
-                ceiling = min(ceiling, scores.min(initial=np.inf))
                 if len(holders) <= _RARE and _CODE.fullmatch(term):
                     found.with_rare_code.extend(holders.tolist())
                 elif len(holders) == 1 and term.isalpha() and len(term) > 2:
                     found.with_unique_word.extend(holders.tolist())
-            is_any |= self._add_loose_matches(found.scores, word, terms, ceiling)
+            plainer = [term for each in self._terms_of(looser_forms(word)) for term in each]
+            others = [*plainer, *(_LOOSE + term for term in terms + plainer)]
+            if loose := [term for term in others if term in self._terms]:
+                scores = self._loose_scores(loose, exact)
+                found.scores[:] += scores
+                is_any |= bool(scores.any())
         return found if is_any else None
 
-    def _add_loose_matches(
-        self, total: Floats, word: str, terms: list[str], ceiling: float
-    ) -> bool:
-        """Score the word's other forms, below the `ceiling` of its own. Returns whether any is."""
-        plainer = [term for each in self._terms_of(looser_forms(word)) for term in each]
-        others = [*plainer, *(_LOOSE + term for term in terms + plainer)]
-        matches = [self._scores_of(term) for term in others if term in self._terms]
-        if not matches:
-            return False
-        best = np.zeros_like(total)
-        for holders, scores in matches:
+    def _loose_scores(self, loose: list[str], exact: list[str]) -> Floats:
+        """Score the documents that have only another form of a word, below any that has it."""
+        best = np.zeros(len(self.prepare()), np.float32)
+        for holders, scores in map(self._scores_of, loose):
             best[holders] = np.maximum(best[holders], scores)
-        total += _LOOSE_WEIGHT * np.minimum(best, ceiling)
-        return bool(best.any())
+        for holders, scores in map(self._scores_of, exact):
+            best[holders] = 0
+            np.minimum(best, scores.min(initial=np.inf), out=best)
+        return np.float32(_LOOSE_WEIGHT) * best
 
     def to_state(self) -> dict[str, Any]:
         """Without the words that only removed documents held."""

@@ -52,7 +52,7 @@ class TopicModel(BaseEstimator):
     labels_ : numpy.ndarray
         The topic's number for each row of ``model.dv``, or -1 for none.
     confidences_ : numpy.ndarray
-        From 0 to 1, how sure each of those is; NaN for a row that has no vector.
+        From 0 to 1, how sure each of those is; NaN where no vote was taken.
     new_topics_, ended_topics_ : list of int
         The numbers that the last fit added to those before it, and those that it did not keep.
 

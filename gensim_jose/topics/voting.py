@@ -106,7 +106,7 @@ def one_hot(classes: Indices, count: int) -> Floats:
 def revote(roots: list[tree.Node], documents: Members, leaves: Indices) -> tuple[Indices, Floats]:
     """Improve on the nearest centres. A new subject keeps its documents, and takes no others."""
     nodes = tree.leaves_of(roots)
-    leaves, confidences = leaves[documents.originals], np.ones(len(leaves), np.float32)
+    leaves, confidences = leaves[documents.originals], np.full(len(leaves), np.nan, np.float32)
     is_subject = np.array([node.is_subject for node in nodes])
     places = np.flatnonzero(documents.is_original & ~is_subject[leaves])
     if len(places):
@@ -118,6 +118,7 @@ def revote(roots: list[tree.Node], documents: Members, leaves: Indices) -> tuple
         # A topic that is smaller than a neighbourhood would be outvoted, however clear it is.
         kept = np.bincount(before, after == before) / np.maximum(np.bincount(before), 1)
         is_outvoted = kept[before] < 0.5
-        after[is_outvoted], confidences[places[is_outvoted]] = before[is_outvoted], 0.5
-        leaves[places] = after
+        overruled = places[is_outvoted & (after != before)]
+        confidences[overruled] = np.minimum(1 - confidences[overruled], confidences[overruled])
+        leaves[places] = np.where(is_outvoted, before, after)
     return leaves[documents.originals], confidences[documents.originals]
