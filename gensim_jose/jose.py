@@ -376,7 +376,7 @@ compute_loss, null_word
         threads = Threading(self._worker_loop, self._log_epoch_progress, **pacing)
         callbacks = arguments.checked(callbacks=callbacks)["callbacks"]
         afresh = start_alpha is not None
-        if self._remembered and self._remembered.holds(corpus_iterable):
+        if self.shuffle and self._remembered and self._remembered.holds(corpus_iterable):
             source = EncodedSource(self._remembered.corpus, self.document_vectors)
         self._remembered = None
         started = time.perf_counter()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
+import re
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 
@@ -12,32 +13,67 @@ from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tables.layout import Column
 from gensim_jose.jose import JoSE
+from gensim_jose.matching import match
 from gensim_jose.storage.locations import display_name
+
+
+def _unescaped(text: str) -> str:
+    """Undo what keeps a spreadsheet from running a cell that this program wrote."""
+    return re.sub(r"(^|[,;])'(?=\s*[=+@-])", r"\1", text)
+
+
+def _row_of(model: JoSE, key: str | int) -> int:
+    is_known = models.find_tag(model, key) is not None
+    return model.dv.row_of(models.tag_named(model, key if is_known else _unescaped(str(key))))
+
+
+def _cells(
+    location: str, options: Namespace, columns: list[Column]
+) -> tuple[list[Any], list[list[str]]]:
+    """Return the ids, if there are any, and each row's cells."""
+    runs = list(inputs.Inputs([location], columns, options).records())
+    cells = [[as_text(cell).strip() for cell in row] for run in runs for row in zip(*run.values)]
+    return [key for run in runs for key in run.ids or ()], cells
 
 
 def read(
     model: JoSE, location: str, options: Namespace, *others: Column
 ) -> tuple[Indices, list[list[str]]]:
     """Return the rows of ``dv`` that have a label, and for each that and the `others`' cells."""
-    columns = [Column(options.label_column or "label", "label_column"), *others]
-    runs = list(inputs.Inputs([location], columns, options).records())
-    by_position, numbers = not runs or runs[0].ids is None, itertools.count()
-    records = [
-        (key, [as_text(cell).strip() for cell in cells])
-        for run in runs
-        for *cells, key in zip(*run.values, run.ids or numbers)
-    ]
+    label = Column(options.label_column or "label", "label_column")
+    ids, cells = _cells(location, options, [label, *others])
     documents = np.flatnonzero(model.dv.is_text)
-    if by_position and len(records) == len(model.dv):  # with a line for each label too
+    if len(cells) == len(model.dv):  # with a line for each label too
         documents = np.arange(len(model.dv))
-    if by_position and len(records) != len(documents):
+    if not ids and len(cells) != len(documents):
         raise ValueError(
-            f"{display_name(location)} has {len(records):,} labels without ids, "
+            f"{display_name(location)} has {len(cells):,} labels without ids, "
             f"and the model {len(documents):,} documents; give one for each, or add an id column"
         )
-    records = [(key, cells) for key, cells in records if cells[0]]
-    rows = [
-        documents[int(key)] if by_position else model.dv.row_of(models.tag_named(model, key))
-        for key, _ in records
-    ]
-    return np.array(rows, np.int64), [cells for _, cells in records]
+    places = [place for place, row in enumerate(cells) if row[0]]
+    rows = [_row_of(model, ids[place]) if ids else documents[place] for place in places]
+    return np.array(rows, np.int64), [cells[place] for place in places]
+
+
+def examples(model: JoSE, options: Namespace) -> dict[Any, str]:
+    """Read every --examples. A table without ids names its documents by their texts."""
+    named: dict[Any, str] = {}
+    label = Column(options.label_column or "label", "label_column", fallback_name="label")
+    for file in options.examples:
+        its = Namespace(**vars(options) | {"inputs": [file], "quiet": True, "id_column": None})
+        inputs.fill_in_flags(model, its, is_same_table=False)
+        its.usual_id_column = options.id_column or getattr(its, "usual_id_column", None)
+        ids, cells = _cells(file, its, [label])
+        by_text: Any = match(model, inputs.documents(its)).rows if cells and not ids else []
+        for place, (name,) in enumerate(cells):
+            if not name:
+                continue
+            if (row := _row_of(model, ids[place]) if ids else by_text[place]) < 0:
+                raise ValueError(
+                    f"the model does not have the text of row {place + 1} of {display_name(file)}. "
+                    "Add that document first, or give the table a column of ids."
+                )
+            tag, name = model.dv.index_to_key[row], _unescaped(name)
+            if named.setdefault(tag, name) != name:
+                raise ValueError(f"{tag!r} is labelled both {named[tag]!r} and {name!r}; keep one")
+    return named

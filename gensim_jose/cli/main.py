@@ -21,6 +21,7 @@ _OTHER_FLAGS = {
     "keep=": "--keep-column",
     "header=False": "--no-header",
     "quote=None": "--no-quoting",
+    "allow_none=True": "--allow-none",
     "keep_all_rows=True": "--keep-all-rows",
 }
 _ARGUMENT = re.compile(r"(?<!\S)([a-z_]+)(?:=(?:('[^' ]*')|([\w.-]*\w|))|(?![\w/:]|\.\w))")

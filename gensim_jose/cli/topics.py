@@ -73,18 +73,6 @@ def _memberships(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
         yield [output.cell(tag), *place, output.cell(models.preview(model, tag)), *kept]
 
 
-def _examples(model: JoSE, options: Namespace) -> dict[Any, str]:
-    named: dict[Any, str] = {}
-    for file in options.examples:
-        its_options = Namespace(**vars(options) | {"inputs": [file], "quiet": True})
-        inputs.fill_in_flags(model, its_options, is_same_table=False)
-        rows, cells = labels.read(model, file, its_options)
-        for tag, (name,) in strict_zip(model.dv.tags_at(rows), cells):
-            if named.setdefault(tag, name) != name:
-                raise ValueError(f"{tag!r} is labelled both {named[tag]!r} and {name!r}; keep one")
-    return named
-
-
 def _to_label(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
     yield ["id", "label", "guess", "preview"]
     numbers = topics.labels_
@@ -111,7 +99,7 @@ def _found(model: JoSE, options: Namespace) -> TopicModel:
     topics.set_params(n_documents=options.documents, random_state=options.seed)
     topics.n_words = options.words or topics.n_words
     if options.examples:
-        topics.fit(model, texts, examples=options.named, allow_none=options.allow_none)
+        topics.fit(model, texts, examples=options.named, allow_none=options.allow_none or None)
     elif options.refit:
         _refit(topics, model, texts, options.topics)
     elif not options.load:
@@ -199,7 +187,7 @@ def run(options: Namespace) -> None:
         importlib.import_module("gensim_jose.topics.page.page")
     with linked.lock(options.model, options) if options.save else contextlib.nullcontext():
         model = models.load(options, to_change=bool(options.save))
-        options.named = _examples(model, options)
+        options.named = labels.examples(model, options)
         inputs.fill_in_flags(model, options)
         inputs.choose_tokenizer(model, options)
         digest = _digest(model, options) if options.save else ""

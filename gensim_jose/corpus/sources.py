@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Optional, Protocol
+from typing import Any, Optional, Protocol
 
 from gensim_jose.corpus.census import Census, Tags, TrimRule, take_census
 from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
@@ -65,6 +65,14 @@ class EncodedSource:
 
     def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
         return contextlib.nullcontext(self.corpus)  # its owner closes it
+
+
+def has_other_index(documents: Any) -> bool:
+    """Whether these are pandas' rows, without ids, whose index does not give their positions."""
+    if isinstance(documents, TableCorpus):
+        has_ids = any(column.option == "id" for column in documents.reader.columns)
+        documents = None if has_ids else documents.reader.frame
+    return hasattr(documents, "iloc") and list(documents.index) != list(range(len(documents)))
 
 
 def resolve(documents: object, corpus_file: object, reading: Reading, passes: int = 1) -> Source:

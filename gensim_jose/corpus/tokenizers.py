@@ -24,7 +24,7 @@ _FIRST_OF_KANA_AND_HAN = "\u3005"
 _ASCII_FOLDING = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))) * 2
 _FOLDING_OF_LINES = bytes(n if n > 127 or n in b"\n'" else _ASCII_FOLDING[n] for n in range(256))
 _CONTRACTION = re.compile(
-    r"['\u2019](?<=[A-Za-z].)((?<=[nN].)[tT]|[mdsMDS]|ve|ll|re|VE|LL|RE)(?![^\W_])"
+    r"['\u2019](?<=[A-Za-z\xc0-\u024f\u0300-\u036f].)((?<=[nN].)[tT]|[mdsMDS]|ve|ll|re|VE|LL|RE)(?![^\W_])"
 )
 # Soft hyphens, joiners, direction marks and variation selectors do not part or change a word.
 _INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]")
@@ -83,7 +83,7 @@ def split_text(text: str) -> list[str]:
     tokens = []
     for before, ending in zip(parts[::2], parts[1::2]):
         tokens += _split(before, True)
-        if ending not in "sS":
+        if tokens and ending not in "sS":
             tokens[-1] += f"'{ending.lower()}"
     return tokens + _split(last, True)
 

@@ -259,8 +259,8 @@ class Worker:
     def begin_finish(self, tokens: int) -> None:
         self.backend.sync(self.settings)
         if not self.model.document_vectors:
-            read = tokens * self.model.epochs
-            finish.add_contexts(self.embedding, self.settings, read, self.pool.map)
+            amount = self.model.alpha * tokens * self.model.epochs
+            finish.add_contexts(self.embedding, self.settings, amount, self.pool.map)
         finish.begin(self.embedding, self.settings)
         self.learner = concentration.Learner(self.embedding, tokens)
 

@@ -32,10 +32,10 @@ cdef class _ChosenRows:
         return 1 / sqrtf(max(self.build.dot(row, row, self.dim), <float>1e-30))
 
     cdef inline void pack(self, const float *row, int16_t *packed) noexcept nogil:
-        cdef float scale = PACKED_ONE * self.inverse_length(row), half = 32768.5
+        cdef float scale = PACKED_ONE * self.inverse_length(row), shift = 32768.5
         cdef int i
         for i in range(self.dim):  # shifted, so that cutting off the fraction rounds
-            packed[i] = <int16_t>(<int32_t>(row[i] * scale + half) - 32768)
+            packed[i] = <int16_t>(<int32_t>(row[i] * scale + shift) - 32768)
 
 
 def pack_rows(matrix, rows):

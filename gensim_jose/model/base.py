@@ -45,6 +45,7 @@ class BaseModel(Doc2Vec):
     min_count: float
     raw_vocab: dict[Any, int]
     document_vectors: bool
+    has_other_index = False  # it has tagged by position a Series or frame whose index is not that
     _sample_is_automatic = False
     _defaults: Mapping[str, int] = {}  # the settings that were not given, with their values
     _trim_rule: TrimRule = None
@@ -161,6 +162,8 @@ class BaseModel(Doc2Vec):
             its_documents, its_file, source = self._resolved
             if documents is its_documents and corpus_file is its_file:
                 return source
+        if sources.has_other_index(documents):
+            self.has_other_index = True
         reading = reading_of(self, encoding, transport_params)
         return sources.resolve(documents, corpus_file, reading, passes)
 

@@ -9,7 +9,7 @@ import numpy as np
 from gensim.models import KeyedVectors
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats, Numbers
+from gensim_jose.core.batch import Floats, Mask, Numbers
 from gensim_jose.core.parallel import Map, row_ranges
 from gensim_jose.core.rule import Weights
 from gensim_jose.jose_inner import normalise_rows
@@ -33,6 +33,7 @@ _STORED_AS_THEY_ARE = (
 )
 
 ALL = slice(None)
+_IS_NEW = "came_with_update"  # stands in for ``settled_words`` once the words have been sorted
 
 
 class Embedding:
@@ -66,8 +67,10 @@ class Embedding:
     def contexts(self) -> Floats:
         """A row for each word, in the order that the words have now."""
         order = self.wv.__dict__.pop("earlier_rows", None)
-        if order is not None and len(order) == len(self._contexts):
-            self._contexts, self.tables = self._contexts[order], None
+        if order is not None:
+            self.wv.expandos.setdefault(_IS_NEW, order >= self.settled_words)
+            # Words that were appended by hand have no context, and no count, so they come last.
+            self._contexts, self.tables = self._contexts[order[order < len(self._contexts)]], None
         return self._contexts
 
     @contexts.setter
@@ -119,6 +122,16 @@ class Embedding:
             self._space = space = Space.of(words[: self.known_words()], space.name if space else "")
         self._checked_words = words
         return space.name
+
+    def settle_words(self, count: int) -> None:
+        self.contexts = self.contexts  # this takes up any sort first
+        self.settled_words = count
+        self.wv.expandos.pop(_IS_NEW, None)
+
+    def new_words(self) -> Mask:
+        """Mark the words that came with the last update."""
+        by_row = np.arange(len(self.contexts)) >= self.settled_words
+        return np.asarray(self.wv.expandos.get(_IS_NEW, by_row))
 
     def trained_words(self) -> int:
         """Count the words that a run has ended on. Those of later updates follow them."""

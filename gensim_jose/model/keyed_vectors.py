@@ -246,11 +246,13 @@ class Vectors(KeyedVectors):
         return cast("Floats", np.dot(vectors_all, vector_1) / lengths)
 
     def _is_index_of_documents(self, indexer: Any) -> bool:
-        """gensim's indexers take a JoSE for a Doc2Vec. One that was loaded has no model."""
-        labels = list(getattr(indexer, "labels", ())[:9])
-        is_of_model = getattr(getattr(indexer, "model", None), "wv", None) is self
-        has_numbers = any(map(is_int, labels)) and not self.ints_are_keys
-        return (is_of_model or has_numbers) and labels != self.index_to_key[:9]
+        """gensim's indexers take a JoSE for a Doc2Vec. One that was loaded has only its labels."""
+        labels = getattr(indexer, "labels", None)
+        if labels is None or (len(labels) and list(labels[:9]) == self.index_to_key[:9]):
+            return False
+        is_numbered = list(labels[:9]) == list(range(min(len(labels), 9)))
+        sample = labels[:: 1 + len(labels) // 16]
+        return is_numbered or 2 * sum(self.row_of(label) >= 0 for label in sample) < len(sample)
 
     def most_similar(
         self,
@@ -265,8 +267,8 @@ class Vectors(KeyedVectors):
         """As in gensim."""
         if indexer is not None and self._is_index_of_documents(indexer):
             raise ValueError(
-                "this indexer holds the model's documents, not its words. Make one from model.wv: "
-                f"{type(indexer).__name__}(model.wv, ...)."
+                "this indexer does not hold these words; one of a JoSE holds its documents. Make "
+                f"one from model.wv: {type(indexer).__name__}(model.wv, ...)."
             )
         return KeyedVectors.most_similar(
             self.view(), positive, negative, topn, clip_start, clip_end, restrict_vocab, indexer

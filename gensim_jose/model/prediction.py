@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from gensim_jose.core.batch import Indices, Numbers
 from gensim_jose.model.embedding import Embedding
@@ -24,7 +24,10 @@ def chances(embedding: Embedding, settings: Settings, given: Indices) -> Numbers
     cosines = weights.words @ (contexts[given].mean(axis=0) - usual)
     frequencies = np.log(counts / counts.sum())
     sharpness *= SHARPNESS * len(given) ** SHARPNESS_POWER
-    logs = log_softmax(frequencies + sharpness * cosines)
+    result = softmax(frequencies + sharpness * cosines)
     # A word resembles its own context, which says nothing of whether it comes again.
-    logs[given] = np.minimum(logs[given], frequencies[given])
-    return np.asarray(softmax(logs))
+    is_given = np.isin(np.arange(len(counts)), given)
+    result[is_given] = np.minimum(result, counts / counts.sum())[is_given]
+    if not is_given.all():
+        result[~is_given] *= (1 - result[is_given].sum()) / result[~is_given].sum()
+    return np.asarray(result / result.sum())

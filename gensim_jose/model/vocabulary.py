@@ -91,7 +91,7 @@ def defaults_for(raw_tokens: float = math.inf) -> dict[str, int]:
 def _settle(model: Doc2Vec) -> None:
     """An update begins: all that has been trained so far is to be kept as it is."""
     embedding, dv = model.embedding, model.dv
-    embedding.settled_words = embedding.trained_words()
+    embedding.settle_words(embedding.trained_words())
     dv.finish_trained()
     dv.chunk_size = dv.chunks_in_pass = 0
     embedding.is_updated, embedding.is_centre_fixed = True, bool(dv.is_finished.any())

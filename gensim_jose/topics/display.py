@@ -43,7 +43,7 @@ def frame(state: State, store: DocumentRows) -> Any:
     return pandas.DataFrame(columns, pandas.Index(store.tags_at(rows), tupleize_cols=False))
 
 
-def summary(state: State) -> str:
+def summary(state: State, is_stale: bool) -> str:
     def row(kind: str, *cells: object) -> str:
         # A dollar sign would start a formula in Jupyter, unless each stands in its own element.
         texts = (html.escape(plain(cell)).replace("$", "<span>$</span>") for cell in cells)
@@ -62,5 +62,6 @@ def summary(state: State) -> str:
         for topic in topics
     ]  # fmt: skip
     head = row("th", "Topic", "Name", "Documents", "Share", "Words")
-    caption = f"<caption>{len(topics)} topics of {total:,} documents</caption>"
+    note = ", from before the model was last trained; fit again" * is_stale
+    caption = f"<caption>{len(topics)} topics of {total:,} documents{note}</caption>"
     return f"<table>{caption}<thead>{head}</thead><tbody>{''.join(lines)}</tbody></table>"

@@ -188,7 +188,10 @@ class Editor:
         leaves = tree.leaves_of(state.roots)
         firsts = np.array([leaves.index(tree.leaves_of([leaf])[0]) for leaf in parents])
         state.leaves[rows] = firsts[earlier] + np.argsort(order)[parts]
+        name = state.topics[number].name
         self._summarise(needing_words=numbers)
+        for place, part in enumerate(numbers if state.is_from_examples and name else (), 1):
+            state.topics[part] = replace(state.topics[part], name=f"{name} {place}")
         state.new = [each for each in state.new if each != number]
         return numbers
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Hashable, Mapping
 
 import numpy as np
@@ -13,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.corpus.tables.cells import as_text
+from gensim_jose.jose import JoSE
 from gensim_jose.topics import clustering, tree, voting
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.tree import NONE
@@ -30,11 +33,35 @@ _SAMPLE = 20_000
 _DOUBTFUL = 25
 
 
-def read(examples: Mapping[Hashable, object], documents: Members) -> tuple[list[str], Indices]:
-    """Return the names, and for each of ``documents.rows`` the index of its name or NONE."""
+def cleaned(examples: Mapping[Hashable, object], model: JoSE) -> list[tuple[Hashable, str]]:
+    """Return each tag with its name as text, which is empty if it has none."""
     if not hasattr(examples, "items"):
         raise TypeError("examples must be a dict or a Series, from documents' tags to names")
-    named = [(tag, text) for tag, name in examples.items() if (text := as_text(name).strip())]
+    if hasattr(examples, "iloc") and model.has_other_index and len(model.dv.key_to_index) == 0:
+        raise ValueError(
+            "the model tags its texts by position, and their index was something else, so this "
+            "Series may name other rows. Train after reset_index(), or with TableCorpus(id=); or "
+            "give a dict from positions to names."
+        )
+    return [(tag, as_text(name).strip()) for tag, name in examples.items()]
+
+
+def _same_spelling(named: list[tuple[Hashable, str]]) -> list[tuple[Hashable, str]]:
+    """Names that differ only in case or encoding are one, in its commonest spelling."""
+    chosen: dict[str, str] = {}
+    spellings = {
+        name: chosen.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+        for name, _ in Counter(name for _, name in named).most_common()
+    }
+    for name, usual in spellings.items():
+        if name != usual:
+            logger.warning("the name %r is taken for %r", name, usual)
+    return [(tag, spellings[name]) for tag, name in named]
+
+
+def read(named: list[tuple[Hashable, str]], documents: Members) -> tuple[list[str], Indices]:
+    """Return the names, and for each of ``documents.rows`` the index of its name or NONE."""
+    named = _same_spelling([(tag, name) for tag, name in named if name])
     names = list(dict.fromkeys(name for _, name in named))
     store, classes = documents.store, np.full(len(documents.store), NONE)
     for tag, name in named:
@@ -127,6 +154,8 @@ def classify(
 def worth_labelling(documents: Members, confidences: Floats, count: int) -> Indices:
     """Return doubtful rows that differ from each other. `confidences` has one for each row."""
     rows = documents.rows[documents.is_original]
+    if np.isnan(confidences[rows]).all():
+        raise ValueError("these topics have no confidences; fit them again first")
     rows = rows[confidences[rows] < 1]
     rows = rows[np.argsort(confidences[rows], kind="stable")]
     rows = rows[: max(min(_DOUBTFUL * count, len(rows) // 3), count)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.topics import clustering, editing, examples, refitting, tree, voting
 from gensim_jose.topics.editing import Editor
 from gensim_jose.topics.tree import NONE, Node
@@ -45,33 +45,58 @@ def _settle_classes(editor: Editor, classes: Indices, confidences: Floats, given
     editor.settle(leaves, confidences, given != NONE)
 
 
-def by_examples(editor: Editor, named: Mapping[Hashable, object], allows_none: bool) -> None:
-    """A name that a topic has already keeps that topic's number."""
-    state = editor.state
-    names, given = examples.read(named, editor.documents)
-    if len(names) < (1 if allows_none else 2):
-        raise ValueError(
-            f"the examples have {len(names)} different names. Give two or more, or for one, "
-            "pass allow_none=True."
-        )
-    numbers = {topic.name: topic.number for topic in state.topics.values()}
-    blank = np.zeros(editor.model.vector_size, np.float32)
-    state.roots = roots = [Node(blank, numbers.get(name, NONE)) for name in names]
-    state.is_from_examples, state.allows_none = True, allows_none
-    classes, confidences = examples.classify(editor.documents, given, len(names), allows_none)
-    _settle_classes(editor, classes, confidences, given)
-    for root, name in zip(roots, names):
-        state.topics[root.number] = replace(state.topics[root.number], name=name)
-
-
-def by_stored_examples(editor: Editor) -> None:
-    """Classify again. Typical members stand in for examples that are gone, and for a subject's."""
+def _earlier(editor: Editor) -> tuple[Indices, Mask, Mask]:
+    """For each document: its leaf at the last fit, if it was an example, and if it was there."""
     state, documents = editor.state, editor.documents
     found = np.where(state.was_fitted, state.rows_in_another(documents.store), -1)
-    earlier, is_example, is_old = (
+    leaves, is_example, is_old = (
         editing.spread(values, found, len(documents.store), fill)[documents.rows]
         for values, fill in ((state.leaves, NONE), (state.is_example, 0), (found >= 0, 0))
     )
+    return leaves, is_example, is_old
+
+
+def by_examples(editor: Editor, new: Mapping[Hashable, object], allows_none: bool) -> None:
+    """They join the stored examples. A topic that has a name keeps it, and its number."""
+    state, documents = editor.state, editor.documents
+    named = examples.cleaned(new, editor.model)
+    leaves, is_example, _ = _earlier(editor)
+    earlier, given_tags = state.numbers(leaves), {tag for tag, _ in named}
+    tags = documents.store.tags_at(documents.rows[is_example])
+    named += [
+        (tag, state.topics[number].label)
+        for tag, number in zip(tags, earlier[is_example].tolist())
+        if tag not in given_tags and number != NONE
+    ]
+    names, given = examples.read(named, documents)
+    taught = given.copy()
+    for topic in state.topics.values():
+        is_its = earlier == topic.number
+        members = np.flatnonzero(is_its & (given == NONE))
+        if topic.name and topic.name not in names and len(members) and not is_example[is_its].any():
+            taught[examples.typical(documents, members)] = len(names)
+            names.append(topic.name)
+    if len(names) < (1 if allows_none else 2):
+        raise ValueError(
+            f"the examples have only the name {names[0]!r}. Add another, or pass allow_none=True."
+            if names
+            else "none of the examples has a name; give some"
+        )
+    numbers = {topic.label: topic.number for topic in state.topics.values()}
+    blank = np.zeros(editor.model.vector_size, np.float32)
+    state.roots = roots = [Node(blank, numbers.get(name, NONE)) for name in names]
+    state.is_from_examples, state.allows_none = True, allows_none
+    classes, confidences = examples.classify(documents, taught, len(names), allows_none)
+    _settle_classes(editor, classes, confidences, given)
+    for root, name in zip(roots, names):
+        if root.number in state.topics:
+            state.topics[root.number] = replace(state.topics[root.number], name=name)
+
+
+def by_stored_examples(editor: Editor, wanted: int | str) -> None:
+    """Classify again. Typical members stand in for examples that are gone, and for a subject's."""
+    state, documents = editor.state, editor.documents
+    earlier, is_example, is_old = _earlier(editor)
     if not is_example.any():
         raise ValueError(
             "this model has none of the documents that were these topics' examples. Check that it "
@@ -94,3 +119,6 @@ def by_stored_examples(editor: Editor) -> None:
         taught[examples.typical(documents, np.flatnonzero(members == number))] = number
     classes, confidences = examples.classify(documents, taught, len(roots), state.allows_none)
     _settle_classes(editor, classes, confidences, given)
+    if wanted not in ("auto", state.asked_for):
+        editing.merge_down_to(state, int(wanted))
+        editor.split_up_to(int(wanted))

@@ -161,7 +161,7 @@ def from_plain(plain: dict[str, Any]) -> State:
     size = len(plain["roots"][0]["centre"])
     state = State(
         roots=[_node(node, size) for node in plain["roots"]],
-        space=plain["space"],
+        space=plain["space"] if isinstance(plain["space"], str) else list(plain["space"]),
         next_number=int(plain["next_number"]),
         asked_for=plain["asked_for"],
         new=plain["new"],

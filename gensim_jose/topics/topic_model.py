@@ -179,7 +179,7 @@ class TopicModel(BaseEstimator):
         documents: Iterable[Any] | None = None,
         *,
         examples: Mapping[Any, Any] | None = None,
-        allow_none: bool = False,
+        allow_none: bool | None = None,
     ) -> TopicModel:
         """Find topics among a model's documents, or bring the present ones up to date.
 
@@ -193,9 +193,10 @@ class TopicModel(BaseEstimator):
             The model's documents. With them, a topic's words are counted, and so are better.
         examples : dict or pandas.Series, optional
             From some documents' tags to names; about ten for each name. The topics are then those
-            names, whatever `n_topics` is, and later fits go by the same examples.
-        allow_none : bool
-            With `examples`, whether rows that are like none of them stay out of every topic.
+            names, whatever `n_topics` is. They join those of earlier fits; None takes one away.
+        allow_none : bool, optional
+            With `examples`, whether rows that are like none of them stay out of every topic. By
+            default as in the last fit, and at first False.
 
         Returns
         -------
@@ -204,7 +205,7 @@ class TopicModel(BaseEstimator):
         wanted: int | str = self.n_topics
         if wanted != "auto":
             wanted = arguments.integer("n_topics, unless it is 'auto',", wanted, 1)
-        if arguments.flag("allow_none", allow_none) and examples is None:
+        if allow_none is not None and arguments.flag("allow_none", allow_none) and examples is None:
             raise ValueError("allow_none=True needs examples=, from which the other rows differ")
         found = Members.of(model)
         if not len(found.rows) or (wanted != "auto" and int(wanted) > len(found.rows)):
@@ -221,9 +222,11 @@ class TopicModel(BaseEstimator):
         )
         editor = self._editor(state, model, documents)
         if examples is not None:
-            fitting.by_examples(editor, examples, allow_none)
+            fitting.by_examples(
+                editor, examples, state.allows_none if allow_none is None else bool(allow_none)
+            )
         elif state.is_from_examples:
-            fitting.by_stored_examples(editor)
+            fitting.by_stored_examples(editor, wanted)
         else:
             fitting.by_clustering(editor, wanted)
         state.space, state.asked_for = model.embedding.space_name(), wanted
@@ -409,7 +412,10 @@ class TopicModel(BaseEstimator):
     # Showing
 
     def _repr_html_(self) -> str | None:
-        return display.summary(self._current()) if self.state_ else None
+        if self.state_ is None:
+            return None
+        is_stale = self._model is not None and not self.state_.is_in_space_of(self._model)
+        return display.summary(self.state_ if is_stale else self._current(), is_stale)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         summary = self._repr_html_()

@@ -35,8 +35,8 @@ class Backend(Protocol):
     def finish(self, settings: TrainingSettings) -> None:
         """Blend every document with the pooled vector of its words."""
 
-    def sync(self, settings: TrainingSettings, is_seen: bool = True) -> None:
+    def sync(self, settings: TrainingSettings, refreshes_centre: bool = True) -> None:
         """Bring the embedding's arrays up to date. Follows train and finish, even failed ones.
 
-        Unless the model `is_seen` before the next epoch, only what training needs is updated.
+        Training does not need the centre, so between epochs that may be left.
         """

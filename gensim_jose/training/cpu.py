@@ -183,8 +183,8 @@ class CpuBackend:
         for _ in self._over_corpus(lambda _, batch, pieces: kernel.finish(batch, pieces)):
             pass
 
-    def sync(self, settings: TrainingSettings, is_seen: bool = True) -> None:
+    def sync(self, settings: TrainingSettings, refreshes_centre: bool = True) -> None:
         self._feed.clear_wordless_rows()
         self._embedding.normalise(self._model.dv, self._feed.span, self.map_parts)
-        if is_seen:
+        if refreshes_centre:
             self._embedding.note_new_vectors(settings, self.map_parts)

@@ -17,9 +17,9 @@ from gensim_jose.training.backend import Backend
 
 ROUNDS = 4
 SAMPLE_TOKENS = 1_500_000
-# A word takes in this much of its context vector, after a run of at least so many epochs.
+# A word takes in this much of its context vector, where a run's alpha times its epochs is this.
 CONTEXT_WEIGHT = 0.35
-WHOLE_RUN = 5
+FULL_LEARNING = 0.2
 
 
 class Round(NamedTuple):
@@ -57,17 +57,18 @@ def _recentre(embedding: Embedding, is_new: Mask) -> None:
 
 
 def add_contexts(
-    embedding: Embedding, settings: TrainingSettings, tokens_read: int, map_parts: Map
+    embedding: Embedding, settings: TrainingSettings, rate_times_tokens: float, map_parts: Map
 ) -> None:
     """Blend each word with its centred context vector: a second estimate of the same thing.
 
-    This is for words alone: it would blur documents. A short run adds less, so that many such
-    runs do not replace the words by their contexts.
+    This is for words alone: it would blur documents. A short or gentle run adds less, so that many
+    such runs do not replace the words by their contexts.
     """
     wv, contexts = embedding.wv, embedding.contexts
-    if not (settings.refine and np.all(wv.vectors_lockf)):
+    learning = rate_times_tokens / embedding.word_counts().sum() * min(np.min(wv.vectors_lockf), 1)
+    weight = CONTEXT_WEIGHT * min(learning / FULL_LEARNING, 1)
+    if not (settings.refine and weight):
         return
-    weight = CONTEXT_WEIGHT * min(tokens_read / (WHOLE_RUN * embedding.word_counts().sum()), 1)
     parts = row_ranges(len(contexts))
     mean = sum(map_parts(lambda rows: np.einsum("ij->j", contexts[rows]), parts)) / len(contexts)
 

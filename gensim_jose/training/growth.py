@@ -63,7 +63,7 @@ def scope_of(model: BaseModel, rows: Indices, word_counts: Numbers | None) -> Sc
     embedding, dv = model.embedding, model.dv
     if word_counts is None:
         return Scope(rows)
-    is_new = np.arange(len(word_counts)) >= embedding.settled_words
+    is_new = embedding.new_words()
     locks = np.ravel(model.wv.vectors_lockf)
     frees_all = len(locks) > 1 and locks.all()
     if not dv.is_finished.any():
@@ -117,7 +117,7 @@ def measure_novelty(model: BaseModel, scope: Scope, feed: AnyFeed) -> None:
 
 def _settle(model: BaseModel) -> None:
     model.dv.finish_trained()
-    model.embedding.settled_words = len(model.wv)
+    model.embedding.settle_words(len(model.wv))
 
 
 def note_epoch(model: BaseModel, scope: Scope) -> None:

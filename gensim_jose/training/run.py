@@ -128,7 +128,12 @@ class Run:
         """`whole_epochs` are those of a run that has reached the end of its schedule."""
         embedding, settings = self.model.embedding, _settings_of(self.model)
         if whole_epochs and not self.model.document_vectors and self.scope.word_rates is None:
-            finish.add_contexts(embedding, settings, tokens * whole_epochs, self.backend.map_parts)
+            finish.add_contexts(
+                embedding,
+                settings,
+                self.model.alpha * tokens * whole_epochs,
+                self.backend.map_parts,
+            )
         finish.begin(embedding, settings, self.scope.new_counts)
         self._pool(tokens)
         self.model.embedding.take_new_words_into_space()

@@ -1,6 +1,7 @@
 """Word2Vec's programs: words alone, baskets and gensim's companions."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -74,6 +75,19 @@ def test_predictions_are_a_distribution_that_beats_the_counts(items, baskets):
     assert np.mean(hits) > 0.7
 
 
+def test_a_given_item_is_no_likelier_than_usual(items):
+    group, counts = list(range(3, 200, 10)), items.wv.expandos["count"]
+    chances = dict(items.predict_output_word(group, topn=None))
+    for item in group:
+        assert chances[item] <= 1.0001 * items.wv.get_vecattr(item, "count") / counts.sum()
+
+
+def test_gentle_training_leaves_the_words_nearly_still(items, baskets):
+    model = copy.deepcopy(items)
+    model.train(baskets, total_examples=len(baskets), epochs=5, start_alpha=1e-7, end_alpha=1e-7)
+    assert_allclose(model.wv.vectors, items.wv.vectors, atol=1e-3)
+
+
 def test_predictions_skip_unknown_words(model):
     model.subwords = True
     assert model.predict_output_word(["w1_1", "w1_1x"]) == model.predict_output_word(["w1_1"])
@@ -108,13 +122,26 @@ def test_an_indexer_gives_words_or_says_to_pass_wv(documents, document_vectors):
     assert all(word.startswith("w1_") for word, _ in found)
 
 
-def test_a_loaded_index_of_documents_is_refused_too(model, tmp_path):
+def test_a_loaded_index_of_documents_is_refused_too(model, items, baskets, tmp_path):
     pytest.importorskip("annoy")
-    AnnoyIndexer(model, 5).save(str(tmp_path / "index"))
-    loaded = AnnoyIndexer()
-    loaded.load(str(tmp_path / "index"))
-    with pytest.raises(ValueError, match=r"model\.wv"):
-        model.wv.most_similar("w1_1", indexer=loaded)
+    with_names = JoSE(topical_documents(tag="d{}".format), **SMALL)
+    for number, each in enumerate([model, with_names, items, JoSE(baskets[:150], **SMALL)]):
+        AnnoyIndexer(each, 2).save(str(tmp_path / str(number)))
+        loaded = AnnoyIndexer()
+        loaded.labels = pickle.loads((tmp_path / f"{number}.dict").read_bytes())["labels"]
+        with pytest.raises(ValueError, match=r"model\.wv"):
+            each.wv.most_similar(each.wv.index_to_key[:1], indexer=loaded)
+
+
+def test_an_update_that_is_sorted_still_moves_only_its_new_words(model):
+    new = topical_documents(8, 900, tag=str, prefix="common")
+    old_words = set(model.wv.index_to_key)
+    model.build_vocab(new, update=True)
+    before = {word: model.wv[word].copy() for word in model.wv.index_to_key}
+    model.wv.sort_by_descending_frequency()
+    model = copy.deepcopy(model)
+    model.train(new, total_examples=len(new), epochs=2)
+    assert {word for word in before if np.array_equal(model.wv[word], before[word])} == old_words
 
 
 def test_contexts_and_locks_follow_a_sort_of_the_words(model):

@@ -1,6 +1,7 @@
 """Topics from labelled documents, and the neighbours' vote."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -60,9 +61,29 @@ def test_they_are_saved_placed_edited_and_refitted(model, documents, tmp_path):
 def test_more_examples_keep_the_numbers(model):
     topics = TopicModel().fit(model, examples={t: n for t, n in EXAMPLES.items() if n != "Login"})
     before = {topic.name: topic.number for topic in topics.topics_}
-    topics.fit(model, examples=EXAMPLES)
+    topics.fit(model, examples={"t2": "Login", "t6": "LOGIN", "t10": "Login"})
+    assert names_of(topics) == TRUTH
     assert {topic.name: topic.number for topic in topics.topics_} == before | {"Login": 3}
     assert topics.new_topics_ == [3]
+
+
+def test_named_clusters_outlast_examples_of_other_names(model):
+    topics = TopicModel(4).fit(model)
+    number = topics.labels_[3]
+    topics.rename({number: "Praise"})
+    topics.fit(model, examples={tag: name for tag, name in EXAMPLES.items() if name != "Praise"})
+    assert names_of(topics) == TRUTH
+    assert topics.labels_[3] == number
+    assert len(topics.set_params(n_topics=2).fit(model).topics_) == 2
+
+
+def test_a_series_cannot_name_rows_by_an_index_that_the_model_never_saw(documents):
+    frame = pd.DataFrame({"text": [words for words, _ in documents], "label": TRUTH})[::-1]
+    with pytest.raises(ValueError, match="reset_index"):
+        TopicModel().fit(small_model(frame["text"]), examples=frame["label"][:8])
+    frame = frame.reset_index()
+    topics = TopicModel().fit(small_model(frame["text"]), examples=frame["label"][:8])
+    assert names_of(topics) == frame["label"].tolist()
 
 
 def test_a_topic_outlasts_its_examples_which_leave_no_trace(model, tmp_path):
@@ -142,6 +163,13 @@ def test_the_command_takes_examples_and_lists_rows_to_label(run, documents):
     run("place", "model", "topics.json", "all.csv", "-o", "placed.csv")
     assert_allclose(pd.read_csv("placed.csv")["topic_confidence"], members["confidence"], atol=2e-3)
     assert "-k" in run(*command, "-k", 3, status=1)
+    frame.assign(label=TRUTH)[["text", "label"]][:8][::-1].to_csv("texts.csv")
+    Path("escaped.csv").write_text("id,label\nt0,'+Fee\nt4,+Fee\n")
+    run("topics", "model", "--examples", "texts.csv", "--csv", "members.csv")
+    assert pd.read_csv("members.csv")["name"].tolist() == TRUTH
+    found = run("topics", "model", "--load", "topics.json", "--examples", "escaped.csv", "--json")
+    assert {topic["name"] for topic in found} >= {"+Fee", *NAMES[1:]}
+    assert "'+Fee" not in {topic["name"] for topic in found}
 
 
 def test_equal_texts_share_a_topic_and_predict_agrees(lee):

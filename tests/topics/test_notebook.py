@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from gensim_jose import JoSE, TableCorpus
 from gensim_jose.corpus.tokenizers import spaced_lines, split_text, split_words_and_characters
 from gensim_jose.search import SearchIndex
+from gensim_jose.search.filters import Conditions
 from gensim_jose.topics import TopicModel
 
 DAYS = pd.date_range("2025-06-01 09:30", periods=60)
@@ -80,6 +81,26 @@ def test_dates_compare_with_every_kind_of_date(frame, written):
         assert {tag for tag, _ in hits} == set(frame["id"][30:])
 
 
+def test_what_is_not_plainly_a_date_or_a_number_is_not_taken_for_one(frame):
+    model, table = trained(frame.assign(date="May 2020 promo", topic=["1,200", "900"] * 30))
+    assert set(TopicModel(2).fit(model).to_frame()["date"]) == {"May 2020 promo"}
+    with pytest.raises(ValueError, match="1,200"):
+        SearchIndex(model, table).search(QUERY, where={"topic": Conditions([(">", "1000")])})
+    model, table = trained(frame.assign(date="01/02/2025", topic=[20240130, 20250701] * 30))
+    index = SearchIndex(model, table)
+    assert len(index.search(QUERY, 60, where={"topic": Conditions([(">=", "2025")])})) == 30
+    with pytest.raises(ValueError, match="01/02/2025"):
+        index.search(QUERY, where={"date": lambda day: day > DAYS[0]})
+
+
+def test_stale_topics_can_still_be_shown(frame):
+    model, table = trained(frame)
+    topics = TopicModel(4).fit(model)
+    model.add_documents(["w0x1 w0x2"])
+    model.train(table, epochs=5)
+    assert "fit again" in topics._repr_html_()
+
+
 def test_dates_still_serve_as_text(frame):
     model, table = trained(frame)
     hits = SearchIndex(model, table).search(QUERY, 60, where={"date": lambda d: d >= "2025-07"})
@@ -103,6 +124,8 @@ def test_the_command_takes_ranges(run, frame):
     assert rows("date>=2025-07-01") == rows("date > 2025-06") == list(range(30, 60))
     assert rows("date>2025-06-02", "date<=2025-06-04") == [2, 3]
     assert rows("date<2025-06-02 09:31") == [0, 1]
+    assert rows("date<=June 2025") == rows("date<=2025/06") == list(range(30))
+    assert rows("date=2025-06-05") == [4]
     assert rows("topic>8", "topic<11") == [9, 10]
     assert rows("topic=3", "topic=30", "topic<20") == [3]
     assert "'July'" in run(*command, "--where", "date>July", status=1)
@@ -129,8 +152,8 @@ def test_search_finds_other_forms_after_the_exact_one(frame, language, query, fi
 
 
 def test_contractions_stay_whole_but_a_stored_model_keeps_its_tokens():
-    text = "It DIDN’T work, we've 'paid' Anna's bill, l'été"
-    whole = ["it", "didn't", "work", "we've", "paid", "anna", "bill", "l", "été"]
+    text = "It DIDN’T work, we've 'paid' José's bill, l'été"
+    whole = ["it", "didn't", "work", "we've", "paid", "josé", "bill", "l", "été"]
     for corpus in ([text], TableCorpus(pd.DataFrame({"text": [text]}))):
         model = JoSE(corpus, min_count=1)
         assert model.tokenize(text) == whole

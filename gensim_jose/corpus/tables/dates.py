@@ -28,7 +28,11 @@ _CLOCK = re.compile(
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[-+:.Z\d]+)?")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = re.compile(rf"(?i)(?<![a-z])({'|'.join(_MONTHS)})")
-_NO_DATE = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
+_WORD_OF_A_DATE = re.compile(
+    rf"(?i:({'|'.join(_MONTHS)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?|[a-z]+day|mon|tues?|"
+    r"wed|thu(rs)?|fri|sat|sun|st|nd|rd|th|of|at|[ap]m|[tz])|UTC|[A-Z]{1,3}T"
+)
+NO_DATE = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
 _EPOCHS = {"unix": Day(1970, 1, 1), "excel": Day(1899, 12, 30)}
 # As seconds, this is in the year 2286. A larger number counts milliseconds, or less.
 _MOST_SECONDS = 1e10
@@ -95,7 +99,7 @@ def _plain(text: str, is_day_first: bool) -> Day:
 def days(name: str, values: Iterable[Value], date_format: str | None) -> list[Day | None]:
     """Each day is the one that is written, whatever its time zone."""
     texts = [as_text(value).strip() for value in values]
-    distinct = [text for text in dict.fromkeys(texts) if text.lower() not in _NO_DATE]
+    distinct = [text for text in dict.fromkeys(texts) if text.lower() not in NO_DATE]
     if date_format:
         _check(date_format)
     is_day_first = not date_format and _is_day_first(name, distinct)
@@ -164,6 +168,9 @@ def comparable(name: str, values: Sequence[Value]) -> list[Any]:
     found = days(name, values, None)
     if not any(found):
         return list(values)
+    for value, day in zip(values, found):
+        if day and not all(map(_WORD_OF_A_DATE.fullmatch, re.findall("[A-Za-z]+", str(value)))):
+            raise ValueError(f"in the column {name!r}, {value!r} is more than a date")
     return [
         (day and DateText.of(value, day)) if isinstance(value, str) else value
         for value, day in zip(values, found)
@@ -180,9 +187,12 @@ def if_date(value: Value) -> Value:
 
 def parts_of(text: str) -> tuple[int, ...]:
     """Return a date's year, month, day and time, as far as they are written."""
-    if re.fullmatch(r"[12]\d{3}(-(0?[1-9]|1[0-2]))?", text):
-        return tuple(map(int, text.split("-")))
     (date,) = comparable("", [text])
     if not isinstance(date, DateText):
         raise ValueError(f"{text!r} is no date")
-    return tuple(date.moment.timetuple()[: 3 + text.count(":") + (":" in text)][:6])
+    clock, day = _CLOCK.search(text), _CLOCK.sub("", text)
+    if clock:
+        count = 6 if clock[3] else 5
+    else:
+        count = 3 if _COMPACT.match(day) else len(re.findall(r"\d+", day) + _MONTH.findall(day))
+    return tuple(date.moment.timetuple()[:count])
