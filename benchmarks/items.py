@@ -148,7 +148,12 @@ def main() -> None:
             ("Graph", "Nodes' F1", "Links' AUC"),
             {
                 f"{name}, window={window}": partial(make, window=window)
-                for name, make in {"JoSE": OURS, "CBOW": Word2Vec, "Skip-gram": SKIP_GRAM}.items()
+                for name, make in {
+                    "JoSE": OURS,
+                    "JoSE, margin=0.5": partial(OURS, margin=0.5),
+                    "CBOW": Word2Vec,
+                    "Skip-gram": SKIP_GRAM,
+                }.items()
                 for window in (5, 10)
             },
         ),

@@ -46,17 +46,17 @@ PEERS: dict[str, tuple[Train, tuple[str, ...]]] = {
     "LSA": (peers.lsa, LABELLED),
     "Skip-gram": (word_model(Word2Vec), SMALL),
 }
-# The peers with less time.
-HURRIED: dict[str, tuple[Train, tuple[str, ...]]] = {
-    "Doc2Vec, 3 epochs": (paragraph_model(Doc2Vec, epochs=3), ("20news",)),
+# The peers, given more or less time.
+BY_EPOCHS: dict[str, tuple[Train, tuple[str, ...]]] = {
+    **{f"Doc2Vec, {n} epochs": (paragraph_model(Doc2Vec, epochs=n), ("20news",)) for n in (3, 10)},
     **{
         f"DBOW, {n} epochs": (paragraph_model(Doc2Vec, dm=0, epochs=n), ("20news",))
-        for n in (3, 10)
+        for n in (3, 10, 20)
     },
     **{f"Skip-gram, {n} epochs": (word_model(Word2Vec, epochs=n), ("20news",)) for n in (2, 5)},
 }
 PRETRAINED = {"MiniLM": (peers.minilm, LABELLED)}
-MODELS = OURS | PEERS | HURRIED | PRETRAINED
+MODELS = OURS | PEERS | BY_EPOCHS | PRETRAINED
 
 
 def measure(data: Path, name: str, corpus_name: str, seed: int, cache: Path | None) -> Any:
@@ -124,7 +124,7 @@ def plot(results: Results, path: Path) -> None:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, metavar="NAME")
-    parser.add_argument("--seeds", type=int, default=3, help="for JoSE at 100 dimensions")
+    parser.add_argument("--seeds", type=int, default=3, help="for JoSE itself")
     parser.add_argument("--cache", type=Path, help="a folder of results to reuse and to add to")
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
@@ -133,7 +133,7 @@ def main() -> None:
     common.print_header("Model", "Corpus", "Scores", "Values", "Seconds")
     results: Results = {}
     for name in options.models:
-        seeds = range(1, options.seeds + 1) if name in OURS and "dimensions" not in name else [1]
+        seeds = range(1, options.seeds + 1) if name == "JoSE" or "Top2Vec" in name else [1]
         for corpus in MODELS[name][1]:
             runs = [measure(options.data, name, corpus, seed, options.cache) for seed in seeds]
             results.setdefault(name, {})[corpus] = runs

@@ -107,9 +107,12 @@ def test_a_table_s_model_has_its_columns_subwords_and_positions():
     assert model.add_documents(["soup"]) == expected["next tags"]
 
 
-def test_stored_topics_have_their_names_edits_and_centres():
+@pytest.mark.parametrize("is_pickled", [False, True])
+def test_stored_topics_have_their_names_edits_and_centres(is_pickled):
     model, expected = JoSE.load(RELEASE_2 / "table.model"), released(RELEASE_2)["stored topics"]
     topics = TopicModel.load(RELEASE_2 / "topics.json", model)
+    if is_pickled:
+        topics = unpickled(RELEASE_2, "topic-model").assign(model)
     for topic, stored in strict_zip(topics.topics_, expected["topics"]):
         assert as_json([topic.number, topic.name, topic.size, topic.words]) == stored
     assert (

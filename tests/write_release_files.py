@@ -108,6 +108,7 @@ def write_table_s_files(folder):
     topics.split(1, 2)
     model.save(folder / "table.model")
     topics.save(folder / "topics.json")
+    (folder / "topic-model.pickle").write_bytes(pickle.dumps(topics, 4))
     index.save(folder / "search.index")
     return {
         "table": contents(model),

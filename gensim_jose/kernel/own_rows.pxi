@@ -1,4 +1,4 @@
-# A thread's own copies of the commonest rows, which would otherwise bounce between the cores' caches.
+# A thread's own copies of the commonest rows, which would otherwise bounce between caches.
 
 @cython.final
 cdef class _OwnRows:
