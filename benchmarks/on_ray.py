@@ -26,11 +26,12 @@ def write_shards(folder: Path, name: str, texts: list[list[str]], cuts: Any) -> 
 
 def merge_cost(model: JoSE) -> list[str]:
     event = model.lifecycle_events[-1]
-    return [f"{event['bytes_a_merge'] / 1e6:.0f}", f"{event['seconds_a_merge']:.3f}"]
+    an_epoch = event["bytes_a_merge"] * event["merges"] / model.epochs
+    return [f"{an_epoch / 1e6:.0f}", f"{event['seconds_a_merge']:.3f}"]
 
 
 def quality(data: Path, folder: Path) -> None:
-    common.print_header("Shards", "One machine", "4 workers", "MB a merge", "Seconds a merge")
+    common.print_header("Shards", "One machine", "4 workers", "MB an epoch", "Seconds a merge")
     by_class = (
         np.flatnonzero(
             np.diff(np.unique(common.load(data, "sorted").labels, return_inverse=True)[1])
@@ -38,7 +39,6 @@ def quality(data: Path, folder: Path) -> None:
         + 1
     )
     for label, name, cuts in [
-        ("20news, one shard of 90% and three small", "20news", [17000, 17600, 18200]),
         ("20news, a shard for each class", "sorted", by_class),
         ("Wikipedia sample", "wiki", [30000, 60000, 90000]),
     ]:
@@ -52,12 +52,18 @@ def quality(data: Path, folder: Path) -> None:
             common.slashed(common.scores(data, name, each).values()) for each in (alone, spread)
         )
         common.print_row(label, *scores, *merge_cost(spread))
+    suite = []
+    for name in common.SUITE:
+        shards = write_shards(folder, name, common.load(data, name).texts, [1000])  # uneven
+        spread = distributed.train(JoSE(), shards, num_workers=4, threads_per_worker=1)
+        suite.append(list(common.scores(data, name, spread).values()))
+    common.print_row("The suite's mean", "", common.slashed(np.mean(suite, axis=0)), "", "")
 
 
 def speed(data: Path, folder: Path) -> None:
     """Training is the epochs and the pooling. The whole call also starts, counts and collects."""
     common.print_header(
-        "Corpus", "Seconds on 1", "Training, 2 against 1", "The whole call", "MB a merge",
+        "Corpus", "Seconds on 1", "Training, 2 against 1", "The whole call", "MB an epoch",
         "Seconds a merge",
     )  # fmt: skip
     news = write_shards(folder, "speed", common.load(data, "20news").texts, [9000])

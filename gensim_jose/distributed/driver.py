@@ -42,7 +42,9 @@ logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-MERGES_AN_EPOCH = 4
+# The more workers there are, the less of the corpus each sees between merges.
+ROUNDS_OF_TWO_WORKERS = 4
+ROUNDS_OF_MORE_WORKERS = 16
 MAX_LOSSES_AN_EPOCH = 3
 # On a large corpus there are more merges, so that workers do not drift further apart.
 TOKENS_BETWEEN_MERGES = 50_000_000
@@ -183,7 +185,8 @@ class _Job:
     def epoch(self, schedule: Schedule, on_progress: OnProgress) -> float:
         tokens = self.model.corpus_total_words
         rounds = math.ceil(tokens / (len(self.actors) * TOKENS_BETWEEN_MERGES))
-        rounds = max(MERGES_AN_EPOCH, rounds) if len(self.actors) > 1 else 1
+        fewest = ROUNDS_OF_MORE_WORKERS if len(self.actors) > 2 else ROUNDS_OF_TWO_WORKERS
+        rounds = max(fewest, rounds) if len(self.actors) > 1 else 1
         started, reports = time.perf_counter(), []
         merged: list[Any] = []
         ray.get(self.call("begin_epoch", schedule, rounds))

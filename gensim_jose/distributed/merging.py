@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import Indices, Mask, Numbers
 
 # A row is merged once for this many of its word's tokens that are kept, and at least once an epoch.
-TOKENS_A_MERGE = 100
+TOKENS_A_MERGE = 40
 
 Packed = NDArray[np.int16]
 
