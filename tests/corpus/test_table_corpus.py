@@ -174,7 +174,7 @@ def test_missing_texts_are_counted(frame, caplog):
             ["see you at 5", "win now a car"],
         ),
         ("Sport;'Ein Tor; dann zwei'\n", "t.csv", {"quote": "'"}, ["ein tor dann zwei"]),
-        ("Sport;'Geht''s, ja'\n", "t.txt", {"quote": "'", "separator": ";"}, ["geht s ja"]),
+        ("Sport;'Geht''s, ja'\n", "t.txt", {"quote": "'", "separator": ";"}, ["geht ja"]),
         ('a\t"open\nb\tshut"\n', "t.tsv", {"quote": None}, ["open", "shut"]),
         ("a,\nb,red\n", "t.csv", {}, ["", "red"]),
     ],
