@@ -23,6 +23,9 @@ _ROUNDS = 4
 # A subject needs this log-likelihood ratio, and these odds of being new against the corpus's.
 _EVIDENCE = 15.5
 _ODDS = 3
+_USUAL_NEW = 1000  # fewer new documents give chance fewer tries, and need less evidence
+# A member with under this share of the median member's cosine to their centre came in by chance.
+_STRAY = 1 / 3
 # Odds beyond these earn no more evidence, or a subject's pure core would beat the whole of it.
 _MOST_ODDS = 10
 _FEWEST = 5
@@ -120,10 +123,11 @@ def find(
     novelty = (novelty - novelty.mean()) / max(float(novelty.std()), 1e-6)
     is_left = np.ones(len(new_rows), bool)
     sample = np.searchsorted(new_rows, _sample(store, new_rows, _MOST_NEW, random))
+    needed = _EVIDENCE + np.log(min(len(sample) / _USUAL_NEW, 1))
     subjects: list[Indices] = []
     while len(sample := sample[is_left[sample]]) >= _FEWEST and len(subjects) < _MOST_SUBJECTS:
         found = _strongest(new[sample], old, novelty[sample])
-        if found.evidence < (_EVIDENCE / 2 if are_inferred else _EVIDENCE):
+        if found.evidence < (_EVIDENCE / 2 if are_inferred else needed):
             break
         scores = new @ found.direction + novelty
         is_member = is_left & (scores >= found.least_score)
@@ -131,5 +135,8 @@ def find(
         is_member[sample[found.members]] = True
         members = np.flatnonzero(is_member)
         is_left[members] = False
+        vectors = _unit(store.vectors[new_rows[members]])
+        fits = vectors @ vectors.sum(axis=0)
+        members = members[fits >= min(_STRAY * np.median(fits), fits.max())]
         subjects.append(new_rows[members[np.argsort(-scores[members])]])
     return subjects

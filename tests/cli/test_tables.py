@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from gensim.models.doc2vec import TaggedDocument
 from helpers import copy_old_model, previews_of, small_model
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from gensim_jose import JoSE
@@ -279,6 +279,8 @@ def test_any_table_that_csv_writes_is_read_whole_or_refused(
     tmp_path, names, rows, dialect, keeps_all
 ):
     rows = [row[: len(names)] for row in rows]
+    # One name, a blank line and then "text" are the very bytes of a title above a header.
+    assume("text" in names or len(names) > 1 or rows[0][0].strip(' \t\r\n,;|"'))
     with open(tmp_path / "t.csv", "w", encoding="utf-8", newline="") as file:
         csv.writer(file, **dialect).writerows([names, *rows])
     options = copy.copy(OPTIONS)
