@@ -17,7 +17,13 @@ class Kernel:
     def stopped(self) -> bool: ...
     def stop(self) -> None: ...
     def train(
-        self, batch: Batch, order: Indices, first_alpha: float, last_alpha: float, seed: int
+        self,
+        batch: Batch,
+        order: Indices,
+        first_alpha: float,
+        last_alpha: float,
+        seed: int,
+        halves_anchors: bool = False,
     ) -> tuple[int, float, float]: ...
     def gather(
         self,

@@ -55,9 +55,13 @@ cdef class Kernel:
         """Make every call that is running, or yet to come, return at once."""
         self.model.stopped = True
 
-    def train(self, batch, order, float first_alpha, float last_alpha, uint64_t seed):
+    def train(
+        self, batch, order, float first_alpha, float last_alpha, uint64_t seed,
+        bint halves_anchors=False,
+    ):
         """Train on ``batch[order]``, writing to the words, contexts and documents.
 
+        With `halves_anchors`, a block step takes every second anchor, at twice the weight.
         Returns tokens kept, summed loss, and pairs scored.
         """
         cdef _Pieces pieces = self.pieces_to_train(batch, order)
@@ -65,7 +69,7 @@ cdef class Kernel:
         cdef _BlockWalk blocks
         cdef _WindowWalk windows
         if self.model.block_rule is not None:
-            blocks = _BlockWalk(self.model, pieces, self.own_rows)
+            blocks = _BlockWalk(self.model, pieces, self.own_rows, halves_anchors)
             with nogil:
                 blocks.train(pieces, first_alpha, slope, seed)
             return blocks.trained, blocks.block.loss, blocks.block.pairs

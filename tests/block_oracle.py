@@ -10,6 +10,7 @@ ANCHORS = 8
 STEPS_DRAWN = 32
 USES_OF_A_DRAW = 4
 STAND_IN_RATE = 2
+FEW_ANCHORS = 4
 
 
 def unit(rows):
@@ -34,13 +35,13 @@ def pair_weights(close, slack):
     return active.sum(axis=2), active.sum(axis=1)
 
 
-def step(rule, w, tokens, places, negatives, margin, alpha, d, d_rate):
+def step(rule, w, tokens, places, negatives, margin, alpha, d, d_rate, spacing=1):
     """Update in place. `places` are the anchors' among `tokens`. Returns closeness and slacks."""
     contexts = tokens[places]
     up_rows, down_rows = unit(w.words[tokens]), unit(w.words[negatives])
     v = unit(w.contexts[contexts]) * (rule.window > 0)
     anchors = v + rule.document_weight * unit(d)
-    close = closeness(rule, places, np.arange(len(tokens)))
+    close = spacing * closeness(rule, places, np.arange(len(tokens)))
     slack = slacks(margin, anchors, up_rows, down_rows)
     up, down = (rule.block.pair_weight * each for each in pair_weights(close, slack))
 
@@ -63,8 +64,10 @@ def step(rule, w, tokens, places, negatives, margin, alpha, d, d_rate):
 class BlockOracle(Oracle):
     """Walks documents with the same random numbers as the kernel."""
 
-    def __init__(self, rule, weights, seed):
+    def __init__(self, rule, weights, seed, halves_anchors=False):
         super().__init__(rule, weights, seed)
+        self.halves_anchors = halves_anchors and rule.window >= FEW_ANCHORS
+        self.passed = seed % 2  # kept tokens of earlier pieces, from a random start
         self.bits = splitmix(next(splitmix(seed)))
         self.drawn = []
         self.loss = self.pairs = 0
@@ -105,14 +108,17 @@ class BlockOracle(Oracle):
                 self.draw(STEPS_DRAWN, USES_OF_A_DRAW)
             negatives = self.drawn.pop(0)
             leader = below(next(self.bits), len(tags)) if len(tags) > 1 else 0
+            spacing = 2 if self.halves_anchors and len(anchors) > FEW_ANCHORS else 1
+            chosen = np.array([at for at in anchors if (self.passed + at) % spacing == 0])
             for tag, (d, d_rate) in enumerate(documents):
                 close, slack = step(
-                    rule, w, kept[positives], np.array(anchors) - positives.start, negatives,
-                    margin, alpha * (tag == leader), d, alpha * d_rate,
+                    rule, w, kept[positives], chosen - positives.start, negatives,
+                    margin, alpha * (tag == leader), d, alpha * d_rate, spacing,
                 )  # fmt: skip
                 self.slacks.extend(slack[close > 0].ravel())
                 self.loss += np.sum(close[:, :, None] * np.maximum(slack, 0))
                 self.pairs += close.sum() * len(negatives)
+        self.passed += len(kept)
 
     def train(self, batch, first_alpha, last_alpha):
         def is_kept(word):

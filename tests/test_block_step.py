@@ -35,21 +35,22 @@ def block_case(seed, size, negatives=None, length=None):
         np.concatenate(tags).astype(np.int64),
         offsets_of(list(map(len, tags))),
     )
-    case.oracle = block_oracle.BlockOracle(case.rule, case.arrays, seed)
     return case
 
 
-def check_training(make_kernel, case, seed):
-    reference = case.oracle
+def check_training(make_kernel, case, seed, halves_anchors=False):
+    reference = block_oracle.BlockOracle(case.rule, case.arrays, seed, halves_anchors)
     reference.train(case.batch, 0.04, 0.01)
     # Rounding decides a pair that sits on the hinge, and all later steps then differ.
     assume(np.abs(reference.slacks).min(initial=1) > 5e-6)
     kernel = make_kernel(case.rule, case.arrays)
-    kept, loss, pairs = kernel.train(case.batch, np.arange(3, dtype=np.int64), 0.04, 0.01, seed)
+    order = np.arange(3, dtype=np.int64)
+    kept, loss, pairs = kernel.train(case.batch, order, 0.04, 0.01, seed, halves_anchors)
     assert kept == reference.kept
     assert (loss, pairs) == pytest.approx((reference.loss, reference.pairs), rel=1e-4, abs=1e-4)
     for ours, expected in strict_zip(case.arrays[:3], reference.w[:3]):
         assert_allclose(ours, expected, atol=2e-5)
+    return kept
 
 
 @pytest.mark.parametrize("size", [2, 7, 16, 50, 100, 128, 200, 300, 301])
@@ -57,6 +58,13 @@ def check_training(make_kernel, case, seed):
 @given(seeds)
 def test_training_matches_the_oracle(back_end, size, seed):
     check_training(back_end, block_case(seed, size), seed)
+
+
+@pytest.mark.parametrize("size", [7, 100])
+@quick
+@given(seeds)
+def test_half_of_the_anchors_match_the_oracle(back_end, size, seed):
+    check_training(back_end, block_case(seed, size), seed, halves_anchors=True)
 
 
 @pytest.mark.parametrize(("size", "negatives"), [(1, 4), (1024, 4), (1023, 8), (22, 72)])
@@ -88,9 +96,8 @@ def test_negatives_are_used_again_and_then_drawn_afresh(back_end, seed):
     case.arrays.keep[:] = 2**32 - 1
     for rates in (case.arrays.word_rates, case.arrays.context_rates, case.arrays.document_rates):
         rates /= 16
-    case.oracle = block_oracle.BlockOracle(case.rule, case.arrays, seed)
-    check_training(back_end, case, seed)
-    assert case.oracle.kept / 2 > 2 * block_oracle.STEPS_DRAWN * block_oracle.USES_OF_A_DRAW
+    kept = check_training(back_end, case, seed)
+    assert kept / 2 > 2 * block_oracle.STEPS_DRAWN * block_oracle.USES_OF_A_DRAW
 
 
 @quick

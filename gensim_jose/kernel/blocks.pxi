@@ -7,6 +7,8 @@ cdef enum:
     USES_OF_A_DRAW = 4
     # The learning rate of an untagged piece's vector, which gets one pass only.
     STAND_IN_RATE = 2
+    # A step's work goes by quads of anchors, so it gains nothing from fewer than this.
+    FEW_ANCHORS = 4
 
 
 @cython.final
@@ -25,14 +27,19 @@ cdef class _BlockWalk:
     cdef float *stand_in  # the vector of a piece that has no tag, for as long as it is walked
     cdef int64_t trained, steps_left, uses_left
     cdef float short_length, pair_weight
+    # Whether only every second kept token is an anchor, and whether those are the odd ones.
+    cdef bint halves_anchors
+    cdef int parity
 
-    def __cinit__(self, _Model model, _Pieces pieces, Py_ssize_t own_rows):
+    def __cinit__(self, _Model model, _Pieces pieces, Py_ssize_t own_rows, bint halves_anchors):
         cdef int64_t positives = min(2 * model.window + JOSE_ANCHORS, pieces.longest)
         rule = model.block_rule
         cdef int64_t negatives = rule.negatives
         if not (0 < negatives <= MAX_SIZE and negatives % 4 == 0):
             raise ValueError("a block's negatives must be a multiple of 4")
         self.model, self.short_length, self.pair_weight = model, rule.short_length, rule.pair_weight
+        # With a window of 0, a word learns only as an anchor.
+        self.halves_anchors = halves_anchors and model.window >= FEW_ANCHORS
         self.kept = <int32_t *>allocate(pieces.total, sizeof(int32_t))
         self.ends = <int64_t *>allocate(pieces.count, sizeof(int64_t))
         self.negatives = <int32_t *>allocate((STEPS_DRAWN + 1) * negatives, sizeof(int32_t))
@@ -63,6 +70,7 @@ cdef class _BlockWalk:
     cdef void train(self, _Pieces pieces, float alpha, float slope, uint64_t seed) noexcept nogil:
         cdef int64_t n, count = pieces.count, done = 0, start = 0
         cdef Piece piece
+        self.parity = seed & 1
         self.random = next_random(&seed)
         for n in range(count):
             piece = pieces.at(n)
@@ -114,12 +122,26 @@ cdef class _BlockWalk:
                     return
                 anchors = min(stop - anchor, JOSE_ANCHORS)
                 self.turn.tokens, self.turn.positives = self.kept + low, <int>(high - low)
-                self.turn.first_anchor, self.turn.anchors = <int>(anchor - low), <int>anchors
-                self.turn.upcoming = self.kept + high
-                self.turn.upcoming_count = <int>min(self.trained - high, JOSE_ANCHORS)
+                self.choose_anchors(anchor, anchors, low)
+                self.look_ahead(high, end)
                 self.renew_negatives()
                 self.take_step(piece, alpha + slope * (anchor - start))
                 anchor += anchors
+
+    cdef inline void choose_anchors(self, int64_t first, int64_t count, int64_t low) noexcept nogil:
+        """Choose among `count` kept tokens, in a step whose positives start at `low`."""
+        cdef int halves = self.halves_anchors and count > FEW_ANCHORS
+        cdef int skipped = (first + self.parity) & halves
+        self.turn.first_anchor, self.turn.spacing = <int>(first - low) + skipped, 1 + halves
+        self.turn.anchors = <int>(count - skipped + halves) >> halves
+
+    cdef inline void look_ahead(self, int64_t first, int64_t end) noexcept nogil:
+        """Name the tokens whose rows are to be fetched, in a piece that stops at `end`."""
+        self.turn.upcoming = self.kept + first
+        self.turn.upcoming_count = <int>min(self.trained - first, JOSE_ANCHORS)
+        self.turn.upcoming_anchors = 0b11111111
+        if self.halves_anchors and end - first > FEW_ANCHORS:
+            self.turn.upcoming_anchors = 0b01010101 << ((first + self.parity) & 1)
 
     cdef void start_stand_in(self, int64_t start, int64_t end) noexcept nogil:
         """Start it at the sum of the kept words. With no document at all, words learn worse."""

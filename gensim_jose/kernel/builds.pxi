@@ -19,7 +19,8 @@ cdef extern from "simd/step.h" nogil:
         const int32_t *tokens
         const int32_t *negatives
         const int32_t *upcoming
-        int positives, first_anchor, anchors, upcoming_count
+        int positives, first_anchor, anchors, upcoming_count, spacing
+        unsigned upcoming_anchors
         float alpha, margin, document_weight, document_rate
         float *document
 

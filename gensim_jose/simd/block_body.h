@@ -38,7 +38,7 @@ INLINE void list_upcoming(JoseBlock *b, const JoseTurn *turn, int dim)
         const size_t word = (size_t)turn->upcoming[k];
         upcoming[count++] = row_of(b, b->words, b->own_words, word, dim);
         JOSE_PREFETCH(b->word_rates + word);
-        if (!b->contexts) continue;
+        if (!b->contexts || !(turn->upcoming_anchors >> k & 1)) continue;
         upcoming[count++] = row_of(b, b->contexts, b->own_contexts, word, dim);
         JOSE_PREFETCH(b->context_rates + word);
     }
@@ -54,11 +54,11 @@ INLINE void list_upcoming(JoseBlock *b, const JoseTurn *turn, int dim)
 
 /* List where rows are read and written, padded to whole quads. Frozen ones go to a spare row. */
 INLINE void list_rows(JoseBlock *b, JoseRows *list, int at, float *matrix, float *own, const float *rates,
-                      const int32_t *words, int count, float alpha, int dim)
+                      const int32_t *words, int count, int spacing, float alpha, int dim)
 {
-    for (int k = 0; k < count; k++, at++) {
-        float *row = row_of(b, matrix, own, (size_t)words[k], dim);
-        const float rate = at_most(alpha * rates[words[k]], LONGEST);
+    for (int k = 0; k < count; k++, at++, words += spacing) {
+        float *row = row_of(b, matrix, own, (size_t)*words, dim);
+        const float rate = at_most(alpha * rates[*words], LONGEST);
         list->sources[at] = row;
         list->targets[at] = rate > 0 ? row : b->spare;
         list->rates[at] = rate;
@@ -116,37 +116,37 @@ INLINE void make_anchors(JoseBlock *b, int first, float document_weight, int dim
     }
 }
 
-/* The first product: a quad of rows against two vectors of anchors. */
+/* The first product: a quad of rows against one or two vectors of anchors. */
 INLINE void score_tile(const float *rows, const float *scales, const float *packed, float *scores,
-                       int dim, size_t stride)
+                       int vectors, int dim, size_t stride)
 {
-    vec low[4], high[4];
-    UNROLL for (int j = 0; j < 4; j++) low[j] = high[j] = splat(0);
+    vec totals[2][4];
+    UNROLL for (int j = 0; j < 4; j++) totals[0][j] = totals[1][j] = splat(0);
     for (int i = 0; i < dim; i += 4, packed += PER_QUAD) {
-        const vec first = load(packed), second = load(packed + LANES);
+        vec anchors[2];
+        UNROLL for (int v = 0; v < vectors; v++) anchors[v] = load(packed + v * LANES);
         UNROLL for (int j = 0; j < 4; j++) {
             const vec x = load_quad(rows + j * stride + i);
-            low[j] = muladd(x, first, low[j]);
-            high[j] = muladd(x, second, high[j]);
+            UNROLL for (int v = 0; v < vectors; v++) totals[v][j] = muladd(x, anchors[v], totals[v][j]);
         }
     }
-    store(scores, mul(load_quad(scales), quad_sums(low[0], low[1], low[2], low[3])));
-    store(scores + LANES, mul(load_quad(scales), quad_sums(high[0], high[1], high[2], high[3])));
+    UNROLL for (int v = 0; v < vectors; v++)
+        store(scores + v * LANES, mul(load_quad(scales), quad_sums(totals[v][0], totals[v][1], totals[v][2], totals[v][3])));
 }
 
 /* The weight of each pair of an anchor and a positive, for the vector at `lane` of a quad of
- * positives: 1 / (1 + fading * the words between them), or 0 if they are no pair. */
+ * positives: spacing / (1 + fading * the words between them), or 0 if they are no pair. */
 INLINE vec closeness_of(const JoseBlock *b, const JoseTurn *turn, int first_row, int lane)
 {
-    const vec anchor = load(ANCHOR_OF_LANE + lane);
+    const vec anchor = load(ANCHOR_OF_LANE + lane), spacing = splat((float)turn->spacing);
     const vec row = add(load_quad(ROW_OF_LANE), splat((float)first_row));
-    const vec ahead = sub(row, add(anchor, splat((float)turn->first_anchor)));
+    const vec ahead = sub(row, muladd(anchor, spacing, splat((float)turn->first_anchor)));
     const vec distance = maximum(ahead, sub(splat(0), ahead));
     const vec exists = mul(is_less(anchor, splat((float)turn->anchors)), is_less(row, splat((float)turn->positives)));
     const vec is_near = is_less(distance, splat((float)b->window + 1));
     const vec is_pair = mul(mul(exists, is_near), is_less(splat(b->window ? 0.0f : -1.0f), distance));
     const vec between = maximum(sub(distance, splat(1)), splat(0));
-    return divide(is_pair, muladd(splat(b->fading), between, splat(1)));
+    return divide(mul(is_pair, spacing), muladd(splat(b->fading), between, splat(1)));
 }
 
 /* Contexts move in whole quads, so the anchors that pad the last one need weights of 0. */
@@ -155,7 +155,7 @@ INLINE int lanes_of_quads(const JoseTurn *turn) { return (turn->anchors + 3) / 4
 /* Most blocks have the shape of the one before. */
 INLINE void find_pairs(JoseBlock *b, const JoseTurn *turn)
 {
-    const int shape[3] = {turn->positives, turn->first_anchor, turn->anchors};
+    const int shape[4] = {turn->positives, turn->first_anchor, turn->anchors, turn->spacing};
     if (!memcmp(shape, b->shape, sizeof shape)) return;
     memcpy(b->shape, shape, sizeof shape);
     vec total = splat(0);
@@ -296,12 +296,12 @@ INLINE int read_block(JoseBlock *b, const JoseTurn *turn, int dim, size_t stride
     JoseRows *words = &b->word_rows, *contexts = &b->context_rows;
     const int count = b->negatives + turn->positives;
     const float alpha = turn->alpha * b->pair_weight;
-    list_rows(b, words, 0, b->words, b->own_words, b->word_rates, turn->negatives, b->negatives,
+    list_rows(b, words, 0, b->words, b->own_words, b->word_rates, turn->negatives, b->negatives, 1,
               alpha * b->negative_rate, dim);
-    list_rows(b, words, b->negatives, b->words, b->own_words, b->word_rates, turn->tokens, turn->positives, alpha, dim);
+    list_rows(b, words, b->negatives, b->words, b->own_words, b->word_rates, turn->tokens, turn->positives, 1, alpha, dim);
     if (b->contexts)
         list_rows(b, contexts, 0, b->contexts, b->own_contexts, b->context_rates,
-                  turn->tokens + turn->first_anchor, turn->anchors, alpha, dim);
+                  turn->tokens + turn->first_anchor, turn->anchors, turn->spacing, alpha, dim);
 
     const float *document = turn->document ? turn->document : b->zero;
     vec squared = splat(0);
@@ -326,8 +326,10 @@ INLINE void take_block(JoseBlock *b, const JoseTurn *turn, int dim)
     for (size_t q = 0; q < (size_t)quads; q++) {
         for (int lane = 0; lane < 4 * anchors; lane += 2 * LANES) {
             fetch_some(b, (LANES + 7) / 8, dim);
-            score_tile(b->word_rows.copies + 4 * q * stride, b->word_rows.scales + 4 * q, b->packed + lane,
-                       b->scores + q * PER_QUAD + lane, dim, stride);
+            const float *rows = b->word_rows.copies + 4 * q * stride, *scales = b->word_rows.scales + 4 * q;
+            float *scores = b->scores + q * PER_QUAD + lane;
+            if (lane + LANES < lanes_of_quads(turn)) score_tile(rows, scales, b->packed + lane, scores, 2, dim, stride);
+            else score_tile(rows, scales, b->packed + lane, scores, 1, dim, stride);
         }
     }
     weigh_pairs(b, turn, quads);

@@ -41,7 +41,7 @@ typedef struct {
     JoseRows word_rows, context_rows;
     float *zero, *spare, *document, *anchors, *packed, *scores, *weights, *word_weights;
     float *closeness, total_closeness;
-    int shape[3]; /* of the block that those two are for */
+    int shape[4]; /* of the block that those two are for */
     const float *upcoming[3 * JOSE_ANCHORS];
     int unfetched, claims;
     void *memory;
@@ -52,9 +52,11 @@ typedef struct {
     const int32_t *tokens;
     int positives;             /* how many tokens */
     int first_anchor, anchors; /* up to JOSE_ANCHORS of them are contexts too */
+    int spacing;               /* tokens from one anchor to the next, and so an anchor's weight */
     const int32_t *negatives;  /* this step's, followed by the next step's */
     const int32_t *upcoming;   /* up to JOSE_ANCHORS tokens that the next step will need */
     int upcoming_count;
+    unsigned upcoming_anchors; /* a bit for each of those whose context it may need too */
     float alpha;               /* for words and contexts */
     float margin;
     float document_weight;     /* an anchor is context + document_weight * document */

@@ -16,6 +16,8 @@ from gensim_jose.training.schedule import Epoch
 
 # Each job wakes two threads, which need the GIL. So jobs are large until near an epoch's end.
 MOST_TOKENS = 1_000_000
+# After this many epochs most pairs of words have met, and half of the anchors teach nearly as much.
+EPOCHS_WITH_ALL_ANCHORS = 3
 
 
 class Slices(NamedTuple):
@@ -51,6 +53,7 @@ class Call(NamedTuple):
     first_alpha: float
     last_alpha: float
     seed: int
+    halves_anchors: bool
 
 
 @dataclass
@@ -66,6 +69,7 @@ class Job:
     documents: int
     tokens: int
     errors: list[BaseException]
+    halves_anchors: bool
 
     def __len__(self) -> int:
         return self.documents
@@ -73,10 +77,9 @@ class Job:
     @property
     def calls(self) -> Iterator[Call]:
         for n in self.numbers:
-            alphas = self.alphas[n : n + 2].tolist()
-            yield Call(
-                self.slices.batch, self.slices.pieces(n), alphas[0], alphas[1], self.seeds[n]
-            )
+            first, last = self.alphas[n : n + 2].tolist()
+            pieces = self.slices.pieces(n)
+            yield Call(self.slices.batch, pieces, first, last, self.seeds[n], self.halves_anchors)
 
     def run(self) -> tuple[int, int]:
         """Return the tokens trained on, and read. An error must not end the worker's loop."""
@@ -101,6 +104,7 @@ def jobs_of(
     errors: list[BaseException],
     most_tokens: int,
 ) -> Iterator[Job]:
+    halves_anchors = settings.refine and epoch.number >= EPOCHS_WITH_ALL_ANCHORS
     for batch in batches:
         slices = Slices.of(batch, settings.batch_words, epoch.random if settings.shuffle else None)
         left = (epoch.total_words or 0) - epoch.tokens
@@ -115,5 +119,6 @@ def jobs_of(
             stop = bisect.bisect_left(tokens, tokens[first] + size, first + 1, len(seeds))
             sizes = documents[stop] - documents[first], tokens[stop] - tokens[first]
             epoch.on_progress(*sizes)
-            yield Job(kernel, epoch, slices, alphas, seeds, range(first, stop), *sizes, errors)
+            numbers = range(first, stop)
+            yield Job(kernel, epoch, slices, alphas, seeds, numbers, *sizes, errors, halves_anchors)
             first = stop
