@@ -87,9 +87,15 @@ def speed(data: Path, folder: Path) -> None:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--only", choices=["speed", "quality"])
+    parser.add_argument(
+        "--pinned",
+        action="store_true",
+        help="keep each node on one core, so that a lone worker cannot read ahead on the other",
+    )
     options = parser.parse_args()
     common.print_machine()
-    with local_ray.local_cluster(nodes=2, cpus=2), tempfile.TemporaryDirectory() as folder:
+    cluster = local_ray.local_cluster(nodes=2, cpus=2, pinned=options.pinned)
+    with cluster, tempfile.TemporaryDirectory() as folder:
         for part in (quality, speed):
             if options.only in (None, part.__name__):
                 part(options.data, Path(folder))

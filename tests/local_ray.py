@@ -29,17 +29,29 @@ def private_ray():
 
 
 @contextlib.contextmanager
-def local_cluster(nodes, cpus):
+def _on_one_core(number):
+    """Processes that start within stay on that core. Linux only."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [sorted(cores)[number % len(cores)]])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+@contextlib.contextmanager
+def local_cluster(nodes, cpus, pinned=False):
     import ray
     from ray.cluster_utils import Cluster
 
     with private_ray():
         cluster = Cluster()
         try:
-            for _ in range(nodes):
-                cluster.add_node(
-                    num_cpus=cpus, object_store_memory=500 << 20, include_dashboard=False
-                )
+            for number in range(nodes):
+                with _on_one_core(number) if pinned else contextlib.nullcontext():
+                    cluster.add_node(
+                        num_cpus=cpus, object_store_memory=500 << 20, include_dashboard=False
+                    )
             ray.init(cluster.address, log_to_driver=False, logging_level="warning")
             yield cluster
         finally:

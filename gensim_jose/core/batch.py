@@ -31,7 +31,9 @@ def offsets_of(lengths: Sequence[int] | NDArray[Any]) -> Indices:
 def spans(starts: Indices, lengths: Indices) -> Indices:
     """Return ``range(start, start + length)`` for each pair, joined."""
     offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+    places = np.repeat(starts - offsets[:-1], lengths)
+    places += np.arange(offsets[-1])
+    return places
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,17 @@ class Batch:
             offsets - offsets[0],
             self.tags[tag_offsets[0] : tag_offsets[-1]],
             tag_offsets - tag_offsets[0],
+        )
+
+    def take(self, pieces: Indices) -> Batch:
+        lengths, tag_counts = (
+            each[pieces + 1] - each[pieces] for each in (self.offsets, self.tag_offsets)
+        )
+        return Batch(
+            self.tokens.take(spans(self.offsets[pieces], lengths)),
+            offsets_of(lengths),
+            self.tags.take(spans(self.tag_offsets[pieces], tag_counts)),
+            offsets_of(tag_counts),
         )
 
     def in_whole_documents(self) -> Batch:

@@ -8,7 +8,8 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -24,8 +25,10 @@ _MOST_PARTS = 128
 
 
 def result_of(future: Future[Result]) -> Result:
-    while not future.done():
-        wait([future], WAIT_SECONDS)
+    while True:
+        with contextlib.suppress(futures.TimeoutError):
+            future.exception(WAIT_SECONDS)  # this waits, and does not raise the task's own error
+            break
     return future.result()
 
 

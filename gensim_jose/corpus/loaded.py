@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gensim_jose.core.batch import Batch, Indices, offsets_of, spans
+from gensim_jose.core.batch import Batch, Indices
 from gensim_jose.corpus.census import Tags
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.sources import Source
@@ -35,11 +35,8 @@ class LoadedCorpus:
         return len(self.batch)
 
     def texts_of(self, documents: Indices) -> Batch:
-        lengths = self.batch.lengths[documents]
-        if len(documents) == len(self):
-            return Batch.untagged(self.batch.tokens, self.batch.offsets)
-        tokens = self.batch.tokens[spans(self.batch.offsets[documents], lengths)]
-        return Batch.untagged(tokens, offsets_of(lengths))
+        texts = Batch.untagged(self.batch.tokens, self.batch.offsets)
+        return texts if len(documents) == len(self) else texts.take(documents)
 
     def in_terms_of(self, vocabulary: Mapping[Any, int]) -> Batch:
         """Return the batch with each token as its number in `vocabulary`, or -1."""

@@ -7,9 +7,11 @@ with the run, or a file with every other line blank would leave some workers idl
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from gensim_jose.core.batch import Batch, Indices, offsets_of, spans
+from gensim_jose.core.batch import Batch, Indices
 
 
 def _first_worker(runs: Indices, workers: int) -> Indices:
@@ -28,17 +30,5 @@ def deal(batch: Batch, workers: int) -> list[Batch]:
     """Split a batch of lines. In each worker's part, the tags are that worker's rows."""
     runs, places = np.divmod(batch.tags, workers)
     owners = (places + _first_worker(runs, workers)) % workers
-    parts = []
-    for worker in range(workers):
-        pieces = np.flatnonzero(owners == worker)
-        lengths = batch.lengths[pieces]
-        tokens = batch.tokens[spans(batch.offsets[pieces], lengths)]
-        parts.append(
-            Batch(
-                tokens,
-                offsets_of(lengths),
-                runs[pieces],
-                np.arange(len(pieces) + 1, dtype=np.int64),
-            )
-        )
-    return parts
+    as_rows = replace(batch, tags=runs)
+    return [as_rows.take(np.flatnonzero(owners == worker)) for worker in range(workers)]

@@ -153,14 +153,18 @@ class Worker:
             raise ValueError(f"{display_name(shard.location)} changed after it was counted")
 
     def deal(self) -> tuple[Any, ...]:
-        """Read on. Returns whether there was more, then a batch for each worker."""
+        """Read on. Returns whether there was more, then a batch for each other worker."""
         batch = next(self.unread, None)
+        parts: list[Any] = [None] * self.count
         if batch is None:
             self.counted.clear()
-            return False, *[None] * self.count
-        return True, *dealing.deal(batch, self.count)
+        else:
+            parts = dealing.deal(batch, self.count)
+        self.own_lines, parts[self.number] = parts[self.number], None
+        return batch is not None, *parts
 
     def receive(self, *parts: Batch | None) -> None:
+        parts = (*parts[: self.number], self.own_lines, *parts[self.number + 1 :])
         dv = self.model.dv
         for batch in filter(None, parts):
             np.add.at(dv.word_counts, batch.tags, batch.lengths)

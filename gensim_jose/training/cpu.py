@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import queue
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Batch, Indices
-from gensim_jose.core.parallel import WAIT_SECONDS, Pool, release_free_memory, result_of
+from gensim_jose.core.parallel import WAIT_SECONDS, Pool, release_free_memory, result_of, row_ranges
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.concentration import Sums
@@ -23,6 +23,7 @@ from gensim_jose.training.jobs import MOST_TOKENS, Job, Slices, jobs_of
 from gensim_jose.training.schedule import Epoch
 
 Result = TypeVar("Result")
+_Slice = tuple[Batch, Indices]  # a batch, and some of its pieces
 
 # The least and the most tokens in a slice of a pass after the epochs.
 _FINISH_TOKENS = 1 << 17, 1 << 19
@@ -67,6 +68,7 @@ class CpuBackend:
         self._feed, self._threads = feed, threads
         self._pool, self._reporting = pool, Pool(1)
         self.map_parts = pool.map
+        self._samples: dict[int, list[_Slice]] = {}
         self._errors: list[BaseException] = []
         self._trainer: tuple[object, Kernel] | None = None  # with the tables that it was made from
 
@@ -140,21 +142,35 @@ class CpuBackend:
             self._pool.close()
             raise
 
-    def _over_corpus(self, function: Callable[[int, Batch, Indices], Result]) -> Iterator[Result]:
-        """Call `function` with each slice of the corpus: its number, its batch and its pieces."""
+    def _slices(self) -> Generator[_Slice, None, None]:
+        size = (self._model.corpus_total_words or 0) // (8 * self._pool.size)
         with contextlib.closing(self._feed.batches(None)) as batches:
-            size = int(
-                np.clip(
-                    (self._model.corpus_total_words or 0) // (8 * self._pool.size), *_FINISH_TOKENS
-                )
-            )
-            every = (Slices.of(batch, size) for batch in batches)
-            work = ((each.batch, each.pieces(n)) for each in every for n in range(len(each.tokens)))
+            for batch in batches:
+                slices = Slices.of(batch, int(np.clip(size, *_FINISH_TOKENS)))
+                yield from ((batch, slices.pieces(n)) for n in range(len(slices.tokens)))
+
+    def _map(
+        self, function: Callable[[int, Batch, Indices], Result], slices: Iterable[_Slice] | None
+    ) -> list[Result]:
+        """Call `function` with each slice's number, batch and pieces; by default, the corpus's."""
+        with contextlib.closing(self._slices()) as whole:
+            work = enumerate(whole if slices is None else slices)
             try:
-                yield from self._pool.map(lambda item: function(item[0], *item[1]), enumerate(work))
+                return list(self._pool.map(lambda item: function(item[0], *item[1]), work))
             except BaseException:
                 self._pool.close()  # no thread may write once this has returned
                 raise
+
+    def _sample(self, stride: int) -> list[_Slice]:
+        """Keep one piece in `stride`: at random, since a corpus may alternate between two kinds."""
+
+        def of_slice(number: int, batch: Batch, pieces: Indices) -> _Slice:
+            chosen = pieces[np.random.default_rng(number).integers(stride, size=len(pieces)) == 0]
+            return batch.take(chosen), np.arange(len(chosen), dtype=np.int64)
+
+        if stride not in self._samples:
+            self._samples[stride] = self._map(of_slice, None)
+        return self._samples[stride]
 
     def gather(
         self,
@@ -165,23 +181,19 @@ class CpuBackend:
     ) -> Sums:
         self._feed.expect_quick_passes()
         kernel, width = self._kernel(settings), self._embedding.vector_size + 1
-        by_word = np.zeros((len(keep), width), np.float32)
+        by_word = np.empty((len(keep), width), np.float32)
+        list(self.map_parts(lambda rows: by_word[rows].fill(0), row_ranges(len(keep))))
 
         def gather_slice(number: int, batch: Batch, pieces: Indices) -> NDArray[np.float64]:
             seed = settings.seed << 32 | number
-            # At random, since a corpus may alternate between two kinds of document.
-            if stride > 1:
-                pieces = pieces[
-                    np.random.default_rng(number).integers(stride, size=len(pieces)) == 0
-                ]
             return kernel.gather(batch, pieces, pooled_weight, keep, by_word, seed)
 
-        return Sums(by_word, sum(self._over_corpus(gather_slice), np.zeros(width)))
+        totals = self._map(gather_slice, self._sample(stride) if stride > 1 else None)
+        return Sums(by_word, sum(totals, np.zeros(width)))
 
     def finish(self, settings: TrainingSettings) -> None:
         kernel = self._kernel(settings)
-        for _ in self._over_corpus(lambda _, batch, pieces: kernel.finish(batch, pieces)):
-            pass
+        self._map(lambda _, batch, pieces: kernel.finish(batch, pieces), None)
 
     def sync(self, settings: TrainingSettings, refreshes_centre: bool = True) -> None:
         self._feed.clear_wordless_rows()
