@@ -43,6 +43,7 @@ class Lexicon:
 
     def forget_tags(self) -> None:
         self._tag_index: dict[Hashable, int] = defaultdict(itertools.count(-1, -1).__next__)
+        self._ids: list[Hashable] = []  # a table's, which it has checked to be unique
 
     @property
     def words(self) -> list[Any]:
@@ -55,7 +56,8 @@ class Lexicon:
     @property
     def tag_names(self) -> list[Any]:
         """The tags that were coded -1, -2 and so on."""
-        return [tag.item() if isinstance(tag, np.generic) else tag for tag in self._tag_index]
+        names = [tag.item() if isinstance(tag, np.generic) else tag for tag in self._tag_index]
+        return names + self._ids
 
     def number_words(self, words: Sequence[Hashable]) -> Tokens:
         if len(self._index) + len(words) > MAX_WORDS:
@@ -81,9 +83,10 @@ class Lexicon:
 
     def encode_tags(self, tags: Sequence[Hashable]) -> Indices:
         """Code a non-negative int as itself; any other tag, or a table's id, as a negative one."""
-        names = self._tag_index
         if self.notes.has_ids:
-            return np.fromiter(map(names.__getitem__, tags), np.int64, len(tags))
+            self._ids += tags
+            return -1 - np.arange(len(self._ids) - len(tags), len(self._ids), dtype=np.int64)
+        names = self._tag_index
         return np.array(
             [
                 tag if isinstance(tag, (int, np.integer)) and 0 <= tag < 2**63 else names[tag]

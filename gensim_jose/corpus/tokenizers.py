@@ -23,9 +23,11 @@ _UNSPACED = (
 _FIRST_OF_KANA_AND_HAN = "\u3005"
 _ASCII_FOLDING = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))) * 2
 _FOLDING_OF_LINES = bytes(n if n > 127 or n in b"\n'" else _ASCII_FOLDING[n] for n in range(256))
-_CONTRACTION = re.compile(
-    r"['\u2019](?<=[A-Za-z\xc0-\u024f\u0300-\u036f].)((?<=[nN].)[tT]|[mdsMDS]|ve|ll|re|VE|LL|RE)(?![^\W_])"
+_ENDING = (
+    r"(?<=[A-Za-z\xc0-\u024f\u0300-\u036f].)((?<=[nN].)[tT]|[mdsMDS]|ve|ll|re|VE|LL|RE)(?![^\W_])"
 )
+_CONTRACTION = re.compile(f"['\u2019]{_ENDING}")
+_OTHER_APOSTROPHE = re.compile(f"'(?!{_ENDING})")
 # Soft hyphens, joiners, direction marks and variation selectors do not part or change a word.
 _INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]")
 
@@ -77,9 +79,17 @@ def split_words_and_characters(text: str) -> list[str]:
     return _split(text, True)
 
 
+def _with_contractions_only(ascii_text: str) -> str:
+    """Leave only the apostrophes that ``split_text`` keeps."""
+    return _OTHER_APOSTROPHE.sub(" ", ascii_text).replace("'s", "").replace("'S", "")
+
+
 def split_text(text: str) -> list[str]:
     """As ``split_words_and_characters``, but "didn't" and "we're" stay whole, and "'s" goes."""
-    *parts, last = _CONTRACTION.split(text) if _has_apostrophe(text) else [text]
+    if text.isascii():
+        text = _with_contractions_only(text) if "'" in text else text
+        return text.encode().translate(_FOLDING_OF_LINES).decode().split()
+    *parts, last = _CONTRACTION.split(text)
     tokens = []
     for before, ending in zip(parts[::2], parts[1::2]):
         tokens += _split(before, True)
@@ -88,8 +98,12 @@ def split_text(text: str) -> list[str]:
     return tokens + _split(last, True)
 
 
-def _has_apostrophe(text: str) -> bool:
-    return "'" in text or "\u2019" in text
+def _spaced_line(text: str, split: Tokenizer) -> str:
+    """In ASCII only the apostrophes need care, since the caller folds all else at once."""
+    if not text.isascii():
+        return " ".join(split(text))
+    text = _with_contractions_only(text) if split is split_text else text.replace("'", " ")
+    return text.replace("\n", " ")
 
 
 def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
@@ -97,7 +111,8 @@ def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
     if split is str.split:
         return "\n".join([text.replace("\n", " ") for text in texts]).encode(errors="replace")
     lines = [
-        t.replace("\n", " ") if t.isascii() and "'" not in t else " ".join(split(t)) for t in texts
+        t.replace("\n", " ") if t.isascii() and "'" not in t else _spaced_line(t, split)
+        for t in texts
     ]
     return "\n".join(lines).encode().translate(_FOLDING_OF_LINES)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import RELEASE_2, topical_documents
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gensim_jose import JoSE, TableCorpus
@@ -166,6 +166,12 @@ def test_tables_and_strings_are_split_alike(texts):
     for split in (split_text, split_words_and_characters):
         lines = spaced_lines([*texts, ""], split).decode().split("\n")[:-1]
         assert [line.split() for line in lines] == list(map(split, texts))
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from([*"nNtTsSdm1_ '''\n", "ve", "Ve", "LL", "n't", "'s"])).map("".join))
+def test_ascii_is_split_as_it_would_be_beside_other_letters(text):
+    assert [*split_text(text), "é"] == split_text(f"{text} é")
 
 
 def test_defaults_follow_the_size_of_raw_text_only(lee):

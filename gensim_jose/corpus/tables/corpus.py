@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import os
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,8 @@ from gensim_jose.storage.formats import TABLE_FORMATS
 from gensim_jose.storage.locations import TransportParams
 
 Names = Union[str, int, Sequence[Union[str, int]]]
+# A named tuple's own constructor is Python code, and would take a tenth of the time to iterate.
+_as_document = functools.partial(tuple.__new__, TaggedDocument)
 
 
 def _names(argument: str, given: object) -> list[str]:
@@ -113,5 +116,5 @@ class TableCorpus:
     def __iter__(self) -> Iterator[TaggedDocument]:
         split, numbers = tokenizer_named(FOR_RAW_TEXT), itertools.count()
         for run in self.reader.records():
-            for text, tag in zip(run.texts, run.ids or numbers):
-                yield TaggedDocument(split(text), [tag])
+            tags = map(list, zip(run.ids or numbers))
+            yield from map(_as_document, zip(map(split, run.texts), tags))

@@ -146,10 +146,11 @@ class Table:
         kept = [column.name for column in self.columns if column.option == "keep"]
         stores = [notes.new_column(name) for name in kept] if notes.are_wanted else []
         notes.previews = [] if self.keeps_previews and notes.are_wanted else None
+        no_text = "\n".join("" for column in self.columns if column.option == "text")
         rows = missing = 0
         for run in self.records(temp_dir):
             rows += len(run.texts)
-            missing += [text.strip("\n") for text in run.texts].count("")
+            missing += run.texts.count(no_text)
             for store, values in zip(stores, run.values):
                 store(values)
             if notes.previews is not None:
