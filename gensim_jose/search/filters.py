@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 import operator
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,9 +19,6 @@ from gensim_jose.search.entries import Entries
 
 logger = logging.getLogger(__name__)
 
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_COMPACT_DAY = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
-_LIKE_A_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 _SIGNS = {
     "=": operator.eq,
     ">=": operator.ge,
@@ -72,7 +68,7 @@ def _within(name: str, values: list[Any], sign: str, bound: str) -> list[bool]:
     texts = [
         text for each in values if (text := as_text(each).strip()).lower() not in dates.NO_DATE
     ]
-    are_days = len(bound) == 4 and all(map(_COMPACT_DAY.fullmatch, texts))
+    are_days = len(bound) == 4 and all(map(dates.COMPACT_DAY.fullmatch, texts))
     limit, others = _number(bound), [text for text in texts if _number(text) is None]
     if limit is not None and len(others) < len(texts) and not are_days:
         if others:
@@ -94,7 +90,7 @@ def _equal(name: str, values: list[Any], wanted: list[Any]) -> list[bool]:
     """As text, since a CSV file has "5" where a frame has 5. A day takes in all its times."""
     texts = {as_text(each) for each in wanted}
     tests = [[as_text(value) in texts for value in values]]
-    if days := [text for text in texts if _ISO_DAY.fullmatch(text)]:
+    if days := [text for text in texts if dates.ISO_DAY.fullmatch(text)]:
         with contextlib.suppress(ValueError):
             found = _as_dates(name, values)
             tests += [_by_date(found, "=", dates.parts_of(day)) for day in days]
@@ -114,7 +110,7 @@ def _passes(name: str, values: list[Any], wanted: Any) -> list[bool]:
     try:
         return [value is not None and bool(wanted(value)) for value in values]
     except (TypeError, AttributeError):
-        if any(isinstance(each, str) and _LIKE_A_DATE.match(each) for each in values):
+        if any(isinstance(each, str) and dates.LIKE_A_DATE.match(each) for each in values):
             _as_dates(name, values)  # this says why they are not dates
         raise
 

@@ -13,11 +13,25 @@ from gensim_jose.topics.editing import Editor
 from gensim_jose.topics.tree import NONE, Node
 
 
+def _earlier(editor: Editor) -> tuple[Indices, Mask, Mask]:
+    """For each document: its leaf at the last fit, if it was an example, and if it was there."""
+    state, documents = editor.state, editor.documents
+    found = np.where(state.was_fitted, state.rows_in_another(documents.store), -1)
+    leaves, is_example, is_old = (
+        editing.spread(values, found, len(documents.store), fill)[documents.rows]
+        for values, fill in ((state.leaves, NONE), (state.is_example, 0), (found >= 0, 0))
+    )
+    return leaves, is_example, is_old
+
+
 def by_clustering(editor: Editor, wanted: int | str) -> None:
     state, documents = editor.state, editor.documents
     vectors, rows = documents.vectors, documents.rows
     if state.roots:
-        state.roots, leaves = refitting.refit(state, editor.model, documents, editor.random)
+        earlier, _, _ = _earlier(editor)
+        state.roots, leaves = refitting.refit(
+            state, editor.model, documents, earlier, editor.random
+        )
     is_carried, count = bool(state.roots), wanted
     if wanted == "auto" and not (is_carried and state.asked_for == "auto"):
         count = clustering.choose_number(vectors, rows[documents.is_original], editor.random)
@@ -43,17 +57,6 @@ def _settle_classes(editor: Editor, classes: Indices, confidences: Floats, given
     is_placed = leaves != NONE
     tree.move_to(roots, tree.sums_by_group(vectors, rows[is_placed], leaves[is_placed], first))
     editor.settle(leaves, confidences, given != NONE)
-
-
-def _earlier(editor: Editor) -> tuple[Indices, Mask, Mask]:
-    """For each document: its leaf at the last fit, if it was an example, and if it was there."""
-    state, documents = editor.state, editor.documents
-    found = np.where(state.was_fitted, state.rows_in_another(documents.store), -1)
-    leaves, is_example, is_old = (
-        editing.spread(values, found, len(documents.store), fill)[documents.rows]
-        for values, fill in ((state.leaves, NONE), (state.is_example, 0), (found >= 0, 0))
-    )
-    return leaves, is_example, is_old
 
 
 def by_examples(editor: Editor, new: Mapping[Hashable, object], allows_none: bool) -> None:

@@ -24,9 +24,11 @@ def fingerprints(vectors: Floats, rows: Indices) -> Hashes:
 
 def look_up(state: State, known: Hashes, wanted: Hashes) -> Indices:
     """Return the row of a settled document that has each hash, or -1."""
-    if len(known) != len(state.leaves) or not (state.is_settled & (known != 0)).any():
+    rows = np.flatnonzero(
+        state.is_settled & (known != 0) if len(known) == len(state.leaves) else ()
+    )
+    if not len(rows):
         return np.full(len(wanted), -1)
-    rows = np.flatnonzero(state.is_settled & (known != 0))
     rows = rows[np.argsort(known[rows], kind="stable")]
     rows = rows[np.searchsorted(known[rows], wanted) % len(rows)]
     return np.where(known[rows] == wanted, rows, -1)
@@ -73,8 +75,7 @@ def place(
     """
     hashes = hashes[rows]
     known = look_up(state, state.hashes, hashes)
-    by_vector = look_up(state, state.fingerprints, fingerprints(vectors, rows))
-    known = np.where(known < 0, by_vector, known)
+    known[known < 0] = look_up(state, state.fingerprints, fingerprints(vectors, rows[known < 0]))
     leaves = np.append(state.leaves, NONE)[known]
     confidences = np.append(state.confidences, np.float32("nan"))[known]
     new = np.flatnonzero((known < 0) | ((leaves == NONE) & (not is_judged)))

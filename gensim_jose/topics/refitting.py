@@ -28,7 +28,7 @@ _KNOWN_TOPIC = 0.9
 _GAIN_IF_INFERRED = 0.08
 _ODDS_IF_INFERRED = 12
 
-# Where nearly all documents are new, a new topic fits its own better by this much.
+# A document that fits one centre better than another by this cosine clearly belongs to it.
 _GAIN = 0.25
 _NEARLY_ALL = 0.8
 _FEWEST_NEW = 4
@@ -123,34 +123,46 @@ def _unexplained(roots: list[Node], vectors: Floats, rows: Indices, seed: int) -
     return found
 
 
+def _centre_of(vectors: Floats, rows: Indices) -> Floats:
+    (total,) = tree.sums_by_group(vectors, rows, np.zeros_like(rows), 1)
+    return np.asarray(total / np.linalg.norm(total), np.float32)
+
+
+def _gains(centre: Floats, roots: list[Node], vectors: Floats, rows: Indices) -> Floats:
+    """Return by how much each row fits `centre` better than it fits the topics."""
+    return tree.place([Node(centre)], vectors, rows)[1] - tree.place(roots, vectors, rows)[1]
+
+
+def _without_known(roots: list[Node], vectors: Floats, members: Indices) -> Indices:
+    """A topic that has had many new documents may be found together with a new subject."""
+    while len(members):
+        is_known = _gains(_centre_of(vectors, members), roots, vectors, members) < -_GAIN
+        if not is_known.any():
+            break
+        members = members[~is_known]
+    return members
+
+
 def new_subjects(roots: list[Node], documents: Members, is_new: Mask) -> list[Indices]:
     """Inferred vectors differ a little from trained ones, which must not pass for a subject."""
     store, rows = documents.store, documents.rows
     are_inferred = bool(2 * store.is_inferred[rows[is_new]].sum() > is_new.sum())
 
     def is_another_topic(members: Indices) -> bool:
-        total = tree.sums_by_group(store.vectors, members, np.zeros_like(members), 1)
-        centre = (total / np.linalg.norm(total)).astype(np.float32)
+        centre = _centre_of(store.vectors, members)
         if not are_inferred:
-            return bool(tree.place(roots, centre, np.arange(1))[1][0] < _KNOWN_TOPIC)
-        fits = tree.place(roots, store.vectors, rows)[1]
-        gains = tree.place([Node(centre[0])], store.vectors, rows)[1] - fits
+            return bool(tree.place(roots, centre[None], np.arange(1))[1][0] < _KNOWN_TOPIC)
+        gains = _gains(centre, roots, store.vectors, rows)
         new, old = np.sum((gains > 0) & is_new), np.sum((gains > 0) & ~is_new)
         is_mostly_new = new * np.sum(~is_new) > _ODDS_IF_INFERRED * old * np.sum(is_new)
         return bool(is_mostly_new and gains[(gains > 0) & is_new].mean() > _GAIN_IF_INFERRED)
 
     found = subjects.find(store, rows[~is_new], rows[is_new], are_inferred)
-    return list(filter(is_another_topic, found))
-
-
-def _earlier_leaves(state: State, documents: Members) -> Indices:
-    """Return the leaf that each of ``documents.rows`` was in at the last fit, or NONE."""
-    store = documents.store
-    rows = state.rows_in_another(store)
-    is_shared = (rows >= 0) & (state.was_fitted == 1)
-    leaves = np.full(len(store), NONE)
-    leaves[rows[is_shared]] = state.leaves[is_shared]
-    return leaves[documents.rows]
+    return [
+        members
+        for members in (_without_known(roots, store.vectors, each) for each in found)
+        if len(members) and is_another_topic(members)
+    ]
 
 
 def _renumber(roots: list[Node], turned: list[Node], places: Indices, were: Indices) -> None:
@@ -172,14 +184,14 @@ def _renumber(roots: list[Node], turned: list[Node], places: Indices, were: Indi
 
 
 def refit(
-    state: State, model: JoSE, documents: Members, random: np.random.Generator
+    state: State, model: JoSE, documents: Members, earlier: Indices, random: np.random.Generator
 ) -> tuple[list[Node], Indices]:
     """Return the tree, or none if no topic lasts, and the leaf of each of ``documents.rows``.
 
-    A new topic's leaf has no number yet.
+    `earlier` has their leaves at the last fit. A new topic's leaf has no number yet.
     """
     roots, tags_hold, vectors, rows = state.roots, True, documents.vectors, documents.rows
-    earlier, earlier_leaves = _earlier_leaves(state, documents), tree.leaves_of(roots)
+    earlier_leaves = tree.leaves_of(roots)
     numbers = np.array([leaf.number for leaf in earlier_leaves])
     if not state.is_in_space_of(model):
         roots, tags_hold = _carry(state, model, documents, earlier)

@@ -6,7 +6,6 @@ import copy
 import logging
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -17,12 +16,11 @@ from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
 from gensim_jose.storage import files, kinds, plain
 from gensim_jose.storage.locations import Location, TransportParams
-from gensim_jose.topics import display, editing, examples, fitting, placing
+from gensim_jose.topics import display, editing, examples, fitting, predicting
 from gensim_jose.topics import state as stored
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
-from gensim_jose.topics.tree import NONE
 
 with extras.needs("sklearn"):
     from sklearn.base import BaseEstimator
@@ -309,25 +307,13 @@ class TopicModel(BaseEstimator):
         state = self._fitted()
         if min_fit is not None:
             min_fit = arguments.real("min_fit", min_fit, -1, 1)
-        if _are_vectors(vectors):
-            array = _checked_vectors(vectors, len(state.roots[0].centre))
-            hashes, familiarity = np.zeros(len(array), np.int64), np.zeros(len(array), np.float32)
+        if predicting.are_vectors(vectors):
+            given = predicting.of_vectors(vectors, len(state.roots[0].centre))
         else:
-            model = self._own_model()
-            found = match(model, vectors)
-            array, familiarity = found.vectors(model), found.familiarity(model)
-            hashes = found.corpus.tags.hashes[found.places]
-        rows = np.flatnonzero(array.any(axis=1))
-        leaves, confidences = placing.place(
-            state, array, rows, hashes, familiarity, min_fit is None
-        )
-        leaves = editing.spread(leaves, rows, len(array), NONE)
-        fits = placing.fits_of(state, array, leaves)
-        if min_fit is not None:
-            leaves[fits < min_fit] = NONE
-        others = [fits] * return_fit
-        others += [editing.spread(confidences, rows, len(array), np.nan)] * return_confidence
-        return (state.numbers(leaves), *others) if others else state.numbers(leaves)
+            given = predicting.of_texts(vectors, self._own_model())
+        labels, fits, confidences = predicting.predict(state, given, min_fit)
+        others = [fits] * return_fit + [confidences] * return_confidence
+        return (labels, *others) if others else labels
 
     def to_label(self, count: int = 20) -> list[Hashable]:
         """Return the tags of the documents whose labels would help most, as further examples.
@@ -539,27 +525,6 @@ class TopicModel(BaseEstimator):
             topics = cls(**content["params"])
             topics.state_ = stored.from_plain(content)
         return topics if model is None else topics.assign(model)
-
-
-def _are_vectors(given: Any) -> bool:
-    if isinstance(given, (list, tuple)):
-        first = given[0] if given else ""
-        while isinstance(first, (list, np.ndarray)) and len(first):
-            first = first[0]
-        return isinstance(first, Real) and first == first  # NaN is a missing text
-    return hasattr(given, "shape") and np.asarray(given).dtype.kind in "fiub"
-
-
-def _checked_vectors(given: Any, size: int) -> Floats:
-    array = np.asarray(given)
-    if array.ndim != 2 or array.shape[1] != size or array.dtype.kind not in "fiu":
-        raise ValueError(
-            f"expected texts, or rows of {size} numbers, not {array.dtype} of shape {array.shape}. "
-            "Get vectors from infer_vectors, of the model that the topics belong to."
-        )
-    if not np.isfinite(array.sum(axis=1)).all():
-        raise ValueError("the vectors hold NaN or infinity")
-    return array
 
 
 def _copied(state: State) -> State:

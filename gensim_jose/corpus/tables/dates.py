@@ -32,6 +32,9 @@ _WORD_OF_A_DATE = re.compile(
     rf"(?i:({'|'.join(_MONTHS)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?|[a-z]+day|mon|tues?|"
     r"wed|thu(rs)?|fri|sat|sun|st|nd|rd|th|of|at|[ap]m|[tz])|UTC|[A-Z]{1,3}T"
 )
+ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+COMPACT_DAY = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+LIKE_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?!\d)")
 NO_DATE = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
 _EPOCHS = {"unix": Day(1970, 1, 1), "excel": Day(1899, 12, 30)}
 # As seconds, this is in the year 2286. A larger number counts milliseconds, or less.

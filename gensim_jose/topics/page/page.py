@@ -16,6 +16,7 @@ from gensim_jose.core.batch import Indices
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables.cells import as_text, is_missing
 from gensim_jose.corpus.tables.corpus import TableCorpus
+from gensim_jose.corpus.tables.dates import LIKE_A_DATE
 from gensim_jose.matching import match
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.topics import counting
@@ -35,7 +36,6 @@ _TEXT_CHARACTERS = 32_000_000
 _LONGEST_TEXT = 2000
 _LONGEST_VALUE = 80
 _GRID = 10_000
-_LIKE_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b")
 
 
 class Dating(NamedTuple):
@@ -72,7 +72,7 @@ def _over_time(store: DocumentRows, rows: Indices, dating: Dating) -> dict[str, 
     name = dating.column
     for kept in () if name else store.kept_columns:
         first = next((value for value in store.column(kept) if value), "")
-        name = name or (kept if _LIKE_A_DATE.match(str(first)) else None)
+        name = name or (kept if LIKE_A_DATE.match(str(first)) else None)
     if not name:
         return None
     try:

@@ -1,0 +1,62 @@
+"""The topics of texts or vectors that a user brings."""
+
+from __future__ import annotations
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gensim_jose.core.batch import Floats, Hashes, Indices
+from gensim_jose.jose import JoSE
+from gensim_jose.matching import match
+from gensim_jose.topics import placing
+from gensim_jose.topics.editing import spread
+from gensim_jose.topics.state import State
+from gensim_jose.topics.tree import NONE
+
+
+class Inputs(NamedTuple):
+    vectors: Floats
+    # These two are zeros where there is no text.
+    hashes: Hashes
+    familiarity: Floats
+
+
+def are_vectors(given: Any) -> bool:
+    if isinstance(given, (list, tuple)):
+        first = given[0] if given else ""
+        while isinstance(first, (list, np.ndarray)) and len(first):
+            first = first[0]
+        return isinstance(first, Real) and first == first  # NaN is a missing text
+    return hasattr(given, "shape") and np.asarray(given).dtype.kind in "fiub"
+
+
+def of_vectors(given: Any, size: int) -> Inputs:
+    array = np.asarray(given)
+    if array.ndim != 2 or array.shape[1] != size or array.dtype.kind not in "fiu":
+        raise ValueError(
+            f"expected texts, or rows of {size} numbers, not {array.dtype} of shape {array.shape}. "
+            "Get vectors from infer_vectors, of the model that the topics belong to."
+        )
+    if not np.isfinite(array.sum(axis=1)).all():
+        raise ValueError("the vectors hold NaN or infinity")
+    return Inputs(array, np.zeros(len(array), np.int64), np.zeros(len(array), np.float32))
+
+
+def of_texts(texts: Any, model: JoSE) -> Inputs:
+    found = match(model, texts)
+    hashes = found.corpus.tags.hashes[found.places]
+    return Inputs(found.vectors(model), hashes, found.familiarity(model))
+
+
+def predict(state: State, given: Inputs, min_fit: float | None) -> tuple[Indices, Floats, Floats]:
+    """Return each input's topic, its cosine to the centre, and the confidence."""
+    vectors, hashes, familiarity = given
+    rows = np.flatnonzero(vectors.any(axis=1))
+    leaves, confidences = placing.place(state, vectors, rows, hashes, familiarity, min_fit is None)
+    leaves = spread(leaves, rows, len(vectors), NONE)
+    fits = placing.fits_of(state, vectors, leaves)
+    if min_fit is not None:
+        leaves[fits < min_fit] = NONE
+    return state.numbers(leaves), fits, spread(confidences, rows, len(vectors), np.nan)
