@@ -48,6 +48,9 @@ class Pool:
         self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0
     ) -> Generator[Result, None, None]:
         """Map in order, a few items ahead of the consumer. ``Executor.map`` would read them all."""
+        if self.size == 1 and not ahead:  # a handover takes longer than most items
+            yield from map(function, items)
+            return
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:

@@ -6,8 +6,10 @@ import functools
 import operator
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Final
+
+import numpy as np
 
 from gensim_jose.core import arguments
 from gensim_jose.core.compat import strict_zip
@@ -120,10 +122,10 @@ def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
 _CHARACTER = re.compile(f"(?![{_SOUTHEAST_ASIAN}])[{_UNSPACED}]")
 
 
-def single_characters(words: Iterable[object]) -> list[int]:
+def single_characters(words: Sequence[object]) -> list[int]:
     """Return the places of the words that are one character of Chinese or Japanese."""
-    short = [(n, word) for n, word in enumerate(words) if isinstance(word, str) and len(word) == 1]
-    return [place for place, word in short if _CHARACTER.match(word)]
+    lengths = np.fromiter(map(len, map(str, words)), np.int64, len(words))
+    return [n for n in np.flatnonzero(lengths == 1).tolist() if _CHARACTER.match(str(words[n]))]
 
 
 TOKENIZERS: dict[str, Tokenizer] = {

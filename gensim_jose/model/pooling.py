@@ -67,5 +67,7 @@ def choose(learned_weights: Floats, counts: Numbers, mean_length: float) -> Pool
     is_learned = learned_weights > 0
     if not is_learned.any():
         return by_frequency(counts, mean_length)
-    weights = np.where(is_learned, learned_weights, np.median(learned_weights[is_learned]))
-    return Pooling.of(weights.astype(np.float64), counts)
+    weights = learned_weights.astype(np.float64)
+    if not is_learned.all():
+        weights[~is_learned] = np.median(learned_weights[is_learned])
+    return Pooling.of(weights, counts)

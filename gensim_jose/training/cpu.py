@@ -75,14 +75,14 @@ class CpuBackend:
     def close(self) -> None:
         self._reporting.close()
 
-    def _kernel(self, settings: TrainingSettings) -> Kernel:
+    def _kernel(self, settings: TrainingSettings, own_rows: int = 0) -> Kernel:
         dv, rates = self._model.dv, self._scope.word_rates
         self._pool.size = settings.workers
         return Kernel(
             settings.rule(),
             self._embedding.training_weights(settings, dv, self._feed.span, rates),
             True,
-            self._common_rows(settings),
+            own_rows,
         )
 
     def _common_rows(self, settings: TrainingSettings) -> int:
@@ -99,7 +99,8 @@ class CpuBackend:
         # Whatever changes the arrays or the settings between epochs makes new tables too.
         if not self._trainer or self._trainer[0] is not self._embedding.tables:
             release_free_memory()
-            self._trainer = self._embedding.current_tables(settings), self._kernel(settings)
+            kernel = self._kernel(settings, self._common_rows(settings))
+            self._trainer = self._embedding.current_tables(settings), kernel
         random = epoch.random if settings.shuffle else None
         with contextlib.closing(self._feed.batches(random)) as batches:
             yield from jobs_of(
