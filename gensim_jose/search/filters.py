@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core import arguments
-from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.tables import dates
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.search.entries import Entries
@@ -28,13 +28,29 @@ _SIGNS = {
 }
 
 
-def _grouped(entries: Entries, name: str) -> tuple[list[Any], Indices]:
-    """Return a column's distinct values, so that each is tested once, and each entry's."""
-    if ("groups", name) not in entries.cache:
+class _Column:
+    """A column's distinct values, so that each is parsed once, and tested once in a query."""
+
+    def __init__(self, name: str, cells: Iterable[Any]) -> None:
         codes: dict[Any, int] = {}
-        column = [codes.setdefault(value, len(codes)) for value in entries.column(name)]
-        entries.cache["groups", name] = list(codes), np.array(column, np.int64)
-    return entries.cache["groups", name]  # type: ignore[no-any-return]
+        self.groups = np.array([codes.setdefault(cell, len(codes)) for cell in cells], np.int64)
+        self.name, self.values = name, list(codes)
+
+    @functools.cached_property
+    def as_dates(self) -> list[Any]:
+        texts = [each if each is None else as_text(each) for each in self.values]
+        try:
+            return dates.comparable(self.name, texts)
+        except ValueError as error:
+            cause = str(error).partition(". Pass")[0]
+            raise ValueError(f"{cause}. To compare them, write the dates as 2025-07-01.") from None
+
+    @functools.cached_property
+    def for_functions(self) -> list[Any]:
+        try:
+            return dates.comparable(self.name, self.values)
+        except ValueError:  # it is no column of dates
+            return self.values
 
 
 class Conditions(list[tuple[str, str]]):
@@ -48,14 +64,6 @@ def _number(value: Any) -> float | None:
         return None
 
 
-def _as_dates(name: str, values: list[Any]) -> list[Any]:
-    try:
-        return dates.comparable(name, [each if each is None else as_text(each) for each in values])
-    except ValueError as error:
-        cause = str(error).partition(". Pass")[0]
-        raise ValueError(f"{cause}. To compare them, write the dates as 2025-07-01.") from None
-
-
 def _by_date(found: list[Any], sign: str, parts: tuple[int, ...]) -> list[bool]:
     return [
         isinstance(each, dates.DateText)
@@ -64,7 +72,8 @@ def _by_date(found: list[Any], sign: str, parts: tuple[int, ...]) -> list[bool]:
     ]
 
 
-def _within(name: str, values: list[Any], sign: str, bound: str) -> list[bool]:
+def _within(column: _Column, sign: str, bound: str) -> list[bool]:
+    name, values = column.name, column.values
     texts = [
         text for each in values if (text := as_text(each).strip()).lower() not in dates.NO_DATE
     ]
@@ -83,44 +92,44 @@ def _within(name: str, values: list[Any], sign: str, bound: str) -> list[bool]:
             f"cannot compare {name!r}, which has {values[:3]}, with {bound!r}. Compare a column of "
             "numbers with a number, or one of dates with one such as 2025-07-01 or 2025-07."
         ) from None
-    return _by_date(_as_dates(name, values), sign, parts)
+    return _by_date(column.as_dates, sign, parts)
 
 
-def _equal(name: str, values: list[Any], wanted: list[Any]) -> list[bool]:
+def _equal(column: _Column, wanted: list[Any]) -> list[bool]:
     """As text, since a CSV file has "5" where a frame has 5. A day takes in all its times."""
     texts = {as_text(each) for each in wanted}
-    tests = [[as_text(value) in texts for value in values]]
+    tests = [[as_text(value) in texts for value in column.values]]
     if days := [text for text in texts if dates.ISO_DAY.fullmatch(text)]:
         with contextlib.suppress(ValueError):
-            found = _as_dates(name, values)
-            tests += [_by_date(found, "=", dates.parts_of(day)) for day in days]
+            tests += [_by_date(column.as_dates, "=", dates.parts_of(day)) for day in days]
     return list(map(any, zip(*tests)))
 
 
-def _passes(name: str, values: list[Any], wanted: Any) -> list[bool]:
+def _passes(column: _Column, wanted: Any) -> list[bool]:
     if isinstance(wanted, Conditions):
-        tests = [_within(name, values, sign, bound) for sign, bound in wanted if sign != "="]
+        tests = [_within(column, sign, bound) for sign, bound in wanted if sign != "="]
         if equals := [value for sign, value in wanted if sign == "="]:
-            tests.append(_equal(name, values, equals))
+            tests.append(_equal(column, equals))
         return list(map(all, zip(*tests)))
     if not callable(wanted):
-        return _equal(name, values, arguments.one_or_many(wanted))
-    with contextlib.suppress(ValueError):  # it is no column of dates
-        values = dates.comparable(name, values)
+        return _equal(column, arguments.one_or_many(wanted))
+    values = column.for_functions
     try:
         return [value is not None and bool(wanted(value)) for value in values]
     except (TypeError, AttributeError):
         if any(isinstance(each, str) and dates.LIKE_A_DATE.match(each) for each in values):
-            _as_dates(name, values)  # this says why they are not dates
+            _ = column.as_dates  # this says why they are not dates
         raise
 
 
 def allowed(entries: Entries, where: Mapping[str, Any]) -> NDArray[np.bool_]:
     is_allowed = np.ones(len(entries), bool)
     for name, wanted in where.items():
-        values, groups = _grouped(entries, name)
-        passes = _passes(name, values, wanted)
-        if not any(passes):
-            logger.warning("no document passes the filter on %r, which has %s", name, values[:3])
-        is_allowed &= np.array(passes, bool)[groups]
+        if ("distinct", name) not in entries.cache:
+            entries.cache["distinct", name] = _Column(name, entries.column(name))
+        column = entries.cache["distinct", name]
+        if not any(passes := _passes(column, wanted)):
+            message = "no document passes the filter on %r, which has %s"
+            logger.warning(message, name, column.values[:3])
+        is_allowed &= np.array(passes, bool)[column.groups]
     return is_allowed

@@ -38,6 +38,12 @@ def jobs(monkeypatch):
     return seen
 
 
+@pytest.mark.parametrize(("refine", "halved"), [(True, 2), (False, 0)])
+def test_only_a_refined_run_s_later_epochs_halve_the_anchors(documents, jobs, refine, halved):
+    small_model(documents, epochs=5, refine=refine, batch_words=10**6)
+    assert [call.halves_anchors for call in jobs] == [False] * (5 - halved) + [True] * halved
+
+
 @both_orders
 def test_an_error_of_the_corpus_reaches_the_caller(model, shuffle, no_thread_left):
     class Failing:
