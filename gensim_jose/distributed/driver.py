@@ -250,9 +250,8 @@ class _Job:
         if documents_url:
             ray.get(self.call("write_documents", documents_url, True))
         elif lines:
-            parts = self.call("documents")
-            while parts:  # one at a time, so that this node's object store need not hold them all
-                rows, its_documents = ray.get(parts.pop())
+            for actor in self.actors:  # in turn, so that no object store need hold them all
+                rows, its_documents = ray.get(actor.documents.remote())
                 for values, its_values in strict_zip(documents, its_documents):
                     np.asarray(values)[rows] = its_values
         first = self.actors[0]

@@ -7,7 +7,7 @@ cdef enum:
     USES_OF_A_DRAW = 4
     # The learning rate of an untagged piece's vector, which gets one pass only.
     STAND_IN_RATE = 2
-    # A step's work goes by quads of anchors, so it gains nothing from fewer than this.
+    # A step's work goes by quads of anchors, so halving so few would save nothing.
     FEW_ANCHORS = 4
 
 
@@ -38,7 +38,7 @@ cdef class _BlockWalk:
         if not (0 < negatives <= MAX_SIZE and negatives % 4 == 0):
             raise ValueError("a block's negatives must be a multiple of 4")
         self.model, self.short_length, self.pair_weight = model, rule.short_length, rule.pair_weight
-        # With a window of 0, a word learns only as an anchor.
+        # In a narrow window a word has too few anchors to spare, or is its own only one.
         self.halves_anchors = halves_anchors and model.window >= FEW_ANCHORS
         self.kept = <int32_t *>allocate(pieces.total, sizeof(int32_t))
         self.ends = <int64_t *>allocate(pieces.count, sizeof(int64_t))

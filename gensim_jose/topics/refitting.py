@@ -133,14 +133,18 @@ def _gains(centre: Floats, roots: list[Node], vectors: Floats, rows: Indices) ->
     return tree.place([Node(centre)], vectors, rows)[1] - tree.place(roots, vectors, rows)[1]
 
 
-def _without_known(roots: list[Node], vectors: Floats, members: Indices) -> Indices:
-    """A topic that has had many new documents may be found together with a new subject."""
-    while len(members):
-        is_known = _gains(_centre_of(vectors, members), roots, vectors, members) < -_GAIN
-        if not is_known.any():
-            break
-        members = members[~is_known]
-    return members
+def _corrected(roots: list[Node], vectors: Floats, members: Indices, free: Indices) -> Indices:
+    """Drop a subject's members that clearly belong to a topic, and add `free` rows that are its.
+
+    A topic that has had many new documents may be found together with a new subject.
+    """
+    fits = tree.place(roots, vectors, members)[1]
+    kept = members[fits <= np.quantile(fits, 0.25)]  # the topic's may be most of the members
+    for _ in range(3):
+        centre = _centre_of(vectors, kept)
+        if not len(kept := members[_gains(centre, roots, vectors, members) >= -_GAIN]):
+            return kept
+    return np.union1d(kept, free[_gains(centre, roots, vectors, free) > _GAIN])
 
 
 def new_subjects(roots: list[Node], documents: Members, is_new: Mask) -> list[Indices]:
@@ -158,11 +162,13 @@ def new_subjects(roots: list[Node], documents: Members, is_new: Mask) -> list[In
         return bool(is_mostly_new and gains[(gains > 0) & is_new].mean() > _GAIN_IF_INFERRED)
 
     found = subjects.find(store, rows[~is_new], rows[is_new], are_inferred)
-    return [
-        members
-        for members in (_without_known(roots, store.vectors, each) for each in found)
-        if len(members) and is_another_topic(members)
-    ]
+    free, accepted = np.setdiff1d(rows[is_new], np.concatenate([rows[:0], *found])), []
+    for candidate in found:
+        members = _corrected(roots, store.vectors, candidate, free)
+        if len(members) >= _FEWEST_NEW and is_another_topic(members):
+            accepted.append(members)
+            free = np.setdiff1d(free, members)
+    return accepted
 
 
 def _renumber(roots: list[Node], turned: list[Node], places: Indices, were: Indices) -> None:

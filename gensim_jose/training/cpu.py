@@ -29,6 +29,8 @@ _Slice = tuple[Batch, Indices]  # a batch, and some of its pieces
 _FINISH_TOKENS = 1 << 17, 1 << 19
 # A row that one call uses so often repays a copy.
 USES_OF_OWN_ROW = 20
+# After this many epochs most pairs of words have met, and half of the anchors teach nearly as much.
+EPOCHS_WITH_ALL_ANCHORS = 3
 
 
 class Threading(NamedTuple):
@@ -102,9 +104,18 @@ class CpuBackend:
             kernel = self._kernel(settings, self._common_rows(settings))
             self._trainer = self._embedding.current_tables(settings), kernel
         random = epoch.random if settings.shuffle else None
+        # An update's new words have too little text to do without any.
+        is_whole = self._scope.word_rates is None
+        halves_anchors = is_whole and settings.refine and epoch.number >= EPOCHS_WITH_ALL_ANCHORS
         with contextlib.closing(self._feed.batches(random)) as batches:
             yield from jobs_of(
-                batches, self._trainer[1], epoch, settings, self._errors, most_tokens
+                batches,
+                self._trainer[1],
+                epoch,
+                settings,
+                self._errors,
+                most_tokens,
+                halves_anchors,
             )
 
     def train(self, epoch: Epoch, settings: TrainingSettings) -> None:

@@ -16,8 +16,6 @@ from gensim_jose.training.schedule import Epoch
 
 # Each job wakes two threads, which need the GIL. So jobs are large until near an epoch's end.
 MOST_TOKENS = 1_000_000
-# After this many epochs most pairs of words have met, and half of the anchors teach nearly as much.
-EPOCHS_WITH_ALL_ANCHORS = 3
 
 
 class Slices(NamedTuple):
@@ -103,8 +101,8 @@ def jobs_of(
     settings: TrainingSettings,
     errors: list[BaseException],
     most_tokens: int,
+    halves_anchors: bool,
 ) -> Iterator[Job]:
-    halves_anchors = settings.refine and epoch.number >= EPOCHS_WITH_ALL_ANCHORS
     for batch in batches:
         slices = Slices.of(batch, settings.batch_words, epoch.random if settings.shuffle else None)
         left = (epoch.total_words or 0) - epoch.tokens

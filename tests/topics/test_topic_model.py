@@ -163,9 +163,11 @@ def test_another_space_is_refused(model, topics):
         topics.split(0)
 
 
-@pytest.mark.parametrize("seed", [9, 10, 17, 34])
-def test_a_new_subject_does_not_take_the_new_documents_of_a_known_topic(topics, seed):
-    model = trained(themed("abcde") + themed("ef", 12, "new", 1), seed=seed)
+@pytest.mark.parametrize(("known", "new"), [(12, 12), (16, 8), (24, 12)])
+@pytest.mark.parametrize("seed", [0, 9, 10])
+def test_a_new_subject_does_not_take_the_new_documents_of_a_known_topic(topics, known, new, seed):
+    more = themed("e", known, "new", 1) + themed("f", new, "new", 2)
+    model = trained(themed("abcde") + more, seed=seed)
     numbers = numbers_by_theme(topics.fit(model))
     assert topics.new_topics_ == [numbers["f"]]
     assert topics.labels_.tolist() == [numbers[theme] for theme in themes_of(model)]

@@ -44,6 +44,13 @@ def test_only_a_refined_run_s_later_epochs_halve_the_anchors(documents, jobs, re
     assert [call.halves_anchors for call in jobs] == [False] * (5 - halved) + [True] * halved
 
 
+def test_an_update_takes_all_anchors(model, jobs):
+    more = [TaggedDocument(["w0_0", "novel"] * 5, [f"new {n}"]) for n in range(5)]
+    model.build_vocab(more, update=True)
+    model.train(more, total_examples=5, epochs=5)
+    assert {call.halves_anchors for call in jobs} == {False}
+
+
 @both_orders
 def test_an_error_of_the_corpus_reaches_the_caller(model, shuffle, no_thread_left):
     class Failing:
