@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Mask
+from gensim_jose.core.parallel import Pool, row_ranges
 
 # Squared lengths within this of 1 are left alone, so that a frozen row keeps its bits.
 TOLERANCE = 2e-5
@@ -49,14 +51,22 @@ def normalise(matrix: Floats) -> None:
             chunk[rows] /= np.sqrt(squared[rows])[:, None]
 
 
-def fill_random(matrix: Floats, seed: list[int], bias: float) -> None:
+def fill_random(matrix: Floats, seed: list[int], bias: float, threads: int = 1) -> None:
     """Give each row a random direction, plus `bias` times the first axis."""
-    random = np.random.default_rng(seed)
-    for _, chunk in _chunks(matrix):
-        random.random(dtype=np.float32, out=chunk)
-        chunk -= 0.5
-        chunk[:, 0] += bias * np.sqrt(matrix.shape[1] / 12)  # the root is a row's expected length
-        normalise(chunk)
+    size = matrix.shape[1]
+
+    def fill(rows: slice) -> None:
+        bits = np.random.PCG64(seed).advance(rows.start * size // 2)  # a draw makes two floats
+        random = np.random.Generator(bits)
+        for _, chunk in _chunks(matrix[rows]):
+            random.random(dtype=np.float32, out=chunk)
+            chunk -= 0.5
+            chunk[:, 0] += bias * np.sqrt(size / 12)  # the root is a row's expected length
+            normalise(chunk)
+
+    parts = row_ranges(len(matrix))
+    with contextlib.closing(Pool(max(min(threads, len(parts)), 1))) as pool:
+        list(pool.map(fill, parts))
 
 
 def zero_rows(matrix: Floats) -> Mask:

@@ -77,7 +77,8 @@ def scan_lines(
             numbers, new_words = seen.add(scanned.words)
             words = scanned.decode(new_words, np.flatnonzero(numbers >= len(ids)))
             ids = np.concatenate([ids, lexicon.number_words(words)])
-            lexicon.count(ids.take(numbers), scanned.counts)
+            its_ids = ids.take(numbers)
+            lexicon.count(its_ids, scanned.counts)
             bounds = np.concatenate([[0], scanned.line_ends, [len(scanned.tokens)]], dtype=np.int64)
             if notes_hashes:
                 hashes = np.concatenate([hashes, hash_words(words)])
@@ -87,7 +88,7 @@ def scan_lines(
                 unfinished_hash = of_lines[-1]
             for match in re.finditer(rb"[^\n]+", scanned.chunk.data) if observe else ():
                 observe(match[0].decode().split())  # type: ignore[misc]
-            tokens = np.concatenate([unfinished, ids.take(numbers).take(scanned.tokens)])
+            tokens = np.concatenate([unfinished, its_ids.take(scanned.tokens)])
             lengths, steps = np.diff(bounds), np.arange(len(bounds), dtype=np.int64)
             lengths[0] += len(unfinished)
             batch = Batch(tokens, offsets_of(lengths), line + steps[:-1], steps).in_pieces()

@@ -126,7 +126,8 @@ class Worker:
         self.lines = dealing.lines_of(self.number, self.count, total_lines)
         tags = range(len(self.lines))
         vectors = np.empty((len(tags), embedding.vector_size), np.float32)
-        sphere.fill_random(vectors, [self.settings.seed, 2, self.number], self.settings.start_bias)
+        seed = [self.settings.seed, 2, self.number]
+        sphere.fill_random(vectors, seed, self.settings.start_bias, model.workers)
         untrained = NewRows.of_unknown_texts(vectors)._replace(is_wordless=np.ones(len(tags), bool))
         model.dv.insert(tags, untrained)
         model.dv.index_to_key = tags  # a list takes 36 bytes a document

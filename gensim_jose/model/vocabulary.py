@@ -14,10 +14,10 @@ import numpy as np
 from gensim.models import KeyedVectors
 from gensim.models.doc2vec import Doc2Vec
 
-from gensim_jose.core import sphere
+from gensim_jose.core import arguments, sphere
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.limits import memory_bytes as _memory_bytes
-from gensim_jose.core.parallel import map_ahead, release_free_memory
+from gensim_jose.core.parallel import release_free_memory
 from gensim_jose.corpus.census import Tags
 from gensim_jose.model import tagging
 from gensim_jose.model.documents import Documents
@@ -188,6 +188,11 @@ def _start_from(pretrained: KeyedVectors, embedding: Embedding, first: int) -> N
     logger.log(level, "pretrained has %i of %i new words", usable.sum(), len(wv) - first)
 
 
+def _fill_with_starts(model: Doc2Vec, rows: Floats, stream: int, rows_before: int) -> None:
+    settings, workers = Settings.of(model), arguments.checked(workers=model.workers)["workers"]
+    sphere.fill_random(rows, [settings.seed, stream, rows_before], settings.start_bias, workers)
+
+
 def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
     """Give every word that has no vector yet a starting one."""
     embedding, wv, settings = model.embedding, model.wv, Settings.of(model)
@@ -204,7 +209,7 @@ def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
         matrix = np.empty((len(wv), embedding.vector_size), np.float32)
         if old is not None:
             matrix[:before] = old
-        sphere.fill_random(matrix[before:], [settings.seed, stream, before], settings.start_bias)
+        _fill_with_starts(model, matrix[before:], stream, before)
         return matrix
 
     locks = np.asarray(getattr(wv, "vectors_lockf", 1))
@@ -215,7 +220,7 @@ def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
     elif locks.shape == (old_words,) and old_words > 1:  # new words are not locked
         wv.vectors_lockf = np.pad(locks, (0, len(wv) - old_words), constant_values=1)
     wv.allocate_vecattrs()
-    wv.vectors, embedding.contexts = map_ahead(grown, range(2), 2)
+    wv.vectors, embedding.contexts = grown(0), grown(1)
     if embedding.pretrained is not None and len(wv):
         _start_from(embedding.pretrained, embedding, old_words)
         embedding.pretrained = None
@@ -223,10 +228,8 @@ def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
 
 
 def document_starts(model: Doc2Vec, count: int) -> Floats:
-    settings, starts = Settings.of(model), np.empty((count, model.vector_size), np.float32)
-    sphere.fill_random(
-        starts, [settings.seed, _DOCUMENT_STREAM, len(model.dv)], settings.start_bias
-    )
+    starts = np.empty((count, model.vector_size), np.float32)
+    _fill_with_starts(model, starts, _DOCUMENT_STREAM, len(model.dv))
     return starts
 
 
