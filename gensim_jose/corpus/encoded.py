@@ -70,9 +70,11 @@ class Contents:
         self.documents += batch.document_count
 
     def tags(self) -> Tags:
-        if not self.notes.hashes and not self.has_model_ids:  # a file does not store them
-            self.notes.hashes = list(self._hashes())
-        return tally(self.store, lambda: self.tag_names, self.notes, keeps_tags=True)[0]
+        notes = self.notes
+        if not self.has_model_ids:  # the words give the hashes again, so none need be kept
+            notes = replace(notes, hashes=notes.hashes or list(self._hashes()))
+            self.notes.hashes = []
+        return tally(self.store, lambda: self.tag_names, notes, keeps_tags=True)[0]
 
     def _hashes(self) -> Iterator[Hashes]:
         word_hashes, unfinished = hash_words(self.words), EMPTY_HASH

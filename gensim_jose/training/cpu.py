@@ -192,6 +192,8 @@ class CpuBackend:
         stride: int,
     ) -> Sums:
         self._feed.expect_quick_passes()
+        if stride == 1:  # the last round
+            self._samples.clear()
         kernel, width = self._kernel(settings), self._embedding.vector_size + 1
         by_word = np.empty((len(keep), width), np.float32)
         list(self.map_parts(lambda rows: by_word[rows].fill(0), row_ranges(len(keep))))

@@ -61,9 +61,11 @@ class AnyFeed(abc.ABC):
         """Return the corpus's rows of ``dv`` and, if the model is trained, its word counts."""
 
     def _note_rows(self, rows: Indices) -> Indices:
-        rows = rows[rows >= 0]
+        if rows.min(initial=0) < 0:  # a copy would last for the whole run
+            rows = rows[rows >= 0]
         self.span = slice(int(rows.min()), int(rows.max()) + 1) if len(rows) else slice(0, 0)
-        return rows[~self._model.dv.is_label[rows]]
+        is_label = self._model.dv.is_label
+        return rows[~is_label[rows]] if is_label.any() else rows
 
     @abc.abstractmethod
     def read(self, random: Random) -> Iterator[Batch]: ...

@@ -113,7 +113,7 @@ def pool_documents(
         learner = concentration.Learner(embedding, tokens, new_counts)
         for weight, stride in rounds(settings, tokens):
             sums = backend.gather(settings, weight, learner.keep(stride), stride)
-            learner.take(
-                concentration.measure(sums, backend.map_parts), settings, backend.map_parts
-            )
+            evidence = concentration.measure(sums, backend.map_parts)
+            del sums  # it is as large as the words' matrix, and the next round makes another
+            learner.take(evidence, settings, backend.map_parts)
     blend(backend, settings)
