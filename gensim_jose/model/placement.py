@@ -49,7 +49,7 @@ def _labels_in_the_way(store: DocumentRows, numbers: Indices, count: int) -> Ind
 def plan(store: DocumentRows, tags: Sequence[Any], are_ids: bool, may_move: bool) -> Plan:
     """Find rows for new tags. Only labels ever make way, so documents keep their order."""
     if isinstance(tags, range):
-        places, numbers = np.arange(len(tags)), np.arange(tags.start, tags.stop)
+        places, numbers = np.arange(len(tags)), np.arange(tags.start, tags.stop, dtype=object)
     else:
         places = np.flatnonzero([is_int(tag) for tag in tags])
         numbers = np.array([tags[place] for place in places.tolist()], object)
