@@ -24,9 +24,9 @@ def fingerprints(vectors: Floats, rows: Indices) -> Hashes:
 
 def look_up(state: State, known: Hashes, wanted: Hashes) -> Indices:
     """Return the row of a settled document that has each hash, or -1."""
-    rows = np.flatnonzero(
-        state.is_settled & (known != 0) if len(known) == len(state.leaves) else ()
-    )
+    if len(known) != len(state.leaves):
+        return np.full(len(wanted), -1)
+    rows = np.flatnonzero(state.is_settled & (known != 0))
     if not len(rows):
         return np.full(len(wanted), -1)
     rows = rows[np.argsort(known[rows], kind="stable")]

@@ -70,7 +70,7 @@ class CpuBackend:
         self._feed, self._threads = feed, threads
         self._pool, self._reporting = pool, Pool(1)
         self.map_parts = pool.map
-        self._samples: dict[int, list[_Slice]] = {}
+        self._sample: list[_Slice] | None = None  # kept from one sampled round to the next
         self._errors: list[BaseException] = []
         self._trainer: tuple[object, Kernel] | None = None  # with the tables that it was made from
 
@@ -104,7 +104,7 @@ class CpuBackend:
             kernel = self._kernel(settings, self._common_rows(settings))
             self._trainer = self._embedding.current_tables(settings), kernel
         random = epoch.random if settings.shuffle else None
-        # An update's new words have too little text to do without any.
+        # An update's new words have little text, and so need every anchor.
         is_whole = self._scope.word_rates is None
         halves_anchors = is_whole and settings.refine and epoch.number >= EPOCHS_WITH_ALL_ANCHORS
         with contextlib.closing(self._feed.batches(random)) as batches:
@@ -173,16 +173,14 @@ class CpuBackend:
                 self._pool.close()  # no thread may write once this has returned
                 raise
 
-    def _sample(self, stride: int) -> list[_Slice]:
+    def _draw_sample(self, stride: int) -> list[_Slice]:
         """Keep one piece in `stride`: at random, since a corpus may alternate between two kinds."""
 
         def of_slice(number: int, batch: Batch, pieces: Indices) -> _Slice:
             chosen = pieces[np.random.default_rng(number).integers(stride, size=len(pieces)) == 0]
             return batch.take(chosen), np.arange(len(chosen), dtype=np.int64)
 
-        if stride not in self._samples:
-            self._samples[stride] = self._map(of_slice, None)
-        return self._samples[stride]
+        return self._map(of_slice, None)
 
     def gather(
         self,
@@ -192,8 +190,7 @@ class CpuBackend:
         stride: int,
     ) -> Sums:
         self._feed.expect_quick_passes()
-        if stride == 1:  # the last round
-            self._samples.clear()
+        self._sample = (self._sample or self._draw_sample(stride)) if stride > 1 else None
         kernel, width = self._kernel(settings), self._embedding.vector_size + 1
         by_word = np.empty((len(keep), width), np.float32)
         list(self.map_parts(lambda rows: by_word[rows].fill(0), row_ranges(len(keep))))
@@ -202,7 +199,7 @@ class CpuBackend:
             seed = settings.seed << 32 | number
             return kernel.gather(batch, pieces, pooled_weight, keep, by_word, seed)
 
-        totals = self._map(gather_slice, self._sample(stride) if stride > 1 else None)
+        totals = self._map(gather_slice, self._sample)
         return Sums(by_word, sum(totals, np.zeros(width)))
 
     def finish(self, settings: TrainingSettings) -> None:
