@@ -39,6 +39,7 @@ Model = TypeVar("Model", bound="StoredModel")
 _TRANSIENT = {
     "transport_params": None,
     "temp_dir": None,
+    "device": "cpu",
     "stop_training": False,
     "cum_table": None,
     "random": None,
