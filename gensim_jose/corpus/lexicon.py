@@ -37,6 +37,7 @@ class Lexicon:
         self.notes = notes or Notes(are_wanted=known is None)
         self._index: dict[Hashable, int] = {}
         self._numbering = Numbering(self._index, adds=True) if known is None else Numbering(known)
+        self.append = self._numbering.append
         self._counts = np.zeros(0, np.int64)
         self._hashes = np.zeros(len(known or ()), np.int64)
         self.forget_tags()
@@ -60,11 +61,14 @@ class Lexicon:
         return names + self._ids
 
     def number_words(self, words: Sequence[Hashable]) -> Tokens:
-        if len(self._index) + len(words) > MAX_WORDS:
-            raise ValueError(f"over {MAX_WORDS:,} distinct words; set max_vocab_size")
+        self._check_room(len(words))
         return self._numbering.number(_listed(words))
 
-    def count(self, tokens: Tokens, times: Indices | int) -> None:
+    def _check_room(self, more_words: int) -> None:
+        if len(self._index) + more_words > MAX_WORDS:
+            raise ValueError(f"over {MAX_WORDS:,} distinct words; set max_vocab_size")
+
+    def count(self, tokens: Tokens | Indices, times: Indices | int) -> None:
         if self._known is None:
             if len(self._index) > len(self._counts):
                 self._counts = np.pad(self._counts, (0, len(self._index)))
@@ -75,11 +79,20 @@ class Lexicon:
         self.count(tokens, times)
         return tokens
 
-    def hash_words(self, words: list[Hashable], tokens: Tokens) -> Hashes:
-        """Return the hashes of `words`, which have the numbers `tokens`."""
-        if len(self._index) > len(self._hashes):
-            self._hashes = np.pad(self._hashes, (0, len(self._index)))
-        return hash_numbered_words(words, tokens, self._hashes)
+    def take_appended(self, wants_hashes: bool) -> tuple[Tokens, Hashes | None]:
+        """Count the words that have been appended. Returns their numbers and their hashes."""
+        tokens, some_words, places = self._numbering.take()
+        self._check_room(len(tokens))
+        indices = tokens.astype(np.int64)  # NumPy is several times slower with narrow ones
+        self.count(indices, 1)
+        if not wants_hashes:
+            return tokens, None
+        if len(self._index) >= len(self._hashes):
+            self._hashes = np.pad(self._hashes, (0, len(self._index) + 1))
+        of_some = hash_numbered_words(some_words, tokens[places], self._hashes)
+        hashes = self._hashes.take(indices, mode="clip")
+        hashes[places] = of_some
+        return tokens, hashes
 
     def encode_tags(self, tags: Sequence[Hashable]) -> Indices:
         """Code a non-negative int as itself; any other tag, or a table's id, as a negative one."""

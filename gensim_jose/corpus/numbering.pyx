@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Dictionary look-ups of many words. From Python they take longer than pooling the words."""
 
 from cpython.dict cimport PyDict_GetItemWithError
@@ -6,8 +6,9 @@ from cpython.list cimport PyList_GetItem
 from cpython.long cimport PyLong_AsLong
 from cpython.object cimport Py_EQ, PyObject_RichCompareBool
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.stdlib cimport calloc, free
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcpy
 
 include "../core/arrays.pxi"
 
@@ -73,45 +74,111 @@ cdef class Numbering:
     cdef Py_ssize_t words_met
     cdef list kept
     cdef Shortcut *shortcuts
+    # What `append` has numbered: the numbers, and the words that had no shortcut with their places.
+    cdef int32_t *appended
+    cdef int64_t *places
+    cdef list looked_up
+    cdef Py_ssize_t count, capacity
 
     def __cinit__(self, index, bint adds=False):
         refuse_non_dict(index)
-        self.index, self.adds, self.kept = index, adds, []
+        self.index, self.adds, self.kept, self.looked_up = index, adds, [], []
 
     def __dealloc__(self):
         free(self.shortcuts)
+        free(self.appended)
+        free(self.places)
 
     def number(self, list words not None):
         """Return each word's number."""
+        cdef Py_ssize_t count = len(words)
+        if not self.has_shortcuts(count):
+            return number(self.index, words, self.adds)
+        result = np.empty(count, np.int32)
+        self.fill(<int32_t *>writable(result, INT32, count), words, count, False)
+        return result
+
+    def append(self, list words not None):
+        """Number some words, for `take` to return. Returns how many are waiting now.
+
+        Joining many lists and numbering them at once would touch each word three times.
+        """
         cdef Py_ssize_t count = len(words), i
-        if not self.shortcuts:
-            self.words_met += count
-            if self.words_met < FEW_WORDS:
-                return number(self.index, words, self.adds)
+        if self.count + count >= self.capacity:
+            self.grow(2 * (self.count + count) + 1)
+        if self.has_shortcuts(count):
+            self.fill(self.appended + self.count, words, count, True)
+        else:
+            for i in range(count):
+                word = <object>PyList_GetItem(words, i)
+                self.appended[self.count + i] = self.look_up(word, self.count + i)
+        self.count += count
+        return self.count
+
+    def take(self):
+        """Return the appended words' numbers, and some of the words with their places.
+
+        Those include every unknown word, and every other where it was first appended.
+        """
+        words, self.looked_up = self.looked_up, []
+        cdef Py_ssize_t count = self.count, few = len(words)
+        numbers, places = np.empty(count, np.int32), np.empty(few, np.int64)
+        if count:
+            memcpy(writable(numbers, INT32, count), self.appended, count * sizeof(int32_t))
+            memcpy(writable(places, INT64, few), self.places, few * sizeof(int64_t))
+        self.count = 0
+        return numbers, words, places
+
+    cdef grow(self, Py_ssize_t capacity):
+        cdef void *appended = realloc(self.appended, capacity * sizeof(int32_t))
+        if appended:
+            self.appended = <int32_t *>appended
+        cdef void *places = realloc(self.places, capacity * sizeof(int64_t))
+        if places:
+            self.places = <int64_t *>places
+        if not (appended and places):
+            raise MemoryError("no memory left to number the words")
+        self.capacity = capacity
+
+    cdef bint has_shortcuts(self, Py_ssize_t more_words) except -1:
+        self.words_met += more_words
+        if not self.shortcuts and self.words_met >= FEW_WORDS:
             self.shortcuts = <Shortcut *>calloc(SHORTCUTS, sizeof(Shortcut))
             if not self.shortcuts:
                 raise MemoryError("no memory left to number the words")
+        return self.shortcuts != NULL
+
+    cdef fill(self, int32_t *numbers, list words, Py_ssize_t count, bint appends):
         cdef uint64_t hashes[AHEAD]
-        result = np.empty(count, np.int32)
-        cdef int32_t *numbers = <int32_t *>writable(result, INT32, count)
+        cdef Py_ssize_t i, done
         # A word is fetched, then its shortcut, then the word there; and only then compared.
-        for i in range(count + AHEAD):
-            if i >= AHEAD:
-                word = <object>PyList_GetItem(words, i - AHEAD)
-                numbers[i - AHEAD] = self.number_of(word, hashes[i % AHEAD])
+        for i in range(-AHEAD, count + AHEAD):
+            done = i - AHEAD
+            if done >= 0:
+                numbers[done] = self.number_of(
+                    <object>PyList_GetItem(words, done), hashes[done % AHEAD],
+                    self.count + done if appends else -1,
+                )
             if i + AHEAD < count:
                 JOSE_PREFETCH(PyList_GetItem(words, i + AHEAD))
-            if i < count:
+            if 0 <= i < count:
                 hashes[i % AHEAD] = <uint64_t>hash(<object>PyList_GetItem(words, i))
                 JOSE_PREFETCH(self.shortcut(hashes[i % AHEAD]))
             if 0 <= i - AHEAD // 2 < count:
                 JOSE_PREFETCH(self.shortcut(hashes[(i - AHEAD // 2) % AHEAD]).word)
-        return result
 
     cdef inline Shortcut *shortcut(self, uint64_t hashed) noexcept:
         return self.shortcuts + (hashed & (SHORTCUTS - 1))
 
-    cdef inline int32_t number_of(self, word, uint64_t hashed) except -2:
+    cdef inline int32_t look_up(self, word, Py_ssize_t place) except -2:
+        """`place` is the word's among those appended, or -1."""
+        cdef int32_t found = number_in(self.index, word, self.adds)
+        if place >= 0 and len(self.looked_up) < self.capacity:  # a failed append leaves its words
+            self.places[len(self.looked_up)] = place
+            self.looked_up.append(word)
+        return found
+
+    cdef inline int32_t number_of(self, word, uint64_t hashed, Py_ssize_t place) except -2:
         cdef Shortcut *shortcut = self.shortcut(hashed)
         if (
             shortcut.word
@@ -119,7 +186,7 @@ cdef class Numbering:
             and PyObject_RichCompareBool(<object>shortcut.word, word, Py_EQ)
         ):
             return shortcut.number
-        cdef int32_t found = number_in(self.index, word, self.adds)
+        cdef int32_t found = self.look_up(word, place)
         if found >= 0 and not shortcut.word:
             self.kept.append(word)
             shortcut[0] = Shortcut(<PyObject *>word, <uint32_t>(hashed >> 32), found)

@@ -65,6 +65,10 @@ class Reading:
         )
 
 
+def _unhashable(error: TypeError) -> TypeError:
+    return TypeError(f"each word and tag must be a string or an int, not a list of them ({error})")
+
+
 @dataclass(frozen=True)
 class DocumentReader:
     """Reads a Python iterable."""
@@ -73,36 +77,36 @@ class DocumentReader:
     reading: Reading = field(default_factory=Reading)
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        words: list[Any] = []
         tags: list[Hashable] = []
         offsets, tag_offsets = [0], [0]
 
         def encoded() -> Batch:
-            try:
-                tokens, codes = lexicon.encode_words(words), lexicon.encode_tags(tags)
-            except TypeError as error:
-                raise TypeError(
-                    f"each word and tag must be a string or an int, not a list of them ({error})"
-                ) from error
+            tokens, hashes = lexicon.take_appended(self.reading.keeps_tags)
             bounds = np.array([offsets, tag_offsets], np.int64)
-            if self.reading.keeps_tags:
-                hashes = hash_documents(lexicon.hash_words(words, tokens), bounds[0])
-                lexicon.notes.hashes.append(hashes)
+            if hashes is not None:
+                lexicon.notes.hashes.append(hash_documents(hashes, bounds[0]))
+            try:
+                codes = lexicon.encode_tags(tags)
+            except TypeError as error:
+                raise _unhashable(error) from error
             return Batch(tokens, bounds[0], codes, bounds[1]).in_pieces()
 
         documents = DocumentPass(
             self.documents, self.reading.raw_tokenizer, lexicon.notes, self.reading.temp_dir
         )
-        for its_words, its_tags in documents.tagged():
+        for words, its_tags in documents.tagged():
             if observe:
-                observe(its_words)
-            words.extend(its_words)
+                observe(words)
+            try:
+                count = lexicon.append(words if type(words) is list else list(words))
+            except TypeError as error:
+                raise _unhashable(error) from error
             tags.extend(its_tags)
-            offsets.append(len(words))
+            offsets.append(count)
             tag_offsets.append(len(tags))
-            if len(words) + len(offsets) >= _BATCH_ITEMS:
+            if count + len(offsets) >= _BATCH_ITEMS:
                 yield encoded()
-                words, tags, offsets, tag_offsets = [], [], [0], [0]
+                tags, offsets, tag_offsets = [], [0], [0]
         if len(offsets) > 1:
             yield encoded()
 

@@ -2,10 +2,12 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gensim_jose.corpus.numbering import Numbering
+from gensim_jose.corpus.hashing import hash_words
+from gensim_jose.corpus.lexicon import Lexicon
+from gensim_jose.corpus.numbering import Numbering, number
 
 # Equal words of several types, and unequal ones with the same hash or the same shortcut.
 ALIKE = [1, 1.0, True, np.int64(1), "1", np.str_("1"), -1, -2, 1 + 2**18, 1 + 2**32, 2**61, None]
@@ -70,3 +72,17 @@ def test_a_word_with_no_hash_is_refused(earlier, adds):
 def test_an_index_that_is_no_dict_is_refused():
     with pytest.raises(TypeError, match=r"dict.*list"):
         Numbering(["red"])
+
+
+@settings(max_examples=20)
+@given(st.booleans(), st.lists(st.lists(st.lists(st.text("abc", max_size=3))), max_size=3))
+def test_appended_words_are_numbered_and_hashed_as_they_are_one_by_one(is_known, batches):
+    index = {"a": 0, "bc": 1} if is_known else {}
+    lexicon = Lexicon(dict(index) if is_known else None)
+    for documents in [*batches, [ENOUGH_FOR_SHORTCUTS[:-9], ["a"] * 9], *batches, *batches]:
+        words = [word for document in documents for word in document]
+        ends = [lexicon.append(document) for document in documents]
+        assert ends == np.cumsum(list(map(len, documents))).tolist()
+        tokens, hashes = lexicon.take_appended(wants_hashes=True)
+        assert np.array_equal(tokens, number(index, words, not is_known))
+        assert np.array_equal(hashes, hash_words(words))
