@@ -151,14 +151,17 @@ class FileReader:
     may_be_empty: bool = False
     warns_of_tables: bool = True
     keeps_previews: bool = False
+    span: files.Span = files.WHOLE  # of each file; its lines are numbered from its start
 
     def _chunks(self, notes: Notes) -> Iterator[Chunk]:
         reading, split = self.reading, tokenizer_named(self.reading.tokenizer)
         for location in self.locations:
             name = display_name(location)
-            chunks = text.utf8_chunks(location, reading.encoding, reading.transport_params)
+            chunks = text.utf8_chunks(
+                location, reading.encoding, reading.transport_params, self.span
+            )
             if first := next(chunks, b""):
-                if self.warns_of_tables:
+                if self.warns_of_tables and not self.span.start:
                     warn_if_table(location, first[:4096].split(b"\n")[0].decode(errors="ignore"))
                 yield from _spaced(itertools.chain([first], chunks), name, 1, split, notes.previews)
             elif len(self.locations) > 1:

@@ -24,8 +24,9 @@ from gensim_jose.storage.locations import (
 
 logger = logging.getLogger(__name__)
 
-# A run of format 1 pools by frequency. It stays in that format when it is resumed.
-FORMAT_VERSION = 2
+# A run stays in its format when it is resumed. One of format 1 pools by frequency.
+FORMAT_VERSION = 3
+SPLITS_SINCE = 3  # earlier runs count each shard whole
 _INDEX = "/checkpoint.json"
 
 

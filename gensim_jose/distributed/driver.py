@@ -12,7 +12,7 @@ import math
 import os
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,9 +25,9 @@ from gensim_jose.core.batch import Floats, Hashes
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.readers import warn_if_table
-from gensim_jose.distributed import cluster
-from gensim_jose.distributed.checkpoints import Checkpoint, as_folder, read_index
-from gensim_jose.distributed.worker import Shard
+from gensim_jose.distributed import cluster, splitting
+from gensim_jose.distributed.checkpoints import SPLITS_SINCE, Checkpoint, as_folder, read_index
+from gensim_jose.distributed.worker import Counted
 from gensim_jose.jose import JoSE
 from gensim_jose.migration import DEFAULTS_BY_FORMAT
 from gensim_jose.model import vocabulary
@@ -61,8 +61,8 @@ def _dismiss(references: list[Any]) -> None:
 class _Job:
     def __init__(self, model: JoSE, actors: list[Any]) -> None:
         self.model, self.actors = model, actors
-        self.shards: list[Shard] = []
-        self.hashes: list[Hashes] = []  # of each shard's lines
+        self.counted: list[Counted] = []
+        self.hashes: list[Hashes] = []  # of each part's lines
         self.failures = self.failures_at_checkpoint = 0
         # For each merge: the seconds beyond training, and the bytes between workers.
         self.merges: list[tuple[float, int]] = []
@@ -105,18 +105,27 @@ class _Job:
             except RayError as error:
                 raise RuntimeError(f"Ray failed: {error}") from error
 
-    def count(self, locations: list[str], wants_hashes: bool) -> dict[str, int]:
+    def count(self, locations: list[str], may_split: bool, wants_hashes: bool) -> dict[str, int]:
         """Count every shard. Merged in the files' order, the counts are one machine's."""
         limit, lexicon, line = self.model.max_vocab_size, Lexicon(), 0
-        found = ActorPool(self.actors).map(
-            lambda actor, file: actor.census.remote(file, limit, wants_hashes), locations
-        )
-        self.shards, self.hashes = [], []
-        for words, counts, hashes, shard in found:
+        parts = splitting.whole(locations)
+        if may_split and len(self.actors) > 1:
+            parts = ray.get(self.actors[0].split.remote(locations))
+
+        def start(actor: Any, part: splitting.Part) -> Any:
+            return actor.census.remote(part, limit, wants_hashes)
+
+        found: Iterable[Any]
+        if placed := [start(self.actors[p.reader], p) for p in parts if p.reader is not None]:
+            found = map(ray.get, placed)
+        else:
+            found = ActorPool(self.actors).map(start, parts)
+        self.counted, self.hashes = [], []
+        for words, counts, hashes, counted in found:
             self.hashes.append(hashes)
             lexicon.encode_words(words, counts)
-            self.shards.append(shard._replace(first_line=line))
-            line += shard.lines
+            self.counted.append(counted._replace(first_line=line))
+            line += counted.lines
         return dict(strict_zip(lexicon.words, lexicon.counts.tolist()))
 
     def fingerprint(self, **changes: object) -> str:
@@ -124,7 +133,10 @@ class _Job:
         model = self.model
         names = ["vector_size", "window", "negative", "margin", "sample", "ns_exponent", "seed"]
         names += ["alpha", "min_alpha", "epochs", "share_negatives", "negative_step", "refine"]
-        sizes = [(shard.lines, shard.tokens) for shard in self.shards]
+        shards = itertools.groupby(self.counted, lambda each: each.part.shard)
+        sizes = [
+            np.sum([(p.lines, p.tokens) for p in parts], axis=0).tolist() for _, parts in shards
+        ]
         facts = (
             [changes.get(name, getattr(model, name)) for name in names],
             sizes,
@@ -139,7 +151,7 @@ class _Job:
         defaults = JoSE(sample=sample, document_vectors=model.document_vectors)
         choices = {
             name: {getattr(model, name), old}
-            for name, old in DEFAULTS_BY_FORMAT[version].items()
+            for name, old in DEFAULTS_BY_FORMAT.get(version, {}).items()
             if getattr(model, name) == getattr(defaults, name)
         }
         for values in itertools.product(*choices.values()):
@@ -153,7 +165,7 @@ class _Job:
 
     def details(self) -> dict[str, object]:
         """Return what else must be the same for a run to be resumed."""
-        checksums = json.dumps([shard.checksum for shard in self.shards])
+        checksums = json.dumps([each.checksum for each in self.counted])
         return {
             "shuffle": bool(self.model.shuffle),
             "shrink_windows": bool(self.model.shrink_windows),
@@ -163,10 +175,13 @@ class _Job:
 
     def deal(self) -> None:
         """Have each actor hand the lines that it counted to those that train them."""
-        readers = [[s for s in self.shards if s.counted_by == n] for n in range(len(self.actors))]
         model, lines = ray.put(self.model), self.model.corpus_count
-        pairs = strict_zip(self.actors, readers)
-        ray.get([actor.set_up.remote(model, shards, lines) for actor, shards in pairs])
+        ray.get(
+            [
+                actor.set_up.remote(model, [c for c in self.counted if c.part.reader == n], lines)
+                for n, actor in enumerate(self.actors)
+            ]
+        )
         more = [True]
         while any(more):
             more, received = self.exchange("deal", "receive")
@@ -265,13 +280,16 @@ def _run(
 ) -> None:
     model = job.model
     keeps_documents = model.document_vectors and not documents_url
-    counts = job.despite_failures(lambda: job.count(locations, keeps_documents))
-    lines = sum(shard.lines for shard in job.shards)
+    stored = read_index(checkpoint_dir, model.transport_params)
+    # A run's checksum is of the parts that it counted.
+    is_unsplit = stored and stored["epoch_losses"] and stored["version"] < SPLITS_SINCE
+    may_split = not (is_unsplit or model.max_vocab_size)
+    counts = job.despite_failures(lambda: job.count(locations, may_split, keeps_documents))
+    lines = sum(each.lines for each in job.counted)
     model.build_vocab_from_freq(counts, corpus_count=lines)
     model.tokenizer = reading_of(model).tokenizer
-    model.corpus_total_words = sum(shard.tokens for shard in job.shards)
+    model.corpus_total_words = sum(each.tokens for each in job.counted)
     vocabulary.require_words(model)
-    stored = read_index(checkpoint_dir, model.transport_params)
     if stored and stored["epoch_losses"]:
         job.take_up_earlier_defaults(stored["job"], stored["version"])
     embedding, settings = model.embedding, Settings.of(model)

@@ -24,9 +24,10 @@ from gensim_jose.corpus.encoded import TemporaryCorpus
 from gensim_jose.corpus.lexicon import Lexicon, look_up
 from gensim_jose.corpus.readers import DocumentReader, FileReader, Reading
 from gensim_jose.corpus.scanning import Observer
-from gensim_jose.distributed import dealing, merging
+from gensim_jose.distributed import dealing, merging, splitting
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
 from gensim_jose.distributed.merging import Packed, Version
+from gensim_jose.distributed.splitting import Part
 from gensim_jose.jose import JoSE
 from gensim_jose.jose_inner import merge_rows, normalise_rows, pack_rows, take_over_rows
 from gensim_jose.model import concentration
@@ -44,13 +45,12 @@ from gensim_jose.training.schedule import Schedule
 _DEALT_TOKENS = 1 << 21
 
 
-class Shard(NamedTuple):
-    location: str
+class Counted(NamedTuple):
+    part: Part  # with the actor that has counted it
     first_line: int
     lines: int
     tokens: int
     checksum: int
-    counted_by: int
 
 
 class Report(NamedTuple):
@@ -83,36 +83,50 @@ class Worker:
         os.environ.update(home)  # where credentials are kept; see ``cluster._private``
         self.number, self.count = number, count
         self.reading = replace(reading, workers=threads)
-        self.counted: dict[str, TemporaryCorpus] = {}
+        self.counted: dict[Part, TemporaryCorpus] = {}
         # A round is trained in the background, so that this actor can merge the one before it.
         self.pool, self.background = Pool(threads), Pool(1)
 
-    def _reader(self, location: str, wants_hashes: bool = False) -> FileReader:
-        return FileReader(
-            [location], replace(self.reading, keeps_tags=wants_hashes), may_be_empty=True
-        )
+    def _reader(self, part: Part, wants_hashes: bool = False) -> FileReader:
+        reading = replace(self.reading, keeps_tags=wants_hashes)
+        return FileReader([part.location], reading, may_be_empty=True, span=part.span)
 
     def ready(self) -> None:
         """Returns once Ray has started, or restarted, this actor."""
 
+    def split(self, locations: list[str]) -> list[Part]:
+        """The driver may be on a machine that does not have the files."""
+        return splitting.split(locations, self.count, self.reading.encoding)
+
     def census(
-        self, location: str, max_vocab_size: int | None, wants_hashes: bool
-    ) -> tuple[list[str], Indices, Hashes, Shard]:
-        """Count a shard. Unless its words must be pruned, keep it encoded, to read it only once."""
-        reader = _Checksummed(self._reader(location, wants_hashes))
+        self, part: Part, max_vocab_size: int | None, wants_hashes: bool
+    ) -> tuple[list[str], Indices, Hashes, Counted]:
+        try:
+            return self._census(part._replace(reader=self.number), max_vocab_size, wants_hashes)
+        except ValueError:
+            if part.span.start:  # only a pass from the file's start can name the line at fault
+                for _ in self._reader(part._replace(span=files.WHOLE)).read(Lexicon({})):
+                    pass
+            raise
+
+    def _census(
+        self, part: Part, max_vocab_size: int | None, wants_hashes: bool
+    ) -> tuple[list[str], Indices, Hashes, Counted]:
+        """Count a part. Unless its words must be pruned, keep it encoded, to read it only once."""
+        reader = _Checksummed(self._reader(part, wants_hashes))
         if max_vocab_size:
             found = take_census(reader, max_vocab_size, keeps_tags=wants_hashes)
             words, counts, hashes = found.words, found.counts, found.tags.hashes
             lines, tokens = found.documents, found.tokens
         else:
-            corpus = self.counted[location] = TemporaryCorpus(reader, self.reading.temp_dir)
+            corpus = self.counted[part] = TemporaryCorpus(reader, self.reading.temp_dir)
             words, counts = corpus.contents.words, corpus.contents.counts
             hashes = np.concatenate([np.empty(0, np.int64), *corpus.contents.notes.hashes])
             lines, tokens = len(corpus), corpus.total_words
         checksum = reader.of_tokens ^ reader.of_lengths
-        return words, counts, hashes, Shard(location, 0, lines, tokens, checksum, self.number)
+        return words, counts, hashes, Counted(part, 0, lines, tokens, checksum)
 
-    def set_up(self, model: JoSE, shards: list[Shard], total_lines: int) -> None:
+    def set_up(self, model: JoSE, parts: list[Counted], total_lines: int) -> None:
         """Take a copy of the model, which has words but no documents, and start to read."""
         self.background.close()  # a round may be under way, if another worker was lost
         self.model = model = copy.copy(model)
@@ -134,24 +148,24 @@ class Worker:
         self.has_word = np.zeros(len(embedding.wv) + 1, bool)  # the last is for unknown words
         self.corpus = TemporaryCorpus(DocumentReader([]), self.reading.temp_dir, known={})
         self.unread = regroup(
-            itertools.chain.from_iterable(map(self._encode, shards)), _DEALT_TOKENS
+            itertools.chain.from_iterable(map(self._encode, parts)), _DEALT_TOKENS
         )
 
-    def _encode(self, shard: Shard) -> Iterator[Batch]:
+    def _encode(self, counted: Counted) -> Iterator[Batch]:
         lines, tokens, known = 0, 0, self.embedding.wv.key_to_index
-        batches: Iterable[Batch] = self._reader(shard.location).read(Lexicon(known))
-        if corpus := self.counted.get(shard.location):
+        batches: Iterable[Batch] = self._reader(counted.part).read(Lexicon(known))
+        if corpus := self.counted.get(counted.part):
             rows = look_up(known, corpus.contents.words)
             batches = (
                 replace(each, tokens=rows.take(each.tokens)) for each in corpus.contents.store
             )
         for batch in batches:
             lines, tokens = lines + batch.document_count, tokens + len(batch.tokens)
-            if lines > shard.lines:
+            if lines > counted.lines:
                 break
-            yield replace(batch, tags=batch.tags + shard.first_line)
-        if (lines, tokens) != (shard.lines, shard.tokens):
-            raise ValueError(f"{display_name(shard.location)} changed after it was counted")
+            yield replace(batch, tags=batch.tags + counted.first_line)
+        if (lines, tokens) != (counted.lines, counted.tokens):
+            raise ValueError(f"{display_name(counted.part.location)} changed after it was counted")
 
     def deal(self) -> tuple[Any, ...]:
         """Read on. Returns whether there was more, then a batch for each other worker."""

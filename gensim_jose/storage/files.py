@@ -11,7 +11,7 @@ import tempfile
 import types
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,11 +79,25 @@ def reading(location: Location, params: TransportParams = None) -> Iterator[IO[b
         yield stream
 
 
+class Span(NamedTuple):
+    """Some of a file's bytes."""
+
+    start: int = 0
+    stop: int | None = None
+
+
+WHOLE = Span()
+
+
 def read_chunks(
-    location: Location, size: int, params: TransportParams = None
+    location: Location, size: int, params: TransportParams = None, span: Span = WHOLE
 ) -> Generator[bytes, None, None]:
+    left = sys.maxsize if span.stop is None else span.stop - span.start
     with reading(location, params) as stream:
-        while chunk := stream.read(size):
+        if span.start:
+            stream.seek(span.start)
+        while chunk := stream.read(min(size, left)):
+            left -= len(chunk)
             yield chunk
 
 

@@ -9,8 +9,14 @@ import json
 import logging
 from collections.abc import Callable, Iterable, Iterator
 
-from gensim_jose.storage.files import read_chunks
-from gensim_jose.storage.locations import Location, TransportParams, display_name
+from gensim_jose.storage.files import WHOLE, Span, read_chunks, reading
+from gensim_jose.storage.locations import (
+    Location,
+    TransportParams,
+    compression_of,
+    display_name,
+    local_path,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -65,15 +71,49 @@ def _with_line_feeds(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
         yield chunk if has_line_feed else chunk.replace(b"\r", b"\n")
 
 
-def utf8_chunks(
-    location: Location, encoding: str | None = None, params: TransportParams = None
-) -> Iterator[bytes]:
-    """Yield a file as UTF-8, without a byte-order mark. UTF-8 input is passed on unchecked."""
-    chunks: Iterator[bytes] = read_chunks(location, CHUNK_BYTES, params)
-    name, first = display_name(location), next(chunks, b"")
+def _codec_of(first: bytes, encoding: str | None) -> str:
     codec: str = json.detect_encoding(first)  # only these three answers come from a byte-order mark
-    if codec not in ("utf-8-sig", "utf-16", "utf-32"):
-        codec = codecs.lookup(encoding or "utf-8").name
+    is_marked = codec in ("utf-8-sig", "utf-16", "utf-32")
+    return codec if is_marked else codecs.lookup(encoding or "utf-8").name
+
+
+def seekable_size(location: Location, encoding: str | None) -> int | None:
+    """Return a file's size if its lines can be read from any LF on: local, plain and UTF-8."""
+    path = local_path(location)
+    if not (path and path.is_file()) or compression_of(location):
+        return None
+    with reading(location) as stream:
+        first = stream.read(CHUNK_BYTES)
+    is_plain = _codec_of(first, encoding).startswith("utf-8") and b"\n" in first
+    return path.stat().st_size if is_plain or not first else None
+
+
+def next_line_start(location: Location, offset: int) -> int:
+    """Return where the first line starts from `offset` on, or else the file's size."""
+    offset -= 1
+    for chunk in read_chunks(location, CHUNK_BYTES, span=Span(offset)):
+        if b"\n" in chunk:
+            return offset + chunk.index(b"\n") + 1
+        offset += len(chunk)
+    return offset
+
+
+def utf8_chunks(
+    location: Location,
+    encoding: str | None = None,
+    params: TransportParams = None,
+    span: Span = WHOLE,
+) -> Iterator[bytes]:
+    """Yield a file as UTF-8, without a byte-order mark. UTF-8 input is passed on unchecked.
+
+    A `span` is whole lines of a file that has a ``seekable_size``.
+    """
+    chunks: Iterator[bytes] = read_chunks(location, CHUNK_BYTES, params, span)
+    if span.start:
+        yield from chunks
+        return
+    name, first = display_name(location), next(chunks, b"")
+    codec = _codec_of(first, encoding)
     if not codec.startswith("utf-8"):
         chunks = _transcode(itertools.chain([first], chunks), codec, name)
         first = next(chunks, b"")

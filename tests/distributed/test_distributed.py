@@ -1,5 +1,6 @@
 """Real Ray, on two nodes of this host."""
 
+import functools
 import json
 import logging
 import os
@@ -33,7 +34,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE, distributed
 from gensim_jose.core.batch import Batch
-from gensim_jose.distributed import dealing, driver, merging
+from gensim_jose.distributed import checkpoints, dealing, driver, merging
 from gensim_jose.distributed.checkpoints import Checkpoint
 from gensim_jose.jose_inner import merge_rows, pack_rows, take_over_rows
 from gensim_jose.model import vocabulary
@@ -222,6 +223,37 @@ def test_a_release_s_checkpoint_resumes(release, cluster, tmp_path, caplog):
         distributed.train(model, release / "corpus.txt", checkpoint_dir=folder)
     assert caplog.text.count("checkpoint taken") == 2
     assert_as_released(model, release, "resumed on ray", atol=1e-3)  # rows now travel in 16 bits
+
+
+def test_a_large_file_is_counted_by_all_actors_as_if_by_one(cluster, tmp_path, monkeypatch):
+    shard, jobs, deal = tmp_path / "large.txt", [], driver._Job.deal
+    padded = [
+        f"{' '.join(words)} once{n}{' ' * 30_000}\n" for n, (words, _) in enumerate(DOCUMENTS)
+    ]
+    shard.write_text("".join(padded))
+    monkeypatch.setattr(driver._Job, "deal", lambda job: jobs.append(job) or deal(job))
+    model = distributed.train(small_model(epochs=1), shard, checkpoint_dir=tmp_path / "new")
+    assert [each.part.reader for each in jobs[0].counted] == [0, 1]
+    alone = small_model(corpus_file=shard, epochs=1)
+    assert model.wv.index_to_key == alone.wv.index_to_key
+    assert_array_equal(model.dv.hashes, alone.dv.hashes)
+    assert topic_purity(model.dv.vectors) > 0.95
+
+    with monkeypatch.context() as patch:  # as format 2 was written
+        patch.setattr(checkpoints, "FORMAT_VERSION", 2)
+        patch.setattr(driver._Job, "count", functools.partialmethod(count_whole, driver._Job.count))
+        distributed.train(small_model(epochs=1), shard, checkpoint_dir=tmp_path / "old")
+    for folder, parts in (("old", 1), ("new", 2)):
+        distributed.train(small_model(epochs=1), shard, checkpoint_dir=tmp_path / folder)
+        assert len(jobs[-1].counted) == parts
+
+    shard.write_bytes("".join(padded).encode().replace(b"once199", b"once\xff"))
+    with pytest.raises(ValueError, match=r"large\.txt, line 200:"):
+        distributed.train(small_model(epochs=1), shard)
+
+
+def count_whole(job, count, locations, may_split, wants_hashes):
+    return count(job, locations, False, wants_hashes)
 
 
 def test_the_actors_sums_add_up_to_one_machines(cluster, shards):
