@@ -121,9 +121,11 @@ class GpuBackend:
                 gpu.train(load, work, halves, at_once)
                 epoch.on_progress(int(slices.documents.sum()), int(slices.tokens.sum()))
         epoch.results.append(gpu.take_results())
+        seconds = time.perf_counter() - started
+        self._model.total_train_time += seconds
         logger.info(
             "EPOCH %i: training on %i raw words (%i effective words) took %.2fs on the GPU",
-            epoch.number, epoch.tokens, epoch.kept, time.perf_counter() - started,
+            epoch.number, epoch.tokens, epoch.kept, seconds,
         )  # fmt: skip
 
     def gather(

@@ -36,6 +36,7 @@ def assert_as_on_the_cpu(make):
     """A small corpus is trained one slice at a time, with the CPU's random numbers."""
     on_gpu, on_cpu = make("cuda"), make("cpu")
     assert_on_sphere(on_gpu)
+    assert on_gpu.total_train_time > 0
     for ours, expected in strict_zip(matrices(on_gpu), matrices(on_cpu)):
         assert_allclose(ours, expected, atol=2e-3)
     assert_allclose(on_gpu.epoch_losses, on_cpu.epoch_losses, rtol=1e-3)
