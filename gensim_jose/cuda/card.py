@@ -58,8 +58,8 @@ def program(vector_size: int, rule: Rule) -> Program:
         attributes = cupy.cuda.Device().attributes
     except RuntimeError as error:
         raise RuntimeError(
-            f"device='cuda' found no usable GPU ({error}). Check nvidia-smi and "
-            f"CUDA_VISIBLE_DEVICES, {_OR_THE_CPU}"
+            f"device='cuda' found no usable GPU ({error}). Check CUDA_VISIBLE_DEVICES, and that "
+            f"nvidia-smi shows the CUDA version of your extra, cuda12 or cuda13; {_OR_THE_CPU}"
         ) from error
     room = attributes["MaxSharedMemoryPerBlockOptin"] - _OTHER_SHARED_BYTES
     step_bytes = source.step_bytes(vector_size, rule)

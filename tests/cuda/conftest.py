@@ -1,7 +1,5 @@
 import functools
 import importlib
-import shutil
-import sys
 
 import cupy_on_host
 import pytest
@@ -20,11 +18,7 @@ def _why_no_gpu():
 def cupy(request, monkeypatch):
     """Run the back end on a GPU, and with the same kernels built for the host."""
     if request.param == "host":
-        if sys.platform != "linux" or not shutil.which("c++"):
-            pytest.skip("needs Linux and a C++ compiler")
-        monkeypatch.setitem(sys.modules, "cupy", cupy_on_host)
-    elif reason := _why_no_gpu():
+        return cupy_on_host.use(monkeypatch)
+    if reason := _why_no_gpu():
         pytest.skip(reason)
-    module = importlib.import_module("cupy")
-    monkeypatch.setattr(importlib.import_module("gensim_jose.cuda.card"), "cupy", module)
-    return module
+    return cupy_on_host.use(monkeypatch, importlib.import_module("cupy"))

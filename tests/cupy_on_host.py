@@ -2,12 +2,16 @@
 
 import ctypes
 import functools
+import importlib
+import shutil
 import subprocess
+import sys
 import weakref
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from helpers import temporary_folder
 
 SHARED_BYTES = 48 * 1024
@@ -81,7 +85,7 @@ def zeros(shape, dtype):
 
 @functools.cache
 def _built(code):
-    header = Path(__file__).with_name("on_host.h")
+    header = Path(__file__).with_name("cuda_on_host.h")
     with temporary_folder() as folder:
         command = ["c++", "-xc++", "-O1", "-shared", "-fPIC", "-include", header, "-", "-o"]
         subprocess.run([*command, folder / "on.so"], input=code + _ENTRIES, text=True, check=True)
@@ -101,3 +105,13 @@ class RawModule:
             assert getattr(self.library, f"launch_{name}")(*grid, *block, addresses)
 
         return launch
+
+
+def use(monkeypatch, cupy=None):
+    """Give the back end this module, or else the real one."""
+    if not cupy and (sys.platform != "linux" or not shutil.which("c++")):
+        pytest.skip("needs Linux and a C++ compiler")
+    cupy = cupy or sys.modules[__name__]
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setattr(importlib.import_module("gensim_jose.cuda.card"), "cupy", cupy)
+    return cupy
