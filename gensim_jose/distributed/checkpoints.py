@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 # A run stays in its format when it is resumed. One of format 1 pools by frequency.
 FORMAT_VERSION = 3
-SPLITS_SINCE = 3  # earlier runs count each shard whole
+SPLITS_SINCE = 3  # earlier runs have a checksum that needs each shard counted whole
 _INDEX = "/checkpoint.json"
 
 

@@ -25,7 +25,7 @@ from gensim_jose.core.batch import Floats, Hashes
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.readers import warn_if_table
-from gensim_jose.distributed import cluster, splitting
+from gensim_jose.distributed import checkpoints, cluster, splitting
 from gensim_jose.distributed.checkpoints import SPLITS_SINCE, Checkpoint, as_folder, read_index
 from gensim_jose.distributed.worker import Counted
 from gensim_jose.jose import JoSE
@@ -163,14 +163,18 @@ class _Job:
                 logger.info("resuming a run of format %i, with %s", version, changes)
                 return
 
-    def details(self) -> dict[str, object]:
+    def details(self, version: int) -> dict[str, object]:
         """Return what else must be the same for a run to be resumed."""
-        checksums = json.dumps([each.checksum for each in self.counted])
+        # Each line's hash times its number, which does not depend on where the files were cut.
+        placed = (c.placed_hash_sum + (c.first_line + 1) * c.hash_sum for c in self.counted)
+        checksum = sum(placed) % 2**64
+        if version < SPLITS_SINCE:
+            checksum = zlib.crc32(json.dumps([each.checksum for each in self.counted]).encode())
         return {
             "shuffle": bool(self.model.shuffle),
             "shrink_windows": bool(self.model.shrink_windows),
             "document_vectors": bool(self.model.document_vectors),
-            "corpus checksum": zlib.crc32(checksums.encode()),
+            "corpus checksum": checksum,
         }
 
     def deal(self) -> None:
@@ -281,24 +285,28 @@ def _run(
     model = job.model
     keeps_documents = model.document_vectors and not documents_url
     stored = read_index(checkpoint_dir, model.transport_params)
-    # A run's checksum is of the parts that it counted.
-    is_unsplit = stored and stored["epoch_losses"] and stored["version"] < SPLITS_SINCE
-    may_split = not (is_unsplit or model.max_vocab_size)
+    resumed = stored if stored and stored["epoch_losses"] else None
+    version = resumed["version"] if resumed else checkpoints.FORMAT_VERSION
+    may_split = version >= SPLITS_SINCE and not model.max_vocab_size
     counts = job.despite_failures(lambda: job.count(locations, may_split, keeps_documents))
     lines = sum(each.lines for each in job.counted)
     model.build_vocab_from_freq(counts, corpus_count=lines)
     model.tokenizer = reading_of(model).tokenizer
     model.corpus_total_words = sum(each.tokens for each in job.counted)
     vocabulary.require_words(model)
-    if stored and stored["epoch_losses"]:
-        job.take_up_earlier_defaults(stored["job"], stored["version"])
+    if resumed:
+        job.take_up_earlier_defaults(resumed["job"], version)
     embedding, settings = model.embedding, Settings.of(model)
     embedding.prepare_for_training(settings, model.dv)
     if keeps_documents:
         remedy = "Pass documents_url= to have the workers write the document vectors as shards."
         vocabulary.check_memory(embedding, lines, remedy)
     checkpoint = Checkpoint(
-        checkpoint_dir, job.fingerprint(), len(job.actors), model.transport_params, job.details()
+        checkpoint_dir,
+        job.fingerprint(),
+        len(job.actors),
+        model.transport_params,
+        job.details(version),
     )
     seconds, (rows, documents) = job.despite_failures(
         lambda: (job.train(checkpoint, documents_url), job.collect(documents_url))

@@ -50,7 +50,9 @@ class Counted(NamedTuple):
     first_line: int
     lines: int
     tokens: int
-    checksum: int
+    checksum: int  # for formats 1 and 2
+    hash_sum: int  # of the lines
+    placed_hash_sum: int  # of each line's hash times its place in the part
 
 
 class Report(NamedTuple):
@@ -61,7 +63,7 @@ class Report(NamedTuple):
 
 
 class _Checksummed:
-    """A reader that notes the order of the tokens and the lines' lengths, however batched."""
+    """A reader that notes the lines' hashes and lengths and the tokens' order, however batched."""
 
     def __init__(self, reader: FileReader) -> None:
         self._reader = reader
@@ -72,6 +74,7 @@ class _Checksummed:
             self.of_tokens = zlib.crc32(batch.tokens.astype("<i4").data, self.of_tokens)
             self.of_lengths = zlib.crc32(batch.lengths.astype("<i4").data, self.of_lengths)
             yield batch
+        self.hashes: Hashes = np.concatenate([np.empty(0, np.int64), *lexicon.notes.hashes])
 
 
 class Worker:
@@ -113,18 +116,18 @@ class Worker:
         self, part: Part, max_vocab_size: int | None, wants_hashes: bool
     ) -> tuple[list[str], Indices, Hashes, Counted]:
         """Count a part. Unless its words must be pruned, keep it encoded, to read it only once."""
-        reader = _Checksummed(self._reader(part, wants_hashes))
+        reader = _Checksummed(self._reader(part, wants_hashes=True))
         if max_vocab_size:
-            found = take_census(reader, max_vocab_size, keeps_tags=wants_hashes)
-            words, counts, hashes = found.words, found.counts, found.tags.hashes
-            lines, tokens = found.documents, found.tokens
+            found = take_census(reader, max_vocab_size, keeps_tags=False)
+            words, counts, tokens = found.words, found.counts, found.tokens
         else:
             corpus = self.counted[part] = TemporaryCorpus(reader, self.reading.temp_dir)
             words, counts = corpus.contents.words, corpus.contents.counts
-            hashes = np.concatenate([np.empty(0, np.int64), *corpus.contents.notes.hashes])
-            lines, tokens = len(corpus), corpus.total_words
-        checksum = reader.of_tokens ^ reader.of_lengths
-        return words, counts, hashes, Counted(part, 0, lines, tokens, checksum)
+            tokens, corpus.contents.notes.hashes = corpus.total_words, []
+        hashes, checksum = reader.hashes, reader.of_tokens ^ reader.of_lengths
+        sums = int(hashes.sum()), int(hashes @ np.arange(len(hashes), dtype=np.int64))
+        counted = Counted(part, 0, len(hashes), tokens, checksum, *sums)
+        return words, counts, hashes if wants_hashes else hashes[:0], counted
 
     def set_up(self, model: JoSE, parts: list[Counted], total_lines: int) -> None:
         """Take a copy of the model, which has words but no documents, and start to read."""

@@ -1,6 +1,6 @@
 """Real Ray, on two nodes of this host."""
 
-import functools
+import gzip
 import json
 import logging
 import os
@@ -241,19 +241,15 @@ def test_a_large_file_is_counted_by_all_actors_as_if_by_one(cluster, tmp_path, m
 
     with monkeypatch.context() as patch:  # as format 2 was written
         patch.setattr(checkpoints, "FORMAT_VERSION", 2)
-        patch.setattr(driver._Job, "count", functools.partialmethod(count_whole, driver._Job.count))
         distributed.train(small_model(epochs=1), shard, checkpoint_dir=tmp_path / "old")
-    for folder, parts in (("old", 1), ("new", 2)):
-        distributed.train(small_model(epochs=1), shard, checkpoint_dir=tmp_path / folder)
-        assert len(jobs[-1].counted) == parts
+    (packed := tmp_path / "large.txt.gz").write_bytes(gzip.compress(shard.read_bytes(), 1))
+    for file, folder in ((shard, "old"), (packed, "new")):
+        resumed = distributed.train(small_model(epochs=1), file, checkpoint_dir=tmp_path / folder)
+        assert (len(jobs[-1].counted), resumed.lifecycle_events[-1]["merges"]) == (1, 0)
 
     shard.write_bytes("".join(padded).encode().replace(b"once199", b"once\xff"))
     with pytest.raises(ValueError, match=r"large\.txt, line 200:"):
         distributed.train(small_model(epochs=1), shard)
-
-
-def count_whole(job, count, locations, may_split, wants_hashes):
-    return count(job, locations, False, wants_hashes)
 
 
 def test_the_actors_sums_add_up_to_one_machines(cluster, shards):
