@@ -84,6 +84,13 @@ class StoredModel(BaseModel):
         twin.__dict__.update(vars(self), embedding=copy.copy(self.embedding))
         return twin
 
+    def __deepcopy__(self: Model, memo: dict[int, Any]) -> Model:
+        """Unlike a pickle, a copy stays on this machine, and so keeps its device."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__setstate__(copy.deepcopy(self._to_state(), memo))
+        twin.device = self.device
+        return twin
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "wv" in state:  # a pickle of format 1 or 2
             old = migration.OldModel()

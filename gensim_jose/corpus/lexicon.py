@@ -80,7 +80,10 @@ class Lexicon:
         return tokens
 
     def take_appended(self, wants_hashes: bool) -> tuple[Tokens, Hashes | None]:
-        """Count the words that have been appended. Returns their numbers and their hashes."""
+        """Count the words that have been appended. Returns their numbers and their hashes.
+
+        The hashes are right only if all words so far came this way, and had theirs taken.
+        """
         tokens, some_words, places = self._numbering.take()
         self._check_room(len(tokens))
         indices = tokens.astype(np.int64)  # NumPy is several times slower with narrow ones

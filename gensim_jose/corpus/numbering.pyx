@@ -118,7 +118,7 @@ cdef class Numbering:
     def take(self):
         """Return the appended words' numbers, and some of the words with their places.
 
-        Those include every unknown word, and every other where it was first appended.
+        Those include every unknown word, and every other where this object first met it.
         """
         words, self.looked_up = self.looked_up, []
         cdef Py_ssize_t count = self.count, few = len(words)

@@ -6,12 +6,17 @@ from typing import Any, NamedTuple
 
 from numpy.typing import DTypeLike, NDArray
 
-from gensim_jose.core.extras import needs
 from gensim_jose.core.rule import Rule
 from gensim_jose.cuda import source
 
-with needs("cuda13"):
+try:
     import cupy
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"device='cuda' needs CuPy ({error}), and Python 3.10 or later. Install it with: "
+        "pip install 'gensim-jose[cuda13]', or in a clone: pip install '.[cuda13]'. If nvidia-smi "
+        "shows CUDA 12, take cuda12."
+    ) from error
 
 OnCard = Any  # a CuPy array
 
@@ -42,7 +47,7 @@ def _check_settings(vector_size: int, rule: Rule) -> None:
         )
     if rule.block is None:
         raise ValueError(
-            "device='cuda' cannot train JoSE.paper, share_negatives=False or "
+            "device='cuda' cannot train the paper's update, share_negatives=False or "
             f"negative_step='cosine'. Keep the defaults, {_OR_THE_CPU}"
         )
     if rule.block.negatives > MAX_NEGATIVES:

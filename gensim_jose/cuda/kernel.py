@@ -24,11 +24,16 @@ def working_bytes(words: int, vector_size: int) -> int:
 def require_room(words: int, documents: int, vector_size: int) -> None:
     model = 4 * (2 * words * (vector_size + 3) + documents * (vector_size + 2))
     needed, free = model + working_bytes(words, vector_size), card.free_bytes()
+    if free < working_bytes(0, vector_size):
+        raise MemoryError(
+            f"the GPU has only {free / 1e9:.2f} GB free, too little for any model. End what "
+            "else uses it, or pass device='cpu'."
+        )
     if needed > free:
         raise MemoryError(
             f"training {words:,} words and {documents:,} documents needs {needed / 1e9:.2f} GB on "
             f"the GPU, which has {free / 1e9:.2f} GB free. Lower vector_size, raise min_count, or "
-            "pass document_vectors=False or device='cpu'."
+            "pass device='cpu'."
         )
 
 
@@ -55,6 +60,10 @@ class GpuKernel:
         require_room(words, len(weights.documents), self._vector_size)
         self._arrays = {name: card.upload(array) for name, array in weights._asdict().items()}
         self._results = card.zeros(3, np.float64)
+
+    def close(self) -> None:
+        """Free the card's memory now: a traceback may keep this object for long."""
+        self._arrays.clear()
 
     def set_pooling(self, pool_weights: Floats, centre: Floats) -> None:
         self._arrays["pool_weights"].set(pool_weights)

@@ -1,6 +1,6 @@
 // The walk of kernel/blocks.pxi. A thread block takes one slice at a time, as a CPU thread does.
 //
-// All of its threads follow the same path, and draw the CPU's random numbers.
+// All of its threads follow the same path, and draw the CPU's random numbers, except for bags.
 
 #define STEPS_DRAWN 32
 #define USES_OF_A_DRAW 4

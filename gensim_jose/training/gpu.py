@@ -6,6 +6,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Generator, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,15 +44,36 @@ def slices_at_once(tokens: int, tags: int) -> int:
     return min(by_size, tags * RACERS_A_TAG) if tags else by_size
 
 
+class _Progress(NamedTuple):
+    """What a model records of its training."""
+
+    epochs: int
+    unfinished_run: dict[str, Any] | None
+    min_alpha_yet_reached: float
+
+    @classmethod
+    def of(cls, model: BaseModel) -> _Progress:
+        run = model.embedding.unfinished_run
+        return cls(len(model.epoch_losses), run, model.min_alpha_yet_reached)
+
+    def restore(self, model: BaseModel) -> None:
+        del model.epoch_losses[self.epochs :]
+        model.embedding.unfinished_run = self.unfinished_run
+        model.min_alpha_yet_reached = self.min_alpha_yet_reached
+
+
 class GpuBackend:
     """`pool` has threads for the host's share of the work. Close both when the run ends."""
 
     def __init__(self, model: BaseModel, feed: AnyFeed, pool: Pool, scope: Scope) -> None:
+        self._tags = int(np.count_nonzero(model.dv.word_counts[feed.span]))
+        kernel.require_room(len(model.wv), len(model.dv.word_counts[feed.span]), model.vector_size)
         self._model, self._embedding = model, model.embedding
         self._feed, self._scope = feed, scope
         self.map_parts = pool.map
         self._kernel: GpuKernel | None = None
         self._newer_on_card: set[str] = set()  # the names of matrices
+        self._on_host = _Progress.of(model)  # how far the host's arrays have been trained
         self._blank_rows: Indices = np.empty(0, np.int64)  # documents that are zeros on the card
         self._resident: list[Load] | None = None  # the whole corpus, if it fits
 
@@ -61,15 +83,24 @@ class GpuBackend:
                 self._download()
                 settle_rows(self._model, self._feed, self.map_parts)
         finally:
-            self._kernel = self._resident = None
+            if self._newer_on_card:  # the card has failed, and its epochs are lost
+                self._on_host.restore(self._model)
+            self._drop_kernel()
+            self._resident = None
             card.release_free_memory()
+
+    def _drop_kernel(self) -> None:
+        if self._kernel:
+            self._kernel.close()
+        self._kernel = None
 
     def _current_kernel(self, settings: TrainingSettings) -> GpuKernel:
         # Whatever changes the arrays or the settings makes new tables too.
         tables = self._embedding.current_tables(settings)
         is_stale = self._kernel and self._kernel.weights.keep is not tables.keep
         if not self._kernel or (is_stale and not self._newer_on_card):
-            self._kernel = None  # first, so that its memory can be used again
+            self._drop_kernel()  # first, so that its memory can be used again
+            self._on_host = _Progress.of(self._model)
             weights = self._embedding.training_weights(
                 settings, self._model.dv, self._feed.span, self._scope.word_rates
             )
@@ -109,7 +140,7 @@ class GpuBackend:
         random = epoch.random if settings.shuffle else None
         halves = halves_anchors(epoch, settings, self._scope)
         tokens = epoch.total_words or self._model.corpus_total_words or 0
-        at_once = slices_at_once(tokens, len(gpu.weights.documents))
+        at_once = slices_at_once(tokens, self._tags)
         with contextlib.closing(self._loads(gpu, random)) as loads:
             for load in loads:
                 slices = Slices.of(load.outline, settings.batch_words, random)
@@ -158,7 +189,8 @@ class GpuBackend:
         if self._kernel:
             self._start_blank_rows(self._kernel)
             self._kernel.download(self._newer_on_card)
-        self._kernel, self._newer_on_card = None, set()
+        self._newer_on_card = set()
+        self._drop_kernel()
 
     def sync(self, settings: TrainingSettings, is_read: bool = True) -> None:
         if is_read:

@@ -1,6 +1,7 @@
 """``device="cuda"`` as users meet it."""
 
 import contextlib
+import copy
 import importlib.util
 import os
 import pickle
@@ -139,7 +140,7 @@ def test_a_run_that_ends_between_epochs_brings_its_vectors_home(cupy, monkeypatc
     assert_as_on_the_cpu(ended)
 
 
-def test_racing_slices_and_sampled_rounds_learn_the_topics(cupy, monkeypatch):
+def test_many_slices_and_sampled_rounds_learn_the_topics(cupy, monkeypatch):
     from gensim_jose.training import gpu
 
     monkeypatch.setattr(gpu, "TOKENS_A_RACER", 2000)
@@ -182,7 +183,8 @@ def test_every_token_is_trained_whether_or_not_the_corpus_fits(cupy, monkeypatch
     assert topic_purity(model.dv[list(range(100))]) == 1
 
 
-def test_the_command_saves_a_model_that_needs_no_gpu(cupy, run, tmp_path):
+def test_the_command_saves_a_model_that_needs_no_gpu(cupy, run, tmp_path, monkeypatch):
+    monkeypatch.delattr("gensim_jose.training.run.CpuBackend")
     write_lines(tmp_path / "lines.txt", topical_documents(24))
     run("train", "lines.txt", "-o", "model", "--device", "cuda", "--vector-size", 50)
     code = """
@@ -194,8 +196,32 @@ def test_the_command_saves_a_model_that_needs_no_gpu(cupy, run, tmp_path):
     assert run_python(code, tmp_path / "model").split() == ["cpu", "24"]
 
 
-def test_the_device_is_not_pickled(cupy):
-    assert pickle.loads(pickle.dumps(JoSE(device="cuda", vector_size=50))).device == "cpu"
+def test_a_copy_keeps_the_device_and_a_pickle_does_not(cupy):
+    model = JoSE(device="cuda", vector_size=50)
+    assert copy.copy(model).device == copy.deepcopy(model).device == "cuda"
+    assert pickle.loads(pickle.dumps(model)).device == "cpu"
+
+
+def test_epochs_that_a_failed_card_has_lost_are_trained_again(cupy, documents, monkeypatch):
+    from gensim_jose.cuda.kernel import GpuKernel
+
+    def fail(*_):
+        raise RuntimeError("the card has failed")
+
+    model, held = (
+        small_model(device="cuda", vector_size=50),
+        cupy.get_default_memory_pool().used_bytes(),
+    )
+    model.build_vocab(documents)
+    monkeypatch.setattr(GpuKernel, "download", fail)
+    with pytest.raises(RuntimeError, match="has failed") as failure:
+        train(model, documents)
+    assert failure.traceback
+    assert cupy.get_default_memory_pool().used_bytes() - held < model.wv.vectors.nbytes
+    model.device = "cpu"
+    train(model, documents)
+    assert_same_model(model, small_model(documents, vector_size=50))
+    assert len(model.epoch_losses) == 4
 
 
 @pytest.mark.parametrize(
@@ -213,18 +239,21 @@ def test_an_unsupported_setting_is_refused_before_any_work(cupy, setting):
         JoSE(Unreadable(), device="cuda", **setting)
 
 
-def test_a_model_that_does_not_fit_is_refused_before_any_work(cupy, documents):
+@pytest.mark.parametrize("room", [-20_000, 1000, 30_000], ids=["none", "no words", "no documents"])
+def test_a_model_that_does_not_fit_is_refused_and_left_alone(cupy, documents, room):
     from gensim_jose.cuda import kernel
 
     model, untouched = (small_model(documents, vector_size=50) for _ in range(2))
     model.device, pool = "cuda", cupy.get_default_memory_pool()
-    pool.set_limit(size=pool.used_bytes() + kernel.working_bytes(48, 50) + 1000)
+    pool.set_limit(size=pool.used_bytes() + kernel.working_bytes(48, 50) + room)
+    corpus = documents if room > 1000 else Unreadable()  # only it says which documents are needed
     try:
-        with pytest.raises(MemoryError, match="on the GPU"):
-            model.train(Unreadable(), total_examples=60, epochs=1)
+        with pytest.raises(MemoryError, match="GB free"):
+            model.train(corpus, total_examples=60, epochs=7, start_alpha=0.1)
     finally:
         pool.set_limit(size=0)
     assert_same_model(model, untouched)
+    assert (model.epochs, model.alpha) == (untouched.epochs, untouched.alpha)
 
 
 def test_without_cupy_or_a_gpu_the_error_comes_before_any_work():
