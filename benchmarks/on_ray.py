@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import common
 import numpy as np
@@ -14,6 +16,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import local_ray  # keeps Ray on this host, and so comes before it
 
 from gensim_jose import JoSE, distributed
+from gensim_jose.distributed import driver
 
 
 def write_shards(folder: Path, name: str, texts: list[list[str]], cuts: Any) -> list[Path]:
@@ -63,22 +66,30 @@ def quality(data: Path, folder: Path) -> None:
 def speed(data: Path, folder: Path) -> None:
     """Training is the epochs and the pooling. The whole call also starts, counts and collects."""
     common.print_header(
-        "Corpus", "Seconds on 1", "Training, 2 against 1", "The whole call", "MB an epoch",
-        "Seconds a merge",
+        "Corpus", "Seconds on 1", "Training, 2 against 1", "The whole call", "Counting",
+        "MB an epoch", "Seconds a merge",
     )  # fmt: skip
     news = write_shards(folder, "speed", common.load(data, "20news").texts, [9000])
     wikipedia = [common.plain_wikipedia(data, folder)] * 3
+    count, counting = driver._Job.count, []
+
+    def timed_count(*arguments: Any) -> Any:
+        started, counts = time.perf_counter(), count(*arguments)
+        counting.append(time.perf_counter() - started)
+        return counts
+
     for label, shards, settings in [
         ("20news", news, {"epochs": 4}),
         ("Wikipedia sample, 3 times", wikipedia, {"epochs": 1, "min_count": 15}),
     ]:
-        times = np.empty((3, 2, 2))  # by round, workers, and training or the whole call
+        times = np.empty((5, 2, 3))  # by round, workers, and training, the whole call or counting
         for number, workers in np.ndindex(times.shape[:2]):
             model = JoSE(**settings)
-            whole = common.seconds(
-                distributed.train, model, shards, num_workers=workers + 1, threads_per_worker=1
-            )
-            times[number, workers] = model.total_train_time, whole
+            with mock.patch.object(driver._Job, "count", timed_count):
+                whole = common.seconds(
+                    distributed.train, model, shards, num_workers=workers + 1, threads_per_worker=1
+                )
+            times[number, workers] = model.total_train_time, whole, counting.pop()
         alone = " / ".join(f"{each:.1f}" for each in np.median(times[:, 0], axis=0))
         ratios = map(common.median_and_range, (times[:, 0] / times[:, 1]).T)
         common.print_row(label, alone, *ratios, *merge_cost(model))
