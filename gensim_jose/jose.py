@@ -93,9 +93,6 @@ class JoSE(StoredModel):
         attribute then holds that number.
     workers : int, optional
         Threads; by default, or with -1, every usable core. With 1, a seed repeats exactly.
-    device : {"cpu", "cuda"}
-        Where to train. "cuda" is CuPy's current NVIDIA GPU, on which a seed does not repeat
-        exactly. It is not saved: a loaded model has "cpu".
     max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, \
 ns_exponent, shrink_windows, seed, batch_words, callbacks, comment, dv
         As in Doc2Vec.
@@ -204,7 +201,6 @@ compute_loss, null_word
         encoding: str | None = None,
         transport_params: TransportParams = None,
         temp_dir: Location | None = None,
-        device: Literal["cpu", "cuda"] = "cpu",
         **unknown: Any,
     ) -> None:
         arguments.refuse_unknown("JoSE", unknown, inspect.signature(JoSE).parameters)
@@ -233,7 +229,7 @@ compute_loss, null_word
             margin=margin, share_negatives=share_negatives, negative_step=negative_step,
             refine=refine, shuffle=shuffle, progress=progress, encoding=encoding,
             transport_params=transport_params, temp_dir=temp_dir, pooling=pooling,
-            subwords=subwords, document_vectors=document_vectors, device=device,
+            subwords=subwords, document_vectors=document_vectors,
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
         if tokenizer is not None:
@@ -268,7 +264,6 @@ compute_loss, null_word
         self.comment, self.dm_concat = comment, int(dm_concat)
         if dv is not None:
             self.dv = dv
-        training.check_device(self)
         if has_corpus:
             self._build_and_train(documents, corpus_file, callbacks)
 

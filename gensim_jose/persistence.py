@@ -39,7 +39,6 @@ Model = TypeVar("Model", bound="StoredModel")
 _TRANSIENT = {
     "transport_params": None,
     "temp_dir": None,
-    "device": "cpu",
     "stop_training": False,
     "cum_table": None,
     "random": None,
@@ -82,13 +81,6 @@ class StoredModel(BaseModel):
     def __copy__(self: Model) -> Model:
         twin = object.__new__(type(self))
         twin.__dict__.update(vars(self), embedding=copy.copy(self.embedding))
-        return twin
-
-    def __deepcopy__(self: Model, memo: dict[int, Any]) -> Model:
-        """Unlike a pickle, a copy stays on this machine, and so keeps its device."""
-        twin = memo[id(self)] = object.__new__(type(self))
-        twin.__setstate__(copy.deepcopy(self._to_state(), memo))
-        twin.device = self.device
         return twin
 
     def __setstate__(self, state: dict[str, Any]) -> None:

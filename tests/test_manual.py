@@ -7,7 +7,6 @@ import shutil
 from pathlib import Path
 from unittest import mock
 
-import cupy_on_host
 import numpy
 import pandas
 import pytest
@@ -68,9 +67,7 @@ def names_for(page, frame):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_a_page_s_code_runs(page, assumed, run, monkeypatch):
-    if page == "gpu":
-        cupy_on_host.use(monkeypatch)
+def test_a_page_s_code_runs(page, assumed, run):
     folder, frame = assumed
     shutil.copytree(folder, Path(), dirs_exist_ok=True)
     names, printed = names_for(page, frame), {}

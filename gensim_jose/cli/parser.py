@@ -131,7 +131,6 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--paper", action="store_true", help="use the paper's update and settings")
     add("--pooling", choices=["concentration", "frequency"], help="what weighs a document's words")
     add("--subwords", action="store_true", help="guess unseen words from their spelling")
-    add("--device", choices=["cpu", "cuda"], help="where to train; cuda is an NVIDIA GPU")
     for name, (kind, text) in MODEL_OPTIONS.items():
         metavar = "N" if kind is int else "PATH" if kind is str else "X"
         add(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)

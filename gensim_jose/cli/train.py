@@ -105,15 +105,15 @@ def run(options: Namespace) -> None:
     texts = previews.file_of(options.output)
     if not options.no_previews and local_path(texts):
         models.check_output(texts, *options.inputs, kind=kinds.PREVIEWS)
-    names = (*MODEL_OPTIONS, "pooling", "subwords", "device", "workers", "encoding")
+    names = (*MODEL_OPTIONS, "pooling", "subwords", "workers", "encoding")
     settings = {name: getattr(options, name) for name in names}
     model = (JoSE.paper if options.paper else JoSE)(
         **{name: value for name, value in settings.items() if value is not None},
         tokenizer=options.tokenizer or FOR_RAW_TEXT,
         progress=False if options.quiet else None,
     )
-    if options.seed is not None and (model.workers > 1 or model.device != "cpu"):
-        logger.warning("--seed gives the same model twice only with --workers 1, on the CPU")
+    if options.seed is not None and model.workers > 1:
+        logger.warning("--seed gives the same model twice only with --workers 1")
     if options.num_workers or options.ray_address:
         _train_on_ray(model, options)
     elif options.checkpoint_dir or options.documents_url:

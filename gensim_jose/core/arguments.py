@@ -137,7 +137,6 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "progress": _optional(flag),
     "negative_step": partial(choice, options=("plain", "cosine")),
     "pooling": partial(choice, options=("concentration", "frequency")),
-    "device": partial(choice, options=("cpu", "cuda")),
     "encoding": _optional(_encoding),
     "temp_dir": _optional(_folder),
     "transport_params": _optional(partial(_instance, kind=Mapping, described="a dict")),

@@ -374,8 +374,6 @@ def train(
             arguments.integer(name, value, 1)
     if documents_url and not model.document_vectors:
         raise ValueError("with document_vectors=False there is nothing to write to documents_url")
-    if model.device != "cpu":
-        raise ValueError("Ray's workers train on CPUs. Pass device='cpu', or train without Ray.")
     TrainingSettings.read(vars(model))
     arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha, epochs=model.epochs)
     given = [corpus_files] if isinstance(corpus_files, (str, os.PathLike)) else list(corpus_files)

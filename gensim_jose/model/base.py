@@ -45,7 +45,6 @@ class BaseModel(Doc2Vec):
     min_count: float
     raw_vocab: dict[Any, int]
     document_vectors: bool
-    device: str
     has_other_index = False  # it has tagged by position a Series or frame whose index is not that
     _sample_is_automatic = False
     _defaults: Mapping[str, int] = {}  # the settings that were not given, with their values

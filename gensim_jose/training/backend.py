@@ -8,15 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core.parallel import Map
-from gensim_jose.model.base import BaseModel
 from gensim_jose.model.concentration import Sums
 from gensim_jose.model.settings import TrainingSettings
-from gensim_jose.training.feed import AnyFeed
-from gensim_jose.training.growth import Scope
 from gensim_jose.training.schedule import Epoch
-
-# After this many epochs most pairs of words have met, and half of the anchors teach nearly as much.
-EPOCHS_WITH_ALL_ANCHORS = 3
 
 
 class Backend(Protocol):
@@ -41,23 +35,8 @@ class Backend(Protocol):
     def finish(self, settings: TrainingSettings) -> None:
         """Blend every document with the pooled vector of its words."""
 
-    def sync(self, settings: TrainingSettings, is_read: bool = True) -> None:
+    def sync(self, settings: TrainingSettings, refreshes_centre: bool = True) -> None:
         """Bring the embedding's arrays up to date. Follows train and finish, even failed ones.
 
-        Unless the model `is_read` before the next epoch, what training does not need may be left.
+        Training does not need the centre, so between epochs that may be left.
         """
-
-    def close(self) -> None:
-        """Give back what the run has held."""
-
-
-def halves_anchors(epoch: Epoch, settings: TrainingSettings, scope: Scope) -> bool:
-    # An update's new words have little text, and so need every anchor.
-    is_whole = scope.word_rates is None
-    return is_whole and settings.refine and epoch.number >= EPOCHS_WITH_ALL_ANCHORS
-
-
-def settle_rows(model: BaseModel, feed: AnyFeed, map_parts: Map) -> None:
-    """Bring trained rows to length 1, and documents with no known word to zeros."""
-    feed.clear_wordless_rows()
-    model.embedding.normalise(model.dv, feed.span, map_parts)

@@ -17,7 +17,6 @@ from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.concentration import Sums
 from gensim_jose.model.settings import TrainingSettings
-from gensim_jose.training.backend import halves_anchors, settle_rows
 from gensim_jose.training.feed import AnyFeed
 from gensim_jose.training.growth import Scope
 from gensim_jose.training.jobs import MOST_TOKENS, Job, Slices, jobs_of
@@ -30,6 +29,8 @@ _Slice = tuple[Batch, Indices]  # a batch, and some of its pieces
 _FINISH_TOKENS = 1 << 17, 1 << 19
 # A row that one call uses so often repays a copy.
 USES_OF_OWN_ROW = 20
+# After this many epochs most pairs of words have met, and half of the anchors teach nearly as much.
+EPOCHS_WITH_ALL_ANCHORS = 3
 
 
 class Threading(NamedTuple):
@@ -103,9 +104,19 @@ class CpuBackend:
             kernel = self._kernel(settings, self._common_rows(settings))
             self._trainer = self._embedding.current_tables(settings), kernel
         random = epoch.random if settings.shuffle else None
-        kernel, halves = self._trainer[1], halves_anchors(epoch, settings, self._scope)
+        # An update's new words have little text, and so need every anchor.
+        is_whole = self._scope.word_rates is None
+        halves_anchors = is_whole and settings.refine and epoch.number >= EPOCHS_WITH_ALL_ANCHORS
         with contextlib.closing(self._feed.batches(random)) as batches:
-            yield from jobs_of(batches, kernel, epoch, settings, self._errors, most_tokens, halves)
+            yield from jobs_of(
+                batches,
+                self._trainer[1],
+                epoch,
+                settings,
+                self._errors,
+                most_tokens,
+                halves_anchors,
+            )
 
     def train(self, epoch: Epoch, settings: TrainingSettings) -> None:
         with contextlib.closing(self.jobs(epoch, settings)) as jobs:
@@ -195,7 +206,8 @@ class CpuBackend:
         kernel = self._kernel(settings)
         self._map(lambda _, batch, pieces: kernel.finish(batch, pieces), None)
 
-    def sync(self, settings: TrainingSettings, is_read: bool = True) -> None:
-        settle_rows(self._model, self._feed, self.map_parts)
-        if is_read:
+    def sync(self, settings: TrainingSettings, refreshes_centre: bool = True) -> None:
+        self._feed.clear_wordless_rows()
+        self._embedding.normalise(self._model.dv, self._feed.span, self.map_parts)
+        if refreshes_centre:
             self._embedding.note_new_vectors(settings, self.map_parts)

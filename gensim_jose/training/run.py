@@ -35,25 +35,6 @@ def _settings_of(model: BaseModel) -> TrainingSettings:
     return settings
 
 
-def check_device(model: BaseModel) -> None:
-    """Refuse what the model's device cannot train. A first run takes all of its documents there."""
-    if arguments.checked(device=model.device)["device"] == "cuda":
-        from gensim_jose.training import gpu
-
-        documents = 0 if model.epoch_losses else len(model.dv)
-        gpu.check(Settings.of(model), model.vector_size, len(model.wv), documents)
-
-
-def _backend(
-    model: BaseModel, feed: AnyFeed, threads: Threading, pool: Pool, scope: growth.Scope
-) -> Backend:
-    if model.device == "cpu":
-        return CpuBackend(model, feed, threads, pool, scope)
-    from gensim_jose.training.gpu import GpuBackend
-
-    return GpuBackend(model, feed, pool, scope)
-
-
 def _measure_corpus(feed: AnyFeed, wanted: Schedule, model: BaseModel) -> None:
     """Put the corpus's true size into `wanted`, and give a model with no tags the corpus's."""
     if feed.size:
@@ -89,7 +70,6 @@ def train(
     """Train on a corpus. Unless `afresh`, an unfinished run of the same shape goes on."""
     settings = _settings_of(model)
     vocabulary.require_words(model)
-    check_device(model)
     embedding = model.embedding
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(contextlib.closing(Pool(settings.workers)))
@@ -101,7 +81,7 @@ def train(
         embedding.is_centre_fixed = scope.keeps_space
         feed.familiar_words = embedding.settled_words if scope.keeps_space else None
         embedding.prepare_for_training(settings, model.dv, feed.span, pool.map)
-        backend = _backend(model, feed, threads, pool, scope)
+        backend = CpuBackend(model, feed, threads, pool, scope)
         run = Run(model, stack.enter_context(contextlib.closing(backend)), scope, feed, callbacks)
         model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
         schedule, stop = plan(embedding.unfinished_run, wanted, afresh)
@@ -200,8 +180,6 @@ class Run:
                 self._pool(unfinished_tokens)
             raise
         if unfinished_tokens:
-            if not self.callbacks:  # another thread has stopped the run
-                self.backend.sync(settings)
             self._take_up_changes()
             self._finish(unfinished_tokens)
         if self.read and not self.kept:

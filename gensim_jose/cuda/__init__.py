@@ -1,1 +1,0 @@
-"""The kernels for NVIDIA GPUs, and their launches through CuPy."""
