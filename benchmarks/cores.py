@@ -31,13 +31,11 @@ def main() -> None:
     counts = [1 << power for power in range(cores.bit_length())]
     peer = Doc2Vec()
     peer.build_vocab(news.documents)
+    sizes = {"total_examples": len(news.texts), "total_words": news.tokens}
 
     def peer_speed(workers: int, **corpus: object) -> float:
         """Its speed is the same in every epoch, so one will do."""
-        peer.workers, sizes = (
-            workers,
-            {"total_examples": len(news.texts), "total_words": news.tokens},
-        )
+        peer.workers = workers
         return news.tokens / common.seconds(peer.train, epochs=1, **corpus, **sizes)
 
     with tempfile.TemporaryDirectory() as name:
