@@ -21,7 +21,10 @@ SMALL = {"vector_size": 16, "min_count": 1, "sample": 0, "epochs": 4, "workers":
 TOPICS = 4
 RELEASE_1 = Path(__file__).parent / "data" / "release-1"
 RELEASE_2 = RELEASE_1.with_name("release-2")
-each_release = pytest.mark.parametrize("release", [RELEASE_1, RELEASE_2], ids=["1", "2"])
+RELEASE_3 = RELEASE_1.with_name("release-3")
+each_release = pytest.mark.parametrize(
+    "release", [RELEASE_1, RELEASE_2, RELEASE_3], ids=["1", "2", "3"]
+)
 
 
 def needs_posix(feature):

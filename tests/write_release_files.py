@@ -7,6 +7,8 @@ Run it once for each release, on that release's code, into a new folder of ``tes
 ``expected.json`` holds what the release itself made of those files.
 """
 
+import contextlib
+import io
 import json
 import pickle
 import shutil
@@ -22,6 +24,7 @@ from gensim.models.doc2vec import TaggedDocument
 from helpers import EachEpoch, train
 
 from gensim_jose import EncodedCorpus, JoSE, TableCorpus, distributed
+from gensim_jose.cli import main as command_line
 from gensim_jose.cluster import SphericalKMeans, VonMisesFisherMixture
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.distributed.checkpoints import Checkpoint
@@ -125,6 +128,37 @@ def write_table_s_files(folder):
     }
 
 
+def write_command_files(folder):
+    """What the commands leave in a folder after a month, and what they then print."""
+
+    def run(line):
+        with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()) as printed:
+            assert command_line.main([*line.split(), "--json", "-q"]) == 0
+        return json.loads(printed.getvalue())
+
+    folder.mkdir()
+    lines = [f"{text} code{n}x" for n, text in enumerate(filter(None, texts()))]
+    frame = pd.DataFrame({"id": [f"key-{n:02}" for n in range(18)], "text": lines})
+    frame = frame.assign(shop=["north", "south"] * 9, owner=[f"owner-{n:02}" for n in range(18)])
+    for name, part in (("old", frame[:12]), ("new", frame[12:15]), ("other", frame[15:])):
+        part.to_csv(folder / f"{name}.csv", index=False)
+    run("train old.csv -o model --keep-column shop --vector-size 6 --workers 1")
+    run("index model old.csv -o index --language english")
+    run("topics model -k 3 --name 1=First --save topics.json")
+    run("add model new.csv")
+    run("index model new.csv other.csv -o partial --keep-column owner")
+    run("remove model key-05")
+    (folder / ".model.lock").unlink(missing_ok=True)
+    asked = [
+        "search model index soup code3x -n 4 --where shop=south",
+        "search model partial code16x -n 1",
+        "search model partial launch --where owner=owner-13",
+        "similar model --document key-03 -n 3",
+        "topics model --load topics.json",
+    ]
+    return {"commands": {line: run(line) for line in asked}}
+
+
 def write_checkpoint(folder):
     def run(checkpoint_dir):
         model = JoSE(tokenizer="words", **SETTINGS)
@@ -153,6 +187,7 @@ def main(folder):
     expected |= (
         write_estimators(folder, model) | write_table_s_files(folder) | write_checkpoint(folder)
     )
+    expected |= write_command_files(folder / "commands")
     expected |= {"settings": SETTINGS, "queries": QUERIES}
     text = json.dumps(expected, default=lambda array: array.tolist())
     (folder / "expected.json").write_text(text)

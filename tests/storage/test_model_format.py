@@ -17,7 +17,6 @@ from helpers import (
     RELEASE_2,
     assert_same_model,
     copy_old_model,
-    each_release,
     previews_of,
     small_model,
     train,
@@ -151,7 +150,7 @@ def test_the_first_format_s_labels_are_told_by_their_counts(tmp_path, was_update
     assert pickle.loads(stored).dv.is_label.sum() == (not was_updated)
 
 
-@each_release
+@pytest.mark.parametrize("release", [RELEASE_1, RELEASE_2], ids=["1", "2"])
 def test_an_old_model_learns_its_texts_from_a_corpus_of_the_same_lengths(release, caplog):
     lines = (release / "corpus.txt").read_text("utf-8").splitlines()
     model = JoSE.load(release / "unfinished.model")
