@@ -6,15 +6,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gensim_jose.collection import Collection
     from gensim_jose.corpus.encoded import EncodedCorpus
     from gensim_jose.corpus.tables.corpus import TableCorpus
     from gensim_jose.jose import JoSE
 
-__version__ = "0.3.0"
-__all__ = ["EncodedCorpus", "JoSE", "TableCorpus"]
+__version__ = "0.4.0"
+__all__ = ["Collection", "EncodedCorpus", "JoSE", "TableCorpus"]
 
 # Imported on first use: gensim takes a second, which the command line's help should not.
 _HOMES = {
+    "Collection": "gensim_jose.collection",
     "EncodedCorpus": "gensim_jose.corpus.encoded",
     "JoSE": "gensim_jose.jose",
     "TableCorpus": "gensim_jose.corpus.tables.corpus",

@@ -484,7 +484,7 @@ compute_loss, null_word
         ----------
         documents : iterable, or TableCorpus
             As for :meth:`infer_vectors`. Untagged ones are numbered on from the highest int tag,
-            except for a run of them that the model holds already, as in a file that has grown.
+            except for those that the model holds already, as in a file that has grown.
             A tagged one needs a tag that the model does not have, or nothing is added. A new
             tag on several documents gets their mean direction, weighted by length.
 
@@ -500,7 +500,7 @@ compute_loss, null_word
         return adding.add_documents(self, documents)
 
     def remove_documents(self, tags: Iterable[Hashable] | str | int) -> None:
-        """Remove documents: their vectors, previews and kept columns.
+        """Remove documents: their vectors and kept columns, and at the next save their texts.
 
         The others keep their tags. Words keep their counts, and all that they have learned.
 

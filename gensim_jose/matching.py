@@ -10,13 +10,18 @@ import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.corpus import sources
+from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
 from gensim_jose.corpus.loaded import LoadedCorpus
+from gensim_jose.corpus.readers import TextReader, runs_of
 from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING
 from gensim_jose.inference import Inferrer
 from gensim_jose.model import identity, novelty, tagging
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.model.reading import reading_of
+from gensim_jose.texts import reading as stored
+from gensim_jose.texts.database import Database
+from gensim_jose.texts.info import Level
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,10 @@ def match(model: BaseModel, documents: Iterable[Any]) -> Matched:
     reading = replace(
         reading, raw_tokenizer=reading.raw_tokenizer or FOR_UNKNOWN_SPLITTING, keeps_tags=True
     )
-    corpus = LoadedCorpus.read(sources.resolve(documents, None, reading))
+    return match_loaded(model, LoadedCorpus.read(sources.resolve(documents, None, reading)))
+
+
+def match_loaded(model: BaseModel, corpus: LoadedCorpus) -> Matched:
     tags = corpus.tags
     tagging.supply_hashes(model.dv, tags)
     store = model.dv.snapshot()
@@ -71,3 +79,21 @@ def match(model: BaseModel, documents: Iterable[Any]) -> Matched:
     counted = np.append(store.word_counts, 0)[rows]
     rows[is_unknown & (counted % np.maximum(tags.word_counts, 1) != 0)] = -1
     return Matched(corpus, store, places, rows[places])
+
+
+def encode_stored_texts(model: BaseModel, database: Database, rows: Indices) -> EncodedCorpus:
+    """Split the stored texts of some rows into an untagged corpus."""
+    texts, how = database.texts(model.dv.snapshot(), rows), reading_of(model)
+    return TemporaryCorpus(TextReader(runs_of(texts, database.name), how), how.temp_dir)
+
+
+def stored_documents(model: BaseModel) -> Matched | None:
+    """Return the model's documents from its database, if that has the whole text of each."""
+    store = model.dv.snapshot()
+    rows = np.flatnonzero(store.is_text)
+    with stored.tolerating_damage(), stored.opened(model) as database:
+        if database and (database.levels(store)[rows] == Level.WHOLE).all():
+            with encode_stored_texts(model, database, rows) as encoded:
+                corpus = LoadedCorpus.of(encoded, encoded.contents.tags())
+            return Matched(corpus, store, np.arange(len(rows)), rows)
+    return None

@@ -1,4 +1,4 @@
-"""Models of formats 1 and 2, which are pickles with large arrays in side files."""
+"""Files of earlier formats. Models of formats 1 and 2 are pickles with arrays in side files."""
 
 from __future__ import annotations
 
@@ -15,11 +15,13 @@ from typing import IO, Any
 import numpy as np
 from gensim.utils import SaveLoad
 
+from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.census import Tags
+from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import Vectors, without_secrets
-from gensim_jose.storage import files, kinds, plain, windows
+from gensim_jose.storage import arrays, files, kinds, plain, windows
 from gensim_jose.storage.locations import (
     Location,
     TransportParams,
@@ -95,7 +97,11 @@ def _read_side_file(location: str, mmap: Any, params: TransportParams) -> np.nda
             plain.naming_damage(name, "an array"),
             files.seekable(location, params) as stream,
         ):
-            return np.load(path, mmap) if path and mmap else files.read_array(stream)  # type: ignore[no-any-return]
+            size = stream.seek(0, os.SEEK_END)
+            stream.seek(0)
+            if path and mmap:
+                return arrays.mapped(stream, arrays.read_header(stream, size), mmap)
+            return arrays.read(stream, size)
     except FileNotFoundError:
         raise FileNotFoundError(
             f"the model's side file {name} is missing. Copy and rename a model together "
@@ -209,6 +215,22 @@ def migrate(old: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, str] | No
             previews = {int(dv.serials[r]): text for r, text in zip(rows, texts.values()) if r >= 0}
     documents = dv.to_state() if isinstance(dv, Documents) else None
     return {"attributes": attributes, "embedding": embedding.to_state(), "dv": documents}, previews
+
+
+def from_format_3(state: dict[str, Any]) -> None:
+    """Bring a model's state up to date, in place. One that is up to date stays as it is."""
+    (state["attributes"].get("_scanned_tags") or {}).pop("previews", None)
+    documents = state["dv"] or {}
+    if "removed" in documents and documents["removed"].shape[1] == 2:
+        documents["removed"] = np.pad(documents["removed"], ((0, 0), (0, 1)))
+
+
+def read_previews(file: str, store: DocumentRows, params: TransportParams) -> dict[int, str]:
+    """Return what version 0.3's file of previews has of a store's documents, by serial number."""
+    with plain.reading_zip(file, kinds.PREVIEWS, 1, params) as content:
+        rows = store.rows_of_serials(content["serials"], content["hashes"])
+        entries = strict_zip(content["serials"].tolist(), content["texts"], rows.tolist())
+        return {serial: text for serial, text, row in entries if row >= 0}
 
 
 def is_space_of(landmarks: list[Any], wv: Vectors) -> bool:

@@ -15,8 +15,8 @@ from typing import IO, Any, Literal, TypeVar
 import numpy as np
 from gensim.utils import PICKLE_PROTOCOL, SaveLoad, call_on_class_only
 
-from gensim_jose import migration, previews
-from gensim_jose.model.base import BaseModel
+from gensim_jose import migration
+from gensim_jose.model.base import BaseModel, Origin
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import CHANGING
@@ -28,10 +28,11 @@ from gensim_jose.storage.locations import (
     display_name,
     local_path,
 )
+from gensim_jose.texts import writing
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Model = TypeVar("Model", bound="StoredModel")
 
@@ -47,6 +48,7 @@ _TRANSIENT = {
     "_trim_rule": None,
     "_resolved": None,
     "_remembered": None,
+    "origin": None,
 }
 
 
@@ -66,8 +68,6 @@ class StoredModel(BaseModel):
         attributes = {name: each for name, each in dict(vars(self)).items() if name not in left_out}
         if isinstance(self.raw_vocab, defaultdict):
             attributes["raw_vocab"] = dict(self.raw_vocab)
-        if self._scanned_tags:
-            attributes["_scanned_tags"] = self._scanned_tags | {"previews": None}
         documents = None
         if isinstance(self.dv, Documents):  # people set it to None, to save space
             with CHANGING:
@@ -92,6 +92,7 @@ class StoredModel(BaseModel):
             else:
                 self._migrate(old, None, None, None)
             return
+        migration.from_format_3(state)
         self.__dict__.update(state["attributes"] | _TRANSIENT)
         self.embedding = Embedding.from_state(state["embedding"])
         self.dv = state["dv"] and Documents.from_state(state["dv"])
@@ -120,7 +121,7 @@ class StoredModel(BaseModel):
         state, texts = migration.migrate(vars(old))
         self.__setstate__(state)
         if texts:
-            self.dv.previews = texts
+            self.origin = Origin(location or "", params, texts)
 
     def save(
         self,
@@ -152,18 +153,12 @@ class StoredModel(BaseModel):
                 state["embedding"]["contexts"] = None
             elif name in owner:
                 owner[name] = None
-        path = local_path(target) if isinstance(target, (str, os.PathLike)) else None
-        replaced = migration.side_files_of(path) if path else []
+        if not isinstance(target, (str, os.PathLike)):
+            plain.write_zip(target, kinds.MODEL, FORMAT_VERSION, state, None)
+            return
         stored = (self.dv if state["dv"] else Documents(self.vector_size)).snapshot()
-        if path and stored.previews and migration.is_old_model(path):  # it has their only copy
-            previews.save(path, stored)
-        plain.write_zip(target, kinds.MODEL, FORMAT_VERSION, state, transport_params, self.temp_dir)
-        for side_file in replaced:
-            with contextlib.suppress(OSError):  # Windows keeps one that is mapped
-                side_file.unlink()
-        if isinstance(target, (str, os.PathLike)):
-            previews.save(target, stored, transport_params)
-            logger.info("saved %s", display_name(target))
+        with writing.following_save(self, stored, target, transport_params):
+            write_model(self, target, transport_params, state)
 
     @classmethod
     def load(
@@ -220,6 +215,9 @@ class StoredModel(BaseModel):
                 model.__setstate__(
                     plain.read_zip(stream, name, kinds.MODEL, FORMAT_VERSION, mode, trusted)
                 )
+        if location is not None:
+            previews = model.origin.previews if model.origin else None
+            model.origin = Origin(path.resolve() if path else location, transport_params, previews)
         return model
 
     def save_word2vec_format(
@@ -242,3 +240,20 @@ class StoredModel(BaseModel):
         exports.write_word2vec(
             fname, parts, sum(len(part.vectors) for part in parts), binary, fvocab
         )
+
+
+def write_model(
+    model: StoredModel,
+    target: Location,
+    params: TransportParams,
+    state: dict[str, Any] | None = None,
+) -> None:
+    """Write the model's own file, and leave its texts alone."""
+    path = local_path(target)
+    replaced = migration.side_files_of(path) if path else []
+    state = state or model._to_state()  # noqa: SLF001
+    plain.write_zip(target, kinds.MODEL, FORMAT_VERSION, state, params, model.temp_dir)
+    for side_file in replaced:
+        with contextlib.suppress(OSError):  # Windows keeps one that is mapped
+            side_file.unlink()
+    logger.info("saved %s", display_name(target))

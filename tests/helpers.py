@@ -14,7 +14,8 @@ from gensim.models.callbacks import CallbackAny2Vec
 from gensim.models.doc2vec import TaggedDocument
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gensim_jose import JoSE, previews
+from gensim_jose import JoSE
+from gensim_jose.collection import listing
 from gensim_jose.core.compat import strict_zip
 
 SMALL = {"vector_size": 16, "min_count": 1, "sample": 0, "epochs": 4, "workers": 1}
@@ -116,8 +117,7 @@ def assert_as_released(model, release, name, atol):
 
 def previews_of(path):
     model = JoSE.load(path)
-    previews.load(path, model.dv)
-    return {tag: model.dv.preview(row) for row, tag in enumerate(model.dv.index_to_key)}
+    return dict(zip(model.dv.index_to_key, listing.previews_of(model, model.dv.index_to_key)))
 
 
 def copy_old_model(folder):

@@ -110,7 +110,7 @@ def test_a_missing_extra_gets_its_install_command():
     code = """
         import importlib
         sys.modules.update(sklearn=None, ray=None)
-        for name in ("sklearn", "cluster", "topics", "distributed"):
+        for name in ("sklearn", "cluster", "topics.topic_model", "distributed"):
             try:
                 importlib.import_module(f"gensim_jose.{name}")
             except ImportError as error:

@@ -2,88 +2,52 @@
 
 from __future__ import annotations
 
-import logging
 from argparse import Namespace
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
+from gensim_jose.cli import inputs, models, output
 
-from gensim_jose import adding, previews
-from gensim_jose.cli import inputs, learning, linked, news, output
-from gensim_jose.corpus.loaded import LoadedCorpus
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import Matched
-from gensim_jose.model import identity, tagging
-
-if TYPE_CHECKING:
-    from gensim_jose.search.entries import Entries
-
-logger = logging.getLogger(__name__)
+_WORDS = 10
+_COUNTS = {
+    "skipped": "skipped {:,} that the model has",
+    "updated": "updated the columns of {:,}",
+    "texts_supplied": "stored the texts of {:,}",
+    "left_out": "left out {:,} that were removed",
+}
 
 
-def _indexes(model: JoSE, options: Namespace) -> dict[str, Entries]:
-    """Read them before any change, so that a fault in the one that is named changes nothing."""
-    indexes = {}
-    for file in linked.indexes_of(model, options, only_whole=True):
-        from gensim_jose.search import stored
-
-        try:
-            entries = stored.read(file, model)
-            entries.follow(model)
-        except ValueError as error:
-            if file == options.index:
-                raise
-            logger.warning("%s was left as it is: %s", file, error)
-        else:
-            previews.load(file, entries.own)
-            indexes[file] = entries
-    return indexes
-
-
-def _refuse_other_ids(model: JoSE, corpus: LoadedCorpus) -> None:
-    """Under another column's ids, the same rows would pass for new ones."""
-    tags, earlier = corpus.tags, (model.dv.table_options or {}).get("id_column")
-    if tags.has_ids and (tags.table_options or {})["id_column"] != earlier:
-        rows = identity.repeated_rows(tagging.text_hashes(model.dv), tags.hashes, tags.word_counts)
-        if count := np.count_nonzero((rows >= 0) & (tagging.rows_by_tag(model.dv, tags) < 0)):
-            raise ValueError(
-                f"the model has {count:,} of these rows under other ids, and nothing was added. "
-                "Leave out --id-column, to read the table as the first one was read."
-            )
+def _lines(result: dict[str, Any]) -> Iterator[str]:
+    counts = [text.format(result[name]) for name, text in _COUNTS.items() if result[name]]
+    yield (
+        ", ".join([f"added {result['added']:,} documents", *counts])
+        + f"; now {result['documents']:,}"
+    )
+    if result["repeats"]:
+        yield f"{result['repeats']:,} rows repeat the text of a stored document"
+    if result["retrained"]:
+        yield "the collection has doubled, so the model was trained again, and every vector is new"
+    if words := result["new_words"]:
+        yield f"learned {len(words):,} new words: " + " ".join(map(str, words[:_WORDS]))
+    if rising := result["rising_words"]:
+        each = "{word} ({documents} documents, {expected:.0f} expected)"
+        yield "rose most: " + ", ".join(each.format(**word) for word in rising[:5])
+    for subject in result["new_subjects"]:
+        its_words = " ".join(map(str, subject["words"]))
+        yield f"a new subject in {subject['size']:,} documents: {its_words}"
+        yield from (f"    {models.line_of(item, 88)}" for item in subject["documents"])
 
 
 def run(options: Namespace) -> None:
-    with linked.changing(options, *options.inputs) as (model, target):
-        indexes = _indexes(model, options)
-        corpus = adding.read(model, inputs.documents_like(model, options))
-        _refuse_other_ids(model, corpus)
-        old_words = len(model.wv)
-        store, rows, is_new = learning.add_and_learn(model, corpus, options.quiet)
-        added = np.flatnonzero(is_new[corpus.batch.tags])
-        found_out = news.report(model, corpus, added, rows[corpus.batch.tags[added]], old_words)
-        found = Matched(corpus, store, corpus.batch.tags, rows)
-        behind = []
-        for file, entries in indexes.items():
-            try:
-                behind += [file] * bool(entries.catch_up(model, found))
-            except ValueError as error:
-                raise ValueError(f"{file}: {error} Or make that index anew.") from None
-        is_linked = bool(options.index) and linked.link(model, target, options.index)
-        if is_new.any() or is_linked or options.output:
-            model.save(target)
-        else:
-            previews.save(target, model.dv)
-        for file in behind:
-            from gensim_jose.search import stored
-
-            stored.write(indexes[file], file)
-    if blank := int(model.dv.is_wordless[rows[is_new]].sum()):
-        logger.warning("%i of the new documents have no word that the model knows", blank)
-    result = {
-        "added": int(is_new.sum()),
-        "skipped": int((~is_new & (rows >= 0)).sum()),
-        "documents": int(model.dv.is_document.sum()),
-    }
-    skipped = ", and skipped {skipped:,} that the model has" * bool(result["skipped"])
-    summary = "added {added:,} documents" + skipped + "; now {documents:,}"
-    output.show(options, result | found_out, [summary.format(**result), *news.lines(found_out)])
+    models.check_changing(options, *options.inputs)
+    result = models.collection(options).add(
+        inputs.of(options),
+        repeats=options.repeats,
+        retrain=not options.no_retrain,
+        keep_texts=models.keep_texts(options),
+        date_format=options.date_format,
+        tokenizer=options.tokenizer,
+        index=options.index,
+        output=options.output,
+    )
+    output.show(options, result, _lines(result))

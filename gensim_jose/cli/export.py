@@ -12,7 +12,7 @@ from gensim_jose.cli import models, output
 from gensim_jose.core import display
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.storage import files, kinds
+from gensim_jose.storage import arrays, files, kinds
 from gensim_jose.storage.locations import (
     display_name,
     extended,
@@ -20,6 +20,7 @@ from gensim_jose.storage.locations import (
     local_path,
     refuse_overwriting,
 )
+from gensim_jose.texts import reading
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def write_npy(target: str, keys: list[Any], vectors: Floats) -> None:
     with files.writing(keys_file(target)) as names, files.writing(target) as matrix:
         names.write(output.to_json(keys).encode())
         names.flush()
-        files.write_array(matrix, vectors)
+        arrays.write(matrix, vectors)
 
 
 def _write_projector(folder: str, keys: list[Any], vectors: Floats, previews: list[str]) -> None:
@@ -86,7 +87,7 @@ def run(options: Namespace) -> None:
         write_npy(target, keys, exported.vectors)
     elif kind == "projector":
         has_previews = options.previews and vectors is model.dv
-        previews = [models.preview(model, tag) for tag in keys] if has_previews else []
+        previews = reading.previews(model, model.dv, model.dv.rows_of(keys)) if has_previews else []
         _write_projector(target, keys, exported.vectors, previews)
     else:
         vectors.save_word2vec_format(target, binary=kind == "word2vec-binary")

@@ -11,6 +11,7 @@ from typing import Any
 
 from gensim_jose.cli import export, inputs, models, output
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.model.reading import TEXTS_TO_JUDGE, refuse_raw_text
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, format_suffix
 
@@ -32,13 +33,14 @@ def run(options: Namespace) -> None:
         models.check_output(target, options.model, *options.inputs)
     model = models.load(options)
     model.workers = options.workers
-    inputs.fill_in_flags(model, options, is_same_table=False)
+    table = inputs.of(options).with_usual_columns(model.dv.table_options)
     ids: list[Any] = []
 
     def documents() -> Iterator[list[str]]:
-        texts = enumerate(options.text) if options.text else inputs.texts(options)
-        head = list(itertools.islice(texts, models.TEXTS_TO_JUDGE))
-        models.refuse_raw_text(model, (text for _, text in head))
+        texts = enumerate(options.text) if options.text else inputs.texts(table)
+        head = list(itertools.islice(texts, TEXTS_TO_JUDGE))
+        if model.embedding.tokenizer is None:
+            refuse_raw_text(model, (text for _, text in head))
         for tag, text in itertools.chain(head, texts):
             ids.append(tag)
             words = model.tokenize(text)

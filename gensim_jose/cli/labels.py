@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gensim_jose.cli import inputs, models
+from gensim_jose.cli import inputs
+from gensim_jose.collection import ids as document_ids
 from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.tables.cells import as_text
+from gensim_jose.corpus.tables.inputs import Inputs
 from gensim_jose.corpus.tables.layout import Column
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
@@ -23,15 +26,13 @@ def _unescaped(text: str) -> str:
 
 
 def _row_of(model: JoSE, key: str | int) -> int:
-    is_known = models.find_tag(model, key) is not None
-    return model.dv.row_of(models.tag_named(model, key if is_known else _unescaped(str(key))))
+    is_known = document_ids.find(model.dv, key) is not None
+    return model.dv.row_of(document_ids.tag_of(model.dv, key if is_known else _unescaped(str(key))))
 
 
-def _cells(
-    location: str, options: Namespace, columns: list[Column]
-) -> tuple[list[Any], list[list[str]]]:
+def _cells(table: Inputs, columns: list[Column]) -> tuple[list[Any], list[list[str]]]:
     """Return the ids, if there are any, and each row's cells."""
-    runs = list(inputs.Inputs([location], columns, options).records())
+    runs = list(table.table_of(columns).records())
     cells = [[as_text(cell).strip() for cell in row] for run in runs for row in zip(*run.values)]
     return [key for run in runs for key in run.ids or ()], cells
 
@@ -41,7 +42,7 @@ def read(
 ) -> tuple[Indices, list[list[str]]]:
     """Return the rows of ``dv`` that have a label, and for each that and the `others`' cells."""
     label = Column(options.label_column or "label", "label_column")
-    ids, cells = _cells(location, options, [label, *others])
+    ids, cells = _cells(replace(inputs.of(options), inputs=[location]), [label, *others])
     documents = np.flatnonzero(model.dv.is_text)
     if len(cells) == len(model.dv):  # with a line for each label too
         documents = np.arange(len(model.dv))
@@ -60,11 +61,13 @@ def examples(model: JoSE, options: Namespace) -> dict[Any, str]:
     named: dict[Any, str] = {}
     label = Column(options.label_column or "label", "label_column", fallback_name="label")
     for file in options.examples:
-        its = Namespace(**vars(options) | {"inputs": [file], "quiet": True, "id_column": None})
-        inputs.fill_in_flags(model, its, is_same_table=False)
-        its.usual_id_column = options.id_column or getattr(its, "usual_id_column", None)
-        ids, cells = _cells(file, its, [label])
-        by_text: Any = match(model, inputs.documents(its)).rows if cells and not ids else []
+        its = replace(inputs.of(options), inputs=[file], id_column=None)
+        its = its.with_usual_columns(model.dv.table_options)
+        its = replace(its, usual_id_column=options.id_column or its.usual_id_column)
+        ids, cells = _cells(its, [label])
+        by_text: Any = (
+            match(model, inputs.documents_for(model, its)).rows if cells and not ids else []
+        )
         for place, (name,) in enumerate(cells):
             if not name:
                 continue

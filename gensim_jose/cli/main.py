@@ -8,9 +8,8 @@ import re
 import sys
 
 from gensim_jose.cli import streams
-from gensim_jose.cli.output import described
 from gensim_jose.cli.parser import all_flags, parse
-from gensim_jose.core.display import plain
+from gensim_jose.core.display import described, plain
 from gensim_jose.core.secrets import redact
 
 _MISTAKES = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)
@@ -23,7 +22,13 @@ _OTHER_FLAGS = {
     "quote=None": "--no-quoting",
     "allow_none=True": "--allow-none",
     "keep_all_rows=True": "--keep-all-rows",
+    "keep_texts=True": "--keep-texts",
+    "no_ids=True": "--no-ids",
+    "repeats='add'": "--repeats add",
+    "repeats='skip'": "--repeats skip",
 }
+# What these modules log at the level INFO is the commands' progress.
+_PROGRESS = "gensim_jose.collection", "gensim_jose.storage.locking", "gensim_jose.corpus.tables"
 _ARGUMENT = re.compile(r"(?<!\S)([a-z_]+)(?:=(?:('[^' ]*')|([\w.-]*\w|))|(?![\w/:]|\.\w))")
 
 
@@ -40,15 +45,28 @@ def _in_command_terms(message: str) -> str:
     return plain(redact(message))
 
 
-class _Warnings(logging.Handler):
+class _Messages(logging.Handler):
+    """Prints warnings and progress, each only once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._printed: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(f"gensim-jose: warning: {_in_command_terms(record.getMessage())}", file=sys.stderr)
+        is_warning, message = record.levelno >= logging.WARNING, record.getMessage()
+        if (is_warning or record.name.startswith(_PROGRESS)) and message not in self._printed:
+            self._printed.add(message)
+            print(
+                "gensim-jose: warning: " * is_warning + _in_command_terms(message), file=sys.stderr
+            )
 
 
 def main(argv: list[str] | None = None) -> int:
     streams.set_up()
     options = parse(argv)
-    logger, handler = logging.getLogger("gensim_jose"), _Warnings(logging.WARNING)
+    logger, handler = logging.getLogger("gensim_jose"), _Messages()
+    level = logger.level
+    logger.setLevel(logging.WARNING if options.quiet else logging.INFO)
     logger.addHandler(handler)
     try:
         importlib.import_module(f"gensim_jose.cli.{options.command}").run(options)
@@ -66,4 +84,5 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
     return 0

@@ -27,12 +27,6 @@ def cell(value: object, separator: str = ",") -> str:
     return escape_formula(plain(value), separator)
 
 
-def described(error: BaseException) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error) or type(error).__name__
-
-
 def to_json(value: Any) -> str:
     return json.dumps(
         value, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)

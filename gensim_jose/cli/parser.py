@@ -38,6 +38,7 @@ MODEL_OPTIONS: dict[str, tuple[Callable[[str], object], str]] = {
 }
 _INPUT_HELP = "a table, text of one document a line, or a folder of text files; a path, a URL or -"
 _DEBUG_HELP = "show the traceback of an error"
+_DATE_FORMAT_HELP = "such as %%d/%%m/%%Y, unix or excel"
 _TABLE_HELP = ".csv, .tsv, .jsonl, .json, .parquet or .xlsx"
 _FORMATS = ["lines", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
 
@@ -90,6 +91,7 @@ def _add_reading(parser: argparse.ArgumentParser, text: bool = True) -> None:
         metavar="NAME",
         help="default: id if there is one, else numbers from 0",
     )
+    add("--no-ids", action="store_true", help="number the rows, even if a column is named id")
     add("--encoding", metavar="NAME", help="default: UTF-8, or what a byte-order mark says")
     add("--separator", type=_separator, metavar="X", help="default: a comma, semicolon, tab or bar")
     add("--header-line", type=_positive, metavar="N", help="default: the first to name the column")
@@ -109,10 +111,18 @@ def _add_tokenizer(parser: argparse.ArgumentParser, default: str) -> None:
     )
 
 
-def _add_keeping(parser: argparse.ArgumentParser) -> None:
+def _add_keeping(parser: argparse.ArgumentParser, whole_texts: bool = True) -> None:
     add = parser.add_argument
     add("--keep-column", action="append", metavar="NAME", help="store it too; may be repeated")
-    add("--no-previews", action="store_true", help="write no file with the start of each text")
+    add("--no-previews", action="store_true", help="store none of these texts")
+    if whole_texts:
+        add("--keep-texts", action="store_true", help="store whole texts, from now on")
+
+
+def _add_language(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--language", metavar="NAME", help="such as english, for stems and stop words in search"
+    )
 
 
 def _add_workers(parser: argparse.ArgumentParser) -> None:
@@ -125,6 +135,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
     _add_tokenizer(parser, "text")
     _add_keeping(parser)
+    _add_language(parser)
     _add_workers(parser)
     _add_reading(parser)
     add = parser.add_argument_group("model (the defaults are JoSE's)").add_argument
@@ -196,7 +207,7 @@ def _naming(text: str) -> tuple[int, str]:
 def _add_dates(parser: argparse.ArgumentParser, period: str) -> None:
     add = parser.add_argument
     add("--period", choices=["day", "week", "month", "quarter", "year"], help=period)
-    add("--date-format", metavar="PATTERN", help="such as %%d/%%m/%%Y, unix or excel")
+    add("--date-format", metavar="PATTERN", help=_DATE_FORMAT_HELP)
 
 
 def _topics(parser: argparse.ArgumentParser) -> None:
@@ -207,7 +218,7 @@ def _topics(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N")
     add(
         "--texts", dest="inputs", action="append", default=[], metavar="INPUT",
-        help="the model's documents, for better words and a fuller page; may be repeated",
+        help="the model's documents, to show more of them on the page; may be repeated",
     )  # fmt: skip
     add("--csv", metavar="FILE", help="write each document's topic")
     add("--html", metavar="FILE", help="write a page to explore, with a map of the documents")
@@ -230,13 +241,23 @@ def _topics(parser: argparse.ArgumentParser) -> None:
     _add_reading(parser)
 
 
-def _add_changing(parser: argparse.ArgumentParser) -> None:
+def _add_changing(parser: argparse.ArgumentParser, index: bool = True) -> None:
     parser.add_argument("-o", "--output", metavar="MODEL", help="default: replace MODEL")
-    parser.add_argument("--index", metavar="FILE", help="an index that the model does not know of")
+    if index:
+        parser.add_argument("--index", metavar="FILE", help="change this standalone index too")
+
+
+def _retrain(parser: argparse.ArgumentParser) -> None:
+    _add_changing(parser, index=False)
+    _add_workers(parser)
 
 
 def _add(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
+    add("--repeats", choices=["add", "skip"], help="rows that have a stored text, but not its id")
+    add("--no-retrain", action="store_true", help="keep the vectors, even if the model has doubled")
+    add("--date-format", metavar="PATTERN", help=_DATE_FORMAT_HELP)
     _add_changing(parser)
     _add_keeping(parser)
     _add_tokenizer(parser, "the model's")
@@ -272,16 +293,17 @@ def _index(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
     add("-o", "--output", required=True, metavar="INDEX", help="where to save the index")
-    add("--language", metavar="NAME", help="such as english, for stems and stop words")
-    _add_keeping(parser)
+    add("--standalone", action="store_true", help="copy the words, so that it needs no MODEL.texts")
+    _add_language(parser)
+    _add_keeping(parser, whole_texts=False)
     _add_tokenizer(parser, "the model's")
     _add_reading(parser)
 
 
 def _search(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("index", metavar="INDEX", help="a file from the command index")
-    add("words", nargs="+", metavar="QUERY")
+    add("words", nargs="+", metavar="QUERY", help="a file from the command index may come first")
+    _add_language(parser)
     add("-n", "--count", type=_positive, default=10, metavar="N", help="default: 10")
     add(
         "--where", type=_condition, action="append", default=[], metavar="COLUMN=VALUE",
@@ -320,9 +342,10 @@ _COMMANDS = {
     "topics": (_topics, "cluster the documents and describe each cluster"),
     "add": (_add, "add documents, learn their words, and say what is new"),
     "remove": (_remove, "remove documents from a model"),
+    "retrain": (_retrain, "train a model again on its stored texts"),
     "place": (_place, "write a table out again, with each row's topic"),
     "count": (_count, "count the documents of each topic by a column, or over time"),
-    "index": (_index, "make a search index"),
+    "index": (_index, "make a search index of some documents, or of others"),
     "search": (_search, "search by meaning and keywords"),
     "evaluate": (_evaluate, "score a model against labels or word pairs"),
     "export": (_export, "write the vectors for other programs"),

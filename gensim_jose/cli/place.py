@@ -19,9 +19,8 @@ def run(options: Namespace) -> None:
     models.check_output(options.output, options.model, options.topics, *options.inputs)
     model = models.load(options)
     topics = TopicModel.load(options.topics, model)
-    inputs.fill_in_flags(model, options)
-    inputs.choose_tokenizer(model, options)
-    table = inputs.documents(options)
+    files = inputs.of(options).like(model.dv.table_options)
+    table = inputs.documents_for(model, files)
     numbers, fits, confidences = topics.predict(
         table, min_fit=options.min_fit, return_fit=True, return_confidence=True
     )
@@ -32,7 +31,7 @@ def run(options: Namespace) -> None:
 
     def runs() -> Iterator[RowBatch]:
         done = 0
-        for run in inputs.whole_rows(options):
+        for run in inputs.whole_rows(files):
             if taken := set(run.names) & set(added):
                 raise ValueError(
                     f"the table has a column {min(taken)!r} already; choose another name with "

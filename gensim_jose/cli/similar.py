@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.cli import models, output
+from gensim_jose.collection import ids, listing
+from gensim_jose.core.display import suggestion
 from gensim_jose.corpus.tokenizers import single_characters
 from gensim_jose.jose import JoSE
 
@@ -21,7 +23,7 @@ def _known_words(model: JoSE, given: list[str]) -> list[str]:
         words += [word for n, word in enumerate(tokens) if n not in characters] or tokens or [text]
     for word in words:
         if word not in model.wv:
-            hint = models.suggestion(word.lower(), model.wv.index_to_key)
+            hint = suggestion(word.lower(), model.wv.index_to_key)
             raise ValueError(f"the model does not know the word {word!r}{hint}")
     return words
 
@@ -32,7 +34,7 @@ def _query(model: JoSE, options: Namespace) -> tuple[Any, list[Any]]:
         words = _known_words(model, options.words)
         return np.mean(model.wv[words], axis=0), words
     if options.document is not None:
-        tags = [models.tag_named(model, name) for name in options.document]
+        tags = [ids.tag_of(model.dv, name) for name in options.document]
         for tag in tags:
             if model.dv.is_wordless[model.dv.row_of(tag)]:
                 raise ValueError(f"the model knows no word of the document {tag!r}")
@@ -41,7 +43,7 @@ def _query(model: JoSE, options: Namespace) -> tuple[Any, list[Any]]:
     models.warn_of_unknown_words(model, words)
     vector = model.infer_vector(words)
     if not vector.any():
-        hint = models.suggestion(words[0].lower(), model.wv.index_to_key) if words else ""
+        hint = suggestion(words[0].lower(), model.wv.index_to_key) if words else ""
         raise ValueError(f"the model knows no word of that text{hint}")
     return vector, []
 
@@ -67,6 +69,6 @@ def run(options: Namespace) -> None:
         result = [{"word": word, "similarity": similarity} for word, similarity in found]
         lines = [f"{similarity:6.3f}  {word}" for word, similarity in found]
     else:
-        result = [models.described(model, tag, similarity=similarity) for tag, similarity in found]
+        result = listing.similar(model, found)
         lines = [f"{item['similarity']:6.3f}  {models.line_of(item, 100)}" for item in result]
     output.show(options, result, lines)

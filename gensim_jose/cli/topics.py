@@ -13,11 +13,12 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
-from gensim_jose.cli import inputs, labels, linked, models, output
+from gensim_jose.cli import inputs, labels, models, output
+from gensim_jose.collection import converting, listing
 from gensim_jose.core import arguments
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
-from gensim_jose.storage import files, kinds
+from gensim_jose.storage import files, kinds, locking
 from gensim_jose.storage.locations import display_name, is_same, local_path
 from gensim_jose.topics import Topic, TopicModel
 
@@ -37,7 +38,7 @@ def _described(model: JoSE, topic: Topic, is_new: bool) -> dict[str, Any]:
         "size": topic.size,
         "tightness": topic.tightness,
         "words": [{"word": word, "similarity": similarity} for word, similarity in topic.words],
-        "documents": [models.described(model, tag, similarity=s) for tag, s in topic.documents],
+        "documents": listing.similar(model, topic.documents),
     }
     return (
         described | ({"name": topic.name} if topic.name else {}) | ({"new": True} if is_new else {})
@@ -62,6 +63,7 @@ def _memberships(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
     added = ["name", "confidence"] * has_names
     yield ["id", "topic", *added, "similarity", "preview", *map(output.cell, dv.kept_columns)]
     found = {topic.number: topic for topic in topics.topics_}
+    previews = listing.previews_of(model, dv.index_to_key)
     for row, (tag, number) in enumerate(strict_zip(dv.index_to_key, numbers)):
         if not is_text[row]:
             continue
@@ -70,15 +72,15 @@ def _memberships(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
             named = [output.cell(topic.label), f"{confidences[row]:.3f}"] * has_names
             place = [number, *named, f"{dv.vectors[row] @ topic.center:.4f}"]
         kept = ["" if v is None else output.cell(v) for v in dv.kept_values(row).values()]
-        yield [output.cell(tag), *place, output.cell(models.preview(model, tag)), *kept]
+        yield [output.cell(tag), *place, output.cell(previews[row]), *kept]
 
 
 def _to_label(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
     yield ["id", "label", "guess", "preview"]
-    numbers = topics.labels_
-    for tag in topics.to_label(_ROWS_TO_LABEL):
+    numbers, tags = topics.labels_, topics.to_label(_ROWS_TO_LABEL)
+    for tag, preview in strict_zip(tags, listing.previews_of(model, tags)):
         number = numbers[model.dv.row_of(tag)]
-        cells = tag, "", topics[number].label if number >= 0 else "", models.preview(model, tag)
+        cells = tag, "", topics[number].label if number >= 0 else "", preview
         yield [output.cell(each) for each in cells]
 
 
@@ -93,8 +95,7 @@ def _refit(topics: TopicModel, model: JoSE, texts: Any, wanted: Any) -> None:
         )
 
 
-def _found(model: JoSE, options: Namespace) -> TopicModel:
-    texts = inputs.documents(options) if options.inputs else None
+def _found(model: JoSE, texts: Any, options: Namespace) -> TopicModel:
     topics = _NumberedFromOne.load(options.load) if options.load else _NumberedFromOne()
     topics.set_params(n_documents=options.documents, random_state=options.seed)
     topics.n_words = options.words or topics.n_words
@@ -185,24 +186,26 @@ def run(options: Namespace) -> None:
     _check(options)
     if options.html:  # to say at once if its extra is missing
         importlib.import_module("gensim_jose.topics.page.page")
-    with linked.lock(options.model, options) if options.save else contextlib.nullcontext():
-        model = models.load(options, to_change=bool(options.save))
-        options.named = labels.examples(model, options)
-        inputs.fill_in_flags(model, options)
-        inputs.choose_tokenizer(model, options)
+    files.check_present([options.model])
+    with locking.lock(options.model) if options.save else contextlib.nullcontext():
+        model = models.load(options, may_change=bool(options.save))
+        if options.save and converting.convert_saved(model):
+            model = models.load(options)
+        options.named, texts = labels.examples(model, options), None
+        if options.inputs:
+            texts = inputs.documents_for(model, inputs.of(options).like(model.dv.table_options))
         digest = _digest(model, options) if options.save else ""
         saved = _saved_before(digest, options) if options.save else None
-        topics = saved.assign(model) if saved else _found(model, options)
+        topics = saved.assign(model) if saved else _found(model, texts, options)
         if options.html:
             output.progress(options, "drawing the map")
             name = PurePath(display_name(options.model)).name
             topics.to_html(
-                options.html, inputs.documents(options) if options.inputs else None,
+                options.html, texts,
                 title=f"{len(topics.topics_)} topics of {name}", date_column=options.date_column,
                 period=options.period, date_format=options.date_format,
             )  # fmt: skip
         if options.save and topics.state_ and not saved:
-            linked.link_and_save(model, options, options.save)
             topics.state_.command = digest
             topics.save(options.save)
     new = topics.new_topics_ if options.refit else []

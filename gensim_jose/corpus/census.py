@@ -40,7 +40,6 @@ class Tags:
     has_ids: bool = False
     table_options: dict[str, Any] | None = None
     columns: dict[str, list[Any]] = field(default_factory=dict)
-    previews: list[str] | None = None
 
     @classmethod
     def none(cls) -> Tags:
@@ -142,7 +141,7 @@ def tally(
     tags = Tags(
         distinct[:n_numbers].astype(np.int64), names(),
         word_counts[order], doc_counts[order], hashes[order], is_label[order], has_several,
-        notes.is_untagged, notes.has_ids, notes.table_options, notes.columns, notes.previews,
+        notes.is_untagged, notes.has_ids, notes.table_options, notes.columns,
     )  # fmt: skip
     return tags, documents, tokens, notes.tokenizer
 

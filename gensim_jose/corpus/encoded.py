@@ -252,15 +252,10 @@ class TemporaryCorpus(EncodedCorpus):
         lexicon = Lexicon(known)
         with contextlib.ExitStack() as on_error:
             stream = files.scratch_file(MEMORY_BYTES, temp_dir)
-            on_error.callback(_discard, stream)
+            on_error.callback(files.discard, stream)
             index = _encode(reader, lexicon, stream)
             on_error.pop_all()
         self.contents = Contents.of(
             stream, index, "the temporary corpus", lexicon.notes, known is not None
         )
         weakref.finalize(self, stream.close)
-
-
-def _discard(stream: IO[bytes]) -> None:
-    with contextlib.suppress(OSError):  # on a full disk, closing fails again as it flushes
-        stream.close()

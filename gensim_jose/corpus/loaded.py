@@ -11,6 +11,7 @@ from scipy import sparse
 
 from gensim_jose.core.batch import Batch, Indices
 from gensim_jose.corpus.census import Tags
+from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.sources import Source
 
@@ -24,9 +25,12 @@ class LoadedCorpus:
     @classmethod
     def read(cls, source: Source) -> LoadedCorpus:
         with source.encoded() as corpus:
-            tags = corpus.contents.tags()
-            empty = Batch.untagged(np.empty(0, np.int32), np.zeros(1, np.int64))
-            batch = Batch.join([empty, *corpus.contents.store]).in_whole_documents()
+            return cls.of(corpus, corpus.contents.tags())
+
+    @classmethod
+    def of(cls, corpus: EncodedCorpus, tags: Tags) -> LoadedCorpus:
+        empty = Batch.untagged(np.empty(0, np.int32), np.zeros(1, np.int64))
+        batch = Batch.join([empty, *corpus.contents.store]).in_whole_documents()
         places = tags.places_of(batch.tags)
         batch = Batch(batch.tokens, batch.offsets, places, batch.tag_offsets)
         return cls(batch, corpus.contents.words, tags)

@@ -10,7 +10,6 @@ from gensim_jose.core.batch import Hashes
 
 Words = Sequence[Any]
 
-PREVIEW_CHARACTERS = 160
 # Equal strings in a column share one object, for up to this many distinct strings.
 _SHARED_STRINGS = 1 << 16
 
@@ -31,7 +30,6 @@ class Notes:
     table_options: dict[str, Any] | None = None
     # One value for each document.
     columns: dict[str, list[Any]] = field(default_factory=dict)
-    previews: list[str] | None = None
 
     def new_column(self, name: str) -> Callable[[Sequence[Any]], None]:
         """Return a function that extends it."""
@@ -43,7 +41,3 @@ class Notes:
             column.extend([share(each, each) if type(each) is str else each for each in values])
 
         return extend
-
-
-def preview_of(text: str) -> str:
-    return " ".join(text[: 4 * PREVIEW_CHARACTERS].split())[:PREVIEW_CHARACTERS]

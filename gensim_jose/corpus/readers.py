@@ -6,9 +6,9 @@ import contextlib
 import itertools
 import logging
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -17,9 +17,9 @@ from gensim_jose.core.batch import Batch, Batches
 from gensim_jose.corpus.documents import NEEDS_TOKENS, DocumentPass, refuse_non_corpus
 from gensim_jose.corpus.hashing import hash_documents
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.notes import Notes, preview_of
 from gensim_jose.corpus.scanning import Chunk, Observer, scan_lines
 from gensim_jose.corpus.tables.corpus import TableCorpus
+from gensim_jose.corpus.tables.inputs import warn_if_table
 from gensim_jose.corpus.tokenizers import (
     FOR_RAW_TEXT,
     Tokenizer,
@@ -28,12 +28,12 @@ from gensim_jose.corpus.tokenizers import (
     tokenizer_named,
 )
 from gensim_jose.storage import files, text
-from gensim_jose.storage.formats import looks_like_table, table_format
 from gensim_jose.storage.locations import Location, TransportParams, display_name
 
 logger = logging.getLogger(__name__)
 
 _BATCH_ITEMS = 1 << 15
+_TEXTS_IN_A_RUN = 256
 
 
 class Reader(Protocol):
@@ -111,35 +111,24 @@ class DocumentReader:
             yield encoded()
 
 
-def warn_if_table(location: Location, first_line: str = "") -> None:
-    if kind := table_format(location) or looks_like_table(first_line):
-        logger.warning(
-            "%s looks like a table (%s), but each whole line is read as a document. To use one "
-            "column, pass it as a TableCorpus, or give the command --format %s.",
-            display_name(location), kind, kind,
-        )  # fmt: skip
-
-
-def _spaced(
-    chunks: Iterable[bytes],
-    name: str,
-    line: int,
-    split: Tokenizer,
-    previews: list[str] | None = None,
-) -> Iterator[Chunk]:
+def _spaced(chunks: Iterable[bytes], name: str, line: int, split: Tokenizer) -> Iterator[Chunk]:
     """Cut text between words, and put spaces between the tokenizer's tokens."""
-    is_within_line = False
     # With "words+chars", a cut in long unspaced text may repeat one character's token.
     for chunk in text.cut_between_words(chunks, None if split is str.split else split_words):
-        if previews is not None:
-            lines = chunk.decode(errors="replace").removesuffix("\n").split("\n")
-            previews += map(preview_of, lines[is_within_line:])
-            is_within_line = not chunk.endswith(b"\n")
         if split is not str.split:
             with contextlib.suppress(UnicodeDecodeError):  # the scanner reports it, with its line
                 chunk = spaced_lines(chunk.decode().split("\n"), split)
         yield Chunk(name, line, chunk)
         line += chunk.count(b"\n")
+
+
+def _copied(chunks: Iterable[bytes], copy: Callable[[bytes], object]) -> Iterator[bytes]:
+    chunk = b""
+    for chunk in chunks:
+        copy(chunk)
+        yield chunk
+    if not chunk.endswith(b"\n"):
+        copy(b"\n")
 
 
 @dataclass(frozen=True)
@@ -149,11 +138,11 @@ class FileReader:
     locations: Sequence[Location]
     reading: Reading = field(default_factory=Reading)
     may_be_empty: bool = False
-    warns_of_tables: bool = True
-    keeps_previews: bool = False
     span: files.Span = files.WHOLE  # of each file; its lines are numbered from its start
+    warns_of_tables: bool = True
+    copy: Callable[[bytes], object] | None = None  # is given the lines as UTF-8, in chunks
 
-    def _chunks(self, notes: Notes) -> Iterator[Chunk]:
+    def _chunks(self) -> Iterator[Chunk]:
         reading, split = self.reading, tokenizer_named(self.reading.tokenizer)
         for location in self.locations:
             name = display_name(location)
@@ -163,7 +152,10 @@ class FileReader:
             if first := next(chunks, b""):
                 if self.warns_of_tables and not self.span.start:
                     warn_if_table(location, first[:4096].split(b"\n")[0].decode(errors="ignore"))
-                yield from _spaced(itertools.chain([first], chunks), name, 1, split, notes.previews)
+                chunks = itertools.chain([first], chunks)
+                yield from _spaced(
+                    _copied(chunks, self.copy) if self.copy else chunks, name, 1, split
+                )
             elif len(self.locations) > 1:
                 logger.warning("%s is empty", name)
 
@@ -171,8 +163,7 @@ class FileReader:
         notes, reading, has_words = lexicon.notes, self.reading, self.may_be_empty
         files.check_present(self.locations)
         notes.tokenizer, notes.is_untagged = reading.tokenizer, True
-        notes.previews = [] if self.keeps_previews and notes.are_wanted else None
-        chunks = self._chunks(notes)
+        chunks = self._chunks()
         with contextlib.closing(
             scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
         ) as batches:
@@ -184,27 +175,40 @@ class FileReader:
             raise ValueError(f"{names} is empty: it holds no words. Write one document a line.")
 
 
-@dataclass(frozen=True)
-class TableReader:
-    """Reads a table as ``DocumentReader`` would, but makes no string for each of its tokens."""
+class TextRun(NamedTuple):
+    """Some consecutive texts, and where they come from, for error messages."""
 
-    corpus: TableCorpus
+    file_name: str
+    numbers: Sequence[int]
+    texts: Sequence[str]
+
+
+def runs_of(texts: Iterable[str], name: str) -> Iterator[TextRun]:
+    unread, done = iter(texts), 0
+    while run := list(itertools.islice(unread, _TEXTS_IN_A_RUN)):
+        yield TextRun(name, range(done + 1, done + 1 + len(run)), run)
+        done += len(run)
+
+
+@dataclass(frozen=True)
+class TextReader:
+    """Reads raw texts as ``DocumentReader`` would, but makes no string for each of their tokens."""
+
+    runs: Iterable[TextRun]
     reading: Reading
 
-    def _chunks(self, lexicon: Lexicon, split: Tokenizer) -> Iterator[Chunk]:
+    def _chunks(self, split: Tokenizer) -> Iterator[Chunk]:
         """Each text becomes a line. Short ones are gathered, and a long one is cut."""
         held, size = [], 0
-        for run in self.corpus.reader.records_with_notes(lexicon.notes, self.reading.temp_dir):
-            if run.ids:
-                lexicon.encode_tags(run.ids)
-            name, is_long = run.part.name, 4 * max(map(len, run.texts)) > text.MAX_TOKEN_BYTES
+        for name, numbers, texts in self.runs:
+            is_long = 4 * max(map(len, texts), default=0) > text.MAX_TOKEN_BYTES
             if not is_long:
-                held.append(spaced_lines([*run.texts, ""], split))
+                held.append(spaced_lines([*texts, ""], split))
                 size += len(held[-1])
             if is_long or size >= text.CHUNK_BYTES:
                 yield Chunk(name, 1, b"".join(held))
                 held, size = [], 0
-            for number, long in zip(run.cells.numbers, run.texts if is_long else ()):
+            for number, long in zip(numbers, texts if is_long else ()):
                 starts = range(0, len(long), text.CHUNK_BYTES)
                 pieces = (long[n : n + text.CHUNK_BYTES].replace("\n", " ") for n in starts)
                 encoded = (piece.encode(errors="replace") for piece in pieces)
@@ -212,21 +216,30 @@ class TableReader:
         yield Chunk("", 1, b"".join(held))
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        table, reading, notes = self.corpus.reader, self.reading, lexicon.notes
+        reading, notes = self.reading, lexicon.notes
         if (tokenizer := reading.raw_tokenizer) is None:
             raise TypeError(NEEDS_TOKENS)
-        if locations := table.files_of_lines():
-            reading = replace(reading, tokenizer=tokenizer, encoding=table.layout.encoding)
-            reader = FileReader(
-                locations, reading, False, not table.layout.format, table.keeps_previews
-            )
-            notes.table_options = table.options()
-            yield from reader.read(lexicon, observe)
-            return
-        notes.tokenizer, chunks = tokenizer, self._chunks(lexicon, tokenizer_named(tokenizer))
-        with contextlib.closing(
-            scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
-        ) as batches:
+        notes.tokenizer, notes.is_untagged = tokenizer, True
+        chunks = self._chunks(tokenizer_named(tokenizer))
+        yield from scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
+
+
+@dataclass(frozen=True)
+class TableReader:
+    """Reads a table's texts, with its ids and kept columns."""
+
+    corpus: TableCorpus
+    reading: Reading
+
+    def _runs(self, lexicon: Lexicon) -> Iterator[TextRun]:
+        for run in self.corpus.reader.records_with_notes(lexicon.notes, self.reading.temp_dir):
+            if run.ids:
+                lexicon.encode_tags(run.ids)
+            yield TextRun(run.part.name, run.cells.numbers, run.texts)
+
+    def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
+        notes, reader = lexicon.notes, TextReader(self._runs(lexicon), self.reading)
+        with contextlib.closing(reader.read(lexicon, observe)) as batches:
             for batch in batches:  # the lexicon has coded the ids as -1, -2 and so on
                 yield replace(batch, tags=-1 - batch.tags) if notes.has_ids else batch
         notes.is_untagged = not notes.has_ids

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from gensim_jose.core.batch import Floats
-from gensim_jose.storage import files
+from gensim_jose.storage import arrays, files
 from gensim_jose.storage.locations import (
     Location,
     TransportParams,
@@ -40,12 +40,12 @@ class State(NamedTuple):
 def write_state(location: str, state: State, transport_params: TransportParams) -> None:
     with files.writing(location, transport_params) as stream:
         for array in state:
-            files.write_array(stream, array)
+            arrays.write(stream, array)
 
 
 def read_state(location: str, transport_params: TransportParams) -> State:
     with files.reading(location, transport_params) as stream:
-        return State(files.read_array(stream), files.read_array(stream))
+        return State(arrays.read(stream), arrays.read(stream))
 
 
 def as_folder(location: Location) -> str:

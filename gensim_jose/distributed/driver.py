@@ -24,7 +24,7 @@ from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats, Hashes
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.readers import warn_if_table
+from gensim_jose.corpus.tables.inputs import warn_if_table
 from gensim_jose.distributed import checkpoints, cluster, splitting
 from gensim_jose.distributed.checkpoints import SPLITS_SINCE, Checkpoint, as_folder, read_index
 from gensim_jose.distributed.worker import Counted

@@ -34,7 +34,7 @@ from gensim_jose.model import concentration
 from gensim_jose.model.concentration import Evidence, Sums
 from gensim_jose.model.documents import Documents, NewRows
 from gensim_jose.model.settings import TrainingSettings
-from gensim_jose.storage import files
+from gensim_jose.storage import arrays, files
 from gensim_jose.storage.locations import display_name, extended
 from gensim_jose.training import finish, progress
 from gensim_jose.training.cpu import CpuBackend, Threading
@@ -322,4 +322,4 @@ class Worker:
         array, kind = (self.model.dv.vectors, "vectors") if trained else (self.lines, "lines")
         name = extended(folder, f"/documents-{self.number:05}-of-{self.count:05}.{kind}.npy")
         with files.writing(name, self.reading.transport_params, self.reading.temp_dir) as stream:
-            files.write_array(stream, array)
+            arrays.write(stream, array)

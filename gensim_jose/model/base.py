@@ -6,7 +6,7 @@ import contextlib
 import logging
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Union, cast
+from typing import Any, Literal, NamedTuple, Union, cast
 
 import numpy as np
 from gensim.models import KeyedVectors
@@ -26,12 +26,22 @@ from gensim_jose.model.keyed_vectors import Vectors
 from gensim_jose.model.reading import reading_of
 from gensim_jose.model.settings import Settings
 from gensim_jose.model.weights import negative_weights
-from gensim_jose.storage.locations import Location, TransportParams
+from gensim_jose.storage.locations import Location, TransportParams, display_name
 
 logger = logging.getLogger(__name__)
 
 Corpus = Union[Iterable[Any], EncodedCorpus, None]
 CorpusFile = Union[Location, Sequence[Location], EncodedCorpus, None]
+
+
+class Origin(NamedTuple):
+    location: Location
+    transport_params: TransportParams = None
+    # By serial number. Version 0.2 kept them in the model's own file.
+    previews: Mapping[int, str] | None = None
+
+    def __repr__(self) -> str:
+        return f"Origin({display_name(self.location)!r})"
 
 
 def is_auto(sample: object) -> bool:
@@ -53,6 +63,7 @@ class BaseModel(Doc2Vec):
     # While the constructor runs: what it passes to build_vocab and train, and the source of that.
     _resolved: tuple[object, object, Source] | None = None
     _remembered: Remembered | None = None  # from build_vocab until the next train
+    origin: Origin | None = None  # where it was loaded from, and so where its texts are
 
     # Attributes
 

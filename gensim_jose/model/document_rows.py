@@ -41,12 +41,13 @@ class DocumentRows(Vectors):
     next_serial = 1
     # Untagged documents are numbered on from here, past every int tag that there has been.
     next_number = 0
-    # For each removed document: the hashes of its tag and of its tokens.
-    removed: Hashes = np.empty((0, 2), np.int64)
-    # The start of each text, by serial number, if those have been read from their file.
-    previews: dict[int, str] | None = None
-    # How the first table was read; and the command line's indexes and topics of these documents.
+    # For each removed document: the hashes of its tag, its tokens and its dates, or 0 if unknown.
+    removed: Hashes = np.empty((0, 3), np.int64)
+    # How the first table was read.
     table_options: dict[str, Any] | None = None
+    # The fields of a ``CollectionInfo``, if these documents belong to a collection.
+    collection: dict[str, Any] | None = None
+    # The indexes and topics that version 0.3 linked to the model, until they are converted.
     linked_files: dict[str, Any] | None = None
     kept_columns: tuple[str, ...] = ()
     # Of training in chunks: how many calls this pass has had, and the rows of one in the last pass.
@@ -56,7 +57,7 @@ class DocumentRows(Vectors):
     unfinished_vectors: tuple[int, Floats] | None = None
 
     IDENTITY: ClassVar = (
-        "serials", "hashes", "next_serial", "next_number", "removed", "previews", "table_options",
+        "serials", "hashes", "next_serial", "next_number", "removed", "collection", "table_options",
         "linked_files", "kept_columns", "chunks_in_pass", "chunk_size", "unfinished_vectors",
         "last_chunk",
     )  # fmt: skip
@@ -121,6 +122,8 @@ class DocumentRows(Vectors):
         """
         if not len(self.serials):
             return np.full(len(serials), -1)
+        if np.array_equal(serials, self.serials) and np.array_equal(hashes, self.hashes):
+            return np.where(serials > PADDING, np.arange(len(serials)), -1)
         order = np.argsort(self.serials, kind="stable")
         rows = order[np.searchsorted(self.serials, serials, sorter=order) % len(order)]
         own = self.hashes[rows]
@@ -214,9 +217,6 @@ class DocumentRows(Vectors):
 
         return as_records(results, kept_values)
 
-    def preview(self, row: int) -> str:
-        return (self.previews or {}).get(int(self.serials[row]), "")
-
     # Searches
 
     def without(self, marks: Mask, search: Callable[[int], Results], topn: int) -> Results:
@@ -296,9 +296,6 @@ class DocumentRows(Vectors):
         for name in self.IDENTITY:
             vars(twin).pop(name, None)
         return twin
-
-    def to_state(self) -> dict[str, Any]:
-        return {name: value for name, value in super().to_state().items() if name != "previews"}
 
     def for_export(self) -> KeyedVectors:
         """Copy without padding, and with zeros for a document that has no known word."""

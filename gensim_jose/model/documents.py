@@ -23,6 +23,7 @@ from gensim_jose.model.keyed_vectors import CHANGING, is_int, lengths_of
 _ATTRIBUTES = {"word_count": np.int64, "doc_count": np.int64} | dict.fromkeys(
     ("is_wordless", "is_label", "is_finished", "is_in_pass", "is_inferred"), bool
 )
+_SET_BY_TRAINING = "vectors", ".is_wordless", ".is_finished", ".is_inferred", ".word_familiarity"
 
 
 class NewRows(NamedTuple):
@@ -141,7 +142,8 @@ class Documents(DocumentRows):
         starts[~other.is_document] = 0
         names = ("index_to_key", "key_to_index", "expandos", "ints_are_keys", *self.IDENTITY)
         self.__dict__.update({name: getattr(other, name) for name in names}, vectors=starts)
-        self.expandos["is_wordless"], self.linked_files = np.ones(len(self), bool), None
+        self.expandos["is_wordless"] = np.ones(len(self), bool)
+        self.collection = self.linked_files = None
         self.finish_trained()
 
     # Training
@@ -222,7 +224,8 @@ class Documents(DocumentRows):
             else:
                 self._fill_in(plan, values)
             if len(self.removed):
-                is_back = np.isin(self.removed[:, 0], hash_tags(tags))
+                of_tags, (gone_tags, gone_texts, _) = hash_tags(tags), self.removed.T
+                is_back = np.isin(gone_tags ^ gone_texts, np.append(of_tags ^ new.hashes, of_tags))
                 self.removed = self.removed[~is_back]
             return plan.rows
 
@@ -301,6 +304,19 @@ class Documents(DocumentRows):
             arrays["hashes"][rows], arrays[".word_count"][rows] = hashes, word_counts
             self._install(arrays, index_to_key=list(self.index_to_key))
 
+    def take_training(self, rows: Indices, trained: Documents) -> None:
+        """Give these rows the vectors of a store in which their texts were trained afresh."""
+        with CHANGING:
+            arrays, theirs = self._arrays(), trained._arrays()
+            is_whole = np.array_equal(rows, np.arange(len(self)))
+            for name in _SET_BY_TRAINING:
+                if is_whole:
+                    arrays[name] = theirs[name]
+                else:
+                    arrays[name] = np.array(arrays.get(name, np.zeros(len(self), np.float16)))
+                    arrays[name][rows] = theirs[name]
+            self._install(arrays, norms=None, unfinished_vectors=None, _buffers={})
+
     def set_measure(self, name: str, rows: Indices, values: Floats) -> None:
         """Set "word_familiarity" or "word_novelty", for which two bytes are enough."""
         if name not in self.expandos:
@@ -340,19 +356,24 @@ class Documents(DocumentRows):
 
     # Removing
 
-    def remove(self, tags: Sequence[Hashable]) -> None:
-        """Remove documents, leaving only their hashes; or nothing, if one is unknown."""
+    def remove(self, tags: Sequence[Hashable], dates: Hashes | None = None) -> None:
+        """Remove documents, leaving only their hashes; or nothing, if one is unknown.
+
+        `dates` has a hash of each one's kept dates.
+        """
         with CHANGING:
             if self._training_threads():  # the run has turned its corpus into rows
                 raise RuntimeError(
                     "the model is being trained; remove documents once train returns"
                 )
             self.catch_up()
-            rows = np.unique(self.rows_or_error(tags))
+            rows, places = np.unique(self.rows_or_error(tags), return_index=True)
             if not len(rows):
                 return
             self.unfinished_vectors = None
             self.note_removed(self.tags_at(rows), self.hashes[rows])
+            if dates is not None:
+                self.removed[-len(rows) :, 2] = dates[places]
             old_rows = placement.rows_after_removal(self, rows)
             arrays = self._rearranged(old_rows)
             arrays["serials"][old_rows < 0] = REMOVED
@@ -372,10 +393,11 @@ class Documents(DocumentRows):
             )
 
     def note_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
-        self.removed = np.concatenate([self.removed, np.column_stack([hash_tags(tags), hashes])])
+        records = np.column_stack([hash_tags(tags), hashes, np.zeros_like(hashes)])
+        self.removed = np.concatenate([self.removed, records])
 
     def supply_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
         """Record the texts of those of these documents that were removed while still unknown."""
         texts = dict(strict_zip(hash_tags(tags).tolist(), hashes.tolist()))
-        pairs = [(tag, text or texts.get(tag, 0)) for tag, text in self.removed.tolist()]
-        self.removed = np.array(pairs, np.int64).reshape(-1, 2)
+        records = [(tag, text or texts.get(tag, 0), dates) for tag, text, dates in self.removed]
+        self.removed = np.array(records, np.int64).reshape(-1, 3)

@@ -116,12 +116,23 @@ class Embedding:
     def space_name(self) -> str:
         """Return a name that changes when the words move far enough to make vectors stale."""
         words, space = self.wv.vectors, self._space
-        if space and self._checked_words is words and space.probably_matches(words):
+        is_checked = self._checked_words is words
+        if space and (not len(words) or (is_checked and space.probably_matches(words))):
             return space.name
         if not (space and space.matches(words, self._pooling().shares)):
             self._space = space = Space.of(words[: self.known_words()], space.name if space else "")
         self._checked_words = words
         return space.name
+
+    def keep_words(self, is_kept: Mask) -> None:
+        """Drop the other words. The space keeps its name."""
+        self.space_name()
+        contexts, space = self.contexts, self._space
+        self.wv.keep_rows(is_kept)
+        self.contexts, self.tables = contexts[is_kept[: len(contexts)]], None
+        self.settled_words = int(np.count_nonzero(is_kept[: self.settled_words]))
+        if space:
+            self._space = Space(space.name, space.projections[is_kept[: len(space.projections)]])
 
     def settle_words(self, count: int) -> None:
         self.contexts = self.contexts  # this takes up any sort first

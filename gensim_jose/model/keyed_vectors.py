@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -19,7 +20,7 @@ from gensim.models import KeyedVectors
 from numpy.typing import NDArray
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.secrets import redact
 from gensim_jose.model.subwords import Subwords, Table
@@ -287,6 +288,16 @@ class Vectors(KeyedVectors):
         self.__dict__.update(vars(Vectors(self.vector_size)), ints_are_keys=False, _buffers={})
         if np.size(getattr(self, "vectors_lockf", 1)) != 1:
             self.vectors_lockf = np.ones(1, np.float32)
+
+    def keep_rows(self, is_kept: Mask) -> None:
+        """Drop the other keys, with their vectors, attributes and locks."""
+        if np.size(getattr(self, "vectors_lockf", 1)) == len(self) > 1:
+            self.vectors_lockf = np.ravel(self.vectors_lockf)[is_kept]
+        self.index_to_key: list[Any] = list(itertools.compress(self.index_to_key, is_kept.tolist()))
+        self.key_to_index: dict[Any, int] = {key: n for n, key in enumerate(self.index_to_key)}
+        self.expandos = {name: each[is_kept[: len(each)]] for name, each in self.expandos.items()}
+        self.vectors, self.norms = self.vectors[is_kept], None
+        self.use_subwords(self._subwords is not None)
 
     def sort_by_descending_frequency(self) -> None:
         """As in gensim, but the locks and the model's context vectors follow their words."""

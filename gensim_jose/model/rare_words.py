@@ -35,4 +35,5 @@ class RareWords(NamedTuple):
         hashes = np.concatenate([hash_words(dropped).astype(np.uint32), self.hashes])
         distinct, first = np.unique(hashes, return_index=True)  # so the new count wins
         joined = np.concatenate([np.clip(counts, 0, 2**16 - 1).astype(np.uint16), self.counts])
-        return RareWords(distinct, joined[first])
+        is_counted = joined[first] > 0
+        return RareWords(distinct[is_counted], joined[first][is_counted])

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
-from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.census import Tags
 from gensim_jose.model import identity
 from gensim_jose.model.document_rows import DocumentRows
@@ -103,9 +102,9 @@ def was_removed(store: DocumentRows, tags: Tags, places: Indices) -> Mask:
     """Mark those of `places` in the corpus that hold a document which was removed."""
     if not len(store.removed):
         return np.zeros(len(places), bool)
-    removed_tags, removed_texts = store.removed.T
+    removed_tags, removed_texts, _ = store.removed.T
     if tags.is_untagged:
-        return identity.first_occurrences(tags.hashes[places], removed_texts)
+        return identity.rows_of_texts(removed_texts, tags.hashes[places]) >= 0
     of_tags = hash_tags(tags.at(places))
     is_same = np.isin(of_tags ^ tags.hashes[places], removed_tags ^ removed_texts)
     return is_same | np.isin(of_tags, removed_tags[removed_texts == 0])
@@ -118,51 +117,50 @@ class Found(NamedTuple):
     is_new: Mask
 
 
-def held_rows(store: Documents, tags: Tags) -> Indices:
-    """Return the row of each document that the store has already, and -1 for the others."""
+def _held_and_removed(store: Documents, tags: Tags) -> tuple[Indices, Mask]:
     supply_hashes(store, tags, is_adding=True)
     if not tags.is_untagged:
-        return rows_by_tag(store, tags)
-    stored, is_removed = text_hashes(store), was_removed(store, tags, np.arange(len(tags)))
-    if is_removed.any() and tags.word_counts.sum() >= identity.SHORT_TEXT:
-        rows = identity.rows_of_texts(stored, tags.hashes)
-        if ((rows >= 0) | is_removed).all():  # too little may be left of it to show an order
-            return rows
-    return identity.repeated_rows(stored, tags.hashes, tags.word_counts)
+        rows = rows_by_tag(store, tags)
+        return rows, (rows < 0) & was_removed(store, tags, np.arange(len(tags)))
+    stored, removed = text_hashes(store), store.removed[:, 1]
+    rows = identity.repeated_rows(stored, tags.hashes, tags.word_counts, removed)
+    return np.where(rows < len(stored), rows, -1), rows >= len(stored)
 
 
-def find_new(store: Documents, tags: Tags, may_be_rerun: bool = False) -> Found:
+def held_rows(store: Documents, tags: Tags) -> Indices:
+    """Return the row of each document that the store has already, and -1 for the others."""
+    return _held_and_removed(store, tags)[0]
+
+
+def find_new(store: Documents, tags: Tags) -> Found:
     """Find the documents to add. A removed one stays out if it comes among others that are held."""
-    rows = held_rows(store, tags)
-    is_new, is_held = rows < 0, (rows >= 0) & ~np.append(store.is_label, False)[rows]
-    places = np.flatnonzero(is_new)
-    stays_out = was_removed(store, tags, places)
-    if stays_out.any() and (
-        is_held.any() or (may_be_rerun and tags.has_ids and not stays_out.all())
-    ):
-        if tags.is_untagged:  # past the repeated part, an equal text is a new document
-            is_after = places > np.flatnonzero(is_held)[-1]
-            stays_out[is_after] = np.logical_and.accumulate(stays_out[is_after])
-        is_new[places[stays_out]] = False
-        if stays_out.any():
-            logger.warning(
-                "left out %i documents that were removed from the model. To bring them back, add "
-                "them by themselves.", stays_out.sum(),
-            )  # fmt: skip
-    if may_be_rerun and tags.is_untagged and is_new.any():  # then they are the last that were added
-        last = np.flatnonzero(store.is_text)[-int(is_new.sum()) :]
-        if np.array_equal(store.hashes[last], tags.hashes[is_new]):
-            rows[is_new], is_new[:] = last, False
-    return Found(rows, is_new)
+    rows, is_removed = _held_and_removed(store, tags)
+    is_held = (rows >= 0) & ~np.append(store.is_label, False)[rows]
+    if not (is_removed.any() and is_held.any()):
+        return Found(rows, rows < 0)
+    warn_of_removed(int(is_removed.sum()))
+    return Found(rows, (rows < 0) & ~is_removed)
+
+
+def warn_of_removed(count: int) -> None:
+    if count:
+        logger.warning(
+            "left out %i documents that were removed from the model. To bring them back, add "
+            "them by themselves.", count,
+        )  # fmt: skip
+
+
+def reused_id(tag: Hashable) -> ValueError:
+    return ValueError(
+        f"the id {tag!r} is in the model with another text, and nothing was added. Give new rows "
+        "new ids or, to replace a document, remove it first."
+    )
 
 
 def refuse_reused_ids(store: DocumentRows, tags: Tags, found: Found) -> None:
     """A table's ids may start afresh each month, and must not take over the earlier rows."""
     for place in np.flatnonzero(holds_other_text(store, tags, found.rows))[:1]:
-        raise ValueError(
-            f"the id {tags.at([place])[0]!r} is in the model with another text, and nothing was "
-            "added. Give new rows new ids or, to replace a document, remove it first."
-        )
+        raise reused_id(*tags.at([place]))
     for tag in tags.at(np.flatnonzero(found.is_new)):
         is_digits = isinstance(tag, str) and tag.isdecimal() and len(tag) < 20
         twin = int(tag) if is_digits else str(tag)
@@ -198,15 +196,7 @@ def insert(
             rows[new], {name: map(values.__getitem__, new) for name, values in tags.columns.items()}
         )
         store.table_options = store.table_options or tags.table_options
-        note_previews(store, rows, tags.previews)
     return rows
-
-
-def note_previews(store: Documents, rows: Indices, previews: list[str] | None) -> None:
-    if previews is not None:
-        places = np.flatnonzero(rows >= 0)
-        pairs = strict_zip(store.serials[rows[places]].tolist(), map(previews.__getitem__, places))
-        store.previews = (store.previews or {}) | dict(pairs)
 
 
 def register(store: Documents, tags: Tags, starts: Callable[[int], Floats]) -> None:
@@ -229,6 +219,11 @@ def register(store: Documents, tags: Tags, starts: Callable[[int], Floats]) -> N
         store.is_label[rows[held]] = False
 
 
+def training_ranks(store: DocumentRows) -> Indices:
+    """Of several rows with one text, the one that is still waiting to be trained comes first."""
+    return np.add(store.is_finished & ~store.is_inferred, store.is_in_pass, dtype=np.int64)
+
+
 def rows_to_train(store: Documents, tags: Tags, matcher: identity.Matcher | None = None) -> Indices:
     """Return the row that each tag's text may be written to, or -1.
 
@@ -237,7 +232,7 @@ def rows_to_train(store: Documents, tags: Tags, matcher: identity.Matcher | None
     if tags.is_untagged:
         if matcher:
             return matcher.rows(tags.hashes)
-        return identity.rows_of_texts(text_hashes(store), tags.hashes)
+        return identity.rows_of_texts(text_hashes(store), tags.hashes, training_ranks(store))
     rows = rows_by_tag(store, tags)
     is_other = holds_other_text(store, tags, rows) & (tags.doc_counts == 1)
     if tags.has_ids:

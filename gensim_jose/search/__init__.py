@@ -1,4 +1,4 @@
-"""Search by meaning and by keywords together. Needs the extra ``search``."""
+"""Search by meaning and by keywords together. A language needs the extra ``search``."""
 
 from gensim_jose.search.index import SearchIndex
 

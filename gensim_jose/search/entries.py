@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, NamedTuple, Optional
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
+from gensim_jose.core.display import preview_of
 from gensim_jose.core.sphere import zero_rows
 from gensim_jose.inference import Inferrer
 from gensim_jose.matching import Matched
@@ -18,9 +19,29 @@ from gensim_jose.model import identity, tagging
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.model.documents import Documents, NewRows, hash_tags
-from gensim_jose.search.keywords import Keywords
+from gensim_jose.search.keywords import STEM_MARK, Keywords
+from gensim_jose.texts.info import info_of, is_retraining_of
+from gensim_jose.texts.word_counts import WordCounts
 
 logger = logging.getLogger(__name__)
+
+# Gives the texts at some places of a corpus, from which previews are kept.
+Texts = Optional[Callable[[Indices], Iterable[str]]]
+
+
+class View(NamedTuple):
+    """Which of a collection's documents an index reads from the database."""
+
+    serials: Indices | None = None  # None stands for all, those that are added later included
+    hashes: Hashes | None = None
+    columns: tuple[str, ...] = ()  # the database holds values of these that the model lacks
+    next_serial: int = 0  # the model's, when the index was made
+
+
+def _repeats(stored: Hashes, found: Matched) -> Mask:
+    tags, removed = found.corpus.tags, found.store.removed[:, 1]
+    rows = identity.repeated_rows(stored, tags.hashes, tags.word_counts, removed)
+    return (rows >= 0) & (rows < len(stored))
 
 
 class Entries:
@@ -31,7 +52,10 @@ class Entries:
 
     def __init__(self, vector_size: int, space: str, keywords: Keywords) -> None:
         self.space, self.keywords = space, keywords
+        self.collection_id: str | None = None
+        self.view: View | None = None  # if set, the entries are only those of `own`
         self.own = Documents(vector_size)
+        self.previews: dict[int, str] = {}  # of own documents, by their serial numbers
         self.serials: Indices = np.empty(0, np.int64)
         self.hashes: Hashes = np.empty(0, np.int64)
         self.is_own: Mask = np.empty(0, bool)
@@ -47,13 +71,30 @@ class Entries:
 
     # Following the model
 
+    def belongs_to(self, model: BaseModel) -> bool:
+        is_in_space = model.embedding.space_name() == self.space
+        return is_in_space or is_retraining_of(model, self.collection_id, self.space)
+
+    def _infer_own_again(self, model: BaseModel) -> None:
+        """The texts are not at hand, but a vector hardly depends on the order of the words."""
+        words, counts = self.keywords.word_counts().take(self.is_own)
+        tokens = np.array([word.removesuffix(STEM_MARK) for word in words], object)
+        documents = (tokens[row.indices].repeat(row.data) for row in counts)
+        vectors = Inferrer(model).of_tokens(documents, model.workers)
+        self.own.add_vectors(self.own.index_to_key, vectors, replace=True)
+
     def follow(self, model: BaseModel) -> int:
-        """Refuse a model in another space, and drop what it no longer holds. Returns how much."""
-        if model.embedding.space_name() != self.space:
-            raise ValueError(
-                "this index belongs to another model, or to this one before it was trained again: "
-                "its vectors lie in another space. Make the index anew."
-            )
+        """Refuse another model, and drop what this one no longer holds. Returns how much."""
+        if (space := model.embedding.space_name()) != self.space:
+            if not self.belongs_to(model):
+                raise ValueError(
+                    "this index belongs to another model, or to this one before it was trained "
+                    "again: its vectors lie in another space. Make the index anew."
+                )
+            if len(self.own):
+                self._infer_own_again(model)
+            self.space, self.cache = space, {}
+        self.collection_id = info.id if (info := info_of(model)) else self.collection_id
         earlier, self.store = self.store, model.dv.snapshot()
         if self.store.expandos is not earlier.expandos or self.store.norms is not earlier.norms:
             self.cache = {}
@@ -78,9 +119,20 @@ class Entries:
             marks[self.is_own] = np.isin(pairs, store.removed[:, 0] ^ store.removed[:, 1])
         return marks
 
+    def drop_removed(self, model: BaseModel) -> None:
+        """Drop only what the model has removed. This works on another model's index too."""
+        store = model.dv.snapshot()
+        is_gone = np.isin(self.hashes, store.removed[:, 1]) & (self.hashes != 0)
+        if self.belongs_to(model):
+            is_absent = store.rows_of_serials(self.serials, self.hashes) < 0
+            is_gone = is_absent & (is_gone | (self.hashes == 0))
+        self.keep(~np.where(self.is_own, self.removed_own(store), is_gone))
+
     def keep(self, is_kept: Mask) -> None:
         if is_kept.all():
             return
+        for serial in self.serials[self.is_own & ~is_kept].tolist():
+            self.previews.pop(serial, None)
         self.own.remove(self.own.tags_at(np.flatnonzero(~is_kept[self.is_own])))
         self.own.removed = self.own.removed[:0]
         self.keywords.keep(is_kept)
@@ -108,9 +160,6 @@ class Entries:
 
     def tag(self, entry: int) -> Any:
         return self._store_of(entry).index_to_key[self.rows[entry]]
-
-    def preview(self, entry: int) -> str:
-        return self._store_of(entry).preview(self.rows[entry])
 
     def column(self, name: str) -> NDArray[Any]:
         if ("column", name) not in self.cache:
@@ -185,14 +234,15 @@ class Entries:
         """Return each text's row in the model or -1, and mark those that are indexed already."""
         tags, stored = found.corpus.tags, tagging.text_hashes(self.store)
         is_indexed = self._entry_of_row() >= 0
-        repeats = identity.repeated_rows(stored, tags.hashes, tags.word_counts)
-        is_there = is_indexed[repeats]
-        if len(self.own):
-            is_there |= identity.repeated_rows(self.own.hashes, tags.hashes, tags.word_counts) >= 0
-        rows = np.full(len(tags), -1)
-        rows[~is_there] = identity.rows_of_texts(stored * ~is_indexed[:-1], tags.hashes[~is_there])
-        if not len(self) and (repeats < 0).all() and 2 * np.count_nonzero(rows >= 0) <= len(rows):
+        # Of several rows with one text, the one that the index lacks is meant.
+        rows = identity.rows_of_texts(stored, tags.hashes, ranks=is_indexed[:-1])
+        is_repeat = _repeats(stored, found)
+        if not len(self) and not is_repeat.any() and 2 * np.count_nonzero(rows >= 0) <= len(rows):
             rows[:] = -1  # another corpus, with a few texts in common
+        is_there = is_indexed[rows] & is_repeat
+        rows[is_indexed[rows]] = -1
+        if len(self.own):
+            is_there |= _repeats(self.own.hashes, found)
         return rows, is_there
 
     def _is_indexed(
@@ -216,7 +266,7 @@ class Entries:
         self.follow(model)
         tags, is_there = found.corpus.tags, found.rows < 0
         if tags.is_untagged and len(self.own):
-            is_there |= identity.repeated_rows(self.own.hashes, tags.hashes, tags.word_counts) >= 0
+            is_there |= _repeats(self.own.hashes, found)
         held = np.flatnonzero(~is_there)
         if tags.is_untagged:
             taken = self.own.rows_of(self.store.tags_at(found.rows[held]))
@@ -229,7 +279,7 @@ class Entries:
         is_there[held] = self._is_indexed(found, held, self.store.tags_at(found.rows[held]), True)
         return self._append(model, found, found.rows, is_there)
 
-    def add(self, model: BaseModel, found: Matched) -> list[Hashable]:
+    def add(self, model: BaseModel, found: Matched, texts: Texts = None) -> list[Hashable]:
         """Return the new entries' tags."""
         self.follow(model)
         if found.corpus.tags.is_untagged:
@@ -245,10 +295,10 @@ class Entries:
             if found.store.index_to_key is not self.store.index_to_key:  # the rows have moved since
                 serials = np.append(found.store.serials, 0)[rows]
                 rows = self.store.rows_of_serials(serials, np.zeros_like(serials))
-        return self._append(model, found, rows, is_there)
+        return self._append(model, found, rows, is_there, texts)
 
     def _append(
-        self, model: BaseModel, found: Matched, rows: Indices, is_there: Mask
+        self, model: BaseModel, found: Matched, rows: Indices, is_there: Mask, texts: Texts = None
     ) -> list[Hashable]:
         corpus, tags, store = found.corpus, found.corpus.tags, self.store
         is_new, absent = ~is_there, np.flatnonzero(~is_there & (rows < 0))
@@ -259,8 +309,12 @@ class Entries:
             is_new[removed] = False
         new, own = np.flatnonzero(is_new), np.flatnonzero(is_new & (rows < 0))
         first, rows = len(self), rows.copy()
-        self.keywords.add(corpus.counts()[new], corpus.words)
+        self.keywords.add(WordCounts.of_tokens(corpus.words).of_documents(corpus.texts_of(new)))
         rows[own] = self._add_own(model, found, own, is_apart=not first and len(own) == len(rows))
+        if texts:
+            self.previews.update(
+                zip(self.own.serials[rows[own]].tolist(), map(preview_of, texts(own)))
+            )
         is_own = np.isin(new, own)
         serials, hashes = np.empty((2, len(new)), np.int64)
         for its, its_store in ((is_own, self.own.snapshot()), (~is_own, store)):
@@ -282,9 +336,7 @@ class Entries:
         keys = range(first, first + len(own)) if tags.is_untagged else tags.at(places)
         vectors = Inferrer(model).of_loaded(found.corpus, own)
         new = NewRows.of_unknown_texts(vectors)._replace(hashes=tags.hashes[places])
-        rows = self.own.insert(keys, new, are_ids=True)
-        tagging.note_previews(self.own, rows, tags.previews and [tags.previews[n] for n in own])
-        return rows
+        return self.own.insert(keys, new, are_ids=True)
 
     def extend(self, serials: Indices, hashes: Hashes, is_own: Mask, rows: Indices) -> None:
         self.serials, self.hashes = np.append(self.serials, serials), np.append(self.hashes, hashes)

@@ -18,7 +18,7 @@ from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
 from gensim_jose.model.document_rows import as_records
-from gensim_jose.search import filters, ranking, stored
+from gensim_jose.search import filters, ranking, stored, views
 from gensim_jose.search.entries import Entries
 from gensim_jose.search.keywords import Keywords, stop_words_of
 from gensim_jose.storage.locations import Location, TransportParams
@@ -182,7 +182,10 @@ class SearchIndex:
     # Storage
 
     def save(self, path: Location, *, transport_params: TransportParams = None) -> None:
-        """Write the index, without the model. An old file is replaced whole or not at all."""
+        """Write the index with its documents' word counts, but without the model.
+
+        An old file is replaced whole or not at all.
+        """
         with self._lock:
             stored.write(self._current(), path, transport_params)
 
@@ -196,7 +199,8 @@ class SearchIndex:
         ----------
         path : str or os.PathLike
         model : JoSE
-            The one that it was made with. Another is refused.
+            The one that it was made with. Another is refused. For an index that the command
+            ``index`` wrote, it must have been loaded from its collection's file.
         transport_params : dict, optional
             Passed to smart_open.
 
@@ -204,8 +208,12 @@ class SearchIndex:
         -------
         SearchIndex
         """
+        return cls.of_entries(model, stored.read(path, model, transport_params))
+
+    @classmethod
+    def of_entries(cls, model: JoSE, entries: Entries) -> SearchIndex:
+        """For this package's own use."""
         index = cls.__new__(cls)
-        entries = stored.read(path, model, transport_params)
         SearchIndex._start(index, model, entries)
         was_removed = np.isin(entries.hashes, model.dv.removed[:, 1]).sum()
         if (dropped := entries.follow(model)) > was_removed:
@@ -213,4 +221,5 @@ class SearchIndex:
                 "left out %i documents of the index that the model does not have; if they were "
                 "added to it, it was not saved afterwards", dropped,
             )  # fmt: skip
+        views.fill(entries, model)
         return index

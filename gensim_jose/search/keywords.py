@@ -12,13 +12,10 @@ import numpy as np
 from scipy import sparse
 
 from gensim_jose.core import extras
-from gensim_jose.core.batch import Floats, Indices, Mask, offsets_of
+from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.corpus.numbering import number
-from gensim_jose.corpus.tokenizers import split_words
 from gensim_jose.search.ranking import Found
-
-with extras.needs("search"):
-    import Stemmer
+from gensim_jose.texts.word_counts import WordCounts, incidence, words_of
 
 # Lucene's form of BM25, with the constants that bm25s gives it.
 _K1, _B = 1.5, 0.75
@@ -52,13 +49,19 @@ def looser_forms(word: str) -> list[str]:
     return [bare] if bare and bare != word else []
 
 
+def _snowball() -> Any:
+    with extras.needs("search"):
+        import Stemmer
+    return Stemmer
+
+
 def stop_words_of(language: str | None) -> list[str]:
     if language is None:
         return []
-    if language not in Stemmer.algorithms():
+    if language not in (languages := _snowball().algorithms()):
         raise ValueError(
             f"there is no stemmer for the language {language!r}. Leave it out, which suits any "
-            f"language, or choose from {', '.join(Stemmer.algorithms())}."
+            f"language, or choose from {', '.join(languages)}."
         )
     with extras.needs("search"):
         from bm25s import stopwords
@@ -66,17 +69,11 @@ def stop_words_of(language: str | None) -> list[str]:
     return sorted(getattr(stopwords, f"STOPWORDS_{name}", ()))
 
 
-def _incidence(lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_matrix:
-    """Return a row for each list, with a 1 for each of its items. New items get numbers."""
-    columns = number(numbers, [item for each in lists for item in each], adds=True)
-    layout = np.ones(len(columns), np.int32), columns, offsets_of([len(each) for each in lists])
-    return sparse.csr_matrix(layout, (len(lists), len(numbers)))
-
-
 def _stacked(matrices: Sequence[sparse.csr_matrix]) -> sparse.csr_matrix:
     width = max(matrix.shape[1] for matrix in matrices)
-    wide = [sparse.csr_matrix((m.data, m.indices, m.indptr), (m.shape[0], width)) for m in matrices]
-    return sparse.vstack(wide, "csr")
+    parts = [matrix for matrix in matrices if matrix.shape[0]] or matrices[:1]
+    wide = [sparse.csr_matrix((m.data, m.indices, m.indptr), (m.shape[0], width)) for m in parts]
+    return sparse.vstack(wide, "csr") if len(wide) > 1 else wide[0]
 
 
 @dataclass
@@ -103,13 +100,9 @@ class Keywords:
         self._saturations: Floats | None = None
         self._scores: dict[str, tuple[Indices, Floats]] = {}
 
-    def _words_of(self, token: Any) -> list[str]:
-        """Case and punctuation do not count."""
-        return [word for word in split_words(str(token)) if word not in self.stop_words]
-
     def _terms_of(self, words: list[str]) -> list[list[str]]:
         if self.language:
-            stems = Stemmer.Stemmer(self.language, 0).stemWords(words)  # threads cannot share one
+            stems = _snowball().Stemmer(self.language, 0).stemWords(words)  # one for each thread
             return [[w[:-1] if w.endswith(STEM_MARK) else stem] for w, stem in zip(words, stems)]
         return [
             [w, f"{w[:_START_LETTERS]}*"] if len(w) >= _START_LETTERS and w.isalpha() else [w]
@@ -118,16 +111,20 @@ class Keywords:
 
     def _index_words(self, words: list[str]) -> None:
         """A word also counts, under a mark, as each of its looser forms. Those add no length."""
-        terms = self._terms_of(words)
+        terms = [
+            [] if word in self.stop_words else its
+            for word, its in zip(words, self._terms_of(words))
+        ]
         self._word_lengths = np.append(self._word_lengths, np.fromiter(map(len, terms), np.int32))
         for word, its_terms in zip(words, terms):
-            if forms := looser_forms(word):
+            if its_terms and (forms := looser_forms(word)):
                 its_terms += [_LOOSE + term for each in self._terms_of(forms) for term in each]
-        self._terms_of_words = _stacked([self._terms_of_words, _incidence(terms, self._terms)])
+        self._terms_of_words = _stacked([self._terms_of_words, incidence(terms, self._terms)])
 
-    def add(self, counts: sparse.csr_matrix, tokens: Sequence[Any]) -> None:
-        """Append documents, given how often each holds each of `tokens`."""
-        of_words = counts @ _incidence(list(map(self._words_of, tokens)), self._words)
+    def add(self, documents: WordCounts) -> None:
+        counts, columns = documents.counts, number(self._words, documents.words, adds=True)
+        layout = counts.data, columns.take(counts.indices), counts.indptr
+        of_words = sparse.csr_matrix(layout, (counts.shape[0], len(self._words)))
         main, recent = self._segments
         recent = _Segment(_stacked([recent.counts, of_words]))
         if recent.counts.nnz > max(_FEW_COUNTS, main.counts.nnz // 8) or not main.counts.shape[0]:
@@ -135,8 +132,11 @@ class Keywords:
         self._segments = [main, recent]
         self._forget_scores()
 
+    def word_counts(self) -> WordCounts:
+        return WordCounts(list(self._words), _stacked([each.counts for each in self._segments]))
+
     def keep(self, is_kept: Mask) -> None:
-        counts = _stacked([segment.counts for segment in self._segments])[is_kept]
+        counts = self.word_counts().counts[is_kept]
         self._segments = [_Segment(counts), _Segment(counts[:0])]
         self._forget_scores()
 
@@ -178,7 +178,8 @@ class Keywords:
     def find(self, tokens: Sequence[Any]) -> Found | None:
         """Return None if no document holds any of the terms."""
         found = Found(np.zeros(len(self.prepare()), np.float32), [], [])
-        words, is_any = [word for token in tokens for word in self._words_of(token)], False
+        words = [w for token in tokens for w in words_of(token) if w not in self.stop_words]
+        is_any = False
         for word, terms in zip(words, self._terms_of(words)):
             exact = [term for term in terms if term in self._terms]
             for term in exact:
@@ -208,24 +209,11 @@ class Keywords:
         return np.float32(_LOOSE_WEIGHT) * best
 
     def to_state(self) -> dict[str, Any]:
-        """Without the words that only removed documents held."""
-        counts = _stacked([segment.counts for segment in self._segments])
-        is_used = np.bincount(counts.indices, minlength=len(self._words)) > 0
-        return {
-            "language": self.language,
-            "stop_words": sorted(self.stop_words),
-            "words": [word for word, used in zip(self._words, is_used.tolist()) if used],
-            "counts": counts.data,
-            "columns": (np.cumsum(is_used, dtype=np.int32) - 1)[counts.indices],
-            "offsets": counts.indptr,
-        }
+        settings = {"language": self.language, "stop_words": sorted(self.stop_words)}
+        return settings | self.word_counts().to_state()
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Keywords:
         keywords = cls(state["language"], state["stop_words"])
-        keywords._words = {word: column for column, word in enumerate(state["words"])}
-        layout = state["counts"], state["columns"], state["offsets"]
-        counts = sparse.csr_matrix(layout, (len(state["offsets"]) - 1, len(state["words"])))
-        counts.check_format()
-        keywords._segments = [_Segment(counts), _Segment(counts[:0])]
+        keywords.add(WordCounts.from_state(state))
         return keywords

@@ -2,37 +2,37 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from gensim_jose import migration, previews
-from gensim_jose.model import tagging
+from gensim_jose import migration
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.documents import Documents, NewRows
-from gensim_jose.search.entries import Entries
+from gensim_jose.search.entries import Entries, View
 from gensim_jose.search.keywords import STEM_MARK, Keywords
 from gensim_jose.storage import kinds, plain
-from gensim_jose.storage.locations import Location, TransportParams
+from gensim_jose.storage.locations import Location, TransportParams, local_path
+from gensim_jose.texts import finding
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # Format 1 copied each vector. The model's under the same tag is the same document if this near.
 _SAME_DOCUMENT = 0.75
 
 
 def write(entries: Entries, location: Location, params: TransportParams = None) -> None:
-    state = {name: getattr(entries, name) for name in ("space", "serials", "hashes", "is_own")}
-    own = entries.own.snapshot()
-    state |= {"columns": entries.columns, "own": entries.own.to_state()}
-    plain.write_zip(
-        location,
-        kinds.INDEX,
-        FORMAT_VERSION,
-        state | {"keywords": entries.keywords.to_state()},
-        params,
-    )
-    previews.save(location, own, params)
+    same = "space", "collection_id", "serials", "hashes", "is_own", "columns"
+    state = {name: getattr(entries, name) for name in same} | {
+        "own": entries.own.to_state(),
+        "previews": [entries.previews.get(serial, "") for serial in entries.own.serials.tolist()],
+        "keywords": entries.keywords.to_state(),
+        "view": entries.view and entries.view._asdict(),
+    }
+    plain.write_zip(location, kinds.INDEX, FORMAT_VERSION, state, params)
+    if local_path(location) and kinds.kind_of(file := finding.file_of(location)) == kinds.PREVIEWS:
+        Path(file).unlink()  # format 2 kept the previews there
 
 
 def read(location: Location, model: BaseModel, params: TransportParams = None) -> Entries:
@@ -41,13 +41,21 @@ def read(location: Location, model: BaseModel, params: TransportParams = None) -
         if state["version"] == 1:
             return _migrate(state, model)
         own = Documents.from_state(state["own"])
+        own.removed = Documents.removed
         entries = Entries(own.vector_size, state["space"], Keywords.from_state(state["keywords"]))
         entries.own = own
         entries.extend(state["serials"], state["hashes"], state["is_own"], 0 * state["serials"])
         entries.columns = state["columns"]
         if len(entries) != len(state["keywords"]["offsets"]) - 1:
             raise ValueError("it has word counts for another number of documents")
-        return entries
+        if state["version"] > 2:
+            entries.collection_id = state["collection_id"]
+            entries.view = state["view"] and View(**state["view"])
+            entries.previews = dict(zip(own.serials.tolist(), state["previews"]))
+            return entries
+    if len(own) and kinds.kind_of(file := finding.file_of(location), params) == kinds.PREVIEWS:
+        entries.previews = migration.read_previews(file, own.snapshot(), params)
+    return entries
 
 
 def _migrated_keywords(old: dict[str, Any]) -> Keywords:
@@ -79,8 +87,9 @@ def _migrate(old: dict[str, Any], model: BaseModel) -> Entries:
     own_tags = [tag for tag, own in zip(tags, is_own) if own]
     own_rows = entries.own.insert(own_tags, NewRows.of_unknown_texts(vectors[is_own]), are_ids=True)
     entries.own.next_number = old["next_position"]
-    if texts := {plain.as_key(tag): text for tag, text in old["previews"]}:
-        tagging.note_previews(entries.own, own_rows, [texts.get(tag, "") for tag in own_tags])
+    texts = {plain.as_key(tag): text for tag, text in old["previews"]}
+    own_serials = entries.own.serials[own_rows].tolist()
+    entries.previews = {serial: texts.get(tag, "") for serial, tag in zip(own_serials, own_tags)}
     serials = np.append(store.serials, 0)[rows]
     serials[is_own] = entries.own.serials[own_rows]
     entries.extend(serials, np.zeros_like(serials), is_own, rows)

@@ -67,7 +67,7 @@ def hidden_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _flush_to_disk(path: Path, mode: int) -> None:
+def flush_to_disk(path: Path, mode: int) -> None:
     descriptor = os.open(path, mode)
     try:
         os.fsync(descriptor)
@@ -75,7 +75,7 @@ def _flush_to_disk(path: Path, mode: int) -> None:
         os.close(descriptor)
 
 
-def _copy_rights(old: Path, new: Path) -> None:
+def copy_rights(old: Path, new: Path) -> None:
     if sys.platform != "win32" and old.exists():
         rights = old.stat()
         for owner, group in ((-1, rights.st_gid), (rights.st_uid, -1)):
@@ -96,10 +96,10 @@ def replacing(path: Path) -> Iterator[Path]:
         # Longer names come first, so the main file is the last to be replaced.
         made = sorted(folder.iterdir(), reverse=True)
         for file in made:
-            _flush_to_disk(file, os.O_WRONLY)
-            _copy_rights(path, file)
+            flush_to_disk(file, os.O_WRONLY)
+            copy_rights(path, file)
             windows.check_replaceable(path.with_name(file.name))
         for file in made:
             windows.replace(file, path.with_name(file.name))
     with contextlib.suppress(OSError):  # not every system can flush a folder
-        _flush_to_disk(path.parent, os.O_RDONLY)
+        flush_to_disk(path.parent, os.O_RDONLY)

@@ -8,13 +8,10 @@ import io
 import os
 import sys
 import tempfile
-import types
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from smart_open.compression import compression_wrapper
 
 from gensim_jose.core.secrets import Secrets
@@ -126,6 +123,11 @@ def scratch_file(memory_bytes: int, folder: Location | None) -> IO[bytes]:
     return tempfile.SpooledTemporaryFile(memory_bytes, dir=os.fspath(folder) if folder else None)
 
 
+def discard(scratch: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):  # on a full disk, closing fails again as it flushes
+        scratch.close()
+
+
 @contextlib.contextmanager
 def seekable(
     location: Location, params: TransportParams = None, temp_dir: Location | None = None
@@ -210,14 +212,3 @@ def writing(
         if compression := compression_of(location):
             stream = stack.enter_context(compression_wrapper(Unseekable(stream), "wb", compression))
         yield stream
-
-
-def write_array(stream: IO[bytes], array: NDArray[Any]) -> None:
-    """Write the .npy format. Given a real stream, NumPy would bypass its compression."""
-    only_write: Any = types.SimpleNamespace(write=stream.write)
-    np.lib.format.write_array(only_write, np.require(array, requirements="C"), (1, 0), False)
-
-
-def read_array(stream: IO[bytes]) -> NDArray[Any]:
-    only_read: Any = types.SimpleNamespace(read=stream.read)
-    return np.lib.format.read_array(only_read)

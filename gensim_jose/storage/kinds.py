@@ -9,12 +9,16 @@ from gensim_jose.storage.locations import Location, TransportParams, display_nam
 
 # Files store these names.
 MODEL = "a model"
-PREVIEWS = "a model's previews"
+TEXTS = "a model's texts"
+PREVIEWS = "a model's previews"  # version 0.3 wrote these in place of the texts
 INDEX = "a search index"
 TOPICS = "topics"
 ENCODED_CORPUS = "an encoded corpus"
 
 ENCODED_CORPUS_START = b"JoSEcorp"
+# SQLite keeps this in the header of a database, to say which program it belongs to.
+APPLICATION_ID = b"JoSE"
+_DATABASE = re.compile(rb"(?s)SQLite format 3\0.{52}" + APPLICATION_ID)
 _STATED_KIND = re.compile(rb'(?s)(?:PK.{28}header\.json.*?)?\{"kind": "([^"]+)", "version": \d')
 _PICKLED_MODEL = re.compile(rb"(?s)\x80.{2,20}gensim_jose\.persistence")
 
@@ -31,6 +35,8 @@ def kind_of(location: Location, params: TransportParams = None) -> str | None:
     if match := _STATED_KIND.match(start):
         kind = match[1].decode(errors="replace")
         return kind if kind in (MODEL, PREVIEWS, INDEX, TOPICS) else None
+    if _DATABASE.match(start):
+        return TEXTS
     if start.startswith(ENCODED_CORPUS_START):
         return ENCODED_CORPUS
     return MODEL if _PICKLED_MODEL.match(start) else None

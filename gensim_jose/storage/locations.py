@@ -52,6 +52,12 @@ def local_path(location: Location) -> Path | None:
     return Path(text).expanduser()
 
 
+def regular_path(location: Location) -> Path | None:
+    """Return the real path of a local file, or None for a URL, a pipe or a device."""
+    path = local_path(location)
+    return path.resolve() if path and (path.is_file() or not path.exists()) else None
+
+
 def display_name(location: Location) -> str:
     """Name a location without the password or signature that a URL may hold."""
     text = os.fspath(location)

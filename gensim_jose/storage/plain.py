@@ -3,29 +3,41 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
 import json
 import os
 import pickle
 import struct
+import tokenize
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose.storage import files, kinds
+from gensim_jose.storage import arrays, files, kinds
 from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
 from gensim_jose.storage.unpickling import RefusedFileError, Unpickler
 
 _HEADER = "header.json"
 _OTHERS = "others.pickle"
 _SCALARS = {str, int, float, bool, type(None)}
+_PART = "a part of a file"
 _ALIGNMENT = 64
+_CHUNK_BYTES = 1 << 18
 # In a zip file: a member's fixed header, and that with the fields for its size and its padding.
 _FIXED_HEADER_BYTES, _MEMBER_HEADER_BYTES = 30, 54
 _PADDING_FIELD = 0xD935
+# What reading damaged bytes may raise.
+DAMAGE = (
+    ValueError, KeyError, TypeError, IndexError, EOFError, OverflowError, RuntimeError,
+    SyntaxError, struct.error, tokenize.TokenError, zlib.error, zipfile.BadZipFile,
+    pickle.UnpicklingError,
+)  # fmt: skip
 
 
 def as_key(value: Any) -> Any:
@@ -59,12 +71,14 @@ def _check(content: Mapping[str, Any], name: str, kind: str, version: int) -> No
 
 @contextlib.contextmanager
 def naming_damage(name: str, kind: str) -> Iterator[None]:
-    damage = ValueError, KeyError, TypeError, IndexError, EOFError, OverflowError, struct.error
     try:
         yield
     except RefusedFileError:
         raise
-    except (*damage, zipfile.BadZipFile, pickle.UnpicklingError) as error:
+    except (*DAMAGE, OSError) as error:
+        # A damaged offset makes a seek fail. Any other error of the system is not the file's.
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+            raise
         raise ValueError(
             f"{name} is truncated, damaged or not {kind} ({type(error).__name__}); check the path, "
             "or copy the file again"
@@ -107,7 +121,7 @@ def reading_json(
         yield content
 
 
-def _as_json(value: Any, path: str, arrays: dict[str, NDArray[Any]], others: list[object]) -> Any:
+def _as_json(value: Any, path: str, members: dict[str, NDArray[Any]], others: list[object]) -> Any:
     """Replace what JSON cannot hold by ``{"$how": where}``, and set it aside."""
     kind = type(value)
     if kind in _SCALARS or (kind is list and set(map(type, value)) <= _SCALARS):
@@ -115,16 +129,16 @@ def _as_json(value: Any, path: str, arrays: dict[str, NDArray[Any]], others: lis
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         return value.item()
     if kind is list or kind is tuple:
-        items = [_as_json(each, path, arrays, others) for each in value]
+        items = [_as_json(each, path, members, others) for each in value]
         return items if kind is list else {"$tuple": items}
     if kind is dict and all(type(key) is str and key[:1] != "$" for key in value):
-        return {key: _as_json(each, key, arrays, others) for key, each in value.items()}
+        return {key: _as_json(each, key, members, others) for key, each in value.items()}
     if kind in (np.ndarray, np.memmap) and not value.dtype.hasobject:
-        name = f"{len(arrays)}-{path if path.isascii() and path.isidentifier() else ''}.npy"
-        arrays[name] = value
+        name = f"{len(members)}-{path if path.isascii() and path.isidentifier() else ''}.npy"
+        members[name] = value
         return {"$array": name}
     if kind is np.ndarray and value.dtype == object and value.ndim == 1:
-        return {"$objects": _as_json(value.tolist(), path, arrays, others)}
+        return {"$objects": _as_json(value.tolist(), path, members, others)}
     others.append(value)
     return {"$pickled": len(others) - 1}
 
@@ -137,9 +151,9 @@ def write_zip(
     params: TransportParams,
     temp_dir: Location | None = None,
 ) -> None:
-    arrays: dict[str, NDArray[Any]] = {}
+    members: dict[str, NDArray[Any]] = {}
     others: list[object] = []
-    header = _encoded(kind, version, _as_json(content, "", arrays, others))
+    header = _encoded(kind, version, _as_json(content, "", members, others))
     with (
         _writing(target, kind, params, temp_dir) as stream,
         zipfile.ZipFile(files.Unseekable(stream), "w") as archive,
@@ -147,28 +161,50 @@ def write_zip(
         archive.writestr(zipfile.ZipInfo(_HEADER), header)
         if others:
             archive.writestr(zipfile.ZipInfo(_OTHERS), pickle.dumps(others, 4))
-        for name, array in arrays.items():
+        for name, array in members.items():
             member = zipfile.ZipInfo(name)
             padding = -(archive.start_dir + _MEMBER_HEADER_BYTES + len(name)) % _ALIGNMENT
             member.extra = struct.pack("<HH", _PADDING_FIELD, padding) + bytes(padding)
             with archive.open(member, "w", force_zip64=True) as data:
-                files.write_array(data, array)
+                arrays.write(data, array)
 
 
 def _array(
     archive: zipfile.ZipFile, name: str, mapped: IO[bytes] | None, mode: Any
 ) -> NDArray[Any]:
     """Matrices are mapped from the archive's own file, if that is given."""
-    if mapped:
-        mapped.seek(archive.getinfo(name).header_offset + _FIXED_HEADER_BYTES - 4)
-        mapped.seek(sum(struct.unpack("<HH", mapped.read(4))), os.SEEK_CUR)
-        if archive.getinfo(name).compress_type == zipfile.ZIP_STORED:
-            np.lib.format.read_magic(mapped)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(mapped)
-            if len(shape) == 2 and dtype.kind == "f" and all(shape):
-                return np.memmap(mapped, dtype, mode, mapped.tell(), shape)
-    with archive.open(name) as member:
-        return files.read_array(member)
+    info = archive.getinfo(name)
+    with archive.open(info) as member:
+        if not mapped or info.compress_type != zipfile.ZIP_STORED:
+            return arrays.read(member, info.file_size)
+        header = arrays.read_header(member, info.file_size)
+        if len(header.shape) != 2 or header.dtype.kind != "f" or not all(header.shape):
+            return _array(archive, name, None, None)
+        start = member.tell()
+        while member.read(_CHUNK_BYTES):  # reading to the end checks the checksum
+            pass
+    mapped.seek(info.header_offset + _FIXED_HEADER_BYTES - 4)
+    mapped.seek(sum(struct.unpack("<HH", mapped.read(4))) + start, os.SEEK_CUR)
+    return arrays.mapped(mapped, header, mode)
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    """Return what a zip file holds as JSON, and read none of its arrays."""
+    with files.seekable(path) as stream, zipfile.ZipFile(stream) as archive:
+        header: dict[str, Any] = json.loads(archive.read(_HEADER))
+    return header
+
+
+def to_bytes(content: dict[str, Any]) -> bytes:
+    """Pack plain data and arrays, with checksums, to be stored within another file."""
+    stream = io.BytesIO()
+    write_zip(stream, _PART, 1, content, None)
+    return stream.getvalue()
+
+
+def from_bytes(data: bytes) -> dict[str, Any]:
+    """Undo ``to_bytes``. Call this within ``naming_damage``."""
+    return read_zip(io.BytesIO(data), _PART, _PART, 1)
 
 
 def read_zip(

@@ -187,6 +187,8 @@ def line_runs(chunks: Iterable[bytes], name: str) -> Iterator[list[str]]:
         number += len(lines)
 
 
-def text_lines(location: Location, encoding: str | None = None) -> Iterator[str]:
-    runs = line_runs(utf8_chunks(location, encoding), display_name(location))
+def text_lines(
+    location: Location, encoding: str | None = None, params: TransportParams = None
+) -> Iterator[str]:
+    runs = line_runs(utf8_chunks(location, encoding, params), display_name(location))
     return itertools.chain.from_iterable(runs)

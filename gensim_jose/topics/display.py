@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import html
 from typing import Any
 
 import numpy as np
 
 from gensim_jose.core import extras
-from gensim_jose.core.display import plain, without_surrogates
+from gensim_jose.core.display import plain
 from gensim_jose.corpus.tables import dates
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.topics import placing
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
-
-
-def _column(name: str, values: list[Any]) -> list[Any]:
-    with contextlib.suppress(ValueError):
-        found = dates.comparable(name, values)
-        if any(isinstance(each, dates.DateText) and not each.isdecimal() for each in found):
-            return [each.moment if isinstance(each, dates.DateText) else None for each in found]
-    return [without_surrogates(each) if isinstance(each, str) else each for each in values]
 
 
 def frame(state: State, store: DocumentRows) -> Any:
@@ -39,7 +30,8 @@ def frame(state: State, store: DocumentRows) -> Any:
         "topic_fit": placing.fits_of(state, store.vectors, state.leaves)[rows],
     }
     for name in store.kept_columns:
-        columns[name + "_" * (name in columns)] = _column(name, store.column(name)[rows].tolist())
+        values = store.column(name)[rows].tolist()
+        columns[name + "_" * (name in columns)] = dates.for_frame(name, values)
     return pandas.DataFrame(columns, pandas.Index(store.tags_at(rows), tupleize_cols=False))
 
 

@@ -9,17 +9,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats, Indices, Mask, Numbers
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.jose import JoSE
-from gensim_jose.matching import Matched
+from gensim_jose.matching import Matched, stored_documents
 from gensim_jose.model.identity import first_of_equals
-from gensim_jose.topics import clustering, placing, tree
+from gensim_jose.topics import clustering, following, placing, stored, tree
 from gensim_jose.topics.members import Members, summarise
-from gensim_jose.topics.reference import Reference
-from gensim_jose.topics.state import State
+from gensim_jose.topics.state import State, spread
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node
 from gensim_jose.topics.words import Describer
@@ -28,13 +26,6 @@ from gensim_jose.topics.words import Describer
 def _total(topic: Topic) -> Numbers:
     """Return the sum of its documents."""
     return np.asarray(topic.center * (topic.size * topic.tightness), np.float64)
-
-
-def spread(values: NDArray[Any], rows: Indices, count: int, fill: float) -> NDArray[Any]:
-    """Put each value at its row of a new array. Those with the row -1 are dropped."""
-    result = np.full(count + 1, fill, values.dtype)
-    result[rows] = values
-    return result[:-1]
 
 
 def merge(state: State, numbers: Sequence[int], name: str | None) -> None:
@@ -99,14 +90,14 @@ class Editor:
 
     @functools.cached_property
     def _describer(self) -> Describer:
-        return Describer(self.model, self.texts)
+        return Describer(self.model, self.texts or stored_documents(self.model))
 
     def _summarise(self, needing_words: Collection[int]) -> None:
         state = self.state
         centres = {leaf.number: leaf.centre for leaf in tree.leaves_of(state.roots)}
         topics = summarise(self.documents, state.numbers(), centres, self.n_documents)
         common = np.mean([topic.center for topic in topics], axis=0) * (len(topics) > 1)
-        earlier, state.topics = state.topics, {}
+        earlier, state.topics, state.n_words = state.topics, {}, self.n_words
         for topic in topics:
             before = earlier.get(topic.number, topic)
             words = before.words
@@ -119,22 +110,12 @@ class Editor:
         vectors = self.documents.vectors
         self.state.fingerprints = placing.fingerprints(vectors, np.arange(len(vectors)))
 
-    def _take_reference(self) -> None:
-        state, documents = self.state, self.documents
-        # The rows that were left out vote too, as group 0. Copies would vouch for each other.
-        rows = documents.rows[documents.is_original]
-        leaves = np.full(len(state.leaves), NONE)
-        leaves[rows] = np.where(state.was_fitted, state.leaves + 1, NONE)[rows]
-        if (leaves != NONE).any():
-            state.reference = Reference.of(
-                documents.vectors, leaves, documents.store.familiarity, self.random
-            )
-
     def settle(self, leaves: Indices, confidences: Floats, is_example: Mask | bool = False) -> None:
         """End a fit with these leaves for the documents: drop empty ones, and number new ones."""
         state, rows, count = self.state, self.documents.rows, len(self.documents.store)
         state.leaves = spread(leaves, rows, count, NONE)
         state.was_fitted = spread(np.ones(len(rows), np.int64), rows, count, 0)
+        state.was_placed = np.zeros(count, bool)
         state.confidences = spread(confidences, rows, count, np.nan)
         state.is_example = spread(np.broadcast_to(is_example, len(rows)), rows, count, False)
         nodes = tree.leaves_of(state.roots)
@@ -145,26 +126,28 @@ class Editor:
             if nodes[index].number == NONE:
                 nodes[index].number = state.take_number()
         self._note_documents()
-        self._take_reference()
+        following.take_reference(state, self.documents, self.random)
         self._summarise({leaf.number for leaf in tree.leaves_of(state.roots)})
 
-    def assign(self, needing_words: Collection[int] = ()) -> None:
-        """Place the model's new documents. No centre moves, and no document that was placed."""
-        state, documents, store = self.state, self.documents, self.documents.store
-        rows = state.rows_in(store)
-        state.leaves = spread(state.leaves, rows, len(store), NONE)
-        state.was_fitted = spread(state.was_fitted, rows, len(store), 0)
-        state.confidences = spread(state.confidences, rows, len(store), np.nan)
-        state.is_example = spread(state.is_example, rows, len(store), False)
-        state.reference = state.reference and state.reference.moved(rows)
+    def follow(self) -> None:
+        recorded = stored.recorded_placements(self.state, self.model)
+        following.follow(self.state, self.model, self.documents, recorded)
         self._note_documents()
-        if state.reference is None:
-            self._take_reference()
-        new = documents.rows[~state.is_settled[documents.rows]]
-        state.leaves[new], state.confidences[new] = placing.place(
-            state, documents.vectors, new, state.hashes, store.familiarity
+
+    def assign(self) -> None:
+        """Place the model's new documents. No document that was placed moves."""
+        state, known = self.state, self.model.wv.key_to_index
+        needs_words = (
+            self.texts or state.n_words != self.n_words or not state.is_in_space_of(self.model)
         )
-        self._summarise(needing_words)
+        self.follow()
+        self._summarise(
+            [
+                number
+                for number, topic in state.topics.items()
+                if needs_words or not all(word in known for word, _ in topic.words)
+            ]
+        )
 
     def split(self, number: int, count: int) -> list[int]:
         state, vectors = self.state, self.documents.vectors

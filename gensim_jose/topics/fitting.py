@@ -10,6 +10,7 @@ import numpy as np
 from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.topics import clustering, editing, examples, refitting, tree, voting
 from gensim_jose.topics.editing import Editor
+from gensim_jose.topics.state import spread
 from gensim_jose.topics.tree import NONE, Node
 
 
@@ -18,7 +19,7 @@ def _earlier(editor: Editor) -> tuple[Indices, Mask, Mask]:
     state, documents = editor.state, editor.documents
     found = np.where(state.was_fitted, state.rows_in_another(documents.store), -1)
     leaves, is_example, is_old = (
-        editing.spread(values, found, len(documents.store), fill)[documents.rows]
+        spread(values, found, len(documents.store), fill)[documents.rows]
         for values, fill in ((state.leaves, NONE), (state.is_example, 0), (found >= 0, 0))
     )
     return leaves, is_example, is_old
@@ -107,7 +108,7 @@ def by_stored_examples(editor: Editor, wanted: int | str) -> None:
         )
     roots, is_placed = state.roots, earlier != NONE
     sizes = [len(tree.leaves_of([root])) for root in roots]
-    refitting.forget_centres(roots, editor.model.vector_size)
+    tree.forget_centres(roots, editor.model.vector_size)
     sums = tree.sums_by_group(
         documents.vectors, documents.rows[is_placed], earlier[is_placed], sum(sizes)
     )

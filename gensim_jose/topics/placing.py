@@ -46,7 +46,7 @@ def _by_neighbours(
 ) -> tuple[Indices, Floats]:
     leaves, fits = tree.place(state.roots, vectors, rows)
     reference, confidences = state.reference, np.full(len(rows), np.nan, np.float32)
-    if reference is None:  # topics of format 1 have only a least cosine for each centre
+    if reference is None or not reference.codes.size:  # they were loaded without their model
         least = np.array([leaf.least_fit for leaf in tree.leaves_of(state.roots)])[leaves]
         return np.where((fits >= least) | (not is_judged), leaves, NONE), confidences
     among, numbers = reference.vectors(), state.numbers()

@@ -11,8 +11,7 @@ from gensim_jose.core.batch import Floats, Hashes, Indices
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
 from gensim_jose.topics import placing
-from gensim_jose.topics.editing import spread
-from gensim_jose.topics.state import State
+from gensim_jose.topics.state import State, spread
 from gensim_jose.topics.tree import NONE
 
 

@@ -49,10 +49,15 @@ def nearest(vectors: Floats, among: Floats, count: int) -> tuple[Indices, Floats
     return places, cosines
 
 
+def _codes_of(vectors: Floats) -> NDArray[np.int8]:
+    largest = np.abs(vectors).max(axis=1, keepdims=True).clip(1e-9)
+    return np.asarray(np.rint(127 * vectors / largest), np.int8)
+
+
 @dataclass(frozen=True)
 class Reference:
     rows: Indices  # among the placed documents
-    codes: NDArray[np.int8]  # their vectors, each scaled to fill a byte
+    codes: NDArray[np.int8]  # their vectors, each scaled to fill a byte; a file has none
     # The least mean cosine; and with a text at hand, the least of that plus a weight times its
     # familiarity, which is the share of its words that the model knows.
     least_cosine: float = -1.0
@@ -71,8 +76,7 @@ class Reference:
             np.union1d(order[ranks < _FEWEST_OF_A_TOPIC], np.arange(len(rows))[:_MOST_DOCUMENTS])
         ]
         chosen = np.concatenate([chunk for _, chunk in unit_chunks(vectors, rows)])
-        codes = np.rint(127 * chosen / np.abs(chosen).max(axis=1, keepdims=True).clip(1e-9))
-        reference, tried = cls(rows, codes.astype(np.int8)), slice(_DOCUMENTS_TO_CALIBRATE)
+        reference, tried = cls(rows, _codes_of(chosen)), slice(_DOCUMENTS_TO_CALIBRATE)
         if len(rows) <= JUDGES:
             return reference
         cosines = nearest(chosen[tried], reference.vectors(), JUDGES + 1)[1][:, 1:].mean(axis=1)
@@ -87,6 +91,23 @@ class Reference:
             return float(np.sort(scores)[place] if place >= 0 else scores.min() - 2 * scores.std())
 
         return cls(rows, reference.codes, least(cosines), weight, least(cosines + weight * known))
+
+    def with_vectors(self, vectors: Floats) -> Reference:
+        """Take the vectors from the model, as after loading."""
+        chosen = np.concatenate([chunk for _, chunk in unit_chunks(vectors, self.rows)])
+        return replace(self, codes=_codes_of(chosen))
+
+    def without_vectors(self) -> Reference:
+        return replace(self, codes=self.codes[:, :0])
+
+    def least_fits(self, leaves: Indices, centres: Floats) -> dict[int, float]:
+        """Return for each leaf a least cosine that stands in for the rule without the vectors."""
+        own = leaves[self.rows]
+        fits = np.einsum("ij,ij->i", self.vectors(), centres[own])
+        return {
+            leaf: float(np.quantile(fits[own == leaf], _TURNED_AWAY, method="lower")) - 0.01
+            for leaf in np.unique(own[own >= 0]).tolist()
+        }
 
     def vectors(self) -> Floats:
         vectors = self.codes.astype(np.float32)
@@ -115,4 +136,5 @@ class Reference:
     def from_plain(cls, plain: dict[str, Any]) -> Reference:
         rows, codes = np.array(plain["rows"], np.int64), base64.b64decode(plain["codes"])
         bars = plain["least_cosine"], plain["weight"], plain["least_sum"]
-        return cls(rows, np.frombuffer(codes, np.int8).reshape(len(rows), -1), *bars)
+        size = len(codes) // len(rows)
+        return cls(rows, np.frombuffer(codes, np.int8).reshape(len(rows), size), *bars)

@@ -70,7 +70,7 @@ def _carry(
     had = np.bincount(
         state.leaves[(state.was_fitted == 1) & (state.leaves != NONE)], minlength=len(leaves)
     )
-    forget_centres(roots, model.vector_size)
+    tree.forget_centres(roots, model.vector_size)
     carried = _carry_by_documents(roots, documents, earlier, had)
     centres = np.array([leaf.centre for leaf in leaves], float)
     for index, leaf in enumerate(leaves):
@@ -83,12 +83,6 @@ def _carry(
         tree.move_to(roots, centres)
     lost = [leaf for leaf, centre in strict_zip(leaves, centres) if not centre.any()]
     return tree.pruned(roots, lost), bool(carried)
-
-
-def forget_centres(nodes: list[Node], size: int) -> None:
-    for node in nodes:
-        node.centre = np.zeros(size, np.float32)
-        forget_centres(node.children, size)
 
 
 def _unexplained(roots: list[Node], vectors: Floats, rows: Indices, seed: int) -> list[Node]:

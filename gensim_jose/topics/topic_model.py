@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import logging
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, cast
 
 import numpy as np
 
@@ -14,12 +13,12 @@ from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
-from gensim_jose.storage import files, kinds, plain
+from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import Location, TransportParams
-from gensim_jose.topics import display, editing, examples, fitting, predicting
-from gensim_jose.topics import state as stored
+from gensim_jose.texts.info import info_of
+from gensim_jose.topics import display, editing, examples, fitting, predicting, stored
 from gensim_jose.topics.members import Members
-from gensim_jose.topics.state import State
+from gensim_jose.topics.state import FORMAT_VERSION, State, as_plain, from_plain
 from gensim_jose.topics.topic import Topic
 
 with extras.needs("sklearn"):
@@ -27,6 +26,17 @@ with extras.needs("sklearn"):
     from sklearn.exceptions import NotFittedError
 
 logger = logging.getLogger(__name__)
+
+
+class HasModel(Protocol):
+    """A ``Collection``."""
+
+    @property
+    def model(self) -> JoSE: ...
+
+
+def _model_of(source: JoSE | HasModel) -> JoSE:
+    return cast("JoSE", getattr(source, "model", source))
 
 
 class TopicModel(BaseEstimator):
@@ -63,7 +73,7 @@ class TopicModel(BaseEstimator):
     __module__ = "gensim_jose.topics"  # users' pickles name it there
 
     state_: State | None = None
-    _model: JoSE | None = None
+    _source: JoSE | HasModel | None = None
     _documents: Iterable[Any] | None = None  # the last that were given, for the page's texts
     _first_number = 0
 
@@ -82,17 +92,22 @@ class TopicModel(BaseEstimator):
         self.warm_start = warm_start
         self.random_state = random_state
 
+    @property
+    def _model(self) -> JoSE | None:
+        """A collection has a new model after each change."""
+        return None if self._source is None else _model_of(self._source)
+
     def __sklearn_is_fitted__(self) -> bool:
         return self.state_ is not None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickled as it is saved: as plain data, and without the model."""
-        state = self.state_ and stored.as_plain(self.state_)
-        return {"params": self.get_params(), "version": stored.FORMAT_VERSION, "state": state}
+        """Pickled as plain data, and without the model."""
+        state = self.state_ and as_plain(self.state_)
+        return {"params": self.get_params(), "version": FORMAT_VERSION, "state": state}
 
     def __setstate__(self, content: dict[str, Any]) -> None:
         self.__dict__.update(content["params"])
-        self.state_ = content["state"] and stored.from_plain(content["state"])
+        self.state_ = content["state"] and from_plain(content["state"])
 
     def _fitted(self) -> State:
         if self.state_ is None:
@@ -104,10 +119,10 @@ class TopicModel(BaseEstimator):
         state, model = self._fitted(), self._model
         if model is None:
             return state
-        if not np.array_equal(state.serials, model.dv.snapshot().serials):
-            self.assign(model)
-            return self._fitted()
-        if not state.is_in_space_of(model):
+        is_retrained = not state.is_in_space_of(model) and state.belongs_to(model)
+        if is_retrained or not np.array_equal(state.serials, model.dv.snapshot().serials):
+            self.state_ = state = self._placed().state
+        elif not state.belongs_to(model):
             logger.warning("the model has been trained since these topics were fitted; fit again")
         return state
 
@@ -133,7 +148,7 @@ class TopicModel(BaseEstimator):
 
     def __getitem__(self, number: int) -> Topic:
         """Return the topic that has this number."""
-        is_current = self._model is not None and self._fitted().is_in_space_of(self._model)
+        is_current = self._model is not None and self._fitted().belongs_to(self._model)
         topics = (self._current() if is_current else self._fitted()).topics
         if number not in topics:
             raise KeyError(f"there is no topic {number!r}; the numbers are {list(topics)}")
@@ -155,17 +170,17 @@ class TopicModel(BaseEstimator):
     def _check_space(self, model: JoSE) -> None:
         if not isinstance(model, JoSE):
             raise TypeError(f"expected the topics' JoSE model, not a {type(model).__name__}")
-        self._fitted().require_space_of(model)
+        self._fitted().require(model)
 
     def _own_model(self) -> JoSE:
-        if self._model is None:
+        if (model := self._model) is None:
             raise ValueError("this needs the model; call assign(model) first")
-        self._check_space(self._model)
-        return self._model
+        self._check_space(model)
+        return model
 
     def _placed(self, documents: Iterable[Any] | None = None) -> editing.Editor:
         """Return an editor on a copy of the state, with the model's present documents placed."""
-        editor = self._editor(_copied(self._fitted()), self._own_model(), documents)
+        editor = self._editor(self._fitted().copied(), self._own_model(), documents)
         editor.assign()
         return editor
 
@@ -173,7 +188,7 @@ class TopicModel(BaseEstimator):
 
     def fit(
         self,
-        model: JoSE,
+        model: JoSE | HasModel,
         documents: Iterable[Any] | None = None,
         *,
         examples: Mapping[Any, Any] | None = None,
@@ -186,9 +201,9 @@ class TopicModel(BaseEstimator):
 
         Parameters
         ----------
-        model : JoSE
+        model : JoSE or Collection
         documents : iterable or TableCorpus, optional
-            The model's documents. With them, a topic's words are counted, and so are better.
+            The model's documents, in which a topic's words are counted. A collection has its own.
         examples : dict or pandas.Series, optional
             From some documents' tags to names; about ten for each name. The topics are then those
             names, whatever `n_topics` is. They join those of earlier fits; None takes one away.
@@ -205,6 +220,7 @@ class TopicModel(BaseEstimator):
             wanted = arguments.integer("n_topics, unless it is 'auto',", wanted, 1)
         if allow_none is not None and arguments.flag("allow_none", allow_none) and examples is None:
             raise ValueError("allow_none=True needs examples=, from which the other rows differ")
+        source, model = model, _model_of(model)
         found = Members.of(model)
         if not len(found.rows) or (wanted != "auto" and int(wanted) > len(found.rows)):
             remedy = "ask for fewer" if len(found.rows) else "train a model with document vectors"
@@ -214,11 +230,13 @@ class TopicModel(BaseEstimator):
             logger.warning("%i documents have no known word, and belong to no topic", wordless)
         earlier = self.state_ if self.warm_start else None
         state = (
-            _copied(earlier)
+            earlier.copied()
             if earlier
             else State([], model.embedding.space_name(), self._first_number, wanted)
         )
         editor = self._editor(state, model, documents)
+        if not state.is_in_space_of(model) and state.belongs_to(model):
+            editor.follow()
         if examples is not None:
             fitting.by_examples(
                 editor, examples, state.allows_none if allow_none is None else bool(allow_none)
@@ -228,6 +246,7 @@ class TopicModel(BaseEstimator):
         else:
             fitting.by_clustering(editor, wanted)
         state.space, state.asked_for = model.embedding.space_name(), wanted
+        state.collection_id = info.id if (info := info_of(model)) else None
         before = earlier.topics.keys() if earlier else state.topics.keys()
         state.new, state.ended = (
             sorted(state.topics.keys() - before),
@@ -237,23 +256,26 @@ class TopicModel(BaseEstimator):
             named := [earlier.topics[n].title for n in state.ended if earlier.topics[n].name]
         ):
             logger.warning("these named topics have ended: %s", ", ".join(named))
-        self._adopt(state, model, documents)
+        self._adopt(state, source, documents)
         return self
 
-    def _adopt(self, state: State, model: JoSE, documents: Iterable[Any] | None) -> None:
-        if documents is not None or model is not self._model:
+    def _adopt(
+        self, state: State, source: JoSE | HasModel, documents: Iterable[Any] | None
+    ) -> None:
+        if documents is not None or source is not self._source:
             self._documents = None if isinstance(documents, Iterator) else documents
-        self.state_, self._model = state, model
+        self.state_, self._source = state, source
 
-    def assign(self, model: JoSE, documents: Iterable[Any] | None = None) -> TopicModel:
+    def assign(self, model: JoSE | HasModel, documents: Iterable[Any] | None = None) -> TopicModel:
         """Place all of a model's documents in the topics, which stay where they are.
 
         This brings ``labels_`` and ``topics_`` up to date, and gives loaded topics their model.
 
         Parameters
         ----------
-        model : JoSE
-            The one that was fitted, with any documents added or removed. Another is refused.
+        model : JoSE or Collection
+            The one that was fitted, with any documents added or removed. A collection may have
+            been retrained too. Another is refused.
         documents : iterable or TableCorpus, optional
             As for :meth:`fit`. With them, or if ``n_words`` has changed, the words are found anew.
 
@@ -261,16 +283,11 @@ class TopicModel(BaseEstimator):
         -------
         TopicModel
         """
+        source, model = model, _model_of(model)
         self._check_space(model)
-        editor = self._editor(_copied(self._fitted()), model, documents)
-        count = min(editor.n_words, model.embedding.known_words())
-        stale = [
-            t.number
-            for t in editor.state.topics.values()
-            if documents is not None or len(t.words) != count
-        ]
-        editor.assign(needing_words=stale)
-        self._adopt(editor.state, model, documents)
+        editor = self._editor(self._fitted().copied(), model, documents)
+        editor.assign()
+        self._adopt(editor.state, source, documents)
         return self
 
     def predict(
@@ -304,7 +321,9 @@ class TopicModel(BaseEstimator):
         fits, confidences : numpy.ndarray
             Each only if it is asked for.
         """
-        state = self._fitted()
+        state, model = self._fitted(), self._model
+        if model is not None and state.belongs_to(model):
+            state = self._current()
         if min_fit is not None:
             min_fit = arguments.real("min_fit", min_fit, -1, 1)
         if predicting.are_vectors(vectors):
@@ -333,7 +352,7 @@ class TopicModel(BaseEstimator):
         renamed = {
             number: replace(self[number], name=name or None) for number, name in names.items()
         }
-        self.state_ = _copied(self._fitted())
+        self.state_ = self._fitted().copied()
         self.state_.topics.update(renamed)
         return self
 
@@ -343,7 +362,7 @@ class TopicModel(BaseEstimator):
         if len(parts) < 2:
             raise ValueError("give at least two topics to merge")
         name = next((part.name for part in parts if part.name), None)
-        self.state_ = _copied(self._fitted())
+        self.state_ = self._fitted().copied()
         editing.merge(self.state_, [part.number for part in parts], name)
         return self
 
@@ -385,7 +404,7 @@ class TopicModel(BaseEstimator):
             A copy. This one is unchanged.
         """
         count, view = arguments.integer("n_topics", n_topics, 1), TopicModel(**self.get_params())
-        view.state_, view._model = _copied(self._fitted()), self._model
+        view.state_, view._source = self._fitted().copied(), self._source
         view._documents = self._documents
         if count > len(view.state_.topics):
             editor = self._placed(documents)
@@ -400,7 +419,7 @@ class TopicModel(BaseEstimator):
     def _repr_html_(self) -> str | None:
         if self.state_ is None:
             return None
-        is_stale = self._model is not None and not self.state_.is_in_space_of(self._model)
+        is_stale = self._model is not None and not self.state_.belongs_to(self._model)
         return display.summary(self.state_ if is_stale else self._current(), is_stale)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
@@ -492,26 +511,33 @@ class TopicModel(BaseEstimator):
     # Storage
 
     def save(self, path: Location, *, transport_params: TransportParams = None) -> None:
-        """Write JSON to a path or a URL. An old file is replaced whole or not at all."""
+        """Write JSON to a path or a URL. An old file is replaced whole or not at all.
+
+        The file holds no document's id, text or vector. A collection records the topics too, and
+        from then on stores the topic of each document that it gains.
+        """
         state, model = self._fitted(), self._model
-        if model is not None and state.is_in_space_of(model):
+        if model is not None and state.belongs_to(model):
             state = self._current()
-        elif model is not None:
-            state.forget_removed(model.dv)
-        content = {"params": self.get_params(), **stored.as_plain(state)}
-        plain.write_json(path, kinds.TOPICS, stored.FORMAT_VERSION, content, transport_params)
+        else:
+            model = None
+        state.revision = stored.write(path, self.get_params(), state, model, transport_params)
 
     @classmethod
     def load(
-        cls, path: Location, model: JoSE | None = None, *, transport_params: TransportParams = None
+        cls,
+        path: Location,
+        model: JoSE | HasModel | None = None,
+        *,
+        transport_params: TransportParams = None,
     ) -> TopicModel:
         """Read saved topics. The file is plain data, and can run no code.
 
         Parameters
         ----------
         path : str or os.PathLike
-        model : JoSE, optional
-            To :meth:`assign` at once.
+        model : JoSE or Collection, optional
+            To :meth:`assign` at once. Until then, the topics list no typical documents.
         transport_params : dict, optional
             Passed to smart_open.
 
@@ -519,17 +545,10 @@ class TopicModel(BaseEstimator):
         -------
         TopicModel
         """
-        with plain.reading_json(
-            path, kinds.TOPICS, stored.FORMAT_VERSION, transport_params
-        ) as content:
-            topics = cls(**content["params"])
-            topics.state_ = stored.from_plain(content)
+        parameters, state = stored.read(path, transport_params)
+        topics = cls(**parameters)
+        topics.state_ = state
         return topics if model is None else topics.assign(model)
-
-
-def _copied(state: State) -> State:
-    """Edits replace the arrays and the lists, but change the tree and the topics in place."""
-    return replace(state, roots=copy.deepcopy(state.roots), topics=dict(state.topics), command=None)
 
 
 def find_topics(

@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 1 << 13
 class Node:
     centre: Floats
     number: int = NONE  # of a leaf's topic
-    least_fit: float = 0.0  # in format 1, a vector below this belongs to none
+    least_fit: float = 0.0  # without the model, a vector below this cosine belongs to none
     children: list[Node] = field(default_factory=list)
     is_subject: bool = False  # it was found as a new subject, and not by k-means
 
@@ -80,6 +80,12 @@ def move_to(nodes: list[Node], sums: Numbers) -> None:
         if length := np.linalg.norm(own.sum(axis=0)):
             node.centre = (own.sum(axis=0) / length).astype(np.float32)
         move_to(node.children, own)
+
+
+def forget_centres(nodes: list[Node], size: int) -> None:
+    for node in nodes:
+        node.centre = np.zeros(size, np.float32)
+        forget_centres(node.children, size)
 
 
 def pruned(nodes: list[Node], gone: list[Node]) -> list[Node]:

@@ -87,7 +87,10 @@ class Describer:
         if self._holds is not None:  # that then only breaks ties
             counted = self._surplus(self._holds, rows) * lean**2 * self._weights
             scores = counted + 1e-9 * scores
+            # A word of a single document describes no topic, and may be someone's name.
+            scores[self._overall < 2] = -1
         chosen = best(scores, count)
+        chosen = chosen[scores[chosen] >= 0]
         cosines = self._vectors[chosen] @ centre / self._lengths[chosen]
         pairs = strict_zip(chosen, cosines.tolist())
         return [(self._wv.index_to_key[row], cosine) for row, cosine in pairs]

@@ -240,7 +240,9 @@ class StreamedFeed(AnyFeed):
 
     def _read_afresh(self) -> Iterator[Batch]:
         dv, lexicon = self._model.dv, Lexicon(self._model.wv.key_to_index)
-        matcher = functools.cache(lambda: identity.Matcher(tagging.text_hashes(dv)))
+        matcher = functools.cache(
+            lambda: identity.Matcher(tagging.text_hashes(dv), tagging.training_ranks(dv))
+        )
         for batch in self._reader.read(lexicon):
             if self._model.document_vectors:
                 tags, *_ = tally([batch], lambda: lexicon.tag_names, lexicon.notes, True)

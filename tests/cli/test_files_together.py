@@ -1,4 +1,4 @@
-"""The commands keep a model, its previews, its index and its topics together."""
+"""A model, its texts, its index and its topics, as the commands keep them."""
 
 import json
 import os
@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import RELEASE_2, needs_posix, previews_of, run_python, small_model, topical_documents
+from helpers import RELEASE_2, previews_of, small_model, topical_documents
 
 from gensim_jose import JoSE
 from gensim_jose.search import SearchIndex
+from gensim_jose.topics import TopicModel
 
 FAST = ["--vector-size", "16", "--min-count", "2", "--sample", "0", "--workers", "1"]
 SECRETS = [b"T-007", b"Secretword", b"secretword", b"hidden-shop"]
@@ -110,9 +111,12 @@ def test_a_removed_document_stays_out(run, frame):
 
 def test_a_document_that_only_the_index_has_can_be_removed(run, frame):
     run("index", "made/model", "old.csv", "new.csv", "-o", "made/index")
+    assert "holds the words of 10 documents" in run.warnings[0]
     (hit,) = run("search", "made/model", "made/index", frame["Body"][45], "-n", 1, "--json")
     assert (hit["id"], hit["preview"]) == ("T-045", frame["Body"][45][:160])
-    run("remove", "made/model", "T-045")
+    assert "T-045" in run("remove", "made/model", "T-045", status=1)
+    run("remove", "made/model", "T-045", "--index", "made/index")
+    assert b"T-045" not in Path("made/index").read_bytes()
     run("index", "made/model", "old.csv", "new.csv", "-o", "made/index")
     assert indexed() == 49
     assert run("add", "made/model", "new.csv", "--json")["documents"] == indexed() == 49
@@ -126,15 +130,32 @@ def test_a_copy_of_the_model_leaves_the_original_s_files_alone(run, frame):
     assert previews_of("made/other")["T-009"]
 
 
-def test_only_the_file_of_previews_holds_text(run, frame):
-    start = frame["Body"][3][:20].encode()
-    assert [path.name for path in Path("made").iterdir() if start in path.read_bytes()] == [
-        "model.texts"
-    ]
+def test_only_the_database_holds_text(run, frame):
+    def holding(text):
+        return [path.name for path in Path("made").iterdir() if text.encode() in path.read_bytes()]
+
+    assert holding(frame["Body"][3][:20]) == holding(frame["Body"][3][-20:]) == ["model.texts"]
+    assert (holding("secretword"), holding("T-007")) == (["model.texts"], ["model"])
+
+
+def test_a_model_without_its_database_works_on(run, frame):
+    run("index", "made/model", "old.csv", "-o", "made/copy", "--standalone")
     Path("made/model.texts").unlink()
-    assert run("search", "made/model", "made/index", "w1x1", "--json")[0]["preview"] == ""
-    run("add", "made/model", "new.csv")
+    assert run("search", "made/model", "made/copy", "w1x1", "--json")[0]["preview"] == ""
+    run("add", "made/model", "new.csv", "--index", "made/copy")
     assert not Path("made/model.texts").exists()
+    assert len(run("search", "made/model", "made/copy", "w1x1", "-n", 99, "--json")) == 50
+    for command in (
+        "search made/model w1x1",
+        "search made/model made/index w1x1",
+        "retrain made/model",
+    ):
+        assert "--keep-texts" in run(*command.split(), status=1)
+    remains = run("remove", "made/model", "T-001", "--json")["remains"]
+    assert "may be elsewhere" in remains[0]
+    assert "stay in the vocabulary" in remains[1]
+    assert run("add", "made/model", "old.csv", "new.csv", "--keep-texts", "--json")["added"] == 0
+    assert run("retrain", "made/model", "--json")["documents"] == indexed() == 49
 
 
 @pytest.mark.parametrize(
@@ -156,7 +177,8 @@ def test_a_file_of_another_kind_is_never_replaced(run, frame, command):
     assert {path: path.read_bytes() for path in Path("made").iterdir()} == before
 
 
-def test_an_add_that_stops_between_its_writes_completes(run, frame, monkeypatch):
+def test_an_add_that_stops_before_its_standalone_index_completes(run, frame, monkeypatch):
+    run("index", "made/model", "old.csv", "-o", "made/index", "--standalone")
     with monkeypatch.context() as patch:
         patch.setattr("gensim_jose.search.stored.write", lambda *_: open("absent"))  # noqa: SIM115
         run("add", "made/model", "new.csv", "--index", "made/index", status=1)
@@ -165,95 +187,23 @@ def test_an_add_that_stops_between_its_writes_completes(run, frame, monkeypatch)
     assert indexed() == 50
 
 
-# Commands run in forks of one process, since each would take seconds to import its libraries.
-FORKING = """
-    import os, signal, time, zipfile
-    from gensim_jose.cli import add, index, remove, topics
-    from gensim_jose.cli.main import main
-
-    def start(command):
-        if not (child := os.fork()):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            os._exit(main([*command.split(), "-q"]))
-        return child
-
-    def finish(child):
-        assert os.waitpid(child, 0)[1] == 0
-"""
-ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+def test_an_index_of_a_subset_grows_only_when_it_is_named(run, frame):
+    frame[:5].to_csv("some.csv", index=False, sep="^")
+    run("index", "made/model", "some.csv", "-o", "made/index")
+    run("add", "made/model", "new.csv")
+    run("remove", "made/model", "T-001")
+    assert indexed() == 4
+    run("add", "made/model", "newer.csv", "--index", "made/index")
+    assert indexed() == 14
 
 
-@needs_posix("fork")
-def test_two_adds_at_once_both_count(frame):
-    code = """
-    save = JoSE.save
-    JoSE.save = lambda *arguments: (time.sleep(0.3), save(*arguments))
-    for child in [start(f"add made/model new{end}.csv --index made/index") for end in ("", "er")]:
-        finish(child)
-    """
-    run_python(FORKING + code, env=ONE_THREAD)
-    assert len(JoSE.load("made/model").dv) == indexed() == 60
-
-
-@needs_posix("fork")
-@pytest.mark.slow
-def test_a_killed_command_that_is_run_again_ends_as_if_it_had_run_once(frame):
-    code = """
-    COMMANDS = [
-        "add work/model new.csv",
-        "remove work/model T-007 T-020",
-        "index work/model old.csv new.csv -o work/second",
-        "topics work/model -k 3 --save work/second.json",
-        "topics work/model --load work/topics.json --refit --split 1 --save work/topics.json",
-    ]
-
-    def reset():
-        shutil.rmtree("work", ignore_errors=True)
-        shutil.copytree("made", "work")
-
-    def contents():
-        found = {path.name: path.is_dir() or path.read_bytes() for path in Path("work").iterdir()}
-        with zipfile.ZipFile("work/model") as archive:  # all of it, less the times of day
-            found["model"] = {name: archive.read(name) for name in archive.namelist()}
-        header = found["model"]["header.json"] = json.loads(found["model"]["header.json"])
-        del header["attributes"]["lifecycle_events"], header["attributes"]["total_train_time"]
-        return found
-
-    random, stages = np.random.default_rng(0), {}
-    for command in COMMANDS:
-        reset()
-        before, started = contents(), time.perf_counter()
-        finish(start(command))
-        seconds, once = time.perf_counter() - started, contents()
-        for number in range(20):
-            reset()
-            # The writes are a small part of the time, so half of the kills follow one of them.
-            replace, calls = os.replace, iter(range(int(random.integers(3)), -99, -1))
-
-            def dying(*paths):
-                is_last = number % 2 and next(calls) == 0
-                if not (is_last and number % 4 == 1):
-                    replace(*paths)
-                if is_last:
-                    os.kill(os.getpid(), signal.SIGKILL)
-
-            os.replace = dying
-            child = start(command)
-            os.replace = replace
-            time.sleep(random.uniform(0, seconds) + seconds * (number % 2))
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
-            stage = "start" if contents() == before else "end" if contents() == once else "middle"
-            stages[stage] = stages.get(stage, 0) + 1
-            finish(start(command))
-            found = contents()
-            changed = [name for name in found | once if found.get(name) != once.get(name)]
-            assert not changed, (command, number, changed)
-    print(json.dumps(stages))
-    """
-    stages = json.loads(run_python(FORKING + code, env=ONE_THREAD))
-    assert sum(stages.values()) == 100
-    assert stages["middle"] >= 15
+def test_an_index_s_own_column_is_kept_in_the_database(run, frame):
+    frame[:40].assign(owner=[f"owner{n:02}" for n in range(40)]).to_csv("o.csv", sep="^")
+    run("index", "made/model", "o.csv", "-o", "made/index", "--keep-column", "owner")
+    search = ["search", "made/model", "made/index", "w3x1", "--json", "--where", "owner=owner07"]
+    assert [hit["id"] for hit in run(*search)] == ["T-007"]
+    run("remove", "made/model", "T-007")
+    assert not any(b"owner07" in path.read_bytes() for path in Path("made").iterdir())
 
 
 @pytest.fixture
@@ -269,7 +219,7 @@ def test_an_index_s_own_numbers_are_not_the_model_s(run, lines):
     run("remove", "model", 3)
     assert indexed(".") == 10
     run("index", "model", "ab.txt", "-o", "index")
-    run("remove", "model", 45)
+    run("remove", "model", 45, "--index", "index")
     run("index", "model", "ab.txt", "-o", "index")
     assert indexed(".") == 48
     run("add", "model", "c.txt")
@@ -295,5 +245,8 @@ def test_a_renamed_model_keeps_its_files(run, frame):
 def test_an_earlier_release_s_files_beside_the_model_are_found(run):
     shutil.copytree(RELEASE_2, "old")
     run("remove", "old/table.model", 3)
-    assert json.loads(Path("old/topics.json").read_text())["leaves"][3] == -1
-    assert b'"version": 2' in Path("old/search.index").read_bytes()
+    assert "tags" not in json.loads(Path("old/topics.json").read_text())
+    model = JoSE.load("old/table.model")
+    assert TopicModel.load("old/topics.json", model).labels_[3] == -1
+    before = SearchIndex.load(RELEASE_2 / "search.index", JoSE.load(RELEASE_2 / "table.model"))
+    assert len(SearchIndex.load("old/search.index", model)) == len(before) - 1

@@ -96,7 +96,7 @@ def test_a_corpus_that_has_grown_keeps_its_rows(lists):
 
 
 def test_a_corpus_that_only_opens_alike_gets_no_other_s_rows(lists):
-    first, added, other = lists[:30], [lists[0], ["w1_1"]], [["w2_2"] * 5] * 2
+    first, added, other = lists[:30], [lists[0][:5], ["w1_1"]], [["w2_2"] * 5] * 2
     model = small_model(first)
     assert model.add_documents(added[:1]) + model.add_documents(added[1:]) == [30, 31]
     before = model.dv.vectors.copy()
@@ -160,7 +160,8 @@ def test_raw_strings_are_split_and_the_model_remembers_how(strings, form, tmp_pa
     assert_array_equal(
         model.infer_vectors(form(strings))[3], model.infer_vector(model.tokenize(strings[3]))
     )
-    assert model.add_documents([strings[2], strings[0]]) == [60, 61]
+    assert model.add_documents([strings[2], "New text!", "Another"]) == [60, 61, 62]
+    assert model.dv.hashes[60] == model.dv.hashes[2]
 
 
 def test_the_tokenizer_may_be_chosen(strings, tmp_path):

@@ -96,7 +96,8 @@ GROWTH = {
     "a file that has grown": (OLD, OLD + NEW, 30),
     "one that has grown tenfold": (OLD[:8], OLD, 92),
     "the newest first": (OLD, NEW + OLD, 30),
-    "an overlap": (OLD, OLD[-20:] + NEW, 30),
+    "an overlap of short texts": (OLD, OLD[-20:] + NEW, 50),
+    "an overlap of mostly long ones": (texts_of(50), texts_of(50)[10:] + NEW, 30),
     "the same again": (OLD, OLD, 0),
     "a few lines deleted": (OLD, [t for n, t in enumerate(OLD) if n % 5], 0),
     "long texts, sorted": (texts_of(50), sorted(texts_of(50)), 0),
@@ -104,7 +105,8 @@ GROWTH = {
     "one again at the end": ([*OLD, THANKS], [*OLD, THANKS, *NEW, THANKS], 31),
     "a month of mostly repeats": (OLD + [THANKS] * 50, [THANKS] * 40 + NEW, 70),
     "some old texts among new": (OLD, [*NEW[:9], OLD[40], OLD[41], *NEW[9:], OLD[7]], 33),
-    "canned texts": (texts_of(300, 1, words=2), texts_of(200, 1, seed=1, words=2), 200),
+    "canned texts, and one new": (texts_of(300, 1, words=2), [*[THANKS] * 20, NEW[0]], 21),
+    "more copies than are stored": ([*OLD, THANKS], [THANKS] * 3, 2),
 }
 
 
@@ -276,4 +278,4 @@ def test_rows_of_unknown_text_are_told_only_by_enough_lengths():
     assert len(model.add_documents(others[100:106])) == 6
     model.remove_documents(3)
     assert len(SearchIndex(model, texts)) == 499
-    assert model.add_documents([*texts, ["w0_0"]]) == [506]
+    assert model.add_documents([*texts, *others[100:106], ["w0_0"]]) == [506]

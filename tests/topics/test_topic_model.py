@@ -124,14 +124,16 @@ def test_stored_topics_are_whole_and_plain(tmp_path):
     topics = TopicModel(4, n_words=3).fit(model).merge([0, 1]).rename({0: "Über <b>"})
     topics.split(2)
     topics.save(tmp_path / "topics.json")
-    assert json.loads((tmp_path / "topics.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "topics.json").read_text())["version"] == 3
     for twin in (TopicModel.load(tmp_path / "topics.json"), pickle.loads(pickle.dumps(topics))):
-        assert (twin.topics_, twin.get_params()) == (topics.topics_, topics.get_params())
+        assert twin.get_params() == topics.get_params()
         assert_array_equal(twin.labels_, topics.labels_)
         assert_array_equal(twin.predict(model.dv.vectors), topics.labels_)
         with pytest.raises(ValueError, match=r"assign\(model\)"):
             twin.split(0)
-        assert twin.assign(model).split(0) == [6, 7]
+        assert twin.assign(model).topics_ == topics.topics_
+        assert twin.split(0) == [6, 7]
+    assert "post" not in (tmp_path / "topics.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -139,7 +141,7 @@ def test_stored_topics_are_whole_and_plain(tmp_path):
     [
         (lambda text: text[:-99], "damaged"),
         (lambda text: text.replace('"roots"', '"other"'), "damaged"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "upgrade"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "upgrade"),
         (lambda text: "[]", "not topics"),
     ],
 )

@@ -113,6 +113,12 @@ class TableCorpus:
             )
         self.reader = Table(locations, columns, layout)
 
+    @classmethod
+    def of_reader(cls, reader: Table) -> TableCorpus:
+        corpus = cls.__new__(cls)
+        corpus.reader = reader
+        return corpus
+
     def __iter__(self) -> Iterator[TaggedDocument]:
         split, numbers = tokenizer_named(FOR_RAW_TEXT), itertools.count()
         for run in self.reader.records():

@@ -11,8 +11,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gensim_jose.corpus.tables.cells import Value, as_text
+from gensim_jose.core.display import without_surrogates
+from gensim_jose.corpus.tables.cells import Value, as_text, as_value
 
 Day = datetime.date
 
@@ -39,6 +41,9 @@ NO_DATE = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
 _EPOCHS = {"unix": Day(1970, 1, 1), "excel": Day(1899, 12, 30)}
 # As seconds, this is in the year 2286. A larger number counts milliseconds, or less.
 _MOST_SECONDS = 1e10
+# These can be read as dates, but are more often numbers or versions, as 2023.1.1 is.
+_NUMBER_OR_VERSION = re.compile(r"\d{4}(\.\d+|\.\d\.\d+|\.\d+\.\d|-\d)?")
+_VALUES_TO_JUDGE = 200
 
 
 def _check(date_format: str) -> None:
@@ -62,6 +67,16 @@ def _stated(text: str, date_format: str) -> Day:
     if "%H" not in date_format and "%I" not in date_format:  # a time of day may follow
         text = re.sub(r"[T ,]+\d\d?:\d\d.*", "", text)
     return datetime.datetime.strptime(text, date_format).date()
+
+
+def _stated_or_iso(text: str, date_format: str) -> Day:
+    """A column may hold ISO dates beside those that need the pattern."""
+    try:
+        return _stated(text, date_format)
+    except ValueError:
+        if not _ISO.fullmatch(text):
+            raise
+        return Day.fromisoformat(text[:10])
 
 
 def _is_day_first(name: str, texts: list[str]) -> bool:
@@ -109,7 +124,10 @@ def days(name: str, values: Iterable[Value], date_format: str | None) -> list[Da
     parsed = {}
     for text in distinct:
         try:
-            parsed[text] = _stated(text, date_format) if date_format else _plain(text, is_day_first)
+            if date_format:
+                parsed[text] = _stated_or_iso(text, date_format)
+            else:
+                parsed[text] = _plain(text, is_day_first)
         except (ValueError, OverflowError) as error:
             raise ValueError(
                 f"in the column {name!r}, {text[:40]!r} is not a date that can be read ({error}). "
@@ -180,6 +198,15 @@ def comparable(name: str, values: Sequence[Value]) -> list[Any]:
     ]
 
 
+def for_frame(name: str, values: list[Any]) -> list[Any]:
+    """Return a kept column's values as a data frame should have them, with dates as dates."""
+    with contextlib.suppress(ValueError):
+        found = comparable(name, values)
+        if any(isinstance(each, DateText) and not each.isdecimal() for each in found):
+            return [each.moment if isinstance(each, DateText) else None for each in found]
+    return [without_surrogates(each) if isinstance(each, str) else each for each in values]
+
+
 def if_date(value: Value) -> Value:
     """A single value can only be known for a date if it is in ISO's form."""
     if isinstance(value, str) and _ISO.fullmatch(value):
@@ -199,3 +226,87 @@ def parts_of(text: str) -> tuple[int, ...]:
     else:
         count = 3 if _COMPACT.match(day) else len(re.findall(r"\d+", day) + _MONTH.findall(day))
     return tuple(date.moment.timetuple()[:count])
+
+
+def _distinct(values: Iterable[Value]) -> list[str]:
+    texts = (as_text(value).strip() for value in dict.fromkeys(values))
+    return [text for text in texts if text.lower() not in NO_DATE]
+
+
+def _read_alone(text: str, is_day_first: bool) -> DateText:
+    """Read one date. A number over 12 is the day, whatever the order."""
+    if match := _YEAR_LAST.fullmatch(text):
+        is_day_first = int(match[1]) > 12 or (is_day_first and int(match[2]) <= 12)
+    return DateText.of(text, _plain(text, is_day_first))
+
+
+def is_date_column(values: Sequence[Value] | NDArray[Any]) -> bool:
+    """Judge by a sample whether a column holds dates that can be read without a pattern."""
+    texts = _distinct(values[:: 1 + len(values) // _VALUES_TO_JUDGE]) or _distinct(values)
+    try:
+        for text in texts[:_VALUES_TO_JUDGE]:
+            _read_alone(text, False)
+            words = re.findall("[A-Za-z]+", text)
+            if _NUMBER_OR_VERSION.fullmatch(text) or not all(map(_WORD_OF_A_DATE.fullmatch, words)):
+                return False
+    except ValueError:
+        return False
+    return bool(texts)
+
+
+def _with_year_last(values: Sequence[Value]) -> list[str]:
+    return [
+        text
+        for text in dict.fromkeys(values)
+        if isinstance(text, str) and not ISO_DAY.match(text) and _YEAR_LAST.fullmatch(text.strip())
+    ]
+
+
+def _as_iso(date: DateText) -> Value:
+    return as_value(date.moment.replace(tzinfo=date.zone))
+
+
+def _has_orders(texts: list[str]) -> tuple[bool, bool]:
+    """Return whether any of these dates must have its day first, and whether any its month."""
+    found = [match for text in texts if (match := _YEAR_LAST.fullmatch(text.strip()))]
+    return any(int(each[1]) > 12 for each in found), any(int(each[2]) > 12 for each in found)
+
+
+def to_store(
+    name: str, values: Sequence[Value], stored: Sequence[Value], date_format: str | None
+) -> list[Value]:
+    """Return new values for a column of dates, in a form that can be read beside the `stored` ones.
+
+    A date that has their form, or that explains itself, stays as it is. Any other is read now,
+    and becomes ISO text.
+    """
+    texts, year_last = _distinct(values), _with_year_last(values)
+    earlier = _with_year_last(stored) if year_last else []
+    if date_format:
+        with contextlib.suppress(ValueError):
+            if earlier and days(name, [*earlier, *texts], date_format):
+                return list(values)
+    elif earlier and not all(_has_orders(earlier + year_last)):
+        days(name, set(texts) - {text.strip() for text in year_last}, None)
+        return list(values)
+    read = {
+        text: _as_iso(DateText.of(text, day))
+        for text, day in zip(texts, days(name, texts, date_format))
+        if day and not _ISO.fullmatch(text) and (date_format or _YEAR_LAST.fullmatch(text))
+    }
+    return [read.get(as_text(value).strip(), value) for value in values] if read else list(values)
+
+
+def moments(values: Sequence[Value], column: Sequence[Value]) -> list[str]:
+    """Return each date as ISO text, so that its spellings are equal, and "" for a missing one.
+
+    The whole `column` says whether the day comes first.
+    """
+    is_day_first = bool(_with_year_last(values)) and _has_orders(_with_year_last(column))[0]
+    read = {}
+    for text in _distinct(values):
+        try:
+            read[text] = str(_as_iso(_read_alone(text, is_day_first)))
+        except ValueError:
+            read[text] = text
+    return [read.get(as_text(value).strip(), "") for value in values]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
-from gensim_jose.corpus.notes import Notes, preview_of
+from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.tables import delimited, frames, json_objects
 from gensim_jose.corpus.tables.layout import Column, Layout, Part, RowBatch
 from gensim_jose.corpus.tables.records import Records, records
@@ -93,15 +93,10 @@ class Table:
     columns: Sequence[Column]
     layout: Layout
     frame: Any = None  # in place of `locations`
-    keeps_previews: bool = False
 
     @property
     def name(self) -> str:
         return display_name(self.locations[0]) if self.locations else frames.FRAME
-
-    def files_of_lines(self) -> list[Location]:
-        """Always empty here. The commands' subclass returns the files if all are plain lines."""
-        return []
 
     def file_part(self, file: Location, columns: Sequence[Column], layout: Layout) -> Part:
         name, kind = display_name(file), format_of(file, layout)
@@ -118,6 +113,13 @@ class Table:
         lines = text.line_runs(chunks, name)
         return Part(name, "line", delimited.runs(name, lines, columns, kind, layout))
 
+    def files_of_lines(self) -> list[Location]:
+        """Return the files if all are plain lines, which can be streamed however long they are."""
+        return []
+
+    def frame_part(self) -> Part:
+        return Part(frames.FRAME, "row", frames.frame_runs(self.frame, self.columns))
+
     def parts(self, location: Location, layout: Layout) -> Iterator[Part]:
         for file, constants in table_files(location, layout).items():
             columns = [
@@ -132,8 +134,7 @@ class Table:
         files.check_present(self.locations)
         parts = itertools.chain.from_iterable(self.parts(each, layout) for each in self.locations)
         if self.frame is not None:
-            runs = frames.frame_runs(self.frame, self.columns)
-            parts = itertools.chain([Part(frames.FRAME, "row", runs)])
+            parts = itertools.chain([self.frame_part()])
         found = records(parts, self.columns, layout)
         if (first := next(found, None)) is None:
             raise ValueError(f"{self.name} is empty: it holds no documents")
@@ -142,10 +143,9 @@ class Table:
     def records_with_notes(
         self, notes: Notes, temp_dir: Location | None = None
     ) -> Iterator[Records]:
-        """Yield the records, and put their kept values and previews into `notes`."""
+        """Yield the records, and put their kept values into `notes`."""
         kept = [column.name for column in self.columns if column.option == "keep"]
         stores = [notes.new_column(name) for name in kept] if notes.are_wanted else []
-        notes.previews = [] if self.keeps_previews and notes.are_wanted else None
         no_text = "\n".join("" for column in self.columns if column.option == "text")
         rows = missing = 0
         for run in self.records(temp_dir):
@@ -153,8 +153,6 @@ class Table:
             missing += run.texts.count(no_text)
             for store, values in zip(stores, run.values):
                 store(values)
-            if notes.previews is not None:
-                notes.previews += map(preview_of, run.texts)
             notes.has_ids = bool(run.ids)
             yield run
         notes.table_options = self.options()
@@ -173,7 +171,7 @@ class Table:
             ]
             for option in ("text", "id")
         )
-        same = "format", "header_line", "separator", "keep_all_rows", "encoding"
+        same = "format", "header_line", "separator", "keep_all_rows"
         return {name: getattr(layout, name) for name in same} | {
             "text_column": texts,
             "id_column": ids[0] if ids else None,

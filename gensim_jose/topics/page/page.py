@@ -19,6 +19,7 @@ from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.dates import LIKE_A_DATE
 from gensim_jose.matching import match
 from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.texts import reading
 from gensim_jose.topics import counting
 from gensim_jose.topics.editing import Editor
 from gensim_jose.topics.page.colours import colours
@@ -55,7 +56,8 @@ def _raw_texts(documents: Iterable[Any]) -> Iterator[str]:
 
 def _texts(editor: Editor, rows: Indices, documents: Iterable[Any] | None) -> list[str]:
     """Given the documents, as much of each as there is room for; else the previews."""
-    texts = {row: editor.model.dv.preview(row) for row in rows.tolist()}
+    previews = reading.previews_if_readable(editor.model, editor.documents.store, rows)
+    texts = dict(strict_zip(rows.tolist(), previews))
     if documents is not None:
         documents = list(documents) if isinstance(documents, Iterator) else documents
         room = min(_LONGEST_TEXT, _TEXT_CHARACTERS // len(rows))

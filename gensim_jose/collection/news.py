@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from gensim_jose import subjects
-from gensim_jose.cli import models
-from gensim_jose.core.batch import Batch, Indices, Numbers
+from gensim_jose.collection import listing
+from gensim_jose.core.batch import Batch, Indices, Mask, Numbers
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.jose import JoSE
 from gensim_jose.model import novelty
+from gensim_jose.topics.state import State
+from gensim_jose.topics.tree import leaves_of
 
 _WORDS = 10
 _EXAMPLES = 3
@@ -29,8 +31,24 @@ def _evidence(found: Numbers, expected: Numbers) -> Numbers:
     return ratio
 
 
+def _has_topic(members: Indices, topics: Sequence[State]) -> bool:
+    """Whether most of these rows were placed in a topic that was made for a new subject."""
+    return any(
+        2 * np.count_nonzero(state.leaves[members] == number) > len(members)
+        for state in topics
+        for number, leaf in enumerate(leaves_of(state.roots))
+        if leaf.is_subject
+    )
+
+
 def report(
-    model: JoSE, corpus: LoadedCorpus, added: Indices, rows: Indices, old_words: int
+    model: JoSE,
+    corpus: LoadedCorpus,
+    added: Indices,
+    rows: Indices,
+    is_new_word: Mask,
+    topics: Sequence[State],
+    preview: Callable[[int], str],
 ) -> dict[str, Any]:
     """`added` are the new documents' places in the corpus, and `rows` theirs in the model."""
     store, words, totals = model.dv.snapshot(), model.wv.index_to_key, model.embedding.word_counts()
@@ -40,8 +58,9 @@ def report(
     counts = np.bincount(tokens[tokens >= 0], minlength=len(totals)).astype(np.float64)
     documents = np.ravel(holds.sum(axis=0)).astype(np.float64)
     expected = novelty.expected_documents(totals, counts, documents)
-    new_words = old_words + np.argsort(-documents[old_words:], kind="stable")
-    evidence = _evidence(documents, expected)[:old_words]
+    new_words = np.flatnonzero(is_new_word)
+    new_words = new_words[np.argsort(-documents[new_words], kind="stable")]
+    evidence = _evidence(documents, expected) * ~is_new_word
     rising = [
         n for n in np.argsort(-evidence, kind="stable")[:_WORDS] if evidence[n] > _LEAST_EVIDENCE
     ]
@@ -56,7 +75,8 @@ def report(
             "words": [words[n] for n in np.argsort(-telling, kind="stable")[:_WORDS] if telling[n]],
             "ids": store.tags_at(members),
             "documents": [
-                models.described(model, tag) for tag in store.tags_at(members[:_EXAMPLES])
+                listing.listed(store.index_to_key[row], preview(row), store.kept_values(row))
+                for row in members[:_EXAMPLES].tolist()
             ],
         }
 
@@ -69,20 +89,9 @@ def report(
             {"word": words[n], "documents": int(documents[n]), "expected": round(expected[n], 1)}
             for n in rising
         ],
-        "new_subjects": list(
-            map(described, subjects.find(store, np.flatnonzero(is_old), new_rows))
-        ),
+        "new_subjects": [
+            described(members)
+            for members in subjects.find(store, np.flatnonzero(is_old), new_rows)
+            if not _has_topic(members, topics)
+        ],
     }
-
-
-def lines(news: dict[str, Any]) -> Iterator[str]:
-    if words := news["new_words"]:
-        yield f"learned {len(words):,} new words: " + " ".join(map(str, words[:_WORDS]))
-    if rising := news["rising_words"]:
-        each = "{word} ({documents} documents, {expected:.0f} expected)"
-        yield "rose most: " + ", ".join(each.format(**word) for word in rising[:5])
-    for subject in news["new_subjects"]:
-        yield f"a new subject in {subject['size']:,} documents: " + " ".join(
-            map(str, subject["words"])
-        )
-        yield from (f"    {models.line_of(item, 88)}" for item in subject["documents"])

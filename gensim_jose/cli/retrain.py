@@ -1,0 +1,14 @@
+"""``gensim-jose retrain``"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from gensim_jose.cli import models, output
+
+
+def run(options: Namespace) -> None:
+    models.check_changing(options)
+    result = models.collection(options).retrain(workers=options.workers, output=options.output)
+    summary = "trained again on {documents:,} documents; now {words:,} words"
+    output.show(options, result, [summary.format(**result)])

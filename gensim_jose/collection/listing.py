@@ -1,0 +1,79 @@
+"""Documents as results list them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gensim_jose.core import extras
+from gensim_jose.core.compat import strict_zip
+from gensim_jose.core.display import without_surrogates
+from gensim_jose.corpus.tables import dates
+from gensim_jose.jose import JoSE
+from gensim_jose.search.entries import Entries
+from gensim_jose.texts import reading
+from gensim_jose.texts.info import Level
+
+logger = logging.getLogger(__name__)
+
+Listed = dict[str, Any]
+
+
+def listed(tag: Any, preview: str, kept: Mapping[str, Any] | None, **scores: float) -> Listed:
+    return {"id": tag, **scores, "preview": preview} | ({"columns": kept} if kept else {})
+
+
+def previews_of(model: JoSE, tags: Sequence[Any]) -> list[str]:
+    store = model.dv.snapshot()
+    return reading.previews_if_readable(model, store, store.rows_of(list(tags)))
+
+
+def similar(model: JoSE, pairs: Sequence[tuple[Any, float]]) -> list[Listed]:
+    """List documents, given their tags and their cosines to something."""
+    dv, previews = model.dv, previews_of(model, [tag for tag, _ in pairs])
+    return [
+        listed(tag, preview, dv.kept_values(dv.row_of(tag)), similarity=cosine)
+        for (tag, cosine), preview in strict_zip(pairs, previews)
+    ]
+
+
+def hits(model: JoSE, entries: Entries, pairs: Sequence[tuple[Any, float]]) -> list[Listed]:
+    places = np.array([entries.entry_of(tag) for tag, _ in pairs], np.int64)
+    previews = np.array(
+        [entries.previews.get(n, "") for n in entries.serials[places].tolist()], object
+    )
+    in_model = ~entries.is_own[places]
+    previews[in_model] = reading.previews_if_readable(
+        model, entries.store, entries.rows[places[in_model]]
+    )
+    return [
+        listed(tag, preview, entries.kept_values(tag), score=score)
+        for (tag, score), preview in strict_zip(pairs, previews)
+    ]
+
+
+def frame(model: JoSE) -> Any:
+    with extras.needs("plot"):
+        import pandas
+
+    store = model.dv.snapshot()
+    rows = np.flatnonzero(store.is_text)
+    texts = np.full(len(rows), None)
+    with reading.opened(model) as database:
+        is_whole = (database.levels(store)[rows] if database else 0 * rows) == Level.WHOLE
+        if database:
+            texts[is_whole] = list(map(without_surrogates, database.texts(store, rows[is_whole])))
+    if lacking := np.count_nonzero(~is_whole):
+        logger.warning(
+            "the texts of %i documents are not stored. %s", lacking, reading.HOW_TO_SUPPLY
+        )
+    columns = {"text": texts.tolist()}
+    for name in store.kept_columns:
+        values = store.column(name)[rows].tolist()
+        columns[name + "_" * (name in columns)] = dates.for_frame(name, values)
+    return pandas.DataFrame(
+        columns, pandas.Index(store.tags_at(rows), name="id", tupleize_cols=False)
+    )

@@ -1,0 +1,216 @@
+"""What the commands and collections read: tables, plain lines and folders of documents."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gensim_jose.corpus.tables.layout import Column, Layout, Part, RowBatch
+from gensim_jose.corpus.tables.table import Table, format_of, table_files
+from gensim_jose.storage.folders import folder_listing
+from gensim_jose.storage.formats import looks_like_table, table_format
+from gensim_jose.storage.locations import (
+    Location,
+    StandardInput,
+    TransportParams,
+    display_name,
+    format_suffix,
+)
+from gensim_jose.storage.text import line_runs, text_lines, utf8_chunks
+
+logger = logging.getLogger(__name__)
+
+_TEXTS_AT_ONCE = 4096
+
+
+def warn_if_table(location: Location, first_line: str = "") -> None:
+    if kind := table_format(location) or looks_like_table(first_line):
+        logger.warning(
+            "%s looks like a table (%s), but each whole line is read as a document. To use one "
+            "column, pass it as a TableCorpus, or give the command --format %s.",
+            display_name(location), kind, kind,
+        )  # fmt: skip
+
+
+class _AnyInput(Table):
+    """Reads plain lines and folders of documents as if they were tables."""
+
+    def _refuse_columns(self, problem: str) -> None:
+        first, *others = self.columns
+        if any(each.required for each in others) or first.name not in ("text", "label"):
+            raise ValueError(problem)
+
+    def files_of_lines(self) -> list[Location]:
+        first, *others = self.columns
+        if first.name != "text" or any(each.required for each in others):
+            return []
+        layout, params = self.layout, self.layout.transport_params
+        if not layout.format and any(folder_listing(each, params) for each in self.locations):
+            return []
+        files = [file for each in self.locations for file in table_files(each, layout)]
+        return files if all(format_of(file, layout) == "lines" for file in files) else []
+
+    def _line_runs(self, file: Location, layout: Layout) -> Iterator[RowBatch]:
+        number, chunks = 1, utf8_chunks(file, layout.encoding, layout.transport_params)
+        blank = "" if layout.reads_all_columns else " "  # which is no missing value
+        for lines in line_runs(chunks, display_name(file)):
+            if number == 1 and not layout.format:
+                warn_if_table(file, lines[0][:4096])
+            texts = [line.rstrip("\r\n") or blank for line in lines]
+            yield RowBatch(range(number, number + len(texts)), [self.columns[0].name], [texts])
+            number += len(texts)
+        if number == 1 and len(self.locations) > 1:
+            logger.warning("%s is empty", display_name(file))
+
+    def file_part(self, file: Location, columns: Sequence[Column], layout: Layout) -> Part:
+        if format_of(file, layout) != "lines":
+            return super().file_part(file, columns, layout)
+        name = display_name(file)
+        self._refuse_columns(f"{name} is read as plain lines, which have no columns; pass --format")
+        return Part(name, "line", self._line_runs(file, layout))
+
+    def parts(self, location: Location, layout: Layout) -> Iterator[Part]:
+        """Without a format, each file of a folder is one document."""
+        if layout.format or not (files := folder_listing(location, layout.transport_params)):
+            yield from super().parts(location, layout)
+            return
+        for member, file in files.items():
+            name = display_name(file)
+            if (kind := format_of(file, layout)) != "lines":
+                raise ValueError(
+                    f"{name} is a table in a folder of documents; name the file itself, "
+                    f"or pass --format {kind} to read the folder's files as tables"
+                )
+            self._refuse_columns(f"{display_name(location)} holds documents, which have no columns")
+            text = "".join(text_lines(file, layout.encoding, layout.transport_params)) or " "
+            key = name if self.locations[1:] else member
+            yield Part(name, "line", iter([RowBatch([1], ["id", "text"], [[key], [text]])]))
+
+
+class TextList(Table):
+    """Reads a list of strings as a table of one column."""
+
+    @classmethod
+    def of(cls, texts: list[Any]) -> TextList:
+        return cls([], [Column("text", "text")], Layout(), texts)
+
+    @property
+    def name(self) -> str:
+        return "the list of texts"
+
+    def frame_part(self) -> Part:
+        starts, numbers = range(0, len(self.frame), _TEXTS_AT_ONCE), range(len(self.frame))
+        parts = (slice(start, start + _TEXTS_AT_ONCE) for start in starts)
+        runs = (RowBatch(numbers[part], ["text"], [self.frame[part]]) for part in parts)
+        return Part(self.name, "item", runs)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Files or a data frame, and how to read them. The fields are named as the commands' flags."""
+
+    inputs: Sequence[Location] = ()
+    frame: Any = None
+    text_column: Sequence[str] | None = None
+    id_column: str | None = None
+    no_ids: bool = False
+    keep_column: Sequence[str] | None = None
+    format: str | None = None
+    sheet: str | None = None
+    header_line: int | None = None
+    no_header: bool = False
+    separator: str | None = None
+    quote: str | None = None
+    no_quoting: bool = False
+    keep_all_rows: bool = False
+    encoding: str | None = None
+    transport_params: TransportParams = None
+    # The columns that an earlier table had. They are tried before the default names.
+    usual_text_column: Sequence[str] = ()
+    usual_id_column: str | None = None
+
+    def is_table(self) -> bool:
+        if self.frame is not None or self.format:
+            return self.format != "lines"
+        return any(map(table_format, self.inputs))
+
+    def _recalled_layout(self, earlier: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the options that were not given, and that the earlier file was read with."""
+        names = ["format"]
+        if replace(self, format=self.format or earlier["format"]).is_table():
+            names += ["sheet", "separator", "keep_all_rows"]
+            if not self.quote and not self.no_quoting:
+                names += ["quote", "no_quoting"]
+            if not self.header_line and not self.no_header:
+                has_names = any(not name.isdecimal() for name in self.text_column or ())
+                names += ["header_line"] if has_names else ["header_line", "no_header"]
+        return {name: earlier[name] for name in names if earlier[name] and not getattr(self, name)}
+
+    def with_usual_columns(self, earlier: Mapping[str, Any] | None) -> Inputs:
+        """Look for the text and the ids in the columns where an earlier table had them."""
+        if not earlier or not self.is_table() or self.no_header != earlier["no_header"]:
+            return self
+        usual_id = None if self.id_column or self.no_ids else earlier["id_column"]
+        return replace(self, usual_text_column=earlier["text_column"], usual_id_column=usual_id)
+
+    def like(self, earlier: Mapping[str, Any] | None) -> Inputs:
+        """Also take the layout of an earlier table, if these files have the same suffix.
+
+        The encoding is never taken over, since nearly any bytes can be read in a legacy one.
+        """
+        recalled = {}
+        if earlier and {format_suffix(each) for each in self.inputs} == {earlier["suffix"]}:
+            recalled = self._recalled_layout(earlier)
+        if recalled:
+            flags = (
+                f"--{name.replace('_', '-')}" + ("" if value is True else f" {value}")
+                for name, value in recalled.items()
+            )
+            logger.info("reading as the model's first table was: %s", " ".join(flags))
+        return replace(self, **recalled).with_usual_columns(earlier)
+
+    def continuing(self, earlier: Mapping[str, Any] | None, kept: Sequence[str]) -> Inputs:
+        """Read further rows of an earlier table, so require its id column and its kept columns."""
+        alike = self.like(earlier)
+        if alike.keep_column is None and alike.is_table():
+            alike = replace(alike, keep_column=kept)
+        id_column = alike.id_column or alike.usual_id_column
+        return replace(alike, id_column=id_column, usual_id_column=None)
+
+    def layout(self) -> Layout:
+        if self.quote and self.no_quoting:
+            raise ValueError("give --quote or --no-quoting, not both")
+        same = "format", "sheet", "header_line", "separator", "keep_all_rows", "encoding"
+        return Layout(
+            **{name: getattr(self, name) for name in same},
+            header=not self.no_header,
+            quote=None if self.no_quoting else self.quote or '"',
+            transport_params=self.transport_params,
+            first_column=1,
+            ids_are_text=self.frame is None,
+        )
+
+    def table_of(self, columns: Sequence[Column]) -> Table:
+        """Return a reader of these columns and of the ids."""
+        if self.id_column and self.no_ids:
+            raise ValueError("give --id-column or --no-ids, not both")
+        id_column = Column(self.id_column or "id", "id", required=bool(self.id_column))
+        if self.usual_id_column:
+            id_column = Column(self.usual_id_column, "id", required=False, fallback_name="id")
+        files = [StandardInput() if os.fspath(each) == "-" else each for each in self.inputs]
+        wanted = columns if self.no_ids else [*columns, id_column]
+        return _AnyInput(files, wanted, self.layout(), self.frame)
+
+    def table(self) -> Table:
+        """Return a reader of the texts, the kept columns and the ids."""
+        usual = () if self.text_column else self.usual_text_column
+        if self.no_header and not (self.text_column or usual):
+            raise ValueError("with --no-header, give the text's column as --text-column N, from 1")
+        fallback = "text" if len(usual) == 1 and not self.no_header else None
+        names = dict.fromkeys(self.text_column or usual or ["text"])
+        texts = [Column(name, "text", fallback_name=fallback) for name in names]
+        kept = [Column(name, "keep") for name in dict.fromkeys(self.keep_column or ())]
+        return self.table_of(texts + kept)

@@ -1,0 +1,1 @@
+"""``MODEL.texts``: the database beside a model that holds its documents' texts."""
