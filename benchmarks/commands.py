@@ -25,6 +25,12 @@ TIMED = {
     "remove": "remove model row-17",
     "search": "search model index oil prices rise",
 }
+# The system's own figure for a child would include this process's memory.
+WITH_PEAK = """
+from gensim_jose.cli.main import main
+assert main() == 0
+print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+"""
 
 
 def write_tables(data: Path, rows: int, folder: Path) -> None:
@@ -48,16 +54,12 @@ def write_tables(data: Path, rows: int, folder: Path) -> None:
 def run(site: Path, folder: Path, command: str) -> tuple[float, float]:
     """Return the seconds and the peak megabytes."""
     started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "gensim_jose", *command.split(), "-q"],
+    printed = subprocess.check_output(
+        [sys.executable, "-c", WITH_PEAK, *command.split(), "-q"],
         cwd=folder,
         env={**os.environ, "PYTHONPATH": str(site.absolute()), "PYTHONDONTWRITEBYTECODE": ""},
-        stdout=subprocess.DEVNULL,
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return time.perf_counter() - started, int(printed.split()[-1]) / 1024
 
 
 def measure(site: Path, scratch: Path) -> dict[str, tuple[float, float]]:

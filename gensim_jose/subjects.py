@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gensim_jose.core import neighbours
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.model.keyed_vectors import lengths_of
@@ -77,10 +78,7 @@ def _settle(members: Indices, new: Floats, old: Floats, novelty: Floats) -> _Can
 def _strongest(new: Floats, old: Floats, novelty: Floats) -> _Candidate:
     """Start from the documents that have the most new and novel neighbours."""
     count, both = min(_NEIGHBOURS, (len(new) + len(old)) // 8 + 1), np.concatenate([new, old])
-    parts = np.array_split(new, 1 + len(new) // 256)
-    nearest = np.concatenate(
-        [np.argpartition(-(part @ both.T), count)[:, : count + 1] for part in parts]
-    )
+    nearest, _ = neighbours.nearest(new, both, count + 1)
     promise = novelty.copy()
     for values in (np.ones(len(new)), novelty):
         around = np.pad(values, (0, len(old)))[nearest].sum(axis=1)
@@ -116,9 +114,9 @@ def find(
         return []
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(old.T)) * (not are_inferred))
     whitening = axes / np.sqrt(np.maximum(variances, 0) + _SHRINKAGE * variances.mean() + 1e-12)
-    mean = old.mean(axis=0)
+    mean, whitening = old.mean(axis=0), whitening.astype(np.float32)
     old = _unit((old - mean) @ whitening)
-    new = _unit((_unit(store.vectors[new_rows]) - mean) @ whitening.astype(np.float32))
+    new = _unit((_unit(store.vectors[new_rows]) - mean) @ whitening)
     novelty = store.novelty[new_rows]
     novelty = (novelty - novelty.mean()) / max(float(novelty.std()), 1e-6)
     is_left = np.ones(len(new_rows), bool)

@@ -166,7 +166,7 @@ def add(change: Change, table: Table, options: Options) -> dict[str, Any]:
 def _apply(
     change: Change, rows: Rows, found: Comparison, options: Options
 ) -> tuple[dict[str, Any], LoadedCorpus, Indices]:
-    model, corpus, info_before = change.model, rows.loaded(), change.info
+    model, corpus = change.model, rows.loaded()
     level, old_words = _level(change, options.keep_texts), dict(model.wv.key_to_index)
     added = np.flatnonzero(found.is_new)
     updated = _update_columns(model, rows, found)
@@ -198,7 +198,7 @@ def _apply(
         topics.put_placements(database, placed := topics.place_new_documents(model, database))
         states.extend(state for state, _ in placed)
 
-    is_changed = len(places) or updated or change.info != info_before or change.has_leftovers()
+    is_changed = len(places) or updated or change.has_new_info() or change.has_leftovers()
     if is_changed or not change.is_in_place:
         change.commit(write, needs_database=bool(level))
 

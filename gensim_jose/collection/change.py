@@ -76,6 +76,14 @@ class Change:
         store = self.model.dv.snapshot()
         return self.database.levels(store) if self.database else np.zeros(len(store), np.int8)
 
+    def _info_to_save(self) -> CollectionInfo:
+        name = self.path.name if self.path else PurePosixPath(display_name(self.target)).name
+        return self.info._replace(name=name)
+
+    def has_new_info(self) -> bool:
+        """Whether the model must be saved for that alone, as after it has been renamed."""
+        return self._info_to_save() != info_of(self.model)
+
     def has_leftovers(self) -> bool:
         """Whether the database has documents that the model lacks, as after a killed ``add``."""
         return bool(self.database and len(self.database.serials_not_in(self.model.dv.snapshot())))
@@ -107,8 +115,8 @@ class Change:
     ) -> None:
         """Save the model, and let `write` add to its database, if it has or `needs` one."""
         store, source, path = self.model.dv.snapshot(), self.database, self.path
-        name = path.name if path else PurePosixPath(display_name(self.target)).name
-        self.model.dv.collection = self.info._replace(name=name)._asdict()
+        saves_model = saves_model or self.has_new_info()
+        self.model.dv.collection = self._info_to_save()._asdict()
 
         def complete(database: Database) -> None:
             database.list_documents(store)

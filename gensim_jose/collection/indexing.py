@@ -89,7 +89,7 @@ def write(
 
     if _can_store(change):
         converting.convert(change)
-        change.commit(record, saves_model=not info_of(model) or hashes is not model.dv.hashes)
+        change.commit(record, saves_model=hashes is not model.dv.hashes)
         entries.collection_id = change.info.id
     if is_view:
         views.make_view(entries, is_whole=count - copied >= int(model.dv.is_text.sum()))

@@ -53,19 +53,34 @@ def _renamed_from(path: Path) -> list[Path]:
     return found
 
 
+def _left_behind(path: Path, model: BaseModel) -> Path | None:
+    """Return a file of texts beside a renamed model that has no model of its own name."""
+    own, name = Path(file_of(path)), _saved_name(vars(model.dv))
+    if not name or name == path.name or _lists_exactly(own, model):
+        return None
+    earlier = path.with_name(Path(name).name)
+    orphans = [
+        file
+        for file in sorted(path.parent.glob("*.texts"))
+        if not file.with_suffix("").exists() and kinds.kind_of(file) in KINDS
+    ]
+    found = [file for file in orphans if _lists_exactly(file, model)]
+    if not own.exists():  # previews, or the database of a command that was killed
+        found += [file for file in orphans if file == Path(file_of(earlier))]
+    # If the model was copied as well, nothing tells which of the two should have the texts.
+    return (
+        found[0]
+        if found and not earlier.exists() and set(_renamed_from(earlier)) <= {path}
+        else None
+    )
+
+
 def find(path: Path, model: BaseModel) -> Path | None:
     """Return the file that should hold the texts of the model at `path`, if there is one."""
-    own, name = Path(file_of(path)), _saved_name(vars(model.dv))
     if _lists_exactly(staged_file_of(path), model):
         return staged_file_of(path)
-    if name and name != path.name and not (earlier := path.with_name(Path(name).name)).exists():
-        left = Path(file_of(earlier))
-        is_better = not own.exists() or (
-            _lists_exactly(left, model) and not _lists_exactly(own, model)
-        )
-        if kinds.kind_of(left) in KINDS and is_better and set(_renamed_from(earlier)) <= {path}:
-            return left
-    return own if own.exists() else None
+    own = Path(file_of(path))
+    return _left_behind(path, model) or (own if own.exists() else None)
 
 
 def delete(file: Path) -> None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Hashes, Indices
+from gensim_jose.core.neighbours import nearest
 from gensim_jose.model.identity import first_of_equals
 from gensim_jose.topics import tree
-from gensim_jose.topics.reference import JUDGES, nearest, voters_among
+from gensim_jose.topics.reference import JUDGES, voters_among
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
 

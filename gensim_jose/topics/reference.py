@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats, Indices, Mask
+from gensim_jose.core.neighbours import nearest
 from gensim_jose.model.keyed_vectors import lengths_of
 from gensim_jose.topics.tree import unit_chunks
 
@@ -25,28 +26,11 @@ _TURNED_AWAY = 0.05
 _FAMILIARITY = 0.6
 # In a small sample that share is mostly chance, so the threshold is this many places lower.
 _PLACES_OF_DOUBT = 2
-_ROWS_AT_ONCE = 512
 
 
 def voters_among(documents: int, topics: int) -> int:
     """A small corpus has fewer near neighbours than a large one."""
     return max(min(_VOTERS, documents // (2 * topics)), 1)
-
-
-def nearest(vectors: Floats, among: Floats, count: int) -> tuple[Indices, Floats]:
-    """Return each vector's `count` nearest, and their cosines, the nearest first."""
-    count = min(count, len(among))
-    places, cosines = (
-        np.empty((len(vectors), count), np.int64),
-        np.empty((len(vectors), count), np.float32),
-    )
-    for start in range(0, len(vectors), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
-        products = vectors[part] @ among.T
-        best = np.argpartition(products, -count)[:, -count:]
-        best = np.take_along_axis(best, np.argsort(-np.take_along_axis(products, best, 1)), 1)
-        places[part], cosines[part] = best, np.take_along_axis(products, best, 1)
-    return places, cosines
 
 
 def _codes_of(vectors: Floats) -> NDArray[np.int8]:

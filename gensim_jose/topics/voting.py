@@ -9,10 +9,11 @@ from scipy import sparse
 
 from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.neighbours import nearest
 from gensim_jose.topics import tree
 from gensim_jose.topics.clustering import fit_k_means
 from gensim_jose.topics.members import Members
-from gensim_jose.topics.reference import nearest, voters_among
+from gensim_jose.topics.reference import voters_among
 
 # Up to so many documents vote among themselves, and any others follow their neighbours in those.
 _ELECTORS = 30_000

@@ -89,7 +89,7 @@ class AnySequence(RuleBasedStateMachine):
     @rule(random=randoms, count=st.integers(1, 3))
     def remove(self, random, count):
         tags, numbers = self.tags(), random.permutation(list(self.statuses))[:count].tolist()
-        assert self.collection.remove([tags[n] for n in numbers])["remains"] == []
+        assert self.collection.remove([tags[n] for n in numbers])["removed"] == count
         self.removed |= {n: self.statuses.pop(n) for n in numbers}
         self.placed = {n: topic for n, topic in self.placed.items() if n not in numbers}
         stored = b"".join(stored_files(self.folder).values())
