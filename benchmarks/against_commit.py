@@ -33,6 +33,8 @@ TASKS = (
     "constructor, untagged",
     "add_documents",
     "search",
+    "small calls",
+    "small calls, untrained",
     *SIZES,
 )
 
@@ -56,7 +58,15 @@ def serve(news: Corpus) -> None:
     def train() -> None:
         copy.deepcopy(untrained).train(news.documents, total_examples=len(news.texts), epochs=10)
 
+    def small_calls(start: JoSE) -> None:
+        its = copy.deepcopy(start)
+        for first in range(0, 10_000, 10):
+            its.train(news.documents[first : first + 10], total_examples=10, epochs=1)
+        its.dv.most_similar(0)
+
     tasks = {
+        "small calls": lambda: small_calls(model),
+        "small calls, untrained": lambda: small_calls(untrained),
         "train": train,
         "constructor": lambda: JoSE(news.documents, workers=1),
         "infer_vectors": lambda: model.infer_vectors(news.texts[::12]),

@@ -62,7 +62,7 @@ class Inferrer:
             min_alpha=MIN_ALPHA if min_alpha is None else min_alpha,
             epochs=epochs,
         )
-        if embedding.has_learned_pooling and settings.refine and not has_schedule:
+        if not embedding.infers_by_steps(settings) and not has_schedule:
             given["epochs"] = 0  # the pooled vector alone is as good
         self._model, self._embedding = model, embedding
         self._schedule = given["alpha"], given["min_alpha"], given["epochs"], settings.seed
@@ -70,12 +70,13 @@ class Inferrer:
         pairs = (settings.rule().window + 1) * (settings.negative + 1)
         self._work_a_token = (1 + given["epochs"] * pairs) * embedding.vector_size
         self._tables = embedding.current_tables(settings)
-        self._subwords = embedding.wv.subword_table()
+        self._subwords = embedding.subword_table()
         self._settings, self._sources = settings, self._present_sources()
 
     def is_current(self) -> bool:
         """Whether a new one would give the same, so that this can serve another call."""
         model = self._model
+        model.dv.finish_if_pending()
         return (
             all(map(operator.is_, self._sources, self._present_sources()))
             and self._settings.equal_to(vars(model))
@@ -84,7 +85,7 @@ class Inferrer:
 
     def _present_sources(self) -> tuple[object, ...]:
         embedding = self._model.embedding
-        arrays = embedding.wv.vectors, embedding.contexts, embedding.centre
+        arrays = embedding.wv.vectors, embedding.contexts, embedding.centre, embedding.table
         return embedding.tables, embedding.wv.expandos.get("pool_weight"), *arrays
 
     def _work(self, tokens: Tokens, offsets: Any, word_at: Callable[[Any], Any]) -> _Work:
@@ -157,6 +158,10 @@ class Inferrer:
 
     def of_tokens(self, documents: Iterable[Iterable[Any]], workers: int | None) -> Floats:
         return self._all(self._batches(documents), workers)
+
+    def of_batch(self, batch: Batch) -> Floats:
+        """Infer each piece of a batch whose tokens are the model's rows."""
+        return self._infer(self._work(batch.tokens, batch.offsets, lambda _: None))
 
     def of_loaded(self, corpus: LoadedCorpus, documents: Indices) -> Floats:
         """Infer some of a corpus's documents, given in ascending order."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import inspect
 import logging
 import os
@@ -43,6 +44,7 @@ Model = TypeVar("Model", bound="JoSE")
 # The default window and negative. Words alone gain from nearer contexts and more negatives.
 _WITH_DOCUMENTS = 7, 4
 _WORDS_ALONE = 3, 20
+_USUAL_OUTPUT = {"output_value": "sentence_embedding", "precision": "float32", "truncate_dim": None}
 _PAPER = {
     "epochs": 10,
     "min_count": 5,
@@ -143,6 +145,8 @@ compute_loss, null_word
         Words and documents, of length 1 and in one space.
     syn1neg : numpy.ndarray
         The context vectors.
+    space : str
+        The name of the space that documents lie in.
     epoch_losses : list of float
         The mean hinge loss of every epoch trained so far.
     stop_training : bool
@@ -449,6 +453,46 @@ compute_loss, null_word
             One row a document, each equal to what :meth:`infer_vector` gives.
         """
         return Inferrer(self, alpha, min_alpha, epochs).many(documents)
+
+    def encode(
+        self, sentences: str | Iterable[str], *, convert_to_tensor: bool = False, **options: Any
+    ) -> Any:
+        """Return the vectors of raw texts, as a sentence-transformers model does.
+
+        Parameters
+        ----------
+        sentences : str or iterable of str
+            They are split with the model's ``tokenizer``. For a model that was trained on lists
+            of tokens, set that attribute first.
+        convert_to_tensor : bool
+            Whether to return a PyTorch tensor.
+        **options
+            Other arguments of ``SentenceTransformer.encode``, such as ``batch_size`` and
+            ``normalize_embeddings``, have no effect. Those that ask for another kind of output
+            are refused.
+
+        Returns
+        -------
+        numpy.ndarray
+            A float32 row of length 1 for each text, or one vector for one string. A text with no
+            known word gets zeros.
+        """
+        for name, usual in _USUAL_OUTPUT.items():
+            if options.get(name, usual) != usual:
+                raise ValueError(
+                    f"JoSE cannot encode with {name}={options[name]!r}; leave that out"
+                )
+        if self.embedding.tokenizer is None and len(self.wv):
+            raise ValueError(
+                "this model was trained on lists of tokens, and cannot know how to split a text. "
+                "Set model.tokenizer to 'text', 'words' or 'spaces', whichever splits alike."
+            )
+        is_one = isinstance(sentences, str)
+        vectors = self.infer_vectors([sentences] if is_one else sentences)
+        vectors = vectors[0] if is_one else vectors
+        return (
+            importlib.import_module("torch").from_numpy(vectors) if convert_to_tensor else vectors
+        )
 
     def predict_output_word(
         self, context_words_list: Iterable[Any], topn: int | None = 10

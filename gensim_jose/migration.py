@@ -17,9 +17,9 @@ from gensim.utils import SaveLoad
 
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.census import Tags
-from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.model.document_rows import DocumentRows, Removal
 from gensim_jose.model.documents import Documents
-from gensim_jose.model.embedding import Embedding
+from gensim_jose.model.embedding import FIRST_SERIAL, Embedding, name_of_space
 from gensim_jose.model.keyed_vectors import Vectors, without_secrets
 from gensim_jose.storage import arrays, files, kinds, plain, windows
 from gensim_jose.storage.locations import (
@@ -125,11 +125,14 @@ def attach_side_files(
         setattr(getattr(old, owner) if owner else old, attribute, array)
 
 
-def unpickle(stream: IO[bytes], name: str, cls: type, trusted: bool) -> tuple[OldModel, type]:
+def unpickle(
+    stream: IO[bytes], name: str, cls: type, trusted: bool, newest: int
+) -> tuple[OldModel, type]:
     """Return the stored attributes, and the class that they should go to."""
     old, classes = OldModel(), []
 
     def new_model(stored_class: Any, version: int) -> OldModel:
+        plain.check_version(name, version, newest)
         classes.append(stored_class if isinstance(stored_class, type) else cls)
         if len(classes) > 1:
             raise TypeError("a model holds another")
@@ -192,10 +195,8 @@ def migrate(old: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, str] | No
     embedding.wv.ints_are_keys = embedding.wv.__dict__.pop("has_moved_ints", False)
     embedding.wv.note_int_words(embedding.wv.index_to_key)
     # Words of an update that has yet to be trained have no pooling weight.
-    weights = embedding.wv.expandos.get("pool_weight")
-    embedding.settled_words = (
-        len(embedding.wv) if weights is None else int(np.count_nonzero(weights))
-    )
+    if not np.all(weights := embedding.wv.expandos.get("pool_weight", 1)):
+        embedding.wv.expandos[FIRST_SERIAL] = np.asarray(weights != 0, np.int64)
     if attributes["_scanned_tags"]:
         attributes["_scanned_tags"] = _scanned_tags(attributes["_scanned_tags"])
     texts, used_positions, previews = take("_previews", None), take("_used_positions"), None
@@ -208,13 +209,14 @@ def migrate(old: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, str] | No
         dv.next_serial = 1 + (zlib.crc32(np.asarray(embedding.centre).tobytes()) << 30)
         dv.next_number = used_positions
         dv.catch_up()
-        if attributes["epoch_losses"] and not embedding.unfinished_run:
-            dv.finish_trained()
         rows = dv.rows_of(list(texts or ())).tolist()
         if texts:
             previews = {int(dv.serials[r]): text for r, text in zip(rows, texts.values()) if r >= 0}
     documents = dv.to_state() if isinstance(dv, Documents) else None
-    return {"attributes": attributes, "embedding": embedding.to_state(), "dv": documents}, previews
+    # Version 0.3 gave such a model this name, which its indexes and topics may have stored.
+    space = name_of_space(embedding.wv.vectors[: embedding.known_words()], embedding.centre[:0])
+    words = embedding.to_state() | {"space": space}
+    return {"attributes": attributes, "embedding": words, "dv": documents}, previews
 
 
 def from_format_3(state: dict[str, Any]) -> None:
@@ -222,7 +224,19 @@ def from_format_3(state: dict[str, Any]) -> None:
     (state["attributes"].get("_scanned_tags") or {}).pop("previews", None)
     documents = state["dv"] or {}
     if "removed" in documents and documents["removed"].shape[1] == 2:
-        documents["removed"] = np.pad(documents["removed"], ((0, 0), (0, 1)))
+        documents["removed"] = np.pad(documents["removed"], ((0, 0), (0, len(Removal) - 2)))
+    if "table" in (embedding := state["embedding"]):
+        return
+    for name in ("chunks_in_pass", "chunk_size", "last_chunk"):
+        documents.pop(name, None)
+    for name in ("is_finished", "is_in_pass"):
+        documents.get("expandos", {}).pop(name, None)
+    space, words = embedding["space"], embedding["wv"]
+    embedding.update(table=None, space=space and space["name"])
+    words["expandos"].pop("came_with_update", None)
+    if embedding["is_updated"] and space:  # the last update may have yet to be trained
+        is_trained = np.arange(words["index_to_key"]) < len(space["projections"])
+        words["expandos"][FIRST_SERIAL] = is_trained.astype(np.int64)
 
 
 def read_previews(file: str, store: DocumentRows, params: TransportParams) -> dict[int, str]:

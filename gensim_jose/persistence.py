@@ -16,6 +16,7 @@ import numpy as np
 from gensim.utils import PICKLE_PROTOCOL, SaveLoad, call_on_class_only
 
 from gensim_jose import migration
+from gensim_jose.model import model2vec
 from gensim_jose.model.base import BaseModel, Origin
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.embedding import Embedding
@@ -49,6 +50,7 @@ _TRANSIENT = {
     "_resolved": None,
     "_remembered": None,
     "origin": None,
+    "kept_corpus": None,
 }
 
 
@@ -204,12 +206,15 @@ class StoredModel(BaseModel):
             else:
                 location, name, stream, mode = None, "the file", io.BytesIO(fname.read()), None
             stack.enter_context(plain.naming_damage(name, "a JoSE model"))
-            is_pickle = stream.read(1) == pickle.PROTO
+            is_pickle = stream.read(1) in (pickle.PROTO, pickle.GLOBAL)
             stream.seek(0)
             if is_pickle:
-                old, stored_class = migration.unpickle(stream, name, cls, trusted)
+                old, stored_class = migration.unpickle(stream, name, cls, trusted, FORMAT_VERSION)
                 model: Model = object.__new__(stored_class)
-                StoredModel._migrate(model, old, location, mode, transport_params)
+                if "embedding" in vars(old):  # from pickle.dump
+                    model.__setstate__(dict(vars(old)))
+                else:
+                    StoredModel._migrate(model, old, location, mode, transport_params)
             else:
                 model = object.__new__(cls)
                 model.__setstate__(
@@ -240,6 +245,22 @@ class StoredModel(BaseModel):
         exports.write_word2vec(
             fname, parts, sum(len(part.vectors) for part in parts), binary, fvocab
         )
+
+    def save_model2vec_format(
+        self, folder: Location, *, transport_params: TransportParams = None
+    ) -> None:
+        """Export the encoder as a folder that Model2Vec and sentence-transformers load.
+
+        Their vectors are close to those of :meth:`encode`, but count a repeated word in full. A
+        model of Chinese, Japanese or Thai character pairs is refused.
+
+        Parameters
+        ----------
+        folder : str or os.PathLike
+        transport_params : dict, optional
+            Passed to smart_open.
+        """
+        model2vec.write(self, folder, transport_params)
 
 
 def write_model(

@@ -95,7 +95,8 @@ def assert_as_released(model, release, name, atol):
     assert model.wv.expandos["count"].tolist() == expected["counts"]
     assert json.loads(json.dumps(model.dv.index_to_key)) == expected["tags"]
     for attribute, values in expected["attributes"].items():
-        assert model.dv.expandos[attribute].tolist() == values
+        if attribute not in ("is_finished", "is_in_pass"):  # version 0.3's notes on its training
+            assert model.dv.expandos[attribute].tolist() == values
     rows = [np.float32(expected[key]) for key in ("wv", "syn1neg", "dv")]
     if name.startswith("resumed"):  # the blank line's row now ends as zeros
         rows[2][7] = 0

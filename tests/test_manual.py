@@ -1,6 +1,7 @@
 """Each page of the manual runs, in order, among the names and files that its code assumes."""
 
 import contextlib
+import importlib.util
 import re
 import shlex
 import shutil
@@ -19,6 +20,8 @@ from gensim_jose.cli.parser import parse
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
+# Code that imports one of these runs only where it is installed.
+LARGE_LIBRARIES = "bertopic", "model2vec", "semhash"
 PAGES = {
     page.stem: blocks
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
@@ -78,7 +81,9 @@ def test_a_page_s_code_runs(page, assumed, run):
                 stack.enter_context(mock.patch.object(module, name, autospec=True))
         for language, block in PAGES[page]:
             if language == "python":
-                exec(block.replace("s3://bucket/", ""), names)
+                needs = re.findall(rf"from ({'|'.join(LARGE_LIBRARIES)})\b", block)
+                if all(map(importlib.util.find_spec, needs)):
+                    exec(block.replace("s3://bucket/", ""), names)
                 continue
             for line in re.findall(r"(?m)^gensim-jose (.*)", block):
                 command = shlex.split(line, comments=True)

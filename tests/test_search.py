@@ -2,7 +2,6 @@
 
 import copy
 
-import numpy as np
 import pandas as pd
 import pytest
 from gensim.models.doc2vec import TaggedDocument
@@ -169,7 +168,7 @@ def test_mistakes(index, model, frame, tmp_path):
         SearchIndex(model, "one text")
     index.save(tmp_path / "index")
     other = copy.deepcopy(model)
-    other.wv.vectors = np.roll(other.wv.vectors, 1, axis=1)
+    train(other, frame["text"], epochs=1)
     with pytest.raises(ValueError, match="another space"):
         SearchIndex.load(tmp_path / "index", other)
     train(model, frame["text"])

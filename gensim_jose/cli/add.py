@@ -10,6 +10,7 @@ from gensim_jose.cli import inputs, models, output
 
 _WORDS = 10
 _COUNTS = {
+    "restored": "of which {:,} had been removed",
     "skipped": "skipped {:,} that the model has",
     "updated": "updated the columns of {:,}",
     "texts_supplied": "stored the texts of {:,}",

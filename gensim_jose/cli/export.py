@@ -12,6 +12,7 @@ from gensim_jose.cli import models, output
 from gensim_jose.core import display
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.model import model2vec
 from gensim_jose.storage import arrays, files, kinds
 from gensim_jose.storage.locations import (
     display_name,
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 _BY_SUFFIX = {".npy": "npy", ".bin": "word2vec-binary"}
 _PROJECTOR_FILES = ("projector_config.pbtxt", "vectors.tsv", "metadata.tsv")
+_FOLDERS = {"projector": _PROJECTOR_FILES, "model2vec": model2vec.FILES}
 _PROJECTOR_CONFIG = (
     b'embeddings {\n  tensor_path: "vectors.tsv"\n  metadata_path: "metadata.tsv"\n}\n'
 )
@@ -70,13 +72,15 @@ def run(options: Namespace) -> None:
         raise ValueError(
             "export writes no such file; choose a --format, or the suffix .txt, .bin or .npy"
         )
-    if kind == "projector":
-        for file in _PROJECTOR_FILES:
+    if kind in _FOLDERS:
+        for file in _FOLDERS[kind]:
             refuse_overwriting(options.model, extended(target, f"/{file}"))
             kinds.refuse_other_kind(extended(target, f"/{file}"), None)
     else:
         for file in (target, keys_file(target)) if kind == "npy" else (target,):
             models.check_output(file, options.model)
+    if kind == "model2vec" and options.vectors == "documents":
+        raise ValueError("model2vec holds an encoder and no documents; leave out --vectors")
     model = models.load(options)
     vectors = model.wv if options.vectors == "words" else model.dv
     exported = vectors.for_export()
@@ -85,6 +89,8 @@ def run(options: Namespace) -> None:
         logger.warning("%i documents have no known word, so their vectors are zeros", count)
     if kind == "npy":
         write_npy(target, keys, exported.vectors)
+    elif kind == "model2vec":
+        model.save_model2vec_format(target)
     elif kind == "projector":
         has_previews = options.previews and vectors is model.dv
         previews = reading.previews(model, model.dv, model.dv.rows_of(keys)) if has_previews else []

@@ -325,14 +325,21 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
 
 def _export(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-o", "--output", required=True, metavar="PATH", help="a file; for projector, a folder")
+    add(
+        "-o",
+        "--output",
+        required=True,
+        metavar="PATH",
+        help="a file; for projector and model2vec, a folder",
+    )
     add(
         "--format",
-        choices=["word2vec", "word2vec-binary", "npy", "projector"],
+        choices=["word2vec", "word2vec-binary", "npy", "projector", "model2vec"],
         help="default: npy for .npy, word2vec-binary for .bin, else word2vec",
     )
     add("--vectors", choices=["words", "documents"], default="words", help="default: words")
     add("--previews", action="store_true", help="for projector: with the start of each text")
+    _add_tokenizer(parser, "the model's")
 
 
 _COMMANDS = {

@@ -163,7 +163,7 @@ def _digest(model: JoSE, options: Namespace) -> str:
     names = ["topics", "words", "documents", "seed", "refit", "name", "merge", "split"]
     names += ["named", "allow_none"]
     facts = [getattr(options, name) for name in names], len(options.inputs), bool(options.load)
-    digest = hashlib.sha256(repr((facts, model.embedding.space_name())).encode())
+    digest = hashlib.sha256(repr((facts, model.space)).encode())
     digest.update(model.dv.snapshot().serials.tobytes())
     if options.load and not _saves_in_place(options):
         with files.reading(options.load) as stream:

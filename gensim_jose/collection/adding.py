@@ -23,7 +23,6 @@ from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.corpus.readers import TextReader, runs_of
 from gensim_jose.corpus.tables import dates
-from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tables.table import Table
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
@@ -73,6 +72,10 @@ def _in_stored_terms(store: DocumentRows, rows: Rows, date_format: str | None) -
     columns = dict(rows.tags.columns)
     dated = [name for name in comparing.date_columns(store) if name in columns]
     if date_format and not dated:
+        dated = [
+            name for name in store.kept_columns if name in columns and not any(store.column(name))
+        ]
+    if date_format and not dated:
         raise ValueError("date_format is for a kept column that holds dates, and there is none")
     for name in dated:
         columns[name] = dates.to_store(
@@ -90,7 +93,7 @@ def _update_columns(model: JoSE, rows: Rows, found: Comparison) -> dict[str, Ind
         differing = [
             n
             for n, (old, new) in enumerate(zip(before, values))
-            if old != new and as_text(old).strip() != as_text(new).strip()
+            if old != new and comparing.plain_value(old) != comparing.plain_value(new)
         ]
         if differing and dates.is_date_column(column := [*before, *values]):
             old, new = (
@@ -218,6 +221,7 @@ def _apply(
         ),
         "repeats": int((found.repeated >= 0).sum()),
         "left_out": int(is_left_out.sum()),
+        "restored": int((found.removal_records[added] >= 0).sum()),
         "texts_supplied": int((lacks_text & ~found.is_new).sum()),
         "retrained": is_retrained,
         "documents": int(model.dv.is_document.sum()),

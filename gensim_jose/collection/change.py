@@ -84,6 +84,9 @@ class Change:
         """Whether the model must be saved for that alone, as after it has been renamed."""
         return self._info_to_save() != info_of(self.model)
 
+    def note_copies(self) -> None:
+        self.info = self.info._replace(has_copies=True)
+
     def has_leftovers(self) -> bool:
         """Whether the database has documents that the model lacks, as after a killed ``add``."""
         return bool(self.database and len(self.database.serials_not_in(self.model.dv.snapshot())))
@@ -136,7 +139,7 @@ class Change:
             only_previews = self.is_remote and self.info.level < Level.WHOLE
             fill = writing.copying(source, gone, complete, only_previews) if source else complete
             if path:
-                with writing.staged(path, self.info.id, fill):
+                with writing.staged(path, self.info.id, fill, source.path if source else None):
                     self._write_model()
             else:
                 self._write_model()
@@ -160,9 +163,7 @@ def changing(
     target = source if target is None else target
     with locking.lock(target):
         model = JoSE.load(source, transport_params=params)
-        info = info_of(model) or CollectionInfo(
-            model.embedding.space_name(), "", Level.NOTHING.value
-        )
+        info = info_of(model) or CollectionInfo(model.space, "", Level.NOTHING.value)
         with contextlib.closing(Change(model, info, target, params)) as change:
             if change.path and change.is_in_place and os.access(change.path.parent, os.W_OK):
                 finding.put_in_place(change.path, model)
@@ -172,4 +173,13 @@ def changing(
             is_uploaded = change.is_remote and not change.is_in_place and info.level == Level.WHOLE
             if is_uploaded or (change.database and not info_of(model)):
                 change.info = info._replace(level=Level.PREVIEW.value, is_level_chosen=False)
+            was_moved = (
+                change.path and change.is_in_place and info.name not in ("", change.path.name)
+            )
+            if (
+                was_moved
+                and change.database
+                and not change.database.lists_exactly(model.dv.snapshot())
+            ):
+                change.note_copies()  # its own database has stayed behind
             yield change

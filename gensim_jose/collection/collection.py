@@ -240,8 +240,8 @@ class Collection:
         -------
         dict
             The counts ``added``, ``skipped``, ``updated``, ``repeats``, ``left_out`` (as removed),
-            ``texts_supplied`` and ``documents``; ``retrained``; and the lists ``new_words``,
-            ``rising_words`` and ``new_subjects``.
+            ``restored``, ``texts_supplied`` and ``documents``; ``retrained``; and the lists
+            ``new_words``, ``rising_words`` and ``new_subjects``.
         """
         options = adding.Options(
             repeats and arguments.choice("repeats", repeats, ("add", "skip")),
@@ -395,6 +395,8 @@ class Collection:
             raise ValueError("an index has a language of its own; leave out language=")
         with self._lock:
             model = self.model
+            if not index and not model.dv.is_text.any():
+                return []
             found = (
                 indexing.load(index, model, self._params)
                 if index

@@ -6,6 +6,8 @@ The order of the rows never matters, and nothing here changes the collection.
 from __future__ import annotations
 
 import itertools
+import logging
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -25,9 +27,12 @@ from gensim_jose.model.documents import hash_tags
 from gensim_jose.texts.database import Database
 from gensim_jose.texts.info import Level
 
-# A table seems to overlap the collection if over this share of its rows are long repeats.
+logger = logging.getLogger(__name__)
+
+# A table seems to overlap the collection if over this share of its rows are telling repeats.
 OVERLAP_SHARE = 1 / 20
 _TEXTS_AT_ONCE = 1024
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 
 Columns = Mapping[str, Any]  # lists or arrays
 
@@ -57,20 +62,33 @@ def date_columns(store: DocumentRows) -> list[str]:
     return [name for name in store.kept_columns if dates.is_date_column(store.column(name))]
 
 
-def hash_dates(columns: Columns, contexts: Columns, count: int) -> Hashes:
-    """Hash each row's dates, however they are spelt. `contexts` has the whole of each column."""
-    hashes = np.zeros(count, np.int64)
-    for name, values in columns.items():
-        moments = dates.moments(values, contexts[name])
-        hashes += hash_words(moments) * np.array(list(map(bool, moments)), bool)
-    return hashes
+def plain_value(value: Any) -> str:
+    """A whole number is the same with ".0" after it, which pandas adds if a value is missing."""
+    text = as_text(value).strip()
+    return text.rstrip("0").rstrip(".") if text[-1:] == "0" and _DECIMAL.fullmatch(text) else text
 
 
-def _hash_values(columns: Columns, count: int) -> Hashes:
-    hashes = np.zeros(count, np.int64)
+def _hash_columns(columns: Columns, contexts: Columns, count: int) -> tuple[Hashes, Hashes]:
+    """Hash each row's dates, and its other values. `contexts` has the whole of each date column."""
+    of_dates, of_values = np.zeros((2, count), np.int64)
     for name, values in columns.items():
-        hashes += hash_words([f"{name}\0{as_text(value).strip()}" for value in values])
-    return hashes
+        texts = (
+            dates.moments(values, contexts[name])
+            if name in contexts
+            else list(map(plain_value, values))
+        )
+        hashes = hash_words([f"{name}\0{text}" for text in texts]) * np.array(
+            list(map(bool, texts)), bool
+        )
+        (of_dates if name in contexts else of_values)[:] += hashes
+    return of_dates, of_values
+
+
+def hash_kept_values(store: DocumentRows, rows: Indices) -> tuple[Hashes, Hashes]:
+    columns = {name: store.column(name)[rows] for name in store.kept_columns}
+    return _hash_columns(
+        columns, {name: store.column(name) for name in date_columns(store)}, len(rows)
+    )
 
 
 def _hash_texts(texts: Iterable[str]) -> Hashes:
@@ -105,14 +123,12 @@ def _keys(
     dated = [name for name in date_columns(store) if name in shared]
     contexts = {name: [*store.column(name), *shared[name]] for name in dated}
 
-    def keys(texts: Hashes, columns: Columns) -> _Keys:
-        others = {name: each for name, each in columns.items() if name not in dated}
-        of_dates = hash_dates({name: columns[name] for name in dated}, contexts, len(texts))
-        return _Keys(texts, of_dates, _hash_values(others, len(texts)))
-
     theirs, ours = _text_keys(store, candidates, rows, database)
     stored = {name: store.column(name)[candidates].tolist() for name in shared}
-    return keys(theirs, stored), keys(ours, shared)
+    return (
+        _Keys(theirs, *_hash_columns(stored, contexts, len(theirs))),
+        _Keys(ours, *_hash_columns(shared, contexts, len(ours))),
+    )
 
 
 def _match(theirs: Hashes, ours: Hashes, found: Indices, order: Indices, taken: Indices) -> None:
@@ -123,21 +139,47 @@ def _match(theirs: Hashes, ours: Hashes, found: Indices, order: Indices, taken: 
     found[places] = identity.Matcher(free).rows(ours[places])
 
 
-def _removed_texts(store: DocumentRows, rows: Rows, of_dates: Hashes, places: Indices) -> Indices:
-    """Find these rows among the removed documents: by text, and by dates where both have some."""
-    _, texts, their_dates = store.removed.T
-    ours, found = rows.tags.hashes, np.full(len(rows), -1)
-    _match(np.where(texts, texts ^ their_dates, 0), ours ^ of_dates, found, places, found)
-    _match(texts * (their_dates == 0), ours, found, places, found)
-    _match(texts, ours, found, places[of_dates[places] == 0], found)
+def _candidates(store: DocumentRows, rows: Rows) -> Indices:
+    """Return the stored documents that have the tokens of some row."""
+    texts = tagging.text_hashes(store)
+    candidates = np.flatnonzero(identity.may_be_among(texts, rows.tags.hashes))
+    return candidates[np.isin(texts[candidates], rows.tags.hashes)]
+
+
+def _removed_rows(store: DocumentRows, rows: Rows, ours: _Keys, places: Indices) -> Indices:
+    """Find the rows at `places` among the removed documents, by text and every kept value."""
+    _, texts, of_dates, of_values, _ = store.removed.T
+    found, whole = np.full(len(rows), -1), rows.tags.hashes ^ ours.dates ^ ours.values
+    _match(np.where(texts, texts ^ of_dates ^ of_values, 0), whole, found, places, found)
     return found
 
 
-def _removed_ids(store: DocumentRows, rows: Rows) -> Indices:
-    tags, texts, _ = store.removed.T
-    ours, found, order = hash_tags(rows.ids), np.full(len(rows), -1), np.arange(len(rows))
-    _match(tags ^ texts, ours ^ rows.tags.hashes, found, order, found)
-    _match(tags * (texts == 0), ours, found, order, found)
+def _removed_texts(
+    store: DocumentRows, rows: Rows, ours: _Keys, places: Indices, found: Indices
+) -> None:
+    """Find further ones by text alone, and by dates where both have some."""
+    _, texts, of_dates, *_ = store.removed.T
+    hashes = rows.tags.hashes
+    _match(np.where(texts, texts ^ of_dates, 0), hashes ^ ours.dates, found, places, found)
+    _match(texts * (of_dates == 0), hashes, found, places, found)
+    _match(texts, hashes, found, places[ours.dates[places] == 0], found)
+
+
+def _removed_ids(store: DocumentRows, rows: Rows, places: Indices) -> Indices:
+    """An id may be used again for another text, as when a document is replaced."""
+    tags, texts, *_ = store.removed.T
+    found = np.full(len(rows), -1)
+    if not len(tags):
+        return found
+    for ours in (hash_tags(rows.ids), hash_tags(list(map(plain_value, rows.ids)))):
+        _match(tags ^ texts, ours ^ rows.tags.hashes, found, places, found)
+        _match(tags * (texts == 0), ours, found, places, found)
+    is_back = np.isin(hash_tags(rows.ids)[places], tags) & (found[places] < 0)
+    if is_back.any():
+        logger.warning(
+            "%i rows, such as %r, have the id of a removed document but another text, so they are "
+            "not left out", is_back.sum(), rows.ids[places[is_back.argmax()]],
+        )  # fmt: skip
     return found
 
 
@@ -146,12 +188,14 @@ def removed_rows(store: DocumentRows, rows: Rows) -> Indices:
     if not len(store.removed):
         return np.full(len(rows), -1)
     if rows.ids and ids.has_ids(store):
-        return _removed_ids(store, rows)
-    dated = {name: each for name, each in rows.tags.columns.items() if dates.is_date_column(each)}
-    of_dates, hashes = hash_dates(dated, dated, len(rows)), rows.tags.hashes
-    # A table that has no more copies of a text than the store has is rid of the removed one.
-    surplus = hashes[identity.rows_of_texts(tagging.text_hashes(store), hashes) < 0]
-    return _removed_texts(store, rows, of_dates, np.flatnonzero(np.isin(hashes, surplus)))
+        return _removed_ids(store, rows, np.arange(len(rows)))
+    theirs, ours = _keys(store, _candidates(store, rows), rows, None)
+    own, order = np.full(len(rows), -1), np.argsort(ours.whole, kind="stable")
+    _match(theirs.whole, ours.whole, own, order, own)
+    removed = _removed_rows(store, rows, ours, order[own[order] < 0])
+    _match(theirs.text ^ theirs.dates, ours.text ^ ours.dates, own, order[removed[order] < 0], own)
+    _removed_texts(store, rows, ours, order[own[order] < 0], removed)
+    return removed
 
 
 def _refuse_other_naming(store: DocumentRows, rows: Rows) -> None:
@@ -175,11 +219,19 @@ def _refuse_other_naming(store: DocumentRows, rows: Rows) -> None:
 def _overlap(store: DocumentRows, rows: Rows, repeated: Indices, of_dates: Hashes) -> str | None:
     """Say why the table seems to overlap the collection, if it does."""
     is_repeat = repeated >= 0
-    is_long = is_repeat & (rows.tags.word_counts >= identity.SHORT_TEXT)
-    is_dated = is_repeat & (of_dates != 0) & (not rows.ids)
-    if not is_dated.any() and is_long.sum() <= OVERLAP_SHARE * len(rows):
+    is_dated = is_repeat & (of_dates != 0)
+    is_telling = is_dated | (is_repeat & (rows.tags.word_counts >= identity.SHORT_TEXT))
+    is_proof = is_dated & (not rows.ids)
+    if rows.ids:  # ids that differ only in their form, as 1001 and 1001.0 do
+        pairs = zip(store.tags_at(repeated[is_repeat]), itertools.compress(rows.ids, is_repeat))
+        is_proof[is_repeat] = [
+            plain_value(a).lstrip("0") == plain_value(b).lstrip("0") for a, b in pairs
+        ]
+    if is_repeat.sum() == np.count_nonzero(store.is_text):
+        is_proof = is_repeat
+    if not is_proof.any() and is_telling.sum() <= OVERLAP_SHARE * len(rows):
         return None
-    place = int((is_dated if is_dated.any() else is_long).argmax())
+    place = int((is_proof if is_proof.any() else is_telling).argmax())
     tag, facts = (
         store.index_to_key[repeated[place]],
         "text and dates" if of_dates[place] else "text",
@@ -187,7 +239,14 @@ def _overlap(store: DocumentRows, rows: Rows, repeated: Indices, of_dates: Hashe
     cause = f"{rows.name}: {is_repeat.sum():,} of {len(rows):,} rows have a stored row's {facts}"
     if rows.ids:
         return f"{cause} under other ids, such as {rows.ids[place]!r} for the stored {tag!r}"
-    return f"{cause}, such as its row {place + 1}, which repeats the document {tag!r}"
+    kept = store.kept_values(repeated[place])
+    others = [
+        name
+        for name, each in rows.tags.columns.items()
+        if plain_value(each[place]) != plain_value(kept.get(name, each[place]))
+    ]
+    difference = f" with another value in the column {others[0]!r}" if others else ""
+    return f"{cause}, such as its row {place + 1}, which repeats the document {tag!r}{difference}"
 
 
 def compare(
@@ -195,9 +254,7 @@ def compare(
 ) -> Comparison:
     """`repeats` says what to do with suspected repeats. Without it, an overlap is an error."""
     _refuse_other_naming(store, rows)
-    texts, none = tagging.text_hashes(store), np.full(len(rows), -1)
-    candidates = np.flatnonzero(identity.may_be_among(texts, rows.tags.hashes))
-    candidates = candidates[np.isin(texts[candidates], rows.tags.hashes)]
+    none, candidates = np.full(len(rows), -1), _candidates(store, rows)
     theirs, ours = _keys(store, candidates, rows, database)
     # Among equal rows, the choice must not depend on which comes first.
     order = np.argsort(hash_tags(rows.ids) if rows.ids else ours.whole, kind="stable")
@@ -212,12 +269,15 @@ def compare(
             :1
         ]:
             raise tagging.reused_id(rows.ids[place])
-        removed, is_contained = np.where(stored < 0, _removed_ids(store, rows), -1), False
+        removed, is_contained = _removed_ids(store, rows, np.flatnonzero(stored < 0)), False
     else:
         _match(theirs.whole, ours.whole, own, order, none)
-        removed = _removed_texts(store, rows, ours.dates, order[own[order] < 0])
+        removed = _removed_rows(store, rows, ours, order[own[order] < 0])
+        _removed_texts(store, rows, ours, order[own[order] < 0], removed)
         is_known = (own >= 0) | (removed >= 0)
-        has_all = bool(0 < np.count_nonzero(texts) == np.count_nonzero(own >= 0))
+        has_all = bool(
+            0 < np.count_nonzero(tagging.text_hashes(store)) == np.count_nonzero(own >= 0)
+        )
         is_contained = has_all or bool(np.isin(ours.whole[~is_known], ours.whole[is_known]).all())
         stored = np.append(candidates, -1)[own] if is_contained else none
 
@@ -235,9 +295,7 @@ def compare(
     if repeats == "skip":
         is_new &= repeated < 0
         if rows.ids:  # a removed document may come under another id too
-            removed = np.maximum(
-                removed, _removed_texts(store, rows, ours.dates, order[is_new[order]])
-            )
+            _removed_texts(store, rows, ours, order[is_new[order]], removed)
             is_new &= removed < 0
     is_restored = (removed >= 0).all()
     return Comparison(stored, repeated, is_new | is_restored, removed)

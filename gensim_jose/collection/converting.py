@@ -83,34 +83,38 @@ def old_indexes(model: JoSE, path: Path) -> dict[Path, bool]:
     }
 
 
-def warn_of_copy(file: Path) -> None:
-    logger.warning(
-        "%s was left as it is, since it is not an index of this model as it is now. It holds its "
-        "documents' words: delete it, or name it with index= when you remove one.", file,
-    )  # fmt: skip
-
-
 def convert(change: Change) -> list[Path]:
     """Call this before the model is changed. After a kill, the next change goes on with it.
 
     Returns the indexes that still hold some documents, since the model lacks those.
     """
     model, path = change.model, change.path
-    if not path or not change.is_in_place or not (old := _old_files(model, path)):
+    if not path or not change.is_in_place:
+        # The new model may yet be moved over the old one, and then has its files.
+        source = model.origin and regular_path(model.origin.location)
+        if not (path and source and path.parent == source.parent):
+            model.dv.linked_files = None
+        return []
+    if not (old := _old_files(model, path)):
         model.dv.linked_files = None
         return []
+    if not all(map(Path.exists, old)):  # it may have been moved
+        change.note_copies()
     indexes = {}
     for file in old_indexes(model, path):
         if (entries := _own_index(file, model)) is None:
-            warn_of_copy(file)
+            logger.warning(
+                "%s was left as it is, since it is not an index of this model as it is now", file
+            )
         else:
             indexes[file] = entries
+        if entries is None or len(entries.own):
+            change.note_copies()
 
     def write(database: Database) -> None:
         # An index with a language has left out the stop words, so any other's counts replace its.
         for entries in sorted(indexes.values(), key=lambda each: not each.keywords.language):
             views.put_into(database, entries)
-            database.has_copies |= bool(len(entries.own))
 
     links = {
         str(file): {"model": str(path), "is_whole": is_whole} for file, is_whole in old.items()

@@ -6,6 +6,7 @@ import contextlib
 import logging
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from gensim_jose.corpus.tables.table import Table
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
 from gensim_jose.jose import JoSE
 from gensim_jose.model import identity, tagging
+from gensim_jose.model.document_rows import Removal
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.reading import reading_of
 from gensim_jose.search.keywords import stop_words_of
@@ -47,7 +49,7 @@ class _Earlier(NamedTuple):
 
     documents: Documents
     info: CollectionInfo | None
-    indexes: list[Path]  # of version 0.3
+    tokenizer: str | None
 
 
 def untrained_model(
@@ -71,13 +73,11 @@ def _read_earlier(choices: Choices) -> _Earlier | None:
         return None
     if not isinstance(model.dv, Documents):
         return None
-    indexes = []
     if path := regular_path(choices.target):
         writing.fetch_database(path, model)
         converting.convert_topics(model, path)
-        indexes = list(converting.old_indexes(model, path))
     model.dv.vectors = np.empty((len(model.dv), 0), np.float32)  # to free their memory
-    return _Earlier(model.dv, info_of(model), indexes)
+    return _Earlier(model.dv, info_of(model), model.embedding.tokenizer)
 
 
 @contextlib.contextmanager
@@ -87,10 +87,7 @@ def _replacing(choices: Choices) -> Iterator[_Earlier | None]:
     stop_words_of(choices.language)
     path = regular_path(choices.target)
     with locking.lock(choices.target) if path and path.exists() else contextlib.nullcontext():
-        earlier = _read_earlier(choices)
-        yield earlier
-    for file in earlier.indexes if earlier else ():
-        converting.warn_of_copy(file)
+        yield _read_earlier(choices)
 
 
 def _info(choices: Choices, earlier: _Earlier | None, usual: Level) -> CollectionInfo:
@@ -98,6 +95,7 @@ def _info(choices: Choices, earlier: _Earlier | None, usual: Level) -> Collectio
     info = CollectionInfo(
         "", "", usual.value, language=choices.language or (before.language if before else None)
     )
+    info = info._replace(has_copies=bool(before and before.has_copies))
     if choices.keep_texts is not None:
         level = Level.WHOLE if choices.keep_texts else Level.NOTHING
         return info._replace(level=level.value, is_level_chosen=True)
@@ -126,7 +124,7 @@ def _save(model: JoSE, info: CollectionInfo, choices: Choices, write: writing.Wr
     def commit(change: Change) -> None:
         change.commit(write or (lambda _: None), needs_database=bool(write))
 
-    info = info._replace(id=model.embedding.space_name())
+    info = info._replace(id=model.space)
     change = Change(model, info, choices.target, choices.params)
     try:
         with locking.lock(choices.target):
@@ -152,10 +150,12 @@ def create(
             raise ValueError(f"{rows.name} holds no words")
         places, removed = np.arange(len(rows)), Documents.removed
         if earlier:
-            records, removed = (
-                comparing.removed_rows(earlier.documents, rows),
-                earlier.documents.removed,
-            )
+            removed, seen = earlier.documents.removed.copy(), rows
+            removed[:, Removal.IS_UNLEARNED] = 1
+            if len(removed) and earlier.tokenizer not in (None, model.tokenizer):
+                seen = rows.as_split_by(replace(how, raw_tokenizer=earlier.tokenizer))
+            records = comparing.removed_rows(earlier.documents, seen)
+            removed[records[records >= 0], Removal.TEXT] = rows.tags.hashes[records >= 0]
             if (records >= 0).all():
                 removed = np.delete(removed, records, axis=0)
             else:
@@ -172,6 +172,7 @@ def create(
             )
         model.dv.set_columns(stored, rows.columns(places))
         model.dv.table_options, model.dv.removed = rows.tags.table_options, removed
+        model.dv.linked_files = earlier.documents.linked_files if earlier else None
         if not rows.ids:
             model.dv.next_number = len(rows)
         model.encoding = None
@@ -195,7 +196,7 @@ def create_with(model: JoSE, train: Callable[[], object], choices: Choices) -> i
     with _replacing(choices) as earlier:
         train()
         if earlier and len(removed := earlier.documents.removed):
-            rows = identity.rows_of_texts(tagging.text_hashes(model.dv), removed[:, 1])
+            rows = identity.rows_of_texts(tagging.text_hashes(model.dv), removed[:, Removal.TEXT])
             model.dv.remove(model.dv.tags_at(rows[rows >= 0]))
             model.dv.removed, count = removed, int(np.count_nonzero(rows >= 0))
         if count:

@@ -85,10 +85,11 @@ def write(
     def record(database: Database) -> None:
         if is_view:
             views.put_into(database, entries)
-        database.has_copies |= bool(copied) or not is_view
 
     if _can_store(change):
         converting.convert(change)
+        if copied or not is_view:
+            change.note_copies()
         change.commit(record, saves_model=hashes is not model.dv.hashes)
         entries.collection_id = change.info.id
     if is_view:

@@ -14,7 +14,7 @@ from gensim_jose.collection.change import Change
 from gensim_jose.core.batch import Indices
 from gensim_jose.jose import JoSE
 from gensim_jose.model import forgetting
-from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.model.document_rows import DocumentRows, Removal
 from gensim_jose.model.documents import hash_tags
 from gensim_jose.search import stored as index_file
 from gensim_jose.storage.locations import Location
@@ -75,18 +75,31 @@ def _forget_words(model: JoSE, database: Database, counts: Counter[Any]) -> list
     return forgetting.subtract_words(model, counts, unused_among)
 
 
-def _what_remains(change: Change, without_text: int, dropped_words: list[Any]) -> list[str]:
+def _what_remains(
+    change: Change, without_text: int, dropped_words: list[Any], has_index: bool
+) -> list[str]:
     database, remains = change.database, []
-    if change.info.level and not database:
+    info, beside = change.info, change.path and change.path.with_name(change.info.name or "-")
+    if info.level and not database and beside and beside != change.path and beside.exists():
         remains.append(
-            f"the model had its texts in {finding.file_of(change.info.name)}, which is not beside "
-            "it, so they may be elsewhere. Delete that file, or put it back and remove again."
+            f"this model is a copy of {info.name}, whose files still have the documents."
+        )
+    elif info.level and not database:
+        remains.append(
+            f"the model had its texts in {finding.file_of(info.name)}, which is not beside it, so "
+            "they may be elsewhere. Delete that file, or put it back and remove again."
         )
     if without_text:
         remains.append(
             f"the words of {without_text:,} removed documents stay in the vocabulary, since their "
-            "whole texts were not stored. Train again to drop them. They also stay in any index "
+            "whole texts were not at hand. Train again to drop them. They also stay in any index "
             "that holds its documents' words itself, unless you name it with index=."
+        )
+    if info.has_copies and not has_index:
+        remains.append(
+            "another file may hold copies: a standalone index, a file from version 0.3, or texts "
+            "that stayed behind when the model was moved. To clean an index, remove the documents "
+            "again, and name it with index=."
         )
     if database and topics.lists_any(database, dropped_words):
         remains.append(
@@ -100,7 +113,7 @@ def remove(change: Change, names: list[Any], index: Location | None) -> dict[str
     model, dv = change.model, change.model.dv
     found = {name: ids.find(dv, name) for name in names}
     # One that was removed before is no mistake: that command may have been interrupted.
-    was_removed = np.isin(hash_tags(list(found)), dv.removed[:, 0])
+    was_removed = np.isin(hash_tags(list(found)), dv.removed[:, Removal.TAG])
     unknown = [name for name, was in zip(found, was_removed) if found[name] is None and not was]
     linked = (
         converting.old_indexes(model, change.path) if change.path and change.is_in_place else {}
@@ -117,19 +130,14 @@ def remove(change: Change, names: list[Any], index: Location | None) -> dict[str
     rows = np.unique(store.rows_of([tag for tag in found.values() if tag is not None]))
     whole = rows[change.levels()[rows] == Level.WHOLE]
     counts = _count_words(model, store, database, whole) if database else Counter()
-    dated = {name: store.column(name) for name in comparing.date_columns(store)}
-    dates = comparing.hash_dates(
-        {name: each[rows] for name, each in dated.items()}, dated, len(rows)
-    )
-    dv.remove(store.tags_at(rows), dates)
+    details = np.column_stack([*comparing.hash_kept_values(store, rows), np.isin(rows, whole)])
+    dv.remove(store.tags_at(rows), details)
+    is_named = np.isin(dv.removed[:, Removal.TAG], hash_tags(names))
+    without_text = int(np.count_nonzero(is_named & (dv.removed[:, Removal.IS_UNLEARNED] == 0)))
     dv.note_removed(list(only_indexed), np.array(list(only_indexed.values()), np.int64))
+    dv.removed[len(dv.removed) - len(only_indexed) :, Removal.IS_UNLEARNED] = 1
     dropped_words = _forget_words(model, database, counts) if database and counts else []
-    remains = _what_remains(change, len(rows) - len(whole), dropped_words)
-    if database and database.has_copies and not index and not converted:
-        remains.append(
-            "an index was written that holds documents' words itself. If it has these, remove "
-            "them again, and name it with index=."
-        )
+    remains = _what_remains(change, without_text, dropped_words, bool(index))
     change.commit()
     for file in [*converted, *([index] if index else [])]:
         _clean_index(file, model, names)

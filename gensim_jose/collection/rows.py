@@ -18,7 +18,7 @@ from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.corpus.notes import Notes
-from gensim_jose.corpus.readers import FileReader, Reader, Reading, TextReader, TextRun
+from gensim_jose.corpus.readers import FileReader, Reader, Reading, TextReader, TextRun, runs_of
 from gensim_jose.corpus.scanning import Observer
 from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.frames import is_frame
@@ -101,6 +101,13 @@ class Rows:
         if len(places) == len(self):
             return contextlib.nullcontext(self.corpus)
         return TemporaryCorpus(_SomeRows(self.corpus, places), reading.temp_dir)
+
+    def as_split_by(self, reading: Reading) -> Rows:
+        """Return the same rows with the hashes that another tokenizer gives."""
+        with TemporaryCorpus(
+            TextReader(runs_of(self.spool, self.name), reading), reading.temp_dir
+        ) as corpus:
+            return replace(self, tags=replace(self.tags, hashes=corpus.contents.tags().hashes))
 
     def word_counts(self, places: Indices) -> Iterator[tuple[slice, WordCounts]]:
         """Yield slices of `places`, which are in ascending order, with those rows' word counts."""

@@ -15,7 +15,7 @@ from gensim_jose.core.limits import usable_cores
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.jose import JoSE
-from gensim_jose.model.document_rows import REMOVED
+from gensim_jose.model.document_rows import REMOVED, Removal
 from gensim_jose.model.documents import Documents, NewRows
 from gensim_jose.texts import reading
 from gensim_jose.training import progress
@@ -73,11 +73,12 @@ def retrain(model: JoSE, corpus: EncodedCorpus, is_pretrained: bool) -> None:
     """`corpus` has the texts of all the documents, in their order. They keep their identities."""
     documents = model.dv
     model.dv, model.train_count = Documents(model.vector_size), 0
+    model.epoch_losses, model.min_alpha_yet_reached = [], model.alpha
     model.embedding.pretrained = copy.copy(model.wv) if is_pretrained else None
     model.workers = min(model.workers, usable_cores())
     _train(model, corpus)
     documents.take_training(np.flatnonzero(documents.is_document), model.dv)
-    documents.chunk_size = documents.chunks_in_pass = 0
+    documents.removed[:, Removal.IS_UNLEARNED] = 1
     model.dv = documents
 
 

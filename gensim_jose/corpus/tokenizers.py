@@ -18,7 +18,7 @@ Tokenizer = Callable[[str], list[str]]
 
 # Scripts that are written without spaces. In kana and Han, one character may be a word.
 _SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_UNSPACED = (
+UNSPACED = (
     f"{_SOUTHEAST_ASIAN}\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
     "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 )
@@ -31,7 +31,8 @@ _ENDING = (
 _CONTRACTION = re.compile(f"['\u2019]{_ENDING}")
 _OTHER_APOSTROPHE = re.compile(f"'(?!{_ENDING})")
 # Soft hyphens, joiners, direction marks and variation selectors do not part or change a word.
-_INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]")
+INVISIBLE = "[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]"
+_INVISIBLE = re.compile(INVISIBLE)
 
 
 @functools.cache
@@ -41,7 +42,7 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     common = "".join(mark for mark in marks if mark <= "\uffff")
     # ``re`` looks up the first plane in a table, but tries the others one by one.
     mark = f"(?:[{common}]|(?=[\U00010000-\U0001ffff])[{''.join(marks[len(common) :])}])"
-    spaced, unspaced = rf"[^\W_{_UNSPACED}]", rf"(?=\w)[{_UNSPACED}]{mark}*"
+    spaced, unspaced = rf"[^\W_{UNSPACED}]", rf"(?=\w)[{UNSPACED}]{mark}*"
     word = rf"({spaced}+(?:{mark}+{spaced}*)*)|((?:{unspaced})+)"
     return re.compile(word), re.compile(unspaced)
 
@@ -119,7 +120,12 @@ def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
     return "\n".join(lines).encode().translate(_FOLDING_OF_LINES)
 
 
-_CHARACTER = re.compile(f"(?![{_SOUTHEAST_ASIAN}])[{_UNSPACED}]")
+_CHARACTER = re.compile(f"(?![{_SOUTHEAST_ASIAN}])[{UNSPACED}]")
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether a token is in a script that is written without spaces."""
+    return not word.isascii() and bool(re.match(f"[{UNSPACED}]", word))
 
 
 def single_characters(words: Sequence[object]) -> list[int]:

@@ -317,8 +317,7 @@ def _run(
     model.make_cum_table()
     embedding.normalise(model.dv)
     embedding.note_new_vectors(settings)
-    embedding.settled_words = len(model.wv)
-    embedding.take_new_words_into_space()
+    embedding.remake_table()
     model.epoch_losses, model.min_alpha_yet_reached = checkpoint.epoch_losses, model.min_alpha
     model.train_count, model.total_train_time = 1, seconds
     merge_seconds, merge_bytes = np.mean(job.merges or [(0, 0)], axis=0).tolist()

@@ -63,6 +63,7 @@ class BaseModel(Doc2Vec):
     # While the constructor runs: what it passes to build_vocab and train, and the source of that.
     _resolved: tuple[object, object, Source] | None = None
     _remembered: Remembered | None = None  # from build_vocab until the next train
+    kept_corpus: Any = None  # a ``KeptCorpus``, while the first training comes in parts
     origin: Origin | None = None  # where it was loaded from, and so where its texts are
 
     # Attributes
@@ -74,6 +75,8 @@ class BaseModel(Doc2Vec):
 
     @wv.setter
     def wv(self, vectors: KeyedVectors) -> None:
+        if vectors is not self.embedding.wv:
+            self.embedding.remake_table()
         self.embedding.wv = Vectors.adopt(vectors)
 
     @property
@@ -97,6 +100,17 @@ class BaseModel(Doc2Vec):
     @syn1neg.deleter
     def syn1neg(self) -> None:
         del self.embedding.contexts
+
+    @property
+    def space(self) -> str:
+        """The name of the space that documents lie in.
+
+        Vectors from :meth:`encode` and ``dv`` can be compared for as long as it stays the same.
+        Updates keep it, and a training on all documents changes it.
+        """
+        if isinstance(self.dv, Documents):
+            self.dv.finish_if_pending()
+        return self.embedding.space_name()
 
     @property
     def tokenizer(self) -> str:

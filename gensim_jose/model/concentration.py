@@ -133,4 +133,5 @@ def learn_from_labels(
     cosines, documents = _evidence(counts, squared, sums @ mean, float(np.sum(mean**2)))
     total = documents * cosines + PRIOR_WITH_LABELS * _median(cosines)
     concentrations = total / (documents + PRIOR_WITH_LABELS)
+    embedding.remake_table()
     embedding.adopt_pooling(concentrations, concentrations, settings)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import enum
 import logging
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar
@@ -25,11 +26,21 @@ Results = list[tuple[Any, float]]
 # In place of a serial number, in a row that only keeps later int tags at their own rows.
 PADDING = 0
 REMOVED = -1
-# A kept column with one of these names is stored under another.
+# A kept column with one of these names is stored under another. Stored models rely on the list.
 _OWN_ATTRIBUTES = (
     "word_count", "doc_count", "is_wordless", "is_label", "count", "is_finished", "is_in_pass",
     "is_inferred", "word_familiarity", "word_novelty",
 )  # fmt: skip
+
+
+class Removal(enum.IntEnum):
+    """What is kept of a removed document: four hashes, each 0 if unknown, and a mark."""
+
+    TAG = 0
+    TEXT = 1
+    DATES = 2
+    VALUES = 3  # the other kept values
+    IS_UNLEARNED = 4  # its words have left the vocabulary
 
 
 class DocumentRows(Vectors):
@@ -41,8 +52,8 @@ class DocumentRows(Vectors):
     next_serial = 1
     # Untagged documents are numbered on from here, past every int tag that there has been.
     next_number = 0
-    # For each removed document: the hashes of its tag, its tokens and its dates, or 0 if unknown.
-    removed: Hashes = np.empty((0, 3), np.int64)
+    # A row for each removed document, with the columns that ``Removal`` names.
+    removed: Hashes = np.empty((0, len(Removal)), np.int64)
     # How the first table was read.
     table_options: dict[str, Any] | None = None
     # The fields of a ``CollectionInfo``, if these documents belong to a collection.
@@ -50,16 +61,12 @@ class DocumentRows(Vectors):
     # The indexes and topics that version 0.3 linked to the model, until they are converted.
     linked_files: dict[str, Any] | None = None
     kept_columns: tuple[str, ...] = ()
-    # Of training in chunks: how many calls this pass has had, and the rows of one in the last pass.
-    chunks_in_pass = chunk_size = 0
-    last_chunk: tuple[int, int, int] | None = None  # its first row, last row and number of rows
     # While a run's documents are shown finished: its first row, and the vectors to go on from.
     unfinished_vectors: tuple[int, Floats] | None = None
 
     IDENTITY: ClassVar = (
         "serials", "hashes", "next_serial", "next_number", "removed", "collection", "table_options",
-        "linked_files", "kept_columns", "chunks_in_pass", "chunk_size", "unfinished_vectors",
-        "last_chunk",
+        "linked_files", "kept_columns", "unfinished_vectors",
     )  # fmt: skip
 
     # Tags
@@ -153,16 +160,6 @@ class DocumentRows(Vectors):
     @property
     def is_label(self) -> Mask:
         return self._attribute("is_label", bool)
-
-    @property
-    def is_finished(self) -> Mask:
-        """Marks the documents that training on others must leave findable."""
-        return self._attribute("is_finished", bool)
-
-    @property
-    def is_in_pass(self) -> Mask:
-        """Marks those that have had their turn in a pass that comes in chunks."""
-        return self._attribute("is_in_pass", bool)
 
     @property
     def is_inferred(self) -> Mask:

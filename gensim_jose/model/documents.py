@@ -17,13 +17,13 @@ from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.sphere import zero_rows
 from gensim_jose.corpus.hashing import hash_words
 from gensim_jose.model import placement
-from gensim_jose.model.document_rows import PADDING, REMOVED, DocumentRows
+from gensim_jose.model.document_rows import PADDING, REMOVED, DocumentRows, Removal
 from gensim_jose.model.keyed_vectors import CHANGING, is_int, lengths_of
 
 _ATTRIBUTES = {"word_count": np.int64, "doc_count": np.int64} | dict.fromkeys(
-    ("is_wordless", "is_label", "is_finished", "is_in_pass", "is_inferred"), bool
+    ("is_wordless", "is_label", "is_inferred"), bool
 )
-_SET_BY_TRAINING = "vectors", ".is_wordless", ".is_finished", ".is_inferred", ".word_familiarity"
+_SET_BY_TRAINING = "vectors", ".is_wordless", ".is_inferred", ".word_familiarity"
 
 
 class NewRows(NamedTuple):
@@ -59,13 +59,26 @@ class Documents(DocumentRows):
     # The process and the thread of each training run that is under way.
     _trainers: tuple[tuple[int, int], ...] = ()
 
-    # Set during a callback: the training thread, and what finishes the documents if that looks.
-    pending_finish: tuple[int, Callable[[], None]] | None = None
+    # What pools the documents when they are next read. During a callback, only the training
+    # thread sets that off, and is named here; otherwise any thread does.
+    pending_finish: tuple[int | None, Callable[[], None]] | None = None
+    _is_finishing = False
 
     def finish_if_pending(self) -> None:
-        if self.pending_finish and self.pending_finish[0] == threading.get_ident():
-            (_, finish), self.pending_finish = self.pending_finish, None
-            finish()
+        pending = self.pending_finish
+        if pending and pending[0] == threading.get_ident():
+            self.pending_finish = None
+            pending[1]()
+        elif pending and pending[0] is None:
+            with CHANGING:
+                # Other threads wait for the lock, while this one reads the vectors to pool them.
+                if self.pending_finish is pending and not self._is_finishing:
+                    self._is_finishing = True
+                    try:
+                        pending[1]()
+                        del self.pending_finish
+                    finally:
+                        del self._is_finishing
 
     @property
     def vectors(self) -> NDArray[Any]:  # type: ignore[override]
@@ -76,6 +89,15 @@ class Documents(DocumentRows):
     @vectors.setter
     def vectors(self, matrix: NDArray[Any]) -> None:
         self.__dict__["vectors"] = matrix
+
+    @vectors.deleter
+    def vectors(self) -> None:
+        """gensim takes a large array away while it pickles the object that holds it."""
+        del self.__dict__["vectors"]
+
+    def _save_specials(self, *arguments: Any) -> Any:
+        self.finish_if_pending()
+        return super()._save_specials(*arguments)
 
     def view(self) -> Documents:
         self.finish_if_pending()
@@ -95,7 +117,7 @@ class Documents(DocumentRows):
     def __copy__(self) -> Documents:
         self.finish_if_pending()
         twin = super().__copy__()
-        for name in ("_trainers", "pending_finish"):
+        for name in ("_trainers", "pending_finish", "_is_finishing"):
             twin.__dict__.pop(name, None)
         return twin
 
@@ -130,6 +152,7 @@ class Documents(DocumentRows):
     def clear(self) -> None:
         """Start afresh. Serial numbers go on, so that none is used twice."""
         super().clear()
+        self.__dict__.pop("pending_finish", None)
         for name in DocumentRows.IDENTITY:
             if name != "next_serial":
                 self.__dict__.pop(name, None)
@@ -144,7 +167,6 @@ class Documents(DocumentRows):
         self.__dict__.update({name: getattr(other, name) for name in names}, vectors=starts)
         self.expandos["is_wordless"] = np.ones(len(self), bool)
         self.collection = self.linked_files = None
-        self.finish_trained()
 
     # Training
 
@@ -158,11 +180,6 @@ class Documents(DocumentRows):
         finally:
             with CHANGING:
                 self._trainers = tuple(each for each in self._trainers if each is not this)
-
-    def finish_trained(self) -> None:
-        """Mark as finished every document that has been trained, and end any pass in chunks."""
-        self.catch_up()
-        self.is_finished[:], self.is_in_pass[:] = self.is_text & ~self.is_wordless, False
 
     def _training_threads(self) -> set[int]:
         return {thread for process, thread in self._trainers if process == os.getpid()}
@@ -212,11 +229,9 @@ class Documents(DocumentRows):
             self.catch_up()
             if not len(tags):
                 return np.empty(0, np.int64)
-            self.chunk_size = 0  # any pass in chunks was over other documents
             plan = placement.plan(self, tags, are_ids, may_move=not self._training_threads())
             values: dict[str, NDArray[Any]] = {"vectors": new.vectors, "hashes": new.hashes}
             values |= {f".{name}": getattr(new, name) for name in NewRows._fields[2:]}
-            values[".is_finished"] = ~(new.is_wordless | new.is_label)  # else they await training
             values[".is_inferred"] = ~new.is_wordless
             values["serials"] = self._take_serials(len(tags))
             if plan.rows.min() >= len(self):
@@ -224,7 +239,7 @@ class Documents(DocumentRows):
             else:
                 self._fill_in(plan, values)
             if len(self.removed):
-                of_tags, (gone_tags, gone_texts, _) = hash_tags(tags), self.removed.T
+                of_tags, (gone_tags, gone_texts, *_) = hash_tags(tags), self.removed.T
                 is_back = np.isin(gone_tags ^ gone_texts, np.append(of_tags ^ new.hashes, of_tags))
                 self.removed = self.removed[~is_back]
             return plan.rows
@@ -356,10 +371,10 @@ class Documents(DocumentRows):
 
     # Removing
 
-    def remove(self, tags: Sequence[Hashable], dates: Hashes | None = None) -> None:
+    def remove(self, tags: Sequence[Hashable], details: Hashes | None = None) -> None:
         """Remove documents, leaving only their hashes; or nothing, if one is unknown.
 
-        `dates` has a hash of each one's kept dates.
+        `details` has the last columns of ``removed`` for each.
         """
         with CHANGING:
             if self._training_threads():  # the run has turned its corpus into rows
@@ -372,8 +387,8 @@ class Documents(DocumentRows):
                 return
             self.unfinished_vectors = None
             self.note_removed(self.tags_at(rows), self.hashes[rows])
-            if dates is not None:
-                self.removed[-len(rows) :, 2] = dates[places]
+            if details is not None:
+                self.removed[-len(rows) :, Removal.DATES :] = details[places]
             old_rows = placement.rows_after_removal(self, rows)
             arrays = self._rearranged(old_rows)
             arrays["serials"][old_rows < 0] = REMOVED
@@ -393,11 +408,13 @@ class Documents(DocumentRows):
             )
 
     def note_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
-        records = np.column_stack([hash_tags(tags), hashes, np.zeros_like(hashes)])
+        records = np.zeros((len(hashes), len(Removal)), np.int64)
+        records[:, Removal.TAG], records[:, Removal.TEXT] = hash_tags(tags), hashes
         self.removed = np.concatenate([self.removed, records])
 
     def supply_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
         """Record the texts of those of these documents that were removed while still unknown."""
         texts = dict(strict_zip(hash_tags(tags).tolist(), hashes.tolist()))
-        records = [(tag, text or texts.get(tag, 0), dates) for tag, text, dates in self.removed]
-        self.removed = np.array(records, np.int64).reshape(-1, 3)
+        self.removed = self.removed.copy()
+        for record in self.removed:
+            record[Removal.TEXT] = record[Removal.TEXT] or texts.get(record[Removal.TAG], 0)

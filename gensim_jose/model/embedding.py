@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import types
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,16 +11,16 @@ import numpy as np
 from gensim.models import KeyedVectors
 
 from gensim_jose.core import sphere
-from gensim_jose.core.batch import Floats, Mask, Numbers
+from gensim_jose.core.batch import Floats, Indices, Mask, Numbers
 from gensim_jose.core.parallel import Map, row_ranges
 from gensim_jose.core.rule import Weights
 from gensim_jose.jose_inner import normalise_rows
-from gensim_jose.model import pooling
+from gensim_jose.model import pooling, subwords
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.keyed_vectors import Vectors
+from gensim_jose.model.pooling_table import PoolingTable
 from gensim_jose.model.rare_words import RareWords
 from gensim_jose.model.settings import Settings
-from gensim_jose.model.space import Space
 from gensim_jose.model.weights import Tables, make_tables
 
 _STORED_AS_THEY_ARE = (
@@ -27,19 +29,28 @@ _STORED_AS_THEY_ARE = (
     "mean_length",
     "tokenizer",
     "unfinished_run",
-    "settled_words",
     "is_updated",
-    "is_centre_fixed",
 )
 
 ALL = slice(None)
-_IS_NEW = "came_with_update"  # stands in for ``settled_words`` once the words have been sorted
+# An attribute of the words: the lowest serial number of a document that may have been pooled from
+# the word's row, or 0 for a word that has yet to be trained. Without it, that is 1 for every word.
+FIRST_SERIAL = "first_serial"
+_ROWS_IN_A_NAME = 1024
+
+
+def name_of_space(words: Floats, centre: Floats) -> str:
+    """The name follows from the vectors, so a seeded run repeats it."""
+    sample = words[:: 1 + len(words) // _ROWS_IN_A_NAME]
+    data = b"".join(np.ascontiguousarray(each, "<f4").tobytes() for each in (sample, centre))
+    return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
 class Embedding:
     """All that turns tokens into a vector."""
 
     _contexts: Floats
+    _table: PoolingTable | None = None
 
     def __init__(self, vector_size: int, pretrained: KeyedVectors | None = None) -> None:
         self.vector_size = vector_size
@@ -55,26 +66,35 @@ class Embedding:
         # The fields of the ``Schedule`` of a run that has epochs left.
         self.unfinished_run: dict[str, Any] | None = None
         self.rare_words = RareWords()
-        # Words from this row on came with the last update, and may move when the others may not.
-        self.settled_words = 0
         self.is_updated = False  # since it was first trained
-        self.is_centre_fixed = False  # true while an update keeps the earlier words frozen
         self.tables: Tables | None = None
-        self._space: Space | None = None
-        self._checked_words: object = None  # the matrix that was last seen to lie in that space
+        self._table_subwords = subwords.Subwords()
+        self._space: str | None = None
+
+    def _follow_sort(self) -> None:
+        order = self.wv.__dict__.pop("earlier_rows", None)
+        if order is not None:
+            # Words that were appended by hand have no context, and no count, so they come last.
+            order = order[order < len(self._contexts)]
+            self._contexts, self.tables = self._contexts[order], None
+            self._table = self._table and self._table.take(order)
+
+    @property
+    def table(self) -> PoolingTable | None:
+        """None while documents are pooled from ``wv`` itself."""
+        self._follow_sort()
+        return self._table
 
     @property
     def contexts(self) -> Floats:
         """A row for each word, in the order that the words have now."""
-        order = self.wv.__dict__.pop("earlier_rows", None)
-        if order is not None:
-            self.wv.expandos.setdefault(_IS_NEW, order >= self.settled_words)
-            # Words that were appended by hand have no context, and no count, so they come last.
-            self._contexts, self.tables = self._contexts[order[order < len(self._contexts)]], None
+        self._follow_sort()
         return self._contexts
 
     @contexts.setter
     def contexts(self, contexts: Floats) -> None:
+        if self._table:
+            self._follow_sort()
         self.wv.__dict__.pop("earlier_rows", None)
         self._contexts = contexts
 
@@ -85,8 +105,6 @@ class Embedding:
     def to_state(self) -> dict[str, Any]:
         contexts = getattr(self, "contexts", None)
         state = {name: getattr(self, name) for name in _STORED_AS_THEY_ARE}
-        if self.tables and np.shape(self.wv.vectors) == (len(self.wv), self.vector_size):
-            self.space_name()
         pretrained = self.pretrained
         if pretrained is not None:
             pretrained = Vectors(self.vector_size)
@@ -97,7 +115,8 @@ class Embedding:
             "contexts": contexts,
             "pretrained": None if pretrained is None else pretrained.to_state(),
             "rare_words": self.rare_words._asdict(),
-            "space": self._space and self._space._asdict(),
+            "space": self.space_name() if len(self.wv) else None,
+            "table": self.table and self.table._asdict(),
         }
 
     @classmethod
@@ -109,49 +128,78 @@ class Embedding:
             wv=Vectors.from_state(state["wv"]),
             _contexts=state["contexts"],
             rare_words=RareWords(**state["rare_words"]),
-            _space=state["space"] and Space(**state["space"]),
+            _space=state["space"],
+            _table=state["table"] and PoolingTable(**state["table"]),
         )
         return embedding
 
+    # The pooling table
+
     def space_name(self) -> str:
-        """Return a name that changes when the words move far enough to make vectors stale."""
-        words, space = self.wv.vectors, self._space
-        is_checked = self._checked_words is words
-        if space and (not len(words) or (is_checked and space.probably_matches(words))):
-            return space.name
-        if not (space and space.matches(words, self._pooling().shares)):
-            self._space = space = Space.of(words[: self.known_words()], space.name if space else "")
-        self._checked_words = words
-        return space.name
+        if self._space is None:
+            self._space = name_of_space(self.wv.vectors, self.centre)
+        return self._space
+
+    def pooled_words(self) -> Floats:
+        """Return the vectors that documents are pooled from."""
+        return table.words if (table := self.table) else self.wv.vectors[: self.known_words()]
+
+    def infers_by_steps(self, settings: Settings) -> bool:
+        return not (self.has_learned_pooling and settings.refine)
+
+    def _live_table(self, settings: Settings) -> PoolingTable:
+        weights = None
+        if not self.has_learned_pooling:
+            weights = pooling.by_frequency(self.word_counts(), self.mean_length).weights
+        contexts = self.contexts if self.infers_by_steps(settings) else None
+        return PoolingTable(self.wv.vectors[: self.known_words()], contexts, weights)
+
+    def fix_table(self, settings: Settings) -> None:
+        """Keep the present space, however ``wv`` moves from now on."""
+        if self.table is None:
+            self.space_name()
+            self._table = self._live_table(settings).map(lambda each: np.array(each, np.float32))
+
+    def remake_table(self) -> None:
+        """Pool from ``wv`` as it is now, which makes another space."""
+        if self._table and self._table.weights is not None:
+            self.tables = None
+        self._table = self._space = None
+
+    def extend_table(self, settings: Settings) -> None:
+        if table := self.table:
+            self._table, self.tables = table.extended(self._live_table(settings)), None
+
+    def copy_to_table(self, rows: Mask, settings: Settings) -> None:
+        if (table := self.table) and rows.any():
+            table.copy_rows(self._live_table(settings), rows)
+            self._table_subwords = subwords.Subwords()
+            if table.weights is not None:
+                self.tables = None
+
+    def first_serials(self, is_trained: bool = True) -> Indices:
+        """Return ``FIRST_SERIAL`` for each word. `is_trained` says whether the model is."""
+        known = self.known_words()
+        if (serials := self.wv.expandos.get(FIRST_SERIAL)) is None:
+            return np.full(known, int(is_trained), np.int64)
+        return np.pad(serials[:known], (0, known - len(serials[:known])))
+
+    def subword_table(self) -> subwords.Table | None:
+        """Return the n-grams from which inference guesses unseen words, if it does."""
+        if not (table := self.table) or not self.wv.guesses_words:
+            return self.wv.subword_table()
+        words = types.SimpleNamespace(vectors=table.words, index_to_key=self.wv.index_to_key)
+        return self._table_subwords.of(words)
 
     def keep_words(self, is_kept: Mask) -> None:
         """Drop the other words. The space keeps its name."""
         self.space_name()
-        contexts, space = self.contexts, self._space
+        contexts, table = self.contexts, self.table
         self.wv.keep_rows(is_kept)
         self.contexts, self.tables = contexts[is_kept[: len(contexts)]], None
-        self.settled_words = int(np.count_nonzero(is_kept[: self.settled_words]))
-        if space:
-            self._space = Space(space.name, space.projections[is_kept[: len(space.projections)]])
+        self._table = table and table.take(is_kept[: len(table.words)])
 
-    def settle_words(self, count: int) -> None:
-        self.contexts = self.contexts  # this takes up any sort first
-        self.settled_words = count
-        self.wv.expandos.pop(_IS_NEW, None)
-
-    def new_words(self) -> Mask:
-        """Mark the words that came with the last update."""
-        by_row = np.arange(len(self.contexts)) >= self.settled_words
-        return np.asarray(self.wv.expandos.get(_IS_NEW, by_row))
-
-    def trained_words(self) -> int:
-        """Count the words that a run has ended on. Those of later updates follow them."""
-        return len(self._space.projections) if self._space else self.known_words()
-
-    def take_new_words_into_space(self) -> None:
-        """New words are trained, so from now on it matters if they move."""
-        self.space_name()
-        self._space = self._space and self._space.with_new_words(self.wv.vectors)
+    # The words
 
     def known_words(self) -> int:
         """Count the words of the vocabulary, without any that were appended to ``wv`` by hand."""
@@ -185,7 +233,10 @@ class Embedding:
         return "pool_weight" in self.wv.expandos
 
     def _pooling(self) -> pooling.Pooling:
-        return pooling.choose(self.learned("pool_weight"), self.word_counts(), self.mean_length)
+        weights, table = self.learned("pool_weight"), self.table
+        if table and table.weights is not None:
+            weights[: len(table.weights)] = table.weights
+        return pooling.choose(weights, self.word_counts(), self.mean_length)
 
     def adopt_pooling(
         self, concentrations: Numbers, weights: Numbers, settings: Settings, map_parts: Map = map
@@ -228,11 +279,11 @@ class Embedding:
         _locks("dv", dv)
         self.remake_tables(settings)
         self.wv.vectors, self.contexts, dv.vectors = words, contexts, rows
+        self._table = self._table and self._table.map(lambda each: np.require(each, None, ["W"]))
         dv.catch_up()
         blank = np.flatnonzero(rows[span, 0] == 0)
         dv.is_wordless[span][blank[sphere.zero_rows(rows[span][blank])]] = True
         self.normalise(dv, span, map_parts)
-        self.note_new_vectors(settings, map_parts)
 
     def normalise(self, dv: Documents, span: slice = ALL, map_parts: Map = map) -> None:
         """Bring the rows back to length 1, as a training step does not."""
@@ -243,15 +294,27 @@ class Embedding:
             for rows in row_ranges(len(matrix))
         ]
         list(map_parts(lambda part: normalise_rows(*part), parts))
-        dv.norms = self.wv.norms = self._checked_words = None
+        dv.norms = self.wv.norms = None
 
     def note_new_vectors(self, settings: Settings, map_parts: Map = map) -> None:
-        if len(self.wv) and not self.is_centre_fixed:
+        if len(self.wv) and not self.table:
             self.centre = self.current_tables(settings).pooling.centre(self.wv.vectors, map_parts)
-        self.wv.norms = self._checked_words = None
+        self.wv.norms = None
         self.wv.use_subwords(settings.subwords)
 
+    def from_table(self, weights: Weights) -> Weights:
+        """Put the pooling table in the place of the words, and of the contexts if it has them."""
+        if not (table := self.table):
+            return weights
+        words = _matrix("the pooling table", table.words, weights.words.shape, writeable=False)
+        contexts = weights.contexts if table.contexts is None else table.contexts
+        return weights._replace(words=words, contexts=contexts)
+
     def inference_weights(self, settings: Settings) -> Weights:
+        return self.from_table(self.word_weights(settings))
+
+    def word_weights(self, settings: Settings) -> Weights:
+        """Return the arrays of the words as they are now, and of no documents."""
         words, contexts = self._word_matrices(self.known_words(), writeable=False)
         tables = self.current_tables(settings)
         none = np.empty(0, np.float32)
@@ -276,7 +339,7 @@ class Embedding:
         tables = self.current_tables(settings)
         lengths, locks = dv.word_counts[span], _locks("dv", dv)
         word_rates = tables.rates if rates is None else tables.rates * rates
-        return self.inference_weights(settings)._replace(
+        return self.word_weights(settings)._replace(
             documents=dv.vectors[span],
             word_rates=word_rates * _locks("wv", self.wv),
             context_rates=word_rates,
@@ -295,7 +358,7 @@ class Embedding:
         )
 
 
-def _matrix(name: str, value: Floats, shape: tuple[int, int], writeable: bool) -> Floats:
+def _matrix(name: str, value: Floats, shape: tuple[int, ...], writeable: bool) -> Floats:
     """Return a matrix as the kernel needs it, copied only if it must be."""
     array = np.asanyarray(value)
     if array.shape != shape or array.dtype.kind not in "fiub":

@@ -116,6 +116,10 @@ class Vectors(KeyedVectors):
             raise KeyError(f"Key '{key}' not present")
         return default if row < 0 else row
 
+    @property
+    def guesses_words(self) -> bool:
+        return self._subwords is not None
+
     def subword_table(self) -> Table | None:
         return self._subwords.of(self) if self._subwords and len(self.vectors) else None
 

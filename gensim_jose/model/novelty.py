@@ -5,18 +5,20 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from gensim_jose.core.batch import Batch, Floats, Numbers, offsets_of
+from gensim_jose.core.batch import Batch, Floats, Mask, Numbers, offsets_of
 
 # A word's rise is measured as if it had stood in this many more documents, both before and now.
 _PRIOR_DOCUMENTS = 2
 
 
-def familiarity(batch: Batch, words: int | None = None) -> Floats:
+def familiarity(batch: Batch, is_new_word: Mask | None = None) -> Floats:
     """Return the share of each text's tokens that are known, counting three extra known ones.
 
-    Given a number of `words`, only the first so many count as known.
+    The words that are marked as new count as unknown too.
     """
-    is_unknown = batch.tokens < 0 if words is None else (batch.tokens < 0) | (batch.tokens >= words)
+    is_unknown = (
+        batch.tokens < 0 if is_new_word is None else np.append(is_new_word, True)[batch.tokens]
+    )
     unknown = np.diff(np.searchsorted(np.flatnonzero(is_unknown), batch.offsets))
     return np.asarray(1 - unknown / (batch.lengths + 3), np.float32)
 

@@ -16,7 +16,7 @@ SHARPNESS_POWER = 1 / 3
 
 def chances(embedding: Embedding, settings: Settings, given: Indices) -> Numbers:
     """Raise each word's frequency by how much better it suits these contexts than the usual one."""
-    counts, weights = embedding.word_counts(), embedding.inference_weights(settings)
+    counts, weights = embedding.word_counts(), embedding.word_weights(settings)
     # With no window the contexts are never trained, and the words stand in for them.
     contexts, sharpness = (weights.contexts, 1) if settings.window else (weights.words, 0.5)
     kept = counts * weights.keep

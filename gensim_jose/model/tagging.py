@@ -11,7 +11,7 @@ import numpy as np
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.corpus.census import Tags
 from gensim_jose.model import identity
-from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.model.document_rows import DocumentRows, Removal
 from gensim_jose.model.documents import Documents, NewRows, hash_tags
 from gensim_jose.model.keyed_vectors import CHANGING
 
@@ -102,7 +102,7 @@ def was_removed(store: DocumentRows, tags: Tags, places: Indices) -> Mask:
     """Mark those of `places` in the corpus that hold a document which was removed."""
     if not len(store.removed):
         return np.zeros(len(places), bool)
-    removed_tags, removed_texts, _ = store.removed.T
+    removed_tags, removed_texts, *_ = store.removed.T
     if tags.is_untagged:
         return identity.rows_of_texts(removed_texts, tags.hashes[places]) >= 0
     of_tags = hash_tags(tags.at(places))
@@ -122,7 +122,7 @@ def _held_and_removed(store: Documents, tags: Tags) -> tuple[Indices, Mask]:
     if not tags.is_untagged:
         rows = rows_by_tag(store, tags)
         return rows, (rows < 0) & was_removed(store, tags, np.arange(len(tags)))
-    stored, removed = text_hashes(store), store.removed[:, 1]
+    stored, removed = text_hashes(store), store.removed[:, Removal.TEXT]
     rows = identity.repeated_rows(stored, tags.hashes, tags.word_counts, removed)
     return np.where(rows < len(stored), rows, -1), rows >= len(stored)
 
@@ -219,9 +219,9 @@ def register(store: Documents, tags: Tags, starts: Callable[[int], Floats]) -> N
         store.is_label[rows[held]] = False
 
 
-def training_ranks(store: DocumentRows) -> Indices:
+def training_ranks(store: DocumentRows) -> Mask:
     """Of several rows with one text, the one that is still waiting to be trained comes first."""
-    return np.add(store.is_finished & ~store.is_inferred, store.is_in_pass, dtype=np.int64)
+    return ~(store.is_wordless | store.is_inferred)
 
 
 def rows_to_train(store: Documents, tags: Tags, matcher: identity.Matcher | None = None) -> Indices:

@@ -21,7 +21,7 @@ from gensim_jose.core.parallel import release_free_memory
 from gensim_jose.corpus.census import Tags
 from gensim_jose.model import tagging
 from gensim_jose.model.documents import Documents
-from gensim_jose.model.embedding import Embedding
+from gensim_jose.model.embedding import FIRST_SERIAL, Embedding
 from gensim_jose.model.keyed_vectors import Vectors
 from gensim_jose.model.rare_words import RareWords
 from gensim_jose.model.settings import Settings
@@ -55,12 +55,13 @@ def all_or_nothing(model: Doc2Vec, update: bool, dry_run: bool = False) -> Itera
 
 
 def _start_over(model: Doc2Vec) -> None:
+    model.embedding.remake_table()
     model.wv.clear()
     model.dv.clear()
     model.syn1neg = np.empty((0, model.vector_size), np.float32)
     embedding = model.embedding
-    embedding.tables, embedding.rare_words, embedding.settled_words = None, RareWords(), 0
-    embedding.is_updated = embedding.is_centre_fixed = False
+    embedding.tables, embedding.rare_words, embedding.is_updated = None, RareWords(), False
+    model.kept_corpus = None
     model.epoch_losses, model.train_count, model.min_alpha_yet_reached = [], 0, model.alpha
 
 
@@ -88,13 +89,13 @@ def defaults_for(raw_tokens: float = math.inf) -> dict[str, int]:
     return {"min_count": 3 if raw_tokens >= 5000 else 2, "epochs": 20}
 
 
-def _settle(model: Doc2Vec) -> None:
-    """An update begins: all that has been trained so far is to be kept as it is."""
+def _begin_update(model: Doc2Vec) -> None:
+    """New counts and new words must not change the space that the stored documents lie in."""
     embedding, dv = model.embedding, model.dv
-    embedding.settle_words(embedding.trained_words())
-    dv.finish_trained()
-    dv.chunk_size = dv.chunks_in_pass = 0
-    embedding.is_updated, embedding.is_centre_fixed = True, bool(dv.is_finished.any())
+    if (dv.is_text & ~dv.is_wordless).any():
+        embedding.fix_table(Settings.of(model))
+    model.wv.expandos[FIRST_SERIAL] = embedding.first_serials()
+    embedding.is_updated, model.kept_corpus = True, None
 
 
 def with_earlier_counts(model: Doc2Vec, scanned_tags: dict[str, Any] | None) -> dict[Any, int]:
@@ -118,11 +119,11 @@ def prepare_for_words(model: Doc2Vec, scanned_tags: dict[str, Any] | None, updat
     if update:
         if not len(wv):
             raise RuntimeError("update=True needs a vocabulary to update; first call it without")
+        if model.epoch_losses:
+            _begin_update(model)
         # Words that were appended to wv by hand have no count.
         wv.allocate_vecattrs(["count"], [int])
         np.maximum(wv.expandos["count"], 1, out=wv.expandos["count"])
-        if model.epoch_losses:
-            _settle(model)
     else:
         if len(wv) and model.train_count:
             logger.warning("building a new vocabulary discards all training; update=True keeps it")
@@ -141,7 +142,7 @@ def copy_keys(model: Doc2Vec, other: Doc2Vec) -> None:
     _start_over(model)
     for name in ("index_to_key", "key_to_index", "expandos"):
         setattr(model.wv, name, getattr(words, name))
-    for learned in ("concentration", "pool_weight", "is_blended"):
+    for learned in ("concentration", "pool_weight", "is_blended", FIRST_SERIAL):
         model.wv.expandos.pop(learned, None)
     model.wv.note_int_words(words.index_to_key)
     model.dv.restart_as(documents, document_starts(model, len(documents)))
@@ -213,17 +214,17 @@ def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
         return matrix
 
     locks = np.asarray(getattr(wv, "vectors_lockf", 1))
-    if (
-        locks.size > 1 and (locks == 1).all()
-    ):  # as in gensim; it would free all words in this update
-        wv.vectors_lockf = np.ones(1, np.float32)
-    elif locks.shape == (old_words,) and old_words > 1:  # new words are not locked
+    if locks.shape == (old_words,) and old_words > 1:  # new words are not locked
         wv.vectors_lockf = np.pad(locks, (0, len(wv) - old_words), constant_values=1)
     wv.allocate_vecattrs()
     wv.vectors, embedding.contexts = grown(0), grown(1)
     if embedding.pretrained is not None and len(wv):
         _start_from(embedding.pretrained, embedding, old_words)
         embedding.pretrained = None
+    if embedding.table:
+        embedding.extend_table(settings)
+    else:
+        embedding.remake_table()
     embedding.note_new_vectors(settings)
 
 

@@ -17,7 +17,7 @@ from gensim_jose.inference import Inferrer
 from gensim_jose.matching import Matched
 from gensim_jose.model import identity, tagging
 from gensim_jose.model.base import BaseModel
-from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.model.document_rows import DocumentRows, Removal
 from gensim_jose.model.documents import Documents, NewRows, hash_tags
 from gensim_jose.search.keywords import STEM_MARK, Keywords
 from gensim_jose.texts.info import info_of, is_retraining_of
@@ -39,7 +39,7 @@ class View(NamedTuple):
 
 
 def _repeats(stored: Hashes, found: Matched) -> Mask:
-    tags, removed = found.corpus.tags, found.store.removed[:, 1]
+    tags, removed = found.corpus.tags, found.store.removed[:, Removal.TEXT]
     rows = identity.repeated_rows(stored, tags.hashes, tags.word_counts, removed)
     return (rows >= 0) & (rows < len(stored))
 
@@ -72,7 +72,7 @@ class Entries:
     # Following the model
 
     def belongs_to(self, model: BaseModel) -> bool:
-        is_in_space = model.embedding.space_name() == self.space
+        is_in_space = model.space == self.space
         return is_in_space or is_retraining_of(model, self.collection_id, self.space)
 
     def _infer_own_again(self, model: BaseModel) -> None:
@@ -85,7 +85,7 @@ class Entries:
 
     def follow(self, model: BaseModel) -> int:
         """Refuse another model, and drop what this one no longer holds. Returns how much."""
-        if (space := model.embedding.space_name()) != self.space:
+        if (space := model.space) != self.space:
             if not self.belongs_to(model):
                 raise ValueError(
                     "this index belongs to another model, or to this one before it was trained "
@@ -116,13 +116,15 @@ class Entries:
         marks = np.zeros(len(self), bool)
         if len(store.removed) and self.is_own.any():
             pairs = hash_tags(self.own.index_to_key) ^ self.own.hashes
-            marks[self.is_own] = np.isin(pairs, store.removed[:, 0] ^ store.removed[:, 1])
+            marks[self.is_own] = np.isin(
+                pairs, store.removed[:, Removal.TAG] ^ store.removed[:, Removal.TEXT]
+            )
         return marks
 
     def drop_removed(self, model: BaseModel) -> None:
         """Drop only what the model has removed. This works on another model's index too."""
         store = model.dv.snapshot()
-        is_gone = np.isin(self.hashes, store.removed[:, 1]) & (self.hashes != 0)
+        is_gone = np.isin(self.hashes, store.removed[:, Removal.TEXT]) & (self.hashes != 0)
         if self.belongs_to(model):
             is_absent = store.rows_of_serials(self.serials, self.hashes) < 0
             is_gone = is_absent & (is_gone | (self.hashes == 0))

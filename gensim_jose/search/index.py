@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING, tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
-from gensim_jose.model.document_rows import as_records
+from gensim_jose.model.document_rows import Removal, as_records
 from gensim_jose.search import filters, ranking, stored, views
 from gensim_jose.search.entries import Entries
 from gensim_jose.search.keywords import Keywords, stop_words_of
@@ -57,7 +57,7 @@ class SearchIndex:
         if not isinstance(model, JoSE) or not len(model.wv):
             raise TypeError("the first argument must be a trained JoSE model")
         keywords = Keywords(language, stop_words_of(language))
-        self._start(model, Entries(model.vector_size, model.embedding.space_name(), keywords))
+        self._start(model, Entries(model.vector_size, model.space, keywords))
         self.add(documents)
 
     def _start(self, model: JoSE, entries: Entries) -> None:
@@ -198,7 +198,7 @@ class SearchIndex:
         Parameters
         ----------
         path : str or os.PathLike
-        model : JoSE
+        model : JoSE or Collection
             The one that it was made with. Another is refused. For an index that the command
             ``index`` wrote, it must have been loaded from its collection's file.
         transport_params : dict, optional
@@ -208,6 +208,7 @@ class SearchIndex:
         -------
         SearchIndex
         """
+        model = cast("JoSE", getattr(model, "model", model))
         return cls.of_entries(model, stored.read(path, model, transport_params))
 
     @classmethod
@@ -215,7 +216,7 @@ class SearchIndex:
         """For this package's own use."""
         index = cls.__new__(cls)
         SearchIndex._start(index, model, entries)
-        was_removed = np.isin(entries.hashes, model.dv.removed[:, 1]).sum()
+        was_removed = np.isin(entries.hashes, model.dv.removed[:, Removal.TEXT]).sum()
         if (dropped := entries.follow(model)) > was_removed:
             logger.warning(
                 "left out %i documents of the index that the model does not have; if they were "

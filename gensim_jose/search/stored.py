@@ -73,7 +73,7 @@ def _migrated_keywords(old: dict[str, Any]) -> Keywords:
 
 
 def _migrate(old: dict[str, Any], model: BaseModel) -> Entries:
-    space = model.embedding.space_name() if migration.is_space_of(old["space"], model.wv) else ""
+    space = model.space if migration.is_space_of(old["space"], model.wv) else ""
     entries = Entries(model.vector_size, space, _migrated_keywords(old))
     if not space:
         return entries

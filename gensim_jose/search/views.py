@@ -12,7 +12,7 @@ import numpy as np
 from gensim_jose.core.batch import Indices
 from gensim_jose.model import identity, tagging
 from gensim_jose.model.base import BaseModel
-from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.model.document_rows import DocumentRows, Removal
 from gensim_jose.model.keyed_vectors import is_int
 from gensim_jose.search.entries import Entries, View
 from gensim_jose.search.keywords import Keywords, stop_words_of
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 def of_everything(model: BaseModel, language: str | None) -> Entries:
     keywords = Keywords(language, stop_words_of(language))
-    entries = Entries(model.vector_size, model.embedding.space_name(), keywords)
+    entries = Entries(model.vector_size, model.space, keywords)
     entries.view = View()
     return entries
 
@@ -76,7 +76,7 @@ def _drop_copies(entries: Entries, view: View, rows: Indices) -> None:
     is_included[rows] = True
     is_numbered = np.array(list(map(is_int, own.index_to_key)), bool) & (not store.ints_are_keys)
     newer = tagging.text_hashes(store) * (is_included[:-1] & (store.serials >= view.next_serial))
-    known = np.concatenate([newer, store.removed[:, 1]])
+    known = np.concatenate([newer, store.removed[:, Removal.TEXT]])
     is_gained = identity.rows_of_texts(known, own.hashes * is_numbered) >= 0
     same_tag = store.rows_of(own.index_to_key)
     is_replaced = is_included[same_tag] & ~is_numbered

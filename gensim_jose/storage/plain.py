@@ -6,6 +6,7 @@ import contextlib
 import errno
 import io
 import json
+import logging
 import os
 import pickle
 import struct
@@ -21,7 +22,9 @@ from numpy.typing import NDArray
 
 from gensim_jose.storage import arrays, files, kinds
 from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
-from gensim_jose.storage.unpickling import RefusedFileError, Unpickler
+from gensim_jose.storage.unpickling import RefusedFileError, Unpickler, untrusted_names
+
+logger = logging.getLogger(__name__)
 
 _HEADER = "header.json"
 _OTHERS = "others.pickle"
@@ -160,7 +163,12 @@ def write_zip(
     ):
         archive.writestr(zipfile.ZipInfo(_HEADER), header)
         if others:
-            archive.writestr(zipfile.ZipInfo(_OTHERS), pickle.dumps(others, 4))
+            archive.writestr(zipfile.ZipInfo(_OTHERS), pickled := pickle.dumps(others, 4))
+            if names := untrusted_names(pickled):
+                logger.warning(
+                    "this file holds objects of %s, so loading it will need trusted=True",
+                    ", ".join(names),
+                )
         for name, array in members.items():
             member = zipfile.ZipInfo(name)
             padding = -(archive.start_dir + _MEMBER_HEADER_BYTES + len(name)) % _ALIGNMENT

@@ -44,7 +44,7 @@ _SCHEMA = f"""
     CREATE TABLE topics (revision TEXT PRIMARY KEY, data BLOB);
     CREATE TABLE placements (revision TEXT, data BLOB);
 """
-_FACTS = "id", "has_index", "has_copies"
+_FACTS = "id", "has_index"
 _INSERT_TEXT = "INSERT OR REPLACE INTO documents VALUES (?, CAST(? AS TEXT), ?)"
 _NOT_DAMAGE = re.compile("disk is full|disk I/O|locked|readonly|unable to open|permission")
 _WAIT_SECONDS = 3600
@@ -84,7 +84,6 @@ class Database:
         connection.text_factory = bytes  # a text may hold half of an emoji, which is not UTF-8
         self.id = ""
         self.has_index = False  # an index reads its word counts, so new documents need them too
-        self.has_copies = False  # an index was written that holds documents' words itself
         self.contents = Contents()
 
     @classmethod
@@ -354,7 +353,7 @@ class Database:
         """Fill a new database with all that another holds, except the documents that are `gone`."""
         is_kept, left_out = ~np.isin(source.contents.serials, gone), set(gone.tolist())
         self.contents = Contents._make(each[is_kept] for each in source.contents)
-        self.has_index, self.has_copies = source.has_index and not only_previews, source.has_copies
+        self.has_index = source.has_index and not only_previews
         texts: Iterable[Any] = (r for r in source.records_of("documents") if r[0] not in left_out)
         if only_previews:
             np.minimum(self.contents.levels, Level.PREVIEW.value, out=self.contents.levels)

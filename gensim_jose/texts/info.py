@@ -22,6 +22,7 @@ class CollectionInfo(NamedTuple):
     level: int  # the ``Level`` at which new documents are stored
     is_level_chosen: bool = False  # by the user, so a model that replaces this one keeps it
     language: str | None = None  # for search
+    has_copies: bool = False  # some other file may hold documents' ids, words or texts
     is_pretrained: bool = False  # its words started from pretrained vectors
 
 

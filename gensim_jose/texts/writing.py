@@ -48,12 +48,14 @@ def copying(source: Database, gone: Indices, then: Write, only_previews: bool = 
     return write
 
 
-def _build(file: Path, model: Location, collection_id: str, write: Write) -> None:
-    """Write a new database. It is no more readable than the one before it, or than the model."""
+def _build(
+    file: Path, model: Location, collection_id: str, write: Write, source: Path | None = None
+) -> None:
+    """Write a new database, with the access rights of the one before it, or else of the model."""
     name = finding.file_of(model)
     file.touch()
     if path := local_path(model):
-        atomic.copy_rights(Path(name) if Path(name).exists() else path, file)
+        atomic.copy_rights(Path(name) if Path(name).exists() else source or path, file)
     mode = file.stat().st_mode
     with contextlib.suppress(OSError):  # some file systems have no modes
         file.chmod(mode | 0o600)
@@ -79,12 +81,12 @@ def replace(model: Location, collection_id: str, write: Write, params: Transport
 
 
 @contextlib.contextmanager
-def staged(model: Path, collection_id: str, write: Write) -> Iterator[None]:
+def staged(model: Path, collection_id: str, write: Write, source: Path | None) -> Iterator[None]:
     """Write a new database that takes effect when the block renames the model into place."""
     new, own = finding.staged_file_of(model), Path(finding.file_of(model))
     finding.delete(new)
     with atomic.naming_full_disk(own), atomic.hidden_folder(own) as folder:
-        _build(folder / "texts", model, collection_id, write)
+        _build(folder / "texts", model, collection_id, write, source)
         finding.move(folder / "texts", new)
     try:
         yield

@@ -53,7 +53,7 @@ def _move_to_new_space(state: State, model: JoSE, documents: Members) -> None:
     tree.move_to(
         state.roots, tree.sums_by_group(documents.vectors, rows, state.leaves[rows], count)
     )
-    state.space, state.reference = model.embedding.space_name(), None
+    state.space, state.reference = model.space, None
 
 
 def follow(

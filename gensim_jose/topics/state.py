@@ -78,8 +78,8 @@ class State:
 
     def is_in_space_of(self, model: BaseModel) -> bool:
         if isinstance(self.space, list) and migration.is_space_of(self.space, model.wv):
-            self.space = model.embedding.space_name()
-        return self.space == model.embedding.space_name()
+            self.space = model.space
+        return self.space == model.space
 
     def belongs_to(self, model: BaseModel) -> bool:
         """Whether it is the model that was fitted, or a later state of the same collection."""

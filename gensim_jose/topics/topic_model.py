@@ -229,11 +229,7 @@ class TopicModel(BaseEstimator):
         if wordless := np.count_nonzero(found.store.is_text) - len(found.rows):
             logger.warning("%i documents have no known word, and belong to no topic", wordless)
         earlier = self.state_ if self.warm_start else None
-        state = (
-            earlier.copied()
-            if earlier
-            else State([], model.embedding.space_name(), self._first_number, wanted)
-        )
+        state = earlier.copied() if earlier else State([], model.space, self._first_number, wanted)
         editor = self._editor(state, model, documents)
         if not state.is_in_space_of(model) and state.belongs_to(model):
             editor.follow()
@@ -245,7 +241,7 @@ class TopicModel(BaseEstimator):
             fitting.by_stored_examples(editor, wanted)
         else:
             fitting.by_clustering(editor, wanted)
-        state.space, state.asked_for = model.embedding.space_name(), wanted
+        state.space, state.asked_for = model.space, wanted
         state.collection_id = info.id if (info := info_of(model)) else None
         before = earlier.topics.keys() if earlier else state.topics.keys()
         state.new, state.ended = (

@@ -35,6 +35,9 @@ class Backend(Protocol):
     def finish(self, settings: TrainingSettings) -> None:
         """Blend every document with the pooled vector of its words."""
 
+    def infer(self, settings: TrainingSettings) -> None:
+        """Replace every document by its inferred vector."""
+
     def sync(self, settings: TrainingSettings, refreshes_centre: bool = True) -> None:
         """Bring the embedding's arrays up to date. Follows train and finish, even failed ones.
 

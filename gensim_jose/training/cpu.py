@@ -11,16 +11,18 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose.core.batch import Batch, Indices
+from gensim_jose.core.batch import Batch, Floats, Indices
 from gensim_jose.core.parallel import WAIT_SECONDS, Pool, release_free_memory, result_of, row_ranges
+from gensim_jose.core.rule import Weights
+from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.concentration import Sums
 from gensim_jose.model.settings import TrainingSettings
-from gensim_jose.training.feed import AnyFeed
-from gensim_jose.training.growth import Scope
+from gensim_jose.training.feed import Passes
 from gensim_jose.training.jobs import MOST_TOKENS, Job, Slices, jobs_of
 from gensim_jose.training.schedule import Epoch
+from gensim_jose.training.scope import Scope
 
 Result = TypeVar("Result")
 _Slice = tuple[Batch, Indices]  # a batch, and some of its pieces
@@ -60,7 +62,7 @@ class CpuBackend:
     def __init__(
         self,
         model: BaseModel,
-        feed: AnyFeed,
+        feed: Passes,
         threads: Threading,
         pool: Pool,
         scope: Scope | None = None,
@@ -77,15 +79,12 @@ class CpuBackend:
     def close(self) -> None:
         self._reporting.close()
 
-    def _kernel(self, settings: TrainingSettings, own_rows: int = 0) -> Kernel:
-        dv, rates = self._model.dv, self._scope.word_rates
-        self._pool.size = settings.workers
-        return Kernel(
-            settings.rule(),
-            self._embedding.training_weights(settings, dv, self._feed.span, rates),
-            True,
-            own_rows,
-        )
+    def _weights(self, settings: TrainingSettings) -> Weights:
+        dv, rates, self._pool.size = self._model.dv, self._scope.word_rates, settings.workers
+        return self._embedding.training_weights(settings, dv, self._feed.span, rates)
+
+    def _pooling_kernel(self, settings: TrainingSettings) -> Kernel:
+        return Kernel(settings.rule(), self._embedding.from_table(self._weights(settings)), True)
 
     def _common_rows(self, settings: TrainingSettings) -> int:
         """Count the leading words that are so common that each thread should have its own copy."""
@@ -101,11 +100,13 @@ class CpuBackend:
         # Whatever changes the arrays or the settings between epochs makes new tables too.
         if not self._trainer or self._trainer[0] is not self._embedding.tables:
             release_free_memory()
-            kernel = self._kernel(settings, self._common_rows(settings))
+            kernel = Kernel(
+                settings.rule(), self._weights(settings), True, self._common_rows(settings)
+            )
             self._trainer = self._embedding.current_tables(settings), kernel
         random = epoch.random if settings.shuffle else None
         # An update's new words have little text, and so need every anchor.
-        is_whole = self._scope.word_rates is None
+        is_whole = self._scope.word_rates is None or self._scope.pools_later
         halves_anchors = is_whole and settings.refine and epoch.number >= EPOCHS_WITH_ALL_ANCHORS
         with contextlib.closing(self._feed.batches(random)) as batches:
             yield from jobs_of(
@@ -191,7 +192,7 @@ class CpuBackend:
     ) -> Sums:
         self._feed.expect_quick_passes()
         self._sample = (self._sample or self._draw_sample(stride)) if stride > 1 else None
-        kernel, width = self._kernel(settings), self._embedding.vector_size + 1
+        kernel, width = self._pooling_kernel(settings), self._embedding.vector_size + 1
         by_word = np.empty((len(keep), width), np.float32)
         list(self.map_parts(lambda rows: by_word[rows].fill(0), row_ranges(len(keep))))
 
@@ -203,11 +204,28 @@ class CpuBackend:
         return Sums(by_word, sum(totals, np.zeros(width)))
 
     def finish(self, settings: TrainingSettings) -> None:
-        kernel = self._kernel(settings)
+        kernel = self._pooling_kernel(settings)
         self._map(lambda _, batch, pieces: kernel.finish(batch, pieces), None)
+
+    def infer(self, settings: TrainingSettings) -> None:
+        inferrer, weights = Inferrer(self._model), self._weights(settings)
+        is_begun = np.zeros(len(weights.documents), bool)
+
+        def infer_slice(_: int, batch: Batch, pieces: Indices) -> tuple[Indices, Floats]:
+            its = batch.take(pieces)
+            vectors = inferrer.of_batch(its) * its.lengths[:, None].astype(np.float32)
+            return its.tags, np.repeat(vectors, its.tag_counts, axis=0)
+
+        for rows, vectors in self._map(infer_slice, None):
+            is_used = vectors.any(axis=1) & (weights.document_rates[rows] != 0)
+            rows, vectors = rows[is_used], vectors[is_used]
+            weights.documents[rows[~is_begun[rows]]], is_begun[rows] = 0, True
+            np.add.at(weights.documents, rows, vectors)
 
     def sync(self, settings: TrainingSettings, refreshes_centre: bool = True) -> None:
         self._feed.clear_wordless_rows()
         self._embedding.normalise(self._model.dv, self._feed.span, self.map_parts)
+        if not self._scope.keeps_table:
+            self._embedding.remake_table()
         if refreshes_centre:
             self._embedding.note_new_vectors(settings, self.map_parts)

@@ -10,11 +10,20 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Optional
+from typing import Optional, Protocol
 
 import numpy as np
 
-from gensim_jose.core.batch import Batch, Batches, Indices, Numbers, Tokens, offsets_of, regroup
+from gensim_jose.core.batch import (
+    Batch,
+    Batches,
+    Indices,
+    Mask,
+    Numbers,
+    Tokens,
+    offsets_of,
+    regroup,
+)
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.census import Census, Tags, take_census, tally
@@ -37,12 +46,25 @@ _BLOCKS_A_READER = 12
 Random = Optional[np.random.Generator]
 
 
+class Passes(Protocol):
+    """What a back end needs of a feed."""
+
+    span: slice
+
+    def batches(self, random: Random) -> Batches: ...
+
+    def expect_quick_passes(self) -> None: ...
+
+    def clear_wordless_rows(self) -> None: ...
+
+
 class AnyFeed(abc.ABC):
     """Turns tags into rows. On its first pass it also notes which rows have a known word."""
 
     size: tuple[int, int] | None = None  # documents and tokens, if known without reading
     expected_documents: int | None = None
-    familiar_words: int | None = None  # in an update: the number of words before it
+    expected_tokens: int | None = None
+    new_words: Mask | None = None  # in an update
 
     span = slice(None)  # holds the corpus's rows of ``dv``; a batch's tags count from its start
 
@@ -58,7 +80,7 @@ class AnyFeed(abc.ABC):
 
     @abc.abstractmethod
     def survey(self) -> tuple[Indices, Numbers | None]:
-        """Return the corpus's rows of ``dv`` and, if the model is trained, its word counts."""
+        """Return the corpus's rows of ``dv`` and, unless it is a first run on all, its counts."""
 
     def _note_rows(self, rows: Indices) -> Indices:
         if rows.min(initial=0) < 0:  # a copy would last for the whole run
@@ -109,7 +131,7 @@ class AnyFeed(abc.ABC):
         if not self._passes:
             has_word = np.repeat(batch.has_known_word, batch.tag_counts)
             self._note_words(rows[is_known & has_word])
-            familiarity = novelty.familiarity(batch, self.familiar_words)
+            familiarity = novelty.familiarity(batch, self.new_words)
             familiarity = np.repeat(familiarity, batch.tag_counts)
             self._model.dv.set_measure("word_familiarity", rows[is_known], familiarity[is_known])
             self._rows_without_words.append(rows[is_known & ~has_word])
@@ -144,7 +166,7 @@ class Feed(AnyFeed):
     def survey(self) -> tuple[Indices, Numbers | None]:
         model = self._model
         rows = self._note_rows(self._rows[1] if model.document_vectors else np.empty(0, np.int64))
-        if not model.epoch_losses:
+        if not model.epoch_losses and len(rows) == np.count_nonzero(model.dv.is_text):
             return rows, None
         counts = np.zeros(len(model.wv) + 1)
         if self._word_rows is None:
@@ -226,10 +248,14 @@ class StreamedFeed(AnyFeed):
         return take_census(self._reader, keeps_tags=self._model.document_vectors)
 
     def survey(self) -> tuple[Indices, Numbers | None]:
-        """A first run needs no pass for this."""
+        """A first run on all documents needs no pass for this."""
         model, dv = self._model, self._model.dv
-        if not model.epoch_losses and not (dv.is_document & (dv.hashes == 0)).any():
-            return np.flatnonzero(dv.is_text)[: self.expected_documents], None
+        is_whole = self.expected_documents in (
+            None,
+            model.corpus_count,
+        ) and self.expected_tokens in (None, model.corpus_total_words)
+        if not model.epoch_losses and is_whole and not (dv.is_document & (dv.hashes == 0)).any():
+            return np.flatnonzero(dv.is_text), None
         with self._encode() as corpus:
             return Feed(model, corpus).survey()
 

@@ -83,18 +83,19 @@ def add_contexts(
 def begin(
     embedding: Embedding, settings: TrainingSettings, new_counts: Numbers | None = None
 ) -> None:
-    if new_counts is not None:
+    if new_counts is not None and new_counts.any():
         _recentre(embedding, new_counts > 0)
         embedding.note_new_vectors(settings)
-    if settings.subwords:
+    if settings.subwords and (new_counts is None or new_counts.any()):
         subwords.blend_rare_words(embedding.wv, None if new_counts is None else new_counts == 0)
         embedding.note_new_vectors(settings)
 
 
-def blend(backend: Backend, settings: TrainingSettings) -> None:
-    if settings.refine:
+def blend(backend: Backend, settings: TrainingSettings, are_stale: bool = False) -> None:
+    """`are_stale` says that the documents were trained beside other words than the table's."""
+    if settings.refine or are_stale:
         try:
-            backend.finish(settings)
+            backend.finish(settings) if settings.refine else backend.infer(settings)
         finally:
             backend.sync(settings)
 
@@ -105,8 +106,11 @@ def pool_documents(
     settings: TrainingSettings,
     tokens: int,
     new_counts: Numbers | None,
+    are_stale: bool,
 ) -> None:
-    """`tokens` is the corpus's size. A word whose `new_counts` is 0 keeps its weight."""
+    """`tokens` is the corpus's size. A word whose `new_counts` is 0 keeps its row of the table."""
+    if new_counts is not None:
+        embedding.copy_to_table(new_counts > 0, settings)
     if settings.pooling == "frequency" and new_counts is None:
         embedding.forget_pooling(settings)
     if new_counts is None or (embedding.has_learned_pooling and new_counts.any()):
@@ -116,4 +120,4 @@ def pool_documents(
             evidence = concentration.measure(sums, backend.map_parts)
             del sums  # it is as large as the words' matrix, and the next round makes another
             learner.take(evidence, settings, backend.map_parts)
-    blend(backend, settings)
+    blend(backend, settings, are_stale)

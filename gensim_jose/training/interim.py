@@ -54,6 +54,7 @@ def resume(model: BaseModel, span: slice, is_wanted: bool) -> None:
     dv = model.dv
     if is_wanted and dv.unfinished_vectors:
         start, vectors = dv.unfinished_vectors
-        if start == (span.start or 0) and len(vectors) <= len(dv.vectors[span]):
-            dv.vectors[start : start + len(vectors)] = vectors
+        first, stop, _ = span.indices(len(dv))
+        first, stop = max(first, start), min(stop, start + len(vectors))
+        dv.vectors[first:stop] = vectors[first - start : max(stop - start, 0)]
     dv.unfinished_vectors = None

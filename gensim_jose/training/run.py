@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -10,17 +11,26 @@ from dataclasses import asdict, dataclass
 from gensim.models.callbacks import CallbackAny2Vec
 
 from gensim_jose.core import arguments
+from gensim_jose.core.batch import Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import Pool
 from gensim_jose.corpus.sources import Source
 from gensim_jose.model import vocabulary
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.settings import Settings, TrainingSettings
-from gensim_jose.training import finish, growth, interim, progress
+from gensim_jose.training import finish, interim, progress
 from gensim_jose.training.backend import Backend
 from gensim_jose.training.cpu import CpuBackend, Threading
 from gensim_jose.training.feed import AnyFeed, open_feed
+from gensim_jose.training.kept import KeptCorpus
 from gensim_jose.training.schedule import Epoch, Schedule, plan
+from gensim_jose.training.scope import (
+    Scope,
+    measure_novelty,
+    note_trained_words,
+    scope_of,
+    with_rates_of_a_part,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +69,30 @@ def _measure_corpus(feed: AnyFeed, wanted: Schedule, model: BaseModel) -> None:
             model.embedding.mean_length = census.tokens / max(census.documents, 1)
 
 
+def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
+    """Make the table again, and pool the documents of every earlier run from it."""
+    settings, embedding = _settings_of(model), model.embedding
+    with contextlib.closing(Pool(settings.workers)) as pool:
+        embedding.prepare_for_training(settings, model.dv, map_parts=pool.map)
+        backend = CpuBackend(model, kept.feed(model), Threading.silent(model), pool)
+        backend.sync(settings)
+        finish.pool_documents(backend, embedding, settings, kept.total_words, None, True)
+
+
+def _apply_scope(model: BaseModel, scope: Scope, feed: AnyFeed, settings: Settings) -> Scope:
+    if scope.keeps_table:
+        model.embedding.fix_table(settings)
+    feed.new_words = scope.new_words
+    if not scope.pools_later:
+        model.kept_corpus = KeptCorpus(model) if scope.keeps_corpus else None
+    if scope.keeps_corpus:
+        model.kept_corpus.take_in(model, feed, scope.rows)
+    note_trained_words(model, scope)
+    return (
+        with_rates_of_a_part(scope, model.kept_corpus.word_counts) if scope.pools_later else scope
+    )
+
+
 def train(
     model: BaseModel,
     source: Source,
@@ -70,21 +104,28 @@ def train(
     """Train on a corpus. Unless `afresh`, an unfinished run of the same shape goes on."""
     settings = _settings_of(model)
     vocabulary.require_words(model)
-    embedding = model.embedding
+    embedding, dv = model.embedding, model.dv
+    pending, dv.pending_finish = dv.pending_finish, None
     with contextlib.ExitStack() as stack:
+        stack.callback(lambda: setattr(dv, "pending_finish", pending))
         pool = stack.enter_context(contextlib.closing(Pool(settings.workers)))
-        embedding.prepare_for_training(settings, model.dv, slice(0, 0), pool.map)
+        embedding.prepare_for_training(settings, dv, slice(0, 0), pool.map)
         feed = stack.enter_context(open_feed(source, model, settings.shuffle))
         _measure_corpus(feed, wanted, model)
-        feed.expected_documents = wanted.total_examples
-        scope = growth.scope_of(model, *feed.survey())
-        embedding.is_centre_fixed = scope.keeps_space
-        feed.familiar_words = embedding.settled_words if scope.keeps_space else None
-        embedding.prepare_for_training(settings, model.dv, feed.span, pool.map)
-        backend = CpuBackend(model, feed, threads, pool, scope)
-        run = Run(model, stack.enter_context(contextlib.closing(backend)), scope, feed, callbacks)
-        model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
+        feed.expected_documents, feed.expected_tokens = wanted.total_examples, wanted.total_words
         schedule, stop = plan(embedding.unfinished_run, wanted, afresh)
+        scope = scope_of(model, *feed.survey(), resumes=schedule is not wanted)
+        embedding.prepare_for_training(settings, dv, feed.span, pool.map)
+        is_new = dv.is_wordless | dv.is_inferred
+        scope = _apply_scope(model, scope, feed, settings)
+        pending = None
+        if scope.pools_later:
+            pending = None, functools.partial(_pool_kept_corpus, model, model.kept_corpus)
+        backend = stack.enter_context(
+            contextlib.closing(CpuBackend(model, feed, threads, pool, scope))
+        )
+        run = Run(model, backend, scope, feed, callbacks, is_new)
+        model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
         interim.resume(model, feed.span, is_wanted=schedule is not wanted)
         run.train(schedule, stop)
     return run
@@ -94,9 +135,10 @@ def train(
 class Run:
     model: BaseModel
     backend: Backend
-    scope: growth.Scope
+    scope: Scope
     feed: AnyFeed
     callbacks: Sequence[CallbackAny2Vec]
+    is_new: Mask  # the documents that have not been trained before
     kept: int = 0  # tokens trained on, after subsampling
     read: int = 0
     jobs: int = 0
@@ -107,45 +149,56 @@ class Run:
 
     def _notify_midway(self, event: str, tokens: int) -> None:
         """Let callbacks see finished documents, if they look."""
-        if not (self.callbacks and tokens):
+        if not (self.callbacks and (tokens or self.scope.pools_later)):
             self.notify(event)
             return
 
         def pool() -> None:
             self._take_up_changes()
-            self._pool(tokens)
+            if self.scope.pools_later:
+                _pool_kept_corpus(self.model, self.model.kept_corpus)
+            else:
+                self._pool(tokens)
 
-        with interim.finished_on_demand(self.model, self.feed.span, pool):
+        span = slice(None) if self.scope.pools_later else self.feed.span
+        with interim.finished_on_demand(self.model, span, pool):
             self.notify(event)
 
     def _pool(self, tokens: int) -> None:
-        model = self.model
-        finish.pool_documents(
-            self.backend, model.embedding, _settings_of(model), tokens, self.scope.new_counts
-        )
-
-    def _finish(self, tokens: int, whole_epochs: int = 0) -> None:
-        """`whole_epochs` are those of a run that has reached the end of its schedule."""
-        embedding, settings = self.model.embedding, _settings_of(self.model)
-        if whole_epochs and not self.model.document_vectors and self.scope.word_rates is None:
-            finish.add_contexts(
-                embedding,
-                settings,
-                self.model.alpha * tokens * whole_epochs,
-                self.backend.map_parts,
+        model, scope = self.model, self.scope
+        if not scope.pools_later:
+            finish.pool_documents(
+                self.backend,
+                model.embedding,
+                _settings_of(model),
+                tokens,
+                scope.new_counts,
+                scope.keeps_table,
             )
-        finish.begin(embedding, settings, self.scope.new_counts)
+
+    def _add_contexts(self, tokens: int) -> None:
+        model = self.model
+        if not model.document_vectors and self.scope.word_rates is None:
+            amount, map_parts = model.alpha * tokens, self.backend.map_parts
+            finish.add_contexts(model.embedding, _settings_of(model), amount, map_parts)
+
+    def _finish(self, tokens: int, schedule: Schedule) -> None:
+        embedding = self.model.embedding
+        finish.begin(embedding, _settings_of(self.model), self.scope.new_counts)
         self._pool(tokens)
-        self.model.embedding.take_new_words_into_space()
-        growth.measure_novelty(self.model, self.scope, self.feed)
-        growth.note_run(self.model, self.scope)
+        measure_novelty(self.model, self.scope, self.feed, self.is_new)
+        if not self.scope.keeps_table:
+            embedding.remake_table()
+        if schedule.done == schedule.epochs:
+            embedding.unfinished_run = None
 
     def train(self, schedule: Schedule, stop: int) -> None:
         """Train until epoch `stop`, or until a callback or Ctrl-C ends the run."""
         model, settings = self.model, _settings_of(self.model)
         self._begin(schedule, settings)
-        self.notify("on_train_begin")
-        unfinished_tokens = 0  # the corpus's size, while the documents have yet to be pooled
+        self._notify_midway("on_train_begin", 0)
+        # The corpus's size, while the documents have yet to be pooled.
+        unfinished_tokens = (schedule.total_words or 1) if schedule.done == schedule.epochs else 0
         try:
             with progress.bar(_settings_of(model).progress, schedule, stop) as on_progress:
                 while schedule.done < stop and not model.stop_training:
@@ -165,13 +218,13 @@ class Run:
                         raise
                     self.backend.sync(settings, bool(self.callbacks) or schedule.done + 1 == stop)
                     unfinished_tokens = epoch.tokens
-                    # Before the last callback, so that a checkpoint of the last epoch is complete.
-                    if schedule.done + 1 == stop:
-                        unfinished_tokens = 0
-                        self._finish(epoch.tokens, stop if stop == schedule.epochs else 0)
-                    elif self.read == 0:
-                        growth.note_epoch(model, self.scope)
+                    if schedule.done + 1 == schedule.epochs:
+                        self._add_contexts(epoch.tokens * schedule.epochs)
                     self._record(epoch, schedule)
+                    # Before the last callback, so that a checkpoint of the last epoch is complete.
+                    if schedule.done == stop:
+                        unfinished_tokens = 0
+                        self._finish(epoch.tokens, schedule)
                     self._notify_midway("on_epoch_end", unfinished_tokens)
         except KeyboardInterrupt:
             if unfinished_tokens:
@@ -181,7 +234,7 @@ class Run:
             raise
         if unfinished_tokens:
             self._take_up_changes()
-            self._finish(unfinished_tokens)
+            self._finish(unfinished_tokens, schedule)
         if self.read and not self.kept:
             logger.warning(
                 "no token was trained on: none is in the vocabulary, or sample dropped all"
@@ -193,7 +246,7 @@ class Run:
         model.epochs = schedule.epochs
         model.running_training_loss = 0.0
         model.stop_training = False
-        is_fresh = not schedule.done and not self.scope.keeps_space
+        is_fresh = not schedule.done and not self.scope.keeps_table
         if is_fresh and schedule.alpha_after(0) > model.min_alpha_yet_reached:
             logger.warning("Effective 'alpha' higher than previous training cycles")
         if len(model.dv) and not model.train_count:
@@ -219,6 +272,7 @@ class Run:
         self.model.embedding.prepare_for_training(
             settings, self.model.dv, self.feed.span, self.backend.map_parts
         )
+        self.model.embedding.note_new_vectors(settings, self.backend.map_parts)
         return settings
 
     def _record(self, epoch: Epoch, schedule: Schedule) -> None:
@@ -227,9 +281,7 @@ class Run:
         self.jobs += len(epoch.results)
         schedule.done += 1
         model = self.model
-        model.embedding.unfinished_run = (
-            asdict(schedule) if schedule.done < schedule.epochs else None
-        )
+        model.embedding.unfinished_run = asdict(schedule)  # until the documents are pooled too
         model.epoch_losses.append(epoch.loss / max(epoch.pairs, 1))
         model.running_training_loss += epoch.loss
         model.min_alpha_yet_reached = epoch.last_alpha

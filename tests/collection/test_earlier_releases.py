@@ -97,5 +97,19 @@ def test_a_copy_or_an_output_converts_nothing_of_the_original(run):
 
 def test_training_anew_keeps_removed_rows_out_and_names_the_old_indexes(run):
     assert run("train", "old.csv", "-o", "model", "--json")["left_out"] == 1
-    assert sum("index" in line and "left as it is" in line for line in run.warnings) == 2
+    assert "copies" in run("remove", "model", "key-03", "--json")["remains"][-1]
+    assert sum("left as it is" in line for line in run.warnings) == 2
     assert b"key-03" not in Path("topics.json").read_bytes()
+
+
+def test_a_new_model_that_is_moved_over_the_old_one_has_its_files(run):
+    run("add", "model", "other.csv", "-o", "new")
+    Path("new").replace("model")
+    run("remove", "model", "key-03")
+    assert not any(b"code3x" in data or b"key-03" in data for data in stored_files().values())
+
+
+def test_a_linked_file_that_has_been_moved_is_reported(run):
+    Path("partial").unlink()
+    Path("topics.json").rename("moved.json")
+    assert "version 0.3" in run("remove", "model", "key-03", "--json")["remains"][-1]

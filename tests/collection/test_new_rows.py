@@ -160,3 +160,15 @@ def test_a_text_past_the_limit_keeps_a_preview(run, monkeypatch):
     assert run("search", "model", "lastword", "--json")[0]["id"] == 20
     assert run("search", "model", "code20x", "--json")[0]["preview"] == text(20)
     assert "1 documents are not stored" in run("retrain", "model", status=1)
+
+
+def test_a_grown_export_of_short_texts_is_never_doubled(trained, add):
+    def short(numbers, *columns):
+        return tickets(numbers, *columns).assign(text=lambda f: [each[-21:] for each in f["text"]])
+
+    trained(short(range(60), "id"))
+    for respelt in (short(range(30, 70), "id")["id"] + ".0", "T" + short(range(70), "id")["id"]):
+        assert "--repeats" in add(short(respelt.index).assign(id=respelt), status=1)
+    trained(short(range(60)).assign(stars=range(60)))
+    assert add(short(range(61)).assign(stars=[*range(60), None]))["added"] == 1
+    assert "'stars'" in add(short(range(61)).assign(stars="many"), status=1)

@@ -91,7 +91,7 @@ def test_a_removed_row_stays_out_until_it_is_added_by_itself(run, trained, add, 
     assert "removed" in run.warnings[0]
     assert secrets_in() == []
     assert run("search", "model", "code8x", "--json")[0]["id"] == ("1008" if "id" in columns else 8)
-    assert add(frame[7:8])["added"] == 1
+    assert add(frame[7:8]).items() >= {"added": 1, "restored": 1}.items()
     assert trained(frame)["documents"] == 60
 
 
@@ -127,7 +127,7 @@ def test_a_renamed_model_keeps_its_texts_when_its_name_is_used_again(run, named,
 def test_a_copy_of_the_model_alone_leaves_the_texts_to_the_original(run, named):
     shutil.copy("model", "copy")
     before = Path("model.texts").read_bytes()
-    assert "may be elsewhere" in run("remove", "copy", "T7-secret", "--json")["remains"][0]
+    assert "copy of model" in run("remove", "copy", "T7-secret", "--json")["remains"][0]
     assert Path("model.texts").read_bytes() == before
 
 
@@ -151,3 +151,53 @@ def test_a_collection_can_be_emptied_and_filled_again(run, trained, add):
     assert len(JoSE.load("model").wv) == 0
     assert add(tickets(range(30, 50), "id"))["retrained"]
     assert run("search", "model", "code33x", "--json")[0]["id"] == "1033"
+
+
+@pytest.mark.parametrize("table", [["alice", "bob", "carol"], ["carol", "bob"], ["alice", "carol"]])
+def test_training_leaves_out_the_very_row_that_was_removed(run, trained, table):
+    def frame(names):
+        equals = pd.DataFrame({"text": "backup failed", "date": "2025-07-01", "status": names})
+        return pd.concat([equals, tickets(range(40), "date", "status")])
+
+    trained(frame(["alice", "bob", "carol"]))
+    run("remove", "model", 1)
+    trained(frame(table))
+    assert set(Collection.open("model").to_frame()["status"]) == {"open", *table} - {"bob"}
+
+
+@pytest.mark.parametrize("columns", [["id"], []])
+def test_a_removed_row_stays_out_under_another_tokenizer_or_form_of_id(run, trained, columns):
+    frame = tickets(range(40), *columns).assign(text=lambda each: each["text"] + " Don't!")
+    trained(frame)
+    run("remove", "model", "1007" if columns else 7)
+    for flags in (["--tokenizer", "spaces"], ["--tokenizer", "spaces"], []):
+        assert trained(frame, *flags)["left_out"] == 1
+    assert trained(frame.assign(**{name: frame[name] + ".0" for name in columns}))["left_out"] == 1
+
+
+def test_a_removed_id_with_another_text_is_added_with_a_warning(run, trained, add):
+    trained(frame := tickets(range(40), "id"))
+    run("remove", "model", "1007")
+    frame.loc[7, "text"] += " corrected"
+    assert add(frame)["added"] == 1
+    assert "'1007'" in run.warnings[0]
+
+
+def test_copies_are_still_reported_after_training_or_moving(run, named, trained, add):
+    run("index", "model", "old.csv", "-o", "copy", "--standalone")
+    trained(named)
+    assert "copies" in run("remove", "model", "1001", "--json")["remains"][0]
+    os.remove("model"), os.mkdir("away")
+    trained(named)
+    add(tickets([70], "id", "date").assign(shop="south"), "-o", "away/new")
+    os.replace("away/new", "model")
+    assert "copies" in run("remove", "model", "1001", "--json")["remains"][0]
+
+
+def test_words_that_an_earlier_removal_left_are_reported(run, named):
+    model = JoSE.load("model")
+    model.remove_documents("T7-secret")
+    model.save("model")
+    assert "stay in the vocabulary" in run("remove", "model", "T7-secret", "--json")["remains"][0]
+    run("retrain", "model")
+    assert (run("remove", "model", "T7-secret", "--json")["remains"], secrets_in()) == ([], [])

@@ -145,13 +145,6 @@ def test_a_tag_that_is_trained_on_another_text_leaves_the_index(model, documents
     assert len(index) == 59
 
 
-def test_an_index_outlasts_training_with_frozen_words(model, documents, tmp_path):
-    SearchIndex(model, documents).save(tmp_path / "index")
-    model.wv.vectors_lockf = [0]
-    train(model, documents)
-    assert len(SearchIndex.load(tmp_path / "index", model)) == 60
-
-
 def test_one_common_word_that_stays_does_not_hide_the_others_moves(model, documents):
     index = SearchIndex(model, documents)
     model.wv.vectors_lockf = np.arange(48) >= 40

@@ -96,8 +96,8 @@ def test_what_is_not_plainly_a_date_or_a_number_is_not_taken_for_one(frame):
 def test_stale_topics_can_still_be_shown(frame):
     model, table = trained(frame)
     topics = TopicModel(4).fit(model)
-    model.add_documents(["w0x1 w0x2"])
     model.train(table, epochs=5)
+    model.add_documents(["w0x1 w0x2"])
     assert "fit again" in topics._repr_html_()
 
 

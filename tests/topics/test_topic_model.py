@@ -160,7 +160,7 @@ def test_another_space_is_refused(model, topics):
     for other in (trained(themed("abcde"), seed=2), trained(themed("abcde"), vector_size=8)):
         with pytest.raises(ValueError, match="another space"):
             topics.assign(other)
-    train(model, themed("abcde"))
+    train(model, themed("abcde") + themed("a", 3, "new"))
     with pytest.raises(ValueError, match="another space"):
         topics.split(0)
 

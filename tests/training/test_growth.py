@@ -2,15 +2,17 @@
 
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 from gensim.test.utils import lee_corpus_list
 from helpers import (
+    SMALL,
     EachEpoch,
     assert_same_model,
     small_model,
-    topic_purity,
     topical_documents,
     train,
 )
@@ -38,8 +40,16 @@ def moved(model, before):
     return (model.wv.vectors[: len(before)] != before).any(axis=1)
 
 
-@pytest.mark.parametrize("settings", [{}, {"shuffle": False}, {"subwords": True}, {"workers": 2}])
-def test_an_update_learns_new_words_and_changes_nothing_old(documents, more, settings):
+def is_in(documents, model):
+    words = {word for each in documents for word in each.words}
+    return np.array([word in words for word in model.wv.index_to_key])
+
+
+SETTINGS = [{}, {"shuffle": False}, {"subwords": True}, {"workers": 2}, {"pooling": "frequency"}]
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_an_update_moves_the_words_and_keeps_the_space(documents, more, settings):
     model = small_model(documents, **settings)
     before, index, topics = (
         copy.deepcopy(model),
@@ -47,8 +57,12 @@ def test_an_update_learns_new_words_and_changes_nothing_old(documents, more, set
         TopicModel(4).fit(model),
     )
     update(model, more)
+    assert (moved(model, before.wv.vectors) == is_in(more, before)).all()
+    assert model.space == before.space
     assert_array_equal(model.dv.vectors[:60], before.dv.vectors)
-    assert_array_equal(model.infer_vectors(documents), before.infer_vectors(documents))
+    # Gradient steps draw their negative samples by the counts, which have changed.
+    cosines = np.sum(model.infer_vectors(documents) * before.infer_vectors(documents), axis=1)
+    assert cosines.min() > (0.9 if model.pooling == "frequency" else 1 - 1e-6)
     new_words = model.infer_vectors([[f"new{n % 4}_{n // 4}"] for n in range(48)])
     topics_found = (new_words @ model.dv.vectors[:60].T).argmax(axis=1) % 4
     assert np.mean(topics_found == np.arange(48) % 4) > 0.8  # a quarter would be chance
@@ -62,49 +76,127 @@ def test_a_new_word_resembles_its_subject_and_not_the_commonest_words():
     assert model.wv.similarity("terrorism", "attacks") > model.wv.similarity("terrorism", "the")
 
 
-def test_training_on_some_of_the_documents_moves_no_word(model, documents):
+def test_the_words_that_change_their_meaning_move_most():
+    first, second = (
+        topical_documents(200, seed=seed, tag=f"{seed}-{{}}".format) for seed in (0, 1)
+    )
+    swaps = {"w0_0": "w1_0", "w1_0": "w0_0"}
+    model = small_model(first)
     before = model.wv.vectors.copy()
-    train(model, documents[:20])
-    assert not moved(model, before).any()
-    train(model, documents[:57])
+    update(model, [each._replace(words=[swaps.get(w, w) for w in each.words]) for each in second])
+    order = np.argsort(np.sum(before * model.wv.vectors, axis=1))
+    assert {model.wv.index_to_key[row] for row in order[:2]} == set(swaps)
+
+
+def test_the_few_first_words_learn_from_a_large_update(documents):
+    model = small_model(documents[:8])
+    before = model.wv.vectors.copy()
+    update(model, topical_documents(300, tag=str, seed=1))
     assert moved(model, before).all()
 
 
-def test_an_update_that_is_saved_before_its_training_still_learns(model, more):
+@pytest.mark.parametrize("share", [0.5, 0.9])
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_every_call_on_some_documents_learns(documents, share, is_trained):
+    model, random = small_model(documents if is_trained else None), np.random.default_rng(0)
+    if not is_trained:
+        model.build_vocab(documents)
+    space = model.space
+    for _ in range(20):
+        some = [documents[n] for n in random.permutation(60)[: int(share * 60)]]
+        before = model.wv.vectors.copy()
+        train(model, some, epochs=1)
+        assert moved(model, before)[is_in(some, model)].all()
+    assert (model.space == space) == is_trained
+    assert fit_to_words(model, documents) > 0.95
+
+
+@pytest.mark.parametrize(
+    "make", [small_model, lambda: small_model(shuffle=False), lambda: JoSE.paper(**SMALL)]
+)
+@pytest.mark.parametrize("cuts", [[0, 240, 300], [0, 60, 120, 180, 240, 300]])
+def test_the_first_rows_find_themselves_after_training_in_parts(lee, make, cuts):
+    model = make()
+    model.build_vocab(iter(lee))
+    model = pickle.loads(pickle.dumps(model))
+    for start, stop in zip(cuts, cuts[1:]):
+        train(model, lee[start:stop])
+    found = (model.infer_vectors(lee[:60]) @ model.dv.vectors.T).argmax(axis=1)
+    assert np.mean(found == np.arange(60)) > 0.95
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda model: model.dv.most_similar(0),
+        lambda model: model.space,
+        lambda model: model.infer_vector(["w0_0"]),
+        copy.deepcopy,
+        lambda model: list(ThreadPoolExecutor(4).map(model.dv.most_similar, range(4))),
+        lambda model: model.build_vocab([], update=True),
+    ],
+)
+def test_documents_are_pooled_again_once_when_they_are_read(documents, monkeypatch, read):
+    model, calls, pool = small_model(), [], finish.pool_documents
+    model.build_vocab(documents)
+    train(model, documents[:20])
+    monkeypatch.setattr(finish, "pool_documents", lambda *given: calls.append(pool(*given)))
+    for start in (20, 40, 0):
+        train(model, documents[start : start + 20])
+    assert not calls
+    read(model)
+    assert len(calls) == 1
+    assert fit_to_words(model, documents) > 0.95
+    assert len(calls) == 1
+
+
+def test_a_checkpoint_of_a_later_part_has_every_document(documents):
+    model, copies = small_model(), []
+    model.build_vocab(documents)
+    train(model, documents[:30])
+    train(
+        model,
+        documents[30:],
+        callbacks=[EachEpoch(lambda live: copies.append(copy.deepcopy(live)))],
+    )
+    assert min(fit_to_words(each, documents) for each in [*copies, model]) > 0.95
+
+
+def test_a_word_s_row_stays_once_a_document_that_is_left_out_has_it(model, more):
     model.build_vocab(more, update=True)
     twin = pickle.loads(pickle.dumps(model))
     for each in (model, twin):
         train(each, more[:10])
-        before = each.wv.vectors.copy()
+        first = each.infer_vectors(more[:10])
         train(each, more[10:])
-        learned = {each.wv.index_to_key[n] for n in np.flatnonzero(moved(each, before))}
-        assert learned == {word for words, _ in more[10:] for word in words if "new" in word}
+        assert_array_equal(each.infer_vectors(more[:10]), first)
+        train(each, more)
+        assert (each.infer_vectors(more[:10]) != first).any(axis=1).all()
     assert_same_model(twin, model)
 
 
-def test_training_in_chunks_is_free_pass_after_pass(documents):
-    model = small_model()
-    model.build_vocab(documents)
-    for start in [0, 20, 40] * 3:
-        before = model.wv.vectors.copy()
-        train(model, documents[start : start + 20], epochs=1)
-        assert moved(model, before).all()
-    assert topic_purity(model.dv.vectors) == 1
-    before = model.wv.vectors.copy()
-    train(model, documents[:5])
-    assert not moved(model, before).any()
+@pytest.mark.parametrize("make", [small_model, lambda documents: JoSE.paper(documents, **SMALL)])
+def test_the_table_is_saved_sorted_and_dropped_with_the_words(make, documents, more, tmp_path):
+    model = make(documents)
+    assert model.embedding.table is None
+    update(model, more)
+    space, vectors = model.space, model.infer_vectors(more)
+    model.save(tmp_path / "model")
+    model = JoSE.load(tmp_path / "model", mmap="r")
+    assert_array_equal(model.infer_vectors(more), vectors)
+    model.wv.sort_by_descending_frequency()
+    assert np.sum(model.infer_vectors(more) * vectors, axis=1).min() > 0.9
+    train(model, more)
+    assert model.space == space
+    train(model, documents + more)
+    assert (model.embedding.table, model.space == space) == (None, False)
 
 
 def test_the_user_s_locks_are_honoured(model, more):
-    free = copy.deepcopy(model)
-    for each in (model, free):
-        each.build_vocab(more, update=True)
-    before = model.wv.vectors.copy()
-    model.wv.vectors_lockf, free.wv.vectors_lockf = np.arange(96) != 50, np.ones(96)
-    for each in (model, free):
-        train(each, more)
-    assert np.flatnonzero(moved(model, before)).tolist() == [n for n in range(48, 96) if n != 50]
-    assert moved(free, before).all()
+    model.build_vocab(more, update=True)
+    before, model.wv.vectors_lockf = model.wv.vectors.copy(), np.arange(96) % 2
+    train(model, more)
+    assert (moved(model, before) == is_in(more, model) & (np.arange(96) % 2 == 1)).all()
 
 
 def test_words_alone_follow_new_text_as_far_as_it_is_their_evidence():
@@ -171,28 +263,16 @@ def test_ctrl_c_leaves_finished_documents(documents):
     assert fit_to_words(model, documents) > 0.95
 
 
-@pytest.mark.parametrize(
-    "steps", ["a b b", "a b add c", "update c a+b c", "stop add c", "stop a", "ones update c"]
-)
-def test_other_orders_of_training_leave_the_old_words(documents, more, steps):
-    parts = {"a": documents[:30], "b": documents[30:], "a+b": documents, "c": more}
-    checkpoints = []
-    model = small_model(
-        documents, callbacks=[EachEpoch(lambda live: checkpoints.append(copy.deepcopy(live)))]
-    )
-    for step in steps.split():
-        before = model.wv.vectors[:48].copy()
-        if step == "stop":
-            model = checkpoints[1]
-        elif step == "add":
-            model.add_documents(more)
-        elif step == "update":
-            model.build_vocab(more, update=True)
-        elif step == "ones":
-            model.wv.vectors_lockf = np.ones(48)
-        else:
-            train(model, parts[step])
-    assert not moved(model, before).any()
+@pytest.mark.parametrize("has_documents", [False, True])
+def test_ctrl_c_in_the_final_pooling_leaves_only_that_to_do(documents, monkeypatch, has_documents):
+    model = small_model(document_vectors=has_documents)
+    model.build_vocab(documents)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(finish, "pool_documents", mock.Mock(side_effect=KeyboardInterrupt))
+        train(model, documents)
+    train(model, documents)
+    assert_same_model(model, small_model(documents, document_vectors=has_documents))
+    assert (len(model.epoch_losses), model.embedding.unfinished_run) == (4, None)
 
 
 def test_one_familiar_line_does_not_stop_other_text_from_training_words(documents):
