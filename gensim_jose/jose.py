@@ -25,6 +25,7 @@ from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import instruction_set
 from gensim_jose.model import prediction, vocabulary
+from gensim_jose.model import teacher as teaching
 from gensim_jose.model.base import Corpus, CorpusFile, is_auto
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import without_secrets
@@ -125,6 +126,12 @@ compute_loss, null_word
         order, and `documents` are read again each epoch.
     pretrained : KeyedVectors, str or os.PathLike, optional
         Word vectors, or a word2vec-format file, to start the first vocabulary from.
+    teacher : str, os.PathLike, object or array, optional
+        A pretrained encoder to learn from: the name or folder of a sentence-transformers model,
+        any object with ``encode(texts)``, or an array with a row for each document. It is needed
+        only to train on a whole corpus, and only a name or a folder is saved with the model.
+    teacher_documents : int or None
+        The size of the random sample that the teacher encodes: at least 100, or None for all.
     progress : bool, optional
         Whether to show a progress bar; by default, on a terminal or in a notebook.
     tokenizer : {"spaces", "words", "words+chars", "text"}, optional
@@ -200,6 +207,8 @@ compute_loss, null_word
         document_vectors: bool = True,
         shuffle: bool = True,
         pretrained: KeyedVectors | Location | None = None,
+        teacher: Any = None,
+        teacher_documents: int | None = teaching.USUAL_DOCUMENTS,
         progress: bool | None = None,
         tokenizer: Literal["spaces", "words", "words+chars", "text"] | None = None,
         encoding: str | None = None,
@@ -234,6 +243,7 @@ compute_loss, null_word
             refine=refine, shuffle=shuffle, progress=progress, encoding=encoding,
             transport_params=transport_params, temp_dir=temp_dir, pooling=pooling,
             subwords=subwords, document_vectors=document_vectors,
+            teacher_documents=teacher_documents,
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
         if tokenizer is not None:
@@ -252,7 +262,9 @@ compute_loss, null_word
             )
 
         self.__dict__.update(own, stop_training=False, epoch_losses=[], _trim_rule=trim_rule)
-        self._defaults = defaults
+        self._defaults, self.teacher = defaults, teaching.checked(teacher)
+        if teacher is not None:
+            teaching.check_model(self)
         self.embedding = Embedding(inherited["vector_size"], without_secrets(pretrained))
         self.embedding.tokenizer = tokenizer
         has_corpus = documents is not None or corpus_file is not None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -81,10 +81,18 @@ def match_loaded(model: BaseModel, corpus: LoadedCorpus) -> Matched:
     return Matched(corpus, store, places, rows[places])
 
 
+def encode_texts(model: BaseModel, read: Callable[[], Iterable[str]], name: str) -> EncodedCorpus:
+    """Split the texts that `read` gives into an untagged corpus."""
+    how = reading_of(model)
+    corpus = TemporaryCorpus(TextReader(runs_of(read(), name), how), how.temp_dir)
+    corpus.read_originals = read
+    return corpus
+
+
 def encode_stored_texts(model: BaseModel, database: Database, rows: Indices) -> EncodedCorpus:
     """Split the stored texts of some rows into an untagged corpus."""
-    texts, how = database.texts(model.dv.snapshot(), rows), reading_of(model)
-    return TemporaryCorpus(TextReader(runs_of(texts, database.name), how), how.temp_dir)
+    store = model.dv.snapshot()
+    return encode_texts(model, lambda: database.texts(store, rows), database.name)
 
 
 def stored_documents(model: BaseModel) -> Matched | None:

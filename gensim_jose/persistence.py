@@ -16,7 +16,7 @@ import numpy as np
 from gensim.utils import PICKLE_PROTOCOL, SaveLoad, call_on_class_only
 
 from gensim_jose import migration
-from gensim_jose.model import model2vec
+from gensim_jose.model import model2vec, teacher
 from gensim_jose.model.base import BaseModel, Origin
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.embedding import Embedding
@@ -51,6 +51,7 @@ _TRANSIENT = {
     "_remembered": None,
     "origin": None,
     "kept_corpus": None,
+    "teacher_sample": None,
 }
 
 
@@ -70,6 +71,7 @@ class StoredModel(BaseModel):
         attributes = {name: each for name, each in dict(vars(self)).items() if name not in left_out}
         if isinstance(self.raw_vocab, defaultdict):
             attributes["raw_vocab"] = dict(self.raw_vocab)
+        attributes["teacher"] = teacher.to_store(self.teacher)
         documents = None
         if isinstance(self.dv, Documents):  # people set it to None, to save space
             with CHANGING:

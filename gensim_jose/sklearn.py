@@ -10,11 +10,14 @@ import numpy as np
 from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.limits import usable_cores
+from gensim_jose.corpus.originals import SplitText
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, Tokenizer, tokenizer_named
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
 from gensim_jose.model import concentration
 from gensim_jose.model.settings import Settings
+from gensim_jose.model.teacher import USUAL_DOCUMENTS
+from gensim_jose.training import distillation
 
 with extras.needs("sklearn"):
     from sklearn import get_config
@@ -35,6 +38,7 @@ _PASSED_ON = (
     "sample",
     "negative",
     "margin",
+    "teacher",
 )
 
 
@@ -51,6 +55,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     supervised : bool
         Whether to weigh each word by how well it tells the classes in `y` apart. The word
         vectors are trained without them either way.
+    teacher, teacher_documents : optional
+        As for :class:`~gensim_jose.JoSE`. The teacher is needed only by ``fit``.
     tokenizer : {"text", "words+chars", "words", "spaces"} or callable
         How to split a string: as for :class:`~gensim_jose.JoSE`, or by your function. Lists of
         tokens are used as they are.
@@ -67,7 +73,10 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         The trained model. Its documents are tagged with their positions.
     """
 
-    supervised = False  # a vectorizer that version 0.1 pickled has no such attribute
+    # A vectorizer that an earlier version pickled lacks these attributes.
+    supervised = False
+    teacher = None
+    teacher_documents: int | None = USUAL_DOCUMENTS
 
     def __init__(
         self,
@@ -81,6 +90,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         negative: int | None = None,
         margin: float | None = None,
         supervised: bool = False,
+        teacher: Any = None,
+        teacher_documents: int | None = USUAL_DOCUMENTS,
         tokenizer: str | Tokenizer = FOR_RAW_TEXT,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -95,6 +106,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.negative = negative
         self.margin = margin
         self.supervised = supervised
+        self.teacher = teacher
+        self.teacher_documents = teacher_documents
         self.tokenizer = tokenizer
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -107,7 +120,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         tags.target_tags.required = bool(self.supervised)
         return tags
 
-    def _tokens(self, X: Iterable[Any]) -> Iterator[list[str]]:
+    def _tokens(self, X: Iterable[Any], keeps_texts: bool = False) -> Iterator[list[str]]:
         if isinstance(X, (str, bytes, Mapping)) or len(getattr(X, "shape", [0])) != 1:
             raise ValueError(
                 "X must be a sequence of documents, not one string or a table; "
@@ -116,7 +129,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         split = self.tokenizer if callable(self.tokenizer) else tokenizer_named(self.tokenizer)
         for number, document in enumerate(X):
             if isinstance(document, str):
-                yield split(document)
+                yield SplitText(split(document), document) if keeps_texts else split(document)
             elif isinstance(document, Iterable) and not isinstance(document, (bytes, Mapping)):
                 yield list(getattr(document, "words", document))
             else:
@@ -168,6 +181,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         counter = CountVectorizer(analyzer=list, vocabulary=model.wv.key_to_index, binary=True)
         holds = counter.transform(texts)
         concentration.learn_from_labels(model.embedding, holds, classes, Settings.of(model))
+        if model.teacher_sample:  # the new weights have made another table
+            distillation.fit_table(model.embedding, model.teacher_sample, Settings.of(model))
         # The stored documents move to the space that new ones are inferred into.
         has_words = np.diff(holds.tocsr().indptr) > 0
         if model.document_vectors:
@@ -181,21 +196,28 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         }
         if isinstance(self.tokenizer, str):
             settings["tokenizer"] = self.tokenizer
-        settings["workers"] = self._workers()
+        settings.update(workers=self._workers(), teacher_documents=self.teacher_documents)
         settings["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
-        self.model_ = JoSE(texts, **{"progress": False, **settings, **(self.jose_params or {})})
+        self.model_ = JoSE(
+            texts,
+            **{
+                "progress": False if self.teacher is None else None,
+                **settings,
+                **(self.jose_params or {}),
+            },
+        )
         if classes is not None:
             self._supervise(texts, classes)
         self._n_features_out = self.model_.vector_size
 
     def fit(self, X: Iterable[Any], y: Any = None) -> JoSEVectorizer:
         """Train on the documents. `y`, a class for each, is ignored unless `supervised`."""
-        self._fit(list(self._tokens(X)), y)
+        self._fit(list(self._tokens(X, self.teacher is not None)), y)
         return self
 
     def fit_transform(self, X: Iterable[Any], y: Any = None) -> Floats:
         """Train on the documents, and return their vectors. `X` is read once."""
-        texts = list(self._tokens(X))
+        texts = list(self._tokens(X, self.teacher is not None))
         self._fit(texts, y)
         return self._vectors(texts, X)
 

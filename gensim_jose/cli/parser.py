@@ -37,6 +37,7 @@ MODEL_OPTIONS: dict[str, tuple[Callable[[str], object], str]] = {
     "temp_dir": (str, "where to keep a large corpus during training"),
 }
 _INPUT_HELP = "a table, text of one document a line, or a folder of text files; a path, a URL or -"
+_TEACHER_HELP = "a sentence-transformers model to learn from, by name or folder"
 _DEBUG_HELP = "show the traceback of an error"
 _DATE_FORMAT_HELP = "such as %%d/%%m/%%Y, unix or excel"
 _TABLE_HELP = ".csv, .tsv, .jsonl, .json, .parquet or .xlsx"
@@ -142,6 +143,13 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--paper", action="store_true", help="use the paper's update and settings")
     add("--pooling", choices=["concentration", "frequency"], help="what weighs a document's words")
     add("--subwords", action="store_true", help="guess unseen words from their spelling")
+    add("--teacher", metavar="NAME", help=_TEACHER_HELP)
+    add(
+        "--teacher-documents",
+        type=lambda text: text if text == "all" else _positive(text),
+        metavar="N",
+        help="how many documents the teacher reads, or all (default: 5000)",
+    )
     for name, (kind, text) in MODEL_OPTIONS.items():
         metavar = "N" if kind is int else "PATH" if kind is str else "X"
         add(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)
@@ -250,6 +258,9 @@ def _add_changing(parser: argparse.ArgumentParser, index: bool = True) -> None:
 def _retrain(parser: argparse.ArgumentParser) -> None:
     _add_changing(parser, index=False)
     _add_workers(parser)
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--teacher", metavar="NAME", help=f"{_TEACHER_HELP} (default: the same as before)")
+    add("--no-teacher", action="store_true", help="learn from the texts alone")
 
 
 def _add(parser: argparse.ArgumentParser) -> None:

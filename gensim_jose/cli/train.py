@@ -54,8 +54,12 @@ def run(options: Namespace) -> None:
     models.check_output(options.output, options.pretrained, *options.inputs, kind=kinds.MODEL)
     for source in options.inputs:
         refuse_overwriting(source, texts)
-    names = (*MODEL_OPTIONS, "pooling", "subwords", "workers", "encoding", "tokenizer")
+    names = (*MODEL_OPTIONS, "pooling", "subwords", "workers", "encoding", "tokenizer", "teacher")
     settings = {name: value for name in names if (value := getattr(options, name)) is not None}
+    if limit := options.teacher_documents:
+        if not options.teacher:
+            raise ValueError("--teacher-documents needs a teacher; name one with --teacher")
+        settings["teacher_documents"] = None if limit == "all" else limit
     settings["progress"] = False if options.quiet else None
     model, _ = creating.untrained_model(options.paper, settings)
     if options.seed is not None and model.workers > 1:

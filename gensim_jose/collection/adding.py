@@ -18,14 +18,13 @@ from gensim_jose.collection.rows import Rows
 from gensim_jose.core.batch import Indices, Mask
 from gensim_jose.core.display import preview_of
 from gensim_jose.core.sphere import zero_rows
-from gensim_jose.corpus.encoded import TemporaryCorpus
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
-from gensim_jose.corpus.readers import TextReader, runs_of
 from gensim_jose.corpus.tables import dates
 from gensim_jose.corpus.tables.table import Table
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
+from gensim_jose.matching import encode_texts
 from gensim_jose.model import tagging
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.model.reading import reading_of
@@ -123,6 +122,8 @@ def _should_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool
     count = int(np.count_nonzero(model.dv.is_text))
     is_due = count >= GROWTH_FOR_RETRAINING * (model.corpus_count or 0) or not len(model.wv)
     obstacle = training.obstacle_to_retraining(model, has_whole_text) if is_due else None
+    if is_due and is_allowed and not obstacle:
+        obstacle = training.obstacle_to_teaching(model)
     if not len(model.wv) and (obstacle or not is_allowed):
         raise ValueError("no word is left in the model, so it cannot take documents; train anew")
     if is_due and is_allowed and obstacle:
@@ -134,20 +135,18 @@ def _should_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool
 
 def _retrain(change: Change, rows: Rows, places: Indices, stored: Indices) -> None:
     """The texts of the documents `stored` are not in the database yet, but at `places`."""
-    model, database, how = change.model, change.database, reading_of(change.model)
+    model, database = change.model, change.database
     store = model.dv.snapshot()
     earlier = store.is_document
     earlier[stored] = False
-    documents = np.flatnonzero(store.is_document)
     from_table = dict(zip(stored.tolist(), rows.texts(places)))
-    from_database: Iterator[str] = (
-        database.texts(store, np.flatnonzero(earlier)) if database else iter(())
-    )
-    texts = (
-        from_table.pop(row) if row in from_table else next(from_database)
-        for row in documents.tolist()
-    )
-    with TemporaryCorpus(TextReader(runs_of(texts, rows.name), how), how.temp_dir) as corpus:
+
+    def texts() -> Iterator[str]:
+        from_database = database.texts(store, np.flatnonzero(earlier)) if database else iter(())
+        for row in np.flatnonzero(store.is_document).tolist():
+            yield from_table[row] if row in from_table else next(from_database)
+
+    with encode_texts(model, texts, rows.name) as corpus:
         training.retrain(model, corpus, change.info.is_pretrained)
 
 

@@ -24,6 +24,7 @@ from gensim_jose.core import arguments
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import encode_stored_texts
+from gensim_jose.model import teacher as teaching
 from gensim_jose.model.reading import NEEDS_TOKENIZER
 from gensim_jose.search import SearchIndex, views
 from gensim_jose.storage import files, kinds
@@ -155,7 +156,7 @@ class Collection:
         paper : bool
             Whether to start from the settings of ``JoSE.paper``.
         **settings
-            Arguments of :class:`JoSE`.
+            Arguments of :class:`JoSE`, such as ``teacher``.
 
         Returns
         -------
@@ -284,7 +285,7 @@ class Collection:
             return removing.remove(change, arguments.one_or_many(ids), index)
 
     def retrain(
-        self, *, workers: int | None = None, output: Location | None = None
+        self, *, workers: int | None = None, teacher: Any = None, output: Location | None = None
     ) -> dict[str, Any]:
         """Train the model afresh on the stored texts. Documents keep their ids and their topics.
 
@@ -292,6 +293,8 @@ class Collection:
         ----------
         workers : int, optional
             Threads; by default, as many as trained the model.
+        teacher : optional
+            As for :class:`JoSE`, or False for none. By default, the one that taught the model.
         output : str or os.PathLike, optional
             Write the result there, and leave this collection as it is.
 
@@ -302,7 +305,12 @@ class Collection:
         """
         with self._changing(output) as change:
             model, store = change.model, change.model.dv.snapshot()
-            if obstacle := training.obstacle_to_retraining(model, change.levels() == Level.WHOLE):
+            obstacle = training.obstacle_to_retraining(model, change.levels() == Level.WHOLE)
+            if teacher is not None:
+                model.teacher = None if teacher is False else teaching.checked(teacher)
+            elif not obstacle:
+                obstacle = training.obstacle_to_teaching(model)
+            if obstacle:
                 raise ValueError(f"cannot retrain, since {obstacle}")
             converting.convert(change)
             assert change.database

@@ -21,7 +21,7 @@ from gensim_jose.core.display import described
 from gensim_jose.corpus.tables.table import Table
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
 from gensim_jose.jose import JoSE
-from gensim_jose.model import identity, tagging
+from gensim_jose.model import identity, tagging, teacher
 from gensim_jose.model.document_rows import Removal
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.reading import reading_of
@@ -162,7 +162,11 @@ def create(
                 places = np.flatnonzero(records < 0)
         tagging.warn_of_removed(len(rows) - len(places))
         tags = range(len(rows)) if len(places) == len(rows) else places.tolist()
+        if teacher.is_array(model.teacher):
+            teacher.check_rows(model.teacher, len(rows))
+            model.teacher = model.teacher[places] if len(places) < len(rows) else model.teacher
         with rows.encoded(places, how) as corpus:
+            corpus.read_originals = lambda: rows.texts(places)
             stored = training.train_afresh(
                 model,
                 corpus,

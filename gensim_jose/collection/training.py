@@ -10,15 +10,16 @@ import numpy as np
 from gensim.models.callbacks import CallbackAny2Vec
 from gensim.models.doc2vec import TaggedDocument
 
+from gensim_jose.core import progress
 from gensim_jose.core.batch import Indices, Mask
 from gensim_jose.core.limits import usable_cores
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.jose import JoSE
+from gensim_jose.model import teacher
 from gensim_jose.model.document_rows import REMOVED, Removal
 from gensim_jose.model.documents import Documents, NewRows
 from gensim_jose.texts import reading
-from gensim_jose.training import progress
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +68,21 @@ def obstacle_to_retraining(model: JoSE, has_whole_text: Mask) -> str | None:
     if lacking := np.count_nonzero(store.is_document & ~has_whole_text):
         return f"the whole texts of {lacking:,} documents are not stored. {reading.HOW_TO_SUPPLY}"
     return None if store.is_document.any() else "the collection is empty. Add documents first."
+
+
+def obstacle_to_teaching(model: JoSE) -> str | None:
+    remedy = (
+        "To retrain, give a teacher (teacher=, --teacher) or none (teacher=False, --no-teacher)."
+    )
+    if not isinstance(model.teacher, str):
+        return None
+    if model.teacher == teacher.UNSAVED:
+        return f"its teacher was an object or an array, which is not saved. {remedy}"
+    try:
+        teacher.load(model.teacher)
+    except (ValueError, ImportError) as error:
+        return f"it learned from a teacher, and {str(error).rstrip('.')}. {remedy}"
+    return None
 
 
 def retrain(model: JoSE, corpus: EncodedCorpus, is_pretrained: bool) -> None:

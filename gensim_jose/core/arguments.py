@@ -118,6 +118,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "total_words": _optional(partial(integer, low=0)),
     "max_vocab_size": _optional(partial(integer, low=0)),
     "max_final_vocab": _optional(partial(integer, low=1)),
+    "teacher_documents": _optional(partial(integer, low=100)),
     "min_count": _count,
     "workers": _workers,
     "alpha": partial(real, high=1000, above=True),

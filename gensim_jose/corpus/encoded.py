@@ -8,7 +8,7 @@ import os
 import struct
 import weakref
 import zlib
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
@@ -20,6 +20,7 @@ from gensim_jose.corpus.census import Tags, tally
 from gensim_jose.corpus.hashing import EMPTY_HASH, hash_documents, hash_words
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.notes import Notes
+from gensim_jose.corpus.originals import Original
 from gensim_jose.corpus.readers import Reader, Reading, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
 from gensim_jose.storage import atomic, files, kinds, plain, windows
@@ -75,6 +76,15 @@ class Contents:
             notes = replace(notes, hashes=notes.hashes or list(self._hashes()))
             self.notes.hashes = []
         return tally(self.store, lambda: self.tag_names, notes, keeps_tags=True)[0]
+
+    def token_lists(self) -> Iterator[list[Any]]:
+        document: list[Any] = []
+        for batch in self.store:
+            for piece, is_last in zip(np.split(batch.tokens, batch.offsets[1:-1]), batch.is_last):
+                document += map(self.words.__getitem__, piece.tolist())
+                if is_last:
+                    yield document
+                    document = []
 
     def _hashes(self) -> Iterator[Hashes]:
         word_hashes, unfinished = hash_words(self.words), EMPTY_HASH
@@ -156,6 +166,9 @@ class EncodedCorpus:
     >>> corpus = EncodedCorpus.build("corpus.ids", corpus_file="corpus.txt.gz")  # doctest: +SKIP
     >>> models = [JoSE(corpus, window=window) for window in (2, 5, 10)]  # doctest: +SKIP
     """
+
+    # Reads again what this was encoded from, where that is still at hand.
+    read_originals: Callable[[], Iterable[Original]] | None = None
 
     def __init__(self, path: Location) -> None:
         self._path = self._local(path).absolute()

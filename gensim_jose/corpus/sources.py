@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Optional, Protocol
 
 from gensim_jose.corpus.census import Census, Tags, TrimRule, take_census
 from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
+from gensim_jose.corpus.originals import Original, originals_of
 from gensim_jose.corpus.readers import Reader, Reading, reader_for
 from gensim_jose.corpus.tables.corpus import TableCorpus
 
@@ -31,6 +32,9 @@ class Source(Protocol):
     def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
         """Hold the corpus as token ids. Given a model's `known` words, they may be its rows."""
 
+    def originals(self) -> Iterable[Original]:
+        """Read each document's raw text, or else its tokens."""
+
 
 @dataclass(frozen=True)
 class ReadSource:
@@ -45,7 +49,12 @@ class ReadSource:
         return take_census(self.reader, max_vocab_size, trim_rule, self.reading.keeps_tags)
 
     def encoded(self, known: KnownWords = None) -> EncodedCorpus:
-        return TemporaryCorpus(self.reader, self.reading.temp_dir, known)
+        corpus = TemporaryCorpus(self.reader, self.reading.temp_dir, known)
+        corpus.read_originals = self.originals
+        return corpus
+
+    def originals(self) -> Iterable[Original]:
+        return originals_of(self.reader)
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,9 @@ class EncodedSource:
 
     def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
         return contextlib.nullcontext(self.corpus)  # its owner closes it
+
+    def originals(self) -> Iterable[Original]:
+        return (self.corpus.read_originals or self.corpus.contents.token_lists)()
 
 
 def has_other_index(documents: Any) -> bool:

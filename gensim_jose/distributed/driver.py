@@ -35,8 +35,8 @@ from gensim_jose.model.documents import NewRows
 from gensim_jose.model.reading import reading_of
 from gensim_jose.model.settings import Settings, TrainingSettings
 from gensim_jose.storage.locations import Location, local_path
-from gensim_jose.training import finish, progress
-from gensim_jose.training.schedule import OnProgress, Schedule
+from gensim_jose.training import finish
+from gensim_jose.training.schedule import OnProgress, Schedule, progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -243,7 +243,7 @@ class _Job:
             model.corpus_total_words,
             len(checkpoint.epoch_losses),
         )
-        with progress.bar(model.progress, schedule, model.epochs) as on_progress:
+        with progress_bar(model.progress, schedule, model.epochs) as on_progress:
             while schedule.done < model.epochs:
                 loss = self.epoch(schedule, on_progress)
                 self.take_checkpoint(checkpoint, [*checkpoint.epoch_losses, loss])
@@ -373,6 +373,8 @@ def train(
             arguments.integer(name, value, 1)
     if documents_url and not model.document_vectors:
         raise ValueError("with document_vectors=False there is nothing to write to documents_url")
+    if model.teacher is not None:
+        raise ValueError("a teacher cannot be used on Ray; train on one machine, or leave it out")
     TrainingSettings.read(vars(model))
     arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha, epochs=model.epochs)
     given = [corpus_files] if isinstance(corpus_files, (str, os.PathLike)) else list(corpus_files)

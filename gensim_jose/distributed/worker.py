@@ -36,7 +36,7 @@ from gensim_jose.model.documents import Documents, NewRows
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.storage import arrays, files
 from gensim_jose.storage.locations import display_name, extended
-from gensim_jose.training import finish, progress
+from gensim_jose.training import finish
 from gensim_jose.training.cpu import CpuBackend, Threading
 from gensim_jose.training.feed import Feed
 from gensim_jose.training.jobs import MOST_TOKENS, Job
@@ -223,7 +223,7 @@ class Worker:
     def begin_epoch(self, schedule: Schedule, rounds: int) -> None:
         own_part = replace(schedule, total_words=self.corpus.total_words)
         seed = [self.settings.seed, 3, schedule.done, self.number]
-        self.epoch, self.rounds = own_part.next_epoch(seed, progress.ignore), rounds
+        self.epoch, self.rounds = own_part.next_epoch(seed, lambda documents, tokens: None), rounds
         most = self.corpus.total_words // (8 * rounds * self.settings.workers)
         self.jobs = self.backend.jobs(self.epoch, self.settings, min(most, MOST_TOKENS))
         self.trained_tokens = 0

@@ -19,6 +19,7 @@ from gensim_jose.corpus.census import Tags, TrimRule
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.remembered import Remembered, copies_of
 from gensim_jose.corpus.sources import EncodedSource, Source
+from gensim_jose.model import teacher as teaching
 from gensim_jose.model import vocabulary, word_choice
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.embedding import Embedding
@@ -64,6 +65,9 @@ class BaseModel(Doc2Vec):
     _resolved: tuple[object, object, Source] | None = None
     _remembered: Remembered | None = None  # from build_vocab until the next train
     kept_corpus: Any = None  # a ``KeptCorpus``, while the first training comes in parts
+    teacher: Any = None
+    teacher_documents: int | None = teaching.USUAL_DOCUMENTS
+    teacher_sample: teaching.TeacherSample | None = None  # kept, so the teacher reads only once
     origin: Origin | None = None  # where it was loaded from, and so where its texts are
 
     # Attributes
@@ -233,6 +237,10 @@ class BaseModel(Doc2Vec):
             self.prepare_vocab(update, keep_raw_vocab, trim_rule, **kwargs)
             if not kwargs.get("dry_run"):
                 self.prepare_weights(update)
+                self.teacher_sample = None
+                if self.teacher is not None and not update:
+                    source = self._source(corpus_iterable, corpus_file, encoding, transport_params)
+                    self.teacher_sample = teaching.read_sample(self, source, self.corpus_count)
 
     def build_vocab_from_freq(
         self,

@@ -166,6 +166,12 @@ class Embedding:
             self.tables = None
         self._table = self._space = None
 
+    def set_table(self, words: Floats, weights: Floats) -> None:
+        """Pool from these rows with these weights, which makes another space."""
+        self.wv.expandos["pool_weight"] = weights.astype(np.float32)
+        self._table, self._table_subwords = PoolingTable(words, None, None), subwords.Subwords()
+        self._space = name_of_space(words, self.centre)
+
     def extend_table(self, settings: Settings) -> None:
         if table := self.table:
             self._table, self.tables = table.extended(self._live_table(settings)), None

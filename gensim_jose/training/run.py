@@ -15,15 +15,15 @@ from gensim_jose.core.batch import Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import Pool
 from gensim_jose.corpus.sources import Source
-from gensim_jose.model import vocabulary
+from gensim_jose.model import teacher, vocabulary
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.settings import Settings, TrainingSettings
-from gensim_jose.training import finish, interim, progress
+from gensim_jose.training import distillation, finish, interim
 from gensim_jose.training.backend import Backend
 from gensim_jose.training.cpu import CpuBackend, Threading
 from gensim_jose.training.feed import AnyFeed, open_feed
 from gensim_jose.training.kept import KeptCorpus
-from gensim_jose.training.schedule import Epoch, Schedule, plan
+from gensim_jose.training.schedule import Epoch, Schedule, plan, progress_bar
 from gensim_jose.training.scope import (
     Scope,
     measure_novelty,
@@ -69,6 +69,15 @@ def _measure_corpus(feed: AnyFeed, wanted: Schedule, model: BaseModel) -> None:
             model.embedding.mean_length = census.tokens / max(census.documents, 1)
 
 
+def _learn_from_teacher(model: BaseModel, backend: Backend, settings: TrainingSettings) -> None:
+    """Fit the table to the teacher's sample, if there is one, and pool the documents from it."""
+    sample = model.teacher_sample if teacher.has_sample(model) else None
+    if sample and (targets := distillation.fit_table(model.embedding, sample, settings)):
+        backend.infer(settings)
+        model.embedding.normalise(model.dv, map_parts=backend.map_parts)
+        distillation.keep_targets(model.dv, targets)
+
+
 def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
     """Make the table again, and pool the documents of every earlier run from it."""
     settings, embedding = _settings_of(model), model.embedding
@@ -77,6 +86,7 @@ def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
         backend = CpuBackend(model, kept.feed(model), Threading.silent(model), pool)
         backend.sync(settings)
         finish.pool_documents(backend, embedding, settings, kept.total_words, None, True)
+        _learn_from_teacher(model, backend, settings)
 
 
 def _apply_scope(model: BaseModel, scope: Scope, feed: AnyFeed, settings: Settings) -> Scope:
@@ -115,6 +125,8 @@ def train(
         feed.expected_documents, feed.expected_tokens = wanted.total_examples, wanted.total_words
         schedule, stop = plan(embedding.unfinished_run, wanted, afresh)
         scope = scope_of(model, *feed.survey(), resumes=schedule is not wanted)
+        if model.teacher is not None and not scope.keeps_table and not teacher.has_sample(model):
+            model.teacher_sample = teacher.read_sample(model, source, None)
         embedding.prepare_for_training(settings, dv, feed.span, pool.map)
         is_new = dv.is_wordless | dv.is_inferred
         scope = _apply_scope(model, scope, feed, settings)
@@ -189,6 +201,8 @@ class Run:
         measure_novelty(self.model, self.scope, self.feed, self.is_new)
         if not self.scope.keeps_table:
             embedding.remake_table()
+            if not self.scope.pools_later:
+                _learn_from_teacher(self.model, self.backend, _settings_of(self.model))
         if schedule.done == schedule.epochs:
             embedding.unfinished_run = None
 
@@ -200,7 +214,7 @@ class Run:
         # The corpus's size, while the documents have yet to be pooled.
         unfinished_tokens = (schedule.total_words or 1) if schedule.done == schedule.epochs else 0
         try:
-            with progress.bar(_settings_of(model).progress, schedule, stop) as on_progress:
+            with progress_bar(_settings_of(model).progress, schedule, stop) as on_progress:
                 while schedule.done < stop and not model.stop_training:
                     model.embedding.unfinished_run = asdict(schedule)
                     self._notify_midway("on_epoch_begin", unfinished_tokens)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from gensim_jose.core import progress
 from gensim_jose.core.batch import Indices, Numbers, offsets_of
 
 logger = logging.getLogger(__name__)
 
 # Called with the documents and tokens of each job.
-OnProgress = Callable[[int, int], None]
+OnProgress = Callable[[int, int], object]
 
 
 @dataclass
@@ -115,3 +117,11 @@ class Epoch:
     @property
     def pairs(self) -> float:
         return math.fsum(pairs for _, _, pairs in self.results)
+
+
+@contextlib.contextmanager
+def progress_bar(is_wanted: bool | None, schedule: Schedule, stop: int) -> Iterator[OnProgress]:
+    by_words = bool(schedule.total_words)
+    total = (schedule.total_words or schedule.total_examples or 0) * (stop - schedule.done)
+    with progress.bar(is_wanted, "JoSE", total, " tokens" if by_words else " documents") as advance:
+        yield lambda documents, tokens: advance(tokens if by_words else documents)

@@ -1,0 +1,44 @@
+"""A corpus's documents as they were given: raw text where there is some, and tokens otherwise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Union
+
+from gensim_jose.corpus.readers import DocumentReader, FileReader, Reader, TableReader
+from gensim_jose.corpus.tables.cells import is_missing
+from gensim_jose.storage import text
+from gensim_jose.storage.locations import display_name, local_path, regular_path
+
+Original = Union[str, Sequence[Any]]
+
+READ_TWICE = "a teacher needs a corpus that can be read twice, such as a list or a regular file"
+
+
+class SplitText(list[str]):
+    """A list of tokens that remembers the text that they came from."""
+
+    def __init__(self, tokens: Iterable[str], text: str) -> None:
+        super().__init__(tokens)
+        self.text = text
+
+
+def originals_of(reader: Reader) -> Iterator[Original]:
+    """Read a corpus once more, without splitting its texts."""
+    if isinstance(reader, DocumentReader):
+        for document in reader.documents:
+            content = getattr(document, "words", document)
+            yield "" if is_missing(content) else content
+        return
+    locations = reader.corpus.reader.locations if isinstance(reader, TableReader) else []
+    for location in reader.locations if isinstance(reader, FileReader) else locations:
+        if (path := local_path(location)) and not (path.is_dir() or regular_path(location)):
+            raise ValueError(f"{READ_TWICE}, and {display_name(location)} is not one")
+    if isinstance(reader, TableReader):
+        for run in reader.corpus.reader.records():
+            yield from run.texts
+    elif isinstance(reader, FileReader):
+        for location in reader.locations:
+            how = reader.reading
+            for line in text.text_lines(location, how.encoding, how.transport_params):
+                yield line.rstrip("\r\n")
