@@ -18,13 +18,20 @@ CORPORA = ("banking77", "stackoverflow", "searchsnippets", "agnews8k", "ohsumed"
 SEEDS = (1, 2, 3)
 
 
+def draw_examples(
+    labels: np.ndarray, model: JoSE, random: np.random.Generator, classes: np.ndarray | None = None
+) -> np.ndarray:
+    usable, classes = ~model.dv.is_wordless, np.unique(labels) if classes is None else classes
+    return np.concatenate(
+        [random.permutation(np.flatnonzero(usable & (labels == each)))[:10] for each in classes]
+    )
+
+
 def guided(corpus: common.Corpus, model: JoSE, seed: int) -> list[float]:
     """Give ten examples a class, and score the rows that were never given."""
     random, labels = np.random.default_rng(seed), corpus.labels
     usable, classes = ~model.dv.is_wordless, random.permutation(np.unique(labels))
-    given = np.concatenate(
-        [random.permutation(np.flatnonzero(usable & (labels == each)))[:10] for each in classes]
-    )
+    given = draw_examples(labels, model, random, classes)
 
     def fit(rows: np.ndarray, **options: bool) -> tuple[TopicModel, np.ndarray, np.ndarray]:
         topics = TopicModel().fit(

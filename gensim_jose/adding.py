@@ -62,7 +62,7 @@ def add_documents(model: BaseModel, documents: Iterable[Any]) -> list[Hashable]:
         vectors = vectors if found.is_new.all() else vectors[found.is_new]
         rows = tagging.insert(dv, tags, found, vectors, zero_rows(vectors))
         is_new = found.is_new[batch.tags]
-        dv.set_measure("word_familiarity", rows[batch.tags[is_new]], familiarity[is_new])
+        dv.set_familiarity(rows[batch.tags[is_new]], familiarity[is_new])
         store = dv.snapshot()
     if tags.is_untagged and (held := np.count_nonzero(found.rows >= 0)):
         logger.warning(

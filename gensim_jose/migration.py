@@ -229,7 +229,7 @@ def from_format_3(state: dict[str, Any]) -> None:
         return
     for name in ("chunks_in_pass", "chunk_size", "last_chunk"):
         documents.pop(name, None)
-    for name in ("is_finished", "is_in_pass"):
+    for name in ("is_finished", "is_in_pass", "word_novelty"):
         documents.get("expandos", {}).pop(name, None)
     space, words = embedding["space"], embedding["wv"]
     embedding.update(table=None, space=space and space["name"])

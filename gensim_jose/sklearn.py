@@ -186,6 +186,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         # The stored documents move to the space that new ones are inferred into.
         has_words = np.diff(holds.tocsr().indptr) > 0
         if model.document_vectors:
+            model.dv.pooled_vectors = None
             model.dv.vectors[has_words] = model.infer_vectors(texts)[has_words]
 
     def _fit(self, texts: list[list[str]], y: Any) -> None:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import io
+import math
 import warnings
 from argparse import Namespace
 from typing import Any
 
-from gensim_jose.cli import models, output, writers
+from gensim_jose.cli import models, output
 from gensim_jose.core import display, extras
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.corpus.tables import writing
 from gensim_jose.corpus.tables.layout import RowBatch
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import format_suffix
 from gensim_jose.topics import TopicModel
+from gensim_jose.topics.counting import MISSING
 
 _PICTURES = (".png", ".svg", ".pdf")
 _MOST_TICKS = 24
@@ -29,7 +32,10 @@ def _draw(counts: Any, target: str) -> None:
 
     shades = colours(min(counts.shape[1], _MOST_COLOURS + 1))
     if counts.shape[1] > len(shades):
-        rest = counts.sum().nsmallest(counts.shape[1] - _MOST_COLOURS).index
+        # A topic that leads any bar should have a colour, and the last bar's leader always has.
+        peaks = counts.div(counts.sum(axis=1).clip(lower=1), axis=0).max()
+        peaks[counts.drop(MISSING, errors="ignore").iloc[-1].idxmax()] = math.inf
+        rest = peaks.nsmallest(counts.shape[1] - _MOST_COLOURS).index
         others = counts[rest].sum(axis=1).rename(f"{len(rest)} others")
         counts, shades[-1] = counts.drop(columns=rest).join(others), "#cbd5e1"
 
@@ -60,19 +66,20 @@ def run(options: Namespace) -> None:
     for target in (options.output, options.plot):
         models.check_output(target, options.model, options.topics)
     if options.output:
-        writers.check_suffix(options.output)
+        writing.check_suffix(options.output)
     if options.plot and format_suffix(options.plot) not in _PICTURES:
         raise ValueError(f"the plot's name must end in one of {', '.join(_PICTURES)}")
     topics = TopicModel.load(options.topics, models.load(options))
     counts = topics.counts(options.by, options.period, options.date_format)
+    values = counts.index.to_frame().to_dict("list")
     if options.output:
-        columns = [counts.index.tolist(), *counts.to_numpy().T.tolist()]
-        writers.write(
-            options.output, lambda: [RowBatch(range(len(counts)), [options.by, *counts], columns)]
-        )
+        columns = [*values.values(), *counts.to_numpy().T.tolist()]
+        batch = RowBatch(range(len(counts)), [*values, *counts], columns)
+        writing.write(options.output, lambda: [batch])
+    result = [{"value": value, "counts": row} for value, row in counts.to_dict("index").items()]
+    counts.index = counts.index.to_frame().agg(", ".join, axis=1).rename(", ".join(values))
     if options.plot:
         _draw(counts, options.plot)
-    result = [{"value": value, "counts": row} for value, row in counts.to_dict("index").items()]
     # Topics run down, since their titles are long.
     shown = counts.rename(index=display.plain, columns=display.plain).T.to_string()
     output.show(options, result, shown.splitlines())

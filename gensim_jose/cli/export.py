@@ -12,6 +12,7 @@ from gensim_jose.cli import models, output
 from gensim_jose.core import display
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.corpus.tables import writing
 from gensim_jose.model import model2vec
 from gensim_jose.storage import arrays, files, kinds
 from gensim_jose.storage.locations import (
@@ -60,7 +61,7 @@ def _write_projector(folder: str, keys: list[Any], vectors: Floats, previews: li
                 *([*row, display.plain(text)] for row, text in strict_zip(rows, previews)),
             ]
         metadata.writelines(("\t".join(row) + "\n").encode() for row in rows)
-        models.write_table(tensor, vectors, "\t")
+        writing.write_table(tensor, vectors, "\t")
         config.write(_PROJECTOR_CONFIG)
         tensor.flush()
 

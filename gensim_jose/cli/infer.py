@@ -11,6 +11,7 @@ from typing import Any
 
 from gensim_jose.cli import export, inputs, models, output
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.corpus.tables import writing
 from gensim_jose.model.reading import TEXTS_TO_JUDGE, refuse_raw_text
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, format_suffix
@@ -59,7 +60,7 @@ def run(options: Namespace) -> None:
         if options.json:
             print("[", ",\n".join(objects), "]", sep="")
         else:
-            models.write_table(sys.stdout.buffer, rows, separator)
+            writing.write_table(sys.stdout.buffer, rows, separator)
         return
     if kind == ".npy":
         export.write_npy(options.output, ids, vectors)
@@ -69,7 +70,7 @@ def run(options: Namespace) -> None:
                 stream.writelines(f"{line}\n".encode() for line in objects)
             else:
                 for part in ([["id", *(f"v{n}" for n in range(model.vector_size))]], rows):
-                    models.write_table(stream, part, separator)
+                    writing.write_table(stream, part, separator)
     name = display_name(options.output)
     output.show(
         options, {"output": name, "vectors": len(ids)}, [f"wrote {len(ids):,} vectors to {name}"]

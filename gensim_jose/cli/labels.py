@@ -11,6 +11,7 @@ import numpy as np
 
 from gensim_jose.cli import inputs
 from gensim_jose.collection import ids as document_ids
+from gensim_jose.core import display
 from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tables.inputs import Inputs
@@ -18,6 +19,7 @@ from gensim_jose.corpus.tables.layout import Column
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
 from gensim_jose.storage.locations import display_name
+from gensim_jose.topics.examples import folded
 
 
 def _unescaped(text: str) -> str:
@@ -56,6 +58,25 @@ def read(
     return np.array(rows, np.int64), [cells[place] for place in places]
 
 
+def _check_texts(model: JoSE, table: Inputs, label: Column, ids: list[Any]) -> None:
+    """Refuse a row whose id names one document while its text is that of another."""
+    with display.no_warnings():
+        wanted = [column for column in table.table().columns if column.option == "text"]
+        optional = [column._replace(required=False, option="keep") for column in wanted]
+        texts = ["\n".join(row[1:]) for row in _cells(table, [label, *optional])[1]]
+    if not any(texts) or model.embedding.tokenizer is None:
+        return
+    store, found = model.dv.snapshot(), match(model, texts).rows
+    for key, row in zip(ids, found.tolist()):
+        is_known = row >= 0 and document_ids.find(model.dv, key) is not None
+        if is_known and store.hashes[row] != store.hashes[_row_of(model, key)]:
+            raise ValueError(
+                f"the ids and the texts of {display_name(table.inputs[0])} disagree: the row with "
+                f"the id {key!r} has the text of the document {store.index_to_key[row]!r}. Correct "
+                "the ids, or pass --no-ids to go by the texts."
+            )
+
+
 def examples(model: JoSE, options: Namespace) -> dict[Any, str]:
     """Read every --examples. A table without ids names its documents by their texts."""
     named: dict[Any, str] = {}
@@ -68,6 +89,8 @@ def examples(model: JoSE, options: Namespace) -> dict[Any, str]:
         by_text: Any = (
             match(model, inputs.documents_for(model, its)).rows if cells and not ids else []
         )
+        if ids and not its.no_header:
+            _check_texts(model, its, label, ids)
         for place, (name,) in enumerate(cells):
             if not name:
                 continue
@@ -77,6 +100,6 @@ def examples(model: JoSE, options: Namespace) -> dict[Any, str]:
                     "Add that document first, or give the table a column of ids."
                 )
             tag, name = model.dv.index_to_key[row], _unescaped(name)
-            if named.setdefault(tag, name) != name:
+            if folded(named.setdefault(tag, name)) != folded(name):
                 raise ValueError(f"{tag!r} is labelled both {named[tag]!r} and {name!r}; keep one")
     return named

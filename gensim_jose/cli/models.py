@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import logging
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
-from typing import IO, Any
+from typing import Any
 
 from gensim_jose import migration
 from gensim_jose.collection import Collection
@@ -83,13 +80,3 @@ def check_changing(options: Namespace, *sources: str) -> None:
     index = getattr(options, "index", None)
     check_output(options.output or options.model, index, *sources, kind=kinds.MODEL)
     check_output(index, options.model, *sources, kind=kinds.INDEX)
-
-
-def write_table(stream: IO[bytes], rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:
-    line = io.StringIO()
-    writer = csv.writer(line, delimiter=delimiter)  # its own line end makes it quote a lone CR too
-    for row in rows:
-        writer.writerow(row)
-        stream.write(line.getvalue()[:-2].encode(errors="replace") + b"\n")
-        line.seek(0)
-        line.truncate()

@@ -3,24 +3,13 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
 from gensim_jose.core.display import plain
-
-
-def escape_formula(text: str, separator: str) -> str:
-    """Return text that a spreadsheet will not run as a formula.
-
-    It may split the line at a comma or a semicolon that is not the file's own separator, and
-    quotation marks then protect neither what follows that, nor what follows a line break.
-    """
-    others = ",;\r\n".replace(separator, "")
-    formula = rf"""(^|[{others}])(?=(?:[^\S\r\n]|")*[=+@-])(?!\s*-\d+$)"""
-    return re.sub(formula, r"\1'", text)
+from gensim_jose.corpus.tables.writing import escape_formula
 
 
 def cell(value: object, separator: str = ",") -> str:

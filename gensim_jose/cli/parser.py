@@ -241,7 +241,7 @@ def _topics(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("topics that last").add_argument
     add("--save", metavar="FILE", help="store the topics")
     add("--load", metavar="FILE", help="use stored topics; with -k, a coarser or finer view")
-    add("--refit", action="store_true", help="let those follow the documents, and add new ones")
+    add("--refit", action="store_true", help="place new documents, and give new subjects topics")
     add("--name", type=_naming, metavar="N=NAME", help="name a topic", **repeated)
     add("--merge", type=_numbers, metavar="N,N", help="make topics one", **repeated)
     add("--split", type=int, metavar="N", help="split a topic in two", **repeated)
@@ -294,10 +294,26 @@ def _place(parser: argparse.ArgumentParser) -> None:
 def _count(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("topics", metavar="TOPICS", help="a file from topics --save")
-    add("--by", required=True, metavar="NAME", help="a kept column")
-    _add_dates(parser, "take that column for dates")
+    add(
+        "--by",
+        required=True,
+        action="append",
+        metavar="NAME",
+        help="a kept column; may be repeated",
+    )
+    _add_dates(parser, "for a column of dates")
     add("-o", "--output", metavar="FILE", help=_TABLE_HELP)
     add("--plot", metavar="FILE", help=".png, .svg or .pdf")
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("topics", metavar="TOPICS", help="a file from topics --save")
+    add("--by", action=_Once, metavar="NAME", help="a kept column of segments to compare")
+    add("--mean", action=_Once, metavar="NAME", help="a kept column of numbers to average")
+    add("--date-column", metavar="NAME", help="for the change (default: the column of dates)")
+    _add_dates(parser, "for the change (default: month)")
+    add("-o", "--output", metavar="FILE", help=".xlsx, .csv or .html")
 
 
 def _index(parser: argparse.ArgumentParser) -> None:
@@ -363,6 +379,7 @@ _COMMANDS = {
     "retrain": (_retrain, "train a model again on its stored texts"),
     "place": (_place, "write a table out again, with each row's topic"),
     "count": (_count, "count the documents of each topic by a column, or over time"),
+    "report": (_report, "make a table of the topics for a presentation"),
     "index": (_index, "make a search index of some documents, or of others"),
     "search": (_search, "search by meaning and keywords"),
     "evaluate": (_evaluate, "score a model against labels or word pairs"),

@@ -5,29 +5,28 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Iterator
 
-from gensim_jose.cli import inputs, models, output, writers
-from gensim_jose.core import display
+from gensim_jose.cli import inputs, models, output
+from gensim_jose.core import arguments, display
+from gensim_jose.corpus.tables import writing
 from gensim_jose.corpus.tables.layout import RowBatch
 from gensim_jose.storage.locations import display_name
-from gensim_jose.topics import TopicModel
+from gensim_jose.topics import TopicModel, predicting
 
 
 def run(options: Namespace) -> None:
     if "-" in options.inputs:
         raise ValueError("the table is read twice, so it cannot be standard input; name a file")
-    writers.check_suffix(options.output)
+    writing.check_suffix(options.output)
     models.check_output(options.output, options.model, options.topics, *options.inputs)
     model = models.load(options)
     topics = TopicModel.load(options.topics, model)
     files = inputs.of(options).like(model.dv.table_options)
     table = inputs.documents_for(model, files)
-    numbers, fits, confidences = topics.predict(
-        table, min_fit=options.min_fit, return_fit=True, return_confidence=True
-    )
-    names: dict[int | None, str] = {topic.number: topic.label for topic in topics.topics_}
-    has_names = bool(topics.state_ and topics.state_.is_from_examples)
-    endings = ["", "_name", "_fit"] + ["_confidence"] * has_names
-    added = [options.topic_column + ending for ending in endings]
+    state = topics.state_
+    assert state
+    min_fit = None if options.min_fit is None else arguments.real("min_fit", options.min_fit, -1, 1)
+    placed = predicting.predict(state, predicting.of_texts(table, model), min_fit)
+    numbers, added = placed.numbers, placed.columns(state, options.topic_column)
 
     def runs() -> Iterator[RowBatch]:
         done = 0
@@ -38,18 +37,13 @@ def run(options: Namespace) -> None:
                     "--topic-column"
                 )
             rows, done = slice(done, done + len(run.numbers)), done + len(run.numbers)
-            its = [number if number in names else None for number in numbers[rows].tolist()]
-            new = its, [names.get(n) for n in its], [round(fit, 4) for fit in fits[rows].tolist()]
-            sure = [
-                None if n is None else round(c, 3) for n, c in zip(its, confidences[rows].tolist())
-            ]
-            columns = [*run.columns, *new, *[sure] * has_names]
+            columns = [*run.columns, *(values[rows] for values in added.values())]
             yield run._replace(names=[*run.names, *added], columns=columns)
         if done != len(numbers):
             raise ValueError("the table changed while it was read; run the command again")
 
     with display.no_warnings():  # the first reading gave them
-        writers.write(options.output, runs, last=added)
+        writing.write(options.output, runs, last=list(added))
     result = {
         "output": display_name(options.output),
         "rows": len(numbers),

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import hashlib
 import importlib
 import itertools
 import logging
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+
 from gensim_jose.cli import inputs, labels, models, output
 from gensim_jose.collection import converting, listing
 from gensim_jose.core import arguments
-from gensim_jose.core.compat import strict_zip
+from gensim_jose.corpus.tables import writing
 from gensim_jose.jose import JoSE
 from gensim_jose.storage import files, kinds, locking
 from gensim_jose.storage.locations import display_name, is_same, local_path
 from gensim_jose.topics import Topic, TopicModel
+from gensim_jose.topics.predicting import Placed
 
 logger = logging.getLogger(__name__)
 
@@ -32,56 +35,80 @@ class _NumberedFromOne(TopicModel):
     _first_number = 1
 
 
-def _described(model: JoSE, topic: Topic, is_new: bool) -> dict[str, Any]:
-    described = {
+def _changes(topics: TopicModel, topic: Topic, sizes: dict[int, int]) -> dict[str, Any]:
+    """`sizes` are those in the file that was loaded."""
+    moved_in = [
+        {"id": tag, "from": old if old >= 0 else None}
+        for tag, old, new in topics.moved_
+        if new == topic.number
+    ]
+    moved_out = sum(old == topic.number for _, old, _ in topics.moved_)
+    return {"size_before": sizes.get(topic.number, 0), "moved_in": moved_in, "moved_out": moved_out}
+
+
+def _described(
+    model: JoSE, topics: TopicModel, topic: Topic, sizes: dict[int, int] | None
+) -> dict[str, Any]:
+    described: dict[str, Any] = {
         "topic": topic.number,
         "size": topic.size,
         "tightness": topic.tightness,
         "words": [{"word": word, "similarity": similarity} for word, similarity in topic.words],
         "documents": listing.similar(model, topic.documents),
     }
-    return (
-        described | ({"name": topic.name} if topic.name else {}) | ({"new": True} if is_new else {})
-    )
+    if topic.name:
+        described["name"] = topic.name
+    if sizes is not None:
+        described["change"] = _changes(topics, topic, sizes)
+        described |= {"new": True} if topic.number in topics.new_topics_ else {}
+    return described
 
 
-def _lines(described: list[dict[str, Any]], ended: list[int]) -> Iterator[str]:
+def _lines(described: list[dict[str, Any]]) -> Iterator[str]:
     for topic in described:
         name = f" ({topic['name']})" if "name" in topic else ""
         facts = "{size:,} documents, tightness {tightness:.2f}".format(**topic)
-        yield f"Topic {topic['topic']}{name}: {facts}" + ", new" * ("new" in topic)
+        if "change" in topic:
+            facts += ", new" if "new" in topic else f", was {topic['change']['size_before']:,}"
+        yield f"Topic {topic['topic']}{name}: {facts}"
         yield "  " + " ".join(str(item["word"]) for item in topic["words"])
         yield from (f"    {models.line_of(item, 88)}" for item in topic["documents"])
-    if ended:
-        yield f"Ended: {', '.join(map(str, ended))}"
 
 
-def _memberships(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
-    dv, numbers = model.dv, topics.labels_.tolist()
-    confidences, is_text = topics.confidences_, dv.is_text
-    has_names = bool(topics.state_ and topics.state_.is_from_examples)
-    added = ["name", "confidence"] * has_names
-    yield ["id", "topic", *added, "similarity", "preview", *map(output.cell, dv.kept_columns)]
-    found = {topic.number: topic for topic in topics.topics_}
-    previews = listing.previews_of(model, dv.index_to_key)
-    for row, (tag, number) in enumerate(strict_zip(dv.index_to_key, numbers)):
-        if not is_text[row]:
-            continue
-        place = [""] * (2 + len(added))
-        if topic := found.get(number):
-            named = [output.cell(topic.label), f"{confidences[row]:.3f}"] * has_names
-            place = [number, *named, f"{dv.vectors[row] @ topic.center:.4f}"]
-        kept = ["" if v is None else output.cell(v) for v in dv.kept_values(row).values()]
-        yield [output.cell(tag), *place, output.cell(previews[row]), *kept]
+def _lines_of_changes(model: JoSE, topics: TopicModel) -> Iterator[str]:
+    def title(number: int) -> str:
+        return f"topic {number}" if number >= 0 else "the outliers"
+
+    moves = Counter((new, old) for _, old, new in topics.moved_)
+    for (new, old), count in sorted(moves.items()):
+        yield f"Moved from {title(old)} to {title(new)}: {count:,}"
+    if not moves:
+        yield "No document has changed its topic."
+    if topics.ended_topics_:
+        yield f"Ended: {', '.join(map(str, topics.ended_topics_))}"
+    yield f"In no topic: {np.count_nonzero(model.dv.is_text & (topics.labels_ < 0)):,}"
 
 
-def _to_label(model: JoSE, topics: TopicModel) -> Iterator[list[object]]:
-    yield ["id", "label", "guess", "preview"]
-    numbers, tags = topics.labels_, topics.to_label(_ROWS_TO_LABEL)
-    for tag, preview in strict_zip(tags, listing.previews_of(model, tags)):
-        number = numbers[model.dv.row_of(tag)]
-        cells = tag, "", topics[number].label if number >= 0 else "", preview
-        yield [output.cell(each) for each in cells]
+def _memberships(model: JoSE, topics: TopicModel) -> dict[str, list[Any]]:
+    store, state = model.dv.snapshot(), topics.state_
+    assert state
+    rows = np.flatnonzero(store.is_text)
+    tags = store.tags_at(rows)
+    columns = {"id": tags} | Placed.of_stored(state, store.vectors, rows).columns(state)
+    columns["preview"] = listing.previews_of(model, tags)
+    for name in store.kept_columns:
+        columns[name + "_" * (name in columns)] = store.column(name)[rows].tolist()
+    return columns
+
+
+def _to_label(model: JoSE, topics: TopicModel) -> dict[str, list[Any]]:
+    tags = topics.to_label(_ROWS_TO_LABEL)
+    if not tags:
+        logger.warning("there is no row left to label, so that file has only its header")
+    numbers = topics.labels_[model.dv.rows_of(tags)]
+    guesses = [topics[number].label if number >= 0 else None for number in numbers]
+    previews = listing.previews_of(model, tags)
+    return {"id": tags, "label": [None] * len(tags), "guess": guesses, "preview": previews}
 
 
 def _refit(topics: TopicModel, model: JoSE, texts: Any, wanted: Any) -> None:
@@ -196,6 +223,9 @@ def run(options: Namespace) -> None:
             texts = inputs.documents_for(model, inputs.of(options).like(model.dv.table_options))
         digest = _digest(model, options) if options.save else ""
         saved = _saved_before(digest, options) if options.save else None
+        sizes = None
+        if options.refit:
+            sizes = {each.number: each.size for each in TopicModel.load(options.load).topics_}
         topics = saved.assign(model) if saved else _found(model, texts, options)
         if options.html:
             output.progress(options, "drawing the map")
@@ -208,13 +238,9 @@ def run(options: Namespace) -> None:
         if options.save and topics.state_ and not saved:
             topics.state_.command = digest
             topics.save(options.save)
-    new = topics.new_topics_ if options.refit else []
-    described = [_described(model, topic, topic.number in new) for topic in topics.topics_]
-    for target, rows in ((options.csv, _memberships), (options.to_label, _to_label)):
+    described = [_described(model, topics, topic, sizes) for topic in topics.topics_]
+    for target, columns in ((options.csv, _memberships), (options.to_label, _to_label)):
         if target:
-            with files.writing(target) as stream:
-                stream.write(codecs.BOM_UTF8)  # without it, Excel guesses another encoding
-                models.write_table(stream, rows(model, topics))
-    output.show(
-        options, described, _lines(described, topics.ended_topics_ if options.refit else [])
-    )
+            writing.write_columns(target, columns(model, topics), ".csv")
+    changes = _lines_of_changes(model, topics) if options.refit else ()
+    output.show(options, described, itertools.chain(_lines(described), changes))

@@ -16,7 +16,6 @@ from gensim_jose.collection.change import Change, put_rows
 from gensim_jose.collection.comparing import Comparison
 from gensim_jose.collection.rows import Rows
 from gensim_jose.core.batch import Indices, Mask
-from gensim_jose.core.display import preview_of
 from gensim_jose.core.sphere import zero_rows
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
@@ -204,9 +203,13 @@ def _apply(
     if is_changed or not change.is_in_place:
         change.commit(write, needs_database=bool(level))
 
-    def preview(row: int) -> str:
-        (text,) = rows.texts(np.flatnonzero(documents == row)[:1])
-        return preview_of(text) if level else ""
+    def texts_of(wanted: Indices) -> list[str]:
+        in_table = np.flatnonzero(np.isin(documents, wanted))
+        texts = dict(zip(documents[in_table].tolist(), rows.texts(in_table)))
+        others = np.setdiff1d(wanted, documents)
+        with reading.tolerating_damage(), reading.opened(model) as database:
+            texts.update(zip(others.tolist(), database.texts(store, others) if database else ()))
+        return [texts.get(row, "") for row in wanted.tolist()]
 
     is_left_out = (found.removal_records >= 0) & ~found.is_new
     tagging.warn_of_removed(int(is_left_out.sum()))
@@ -226,8 +229,7 @@ def _apply(
         "documents": int(model.dv.is_document.sum()),
     }
     is_new_word = look_up(old_words, model.wv.index_to_key[: model.embedding.known_words()]) < 0
-    return (
-        result | news.report(model, corpus, added, documents[added], is_new_word, states, preview),
-        corpus,
-        documents,
+    result |= news.report(
+        model, corpus, added, documents[added], is_new_word, states, texts_of, bool(level)
     )
+    return result, corpus, documents

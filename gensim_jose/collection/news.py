@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from gensim_jose import subjects
 from gensim_jose.collection import listing
-from gensim_jose.core.batch import Batch, Indices, Mask, Numbers
+from gensim_jose.core.batch import Batch, Indices, Mask, Numbers, offsets_of
+from gensim_jose.core.display import preview_of
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.jose import JoSE
 from gensim_jose.model import novelty
+from gensim_jose.topics import joining, subjects
+from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import State
-from gensim_jose.topics.tree import leaves_of
 
 _WORDS = 10
 _EXAMPLES = 3
@@ -31,14 +33,31 @@ def _evidence(found: Numbers, expected: Numbers) -> Numbers:
     return ratio
 
 
-def _has_topic(members: Indices, topics: Sequence[State]) -> bool:
-    """Whether most of these rows were placed in a topic that was made for a new subject."""
-    return any(
-        2 * np.count_nonzero(state.leaves[members] == number) > len(members)
-        for state in topics
-        for number, leaf in enumerate(leaves_of(state.roots))
-        if leaf.is_subject
-    )
+def _subjects(model: JoSE, rows: Indices, topics: Sequence[State]) -> list[Indices]:
+    """Return the subjects that the new `rows` take part in, and that the latest topics lack."""
+    documents = Members.of(model)
+    new = np.intersect1d(rows, documents.rows)
+    if topics:
+        found = subjects.since_fit(topics[-1], documents, new)
+        return [members for members in found if np.isin(members, new).any()]
+    if documents.store.is_inferred[new].any():
+        return []
+    return subjects.find(documents.store, np.setdiff1d(documents.rows, new), new)
+
+
+def _telling_words(model: JoSE, texts: list[str]) -> list[Any]:
+    """Return the words that these documents hold far more often than the others do."""
+    known, totals = model.wv.key_to_index, model.embedding.word_counts()
+    documents = [[w if w in known else None for w in model.tokenize(text)] for text in texts]
+    tokens = look_up(known, list(itertools.chain.from_iterable(documents)))
+    batch = Batch.untagged(tokens, offsets_of(list(map(len, documents))))
+    inside = np.ravel(novelty.incidence(batch, len(totals)).sum(axis=0)).astype(np.float64)
+    counts = np.bincount(tokens[tokens >= 0], minlength=len(totals)).astype(np.float64)
+    scores = _evidence(inside, novelty.expected_documents(totals, counts, inside)) * (inside > 1)
+    ranked = [model.wv.index_to_key[n] for n in np.argsort(-scores, kind="stable") if scores[n]]
+    if model.tokenizer == "spaces":
+        return ranked[:_WORDS]
+    return [word for _, word in joining.whole_words(ranked, documents, _WORDS)]
 
 
 def report(
@@ -48,9 +67,13 @@ def report(
     rows: Indices,
     is_new_word: Mask,
     topics: Sequence[State],
-    preview: Callable[[int], str],
+    texts_of: Callable[[Indices], list[str]],
+    shows_texts: bool,
 ) -> dict[str, Any]:
-    """`added` are the new documents' places in the corpus, and `rows` theirs in the model."""
+    """`added` are the new documents' places in the corpus, and `rows` theirs in the model.
+
+    `texts_of` gives what is at hand of some documents' texts.
+    """
     store, words, totals = model.dv.snapshot(), model.wv.index_to_key, model.embedding.word_counts()
     texts = corpus.texts_of(added)
     tokens = look_up(model.wv.key_to_index, corpus.words).take(texts.tokens)
@@ -66,32 +89,23 @@ def report(
     ]
 
     def described(members: Indices) -> dict[str, Any]:
-        inside = np.ravel(holds[np.isin(rows, members)].sum(axis=0))
-        telling = (
-            _evidence(inside, expected * len(members) / len(rows)) * inside / documents.clip(1)
-        )
+        its_texts = texts_of(members)
+        previews = [preview_of(text) * shows_texts for text in its_texts[:_EXAMPLES]]
         return {
             "size": len(members),
-            "words": [words[n] for n in np.argsort(-telling, kind="stable")[:_WORDS] if telling[n]],
+            "words": _telling_words(model, its_texts),
             "ids": store.tags_at(members),
             "documents": [
-                listing.listed(store.index_to_key[row], preview(row), store.kept_values(row))
-                for row in members[:_EXAMPLES].tolist()
+                listing.listed(store.index_to_key[row], preview, store.kept_values(row))
+                for row, preview in zip(members.tolist(), previews)
             ],
         }
 
-    is_old = store.is_text & ~store.is_wordless
-    new_rows = np.sort(rows[is_old[rows]])
-    is_old[rows] = False
     return {
         "new_words": [words[n] for n in new_words],
         "rising_words": [
             {"word": words[n], "documents": int(documents[n]), "expected": round(expected[n], 1)}
             for n in rising
         ],
-        "new_subjects": [
-            described(members)
-            for members in subjects.find(store, np.flatnonzero(is_old), new_rows)
-            if not _has_topic(members, topics)
-        ],
+        "new_subjects": list(map(described, _subjects(model, rows, topics))),
     }

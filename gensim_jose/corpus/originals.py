@@ -42,3 +42,9 @@ def originals_of(reader: Reader) -> Iterator[Original]:
             how = reader.reading
             for line in text.text_lines(location, how.encoding, how.transport_params):
                 yield line.rstrip("\r\n")
+
+
+def text_of(original: Original) -> str:
+    if isinstance(original, str):
+        return original
+    return original.text if isinstance(original, SplitText) else " ".join(map(str, original))

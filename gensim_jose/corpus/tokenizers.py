@@ -128,6 +128,11 @@ def is_unspaced(word: str) -> bool:
     return not word.isascii() and bool(re.match(f"[{UNSPACED}]", word))
 
 
+def unspaced_letters(token: str) -> list[str]:
+    """Split a token of such a script into its letters, each with its combining marks."""
+    return _patterns()[1].findall(token) or [token]
+
+
 def single_characters(words: Sequence[object]) -> list[int]:
     """Return the places of the words that are one character of Chinese or Japanese."""
     lengths = np.fromiter(map(len, map(str, words)), np.int64, len(words))

@@ -63,10 +63,12 @@ class DocumentRows(Vectors):
     kept_columns: tuple[str, ...] = ()
     # While a run's documents are shown finished: its first row, and the vectors to go on from.
     unfinished_vectors: tuple[int, Floats] | None = None
+    # For the documents that hold a teacher's targets: sorted text hashes, and pooled vectors.
+    pooled_vectors: tuple[Hashes, NDArray[np.float16]] | None = None
 
     IDENTITY: ClassVar = (
         "serials", "hashes", "next_serial", "next_number", "removed", "collection", "table_options",
-        "linked_files", "kept_columns", "unfinished_vectors",
+        "linked_files", "kept_columns", "unfinished_vectors", "pooled_vectors",
     )  # fmt: skip
 
     # Tags
@@ -181,10 +183,14 @@ class DocumentRows(Vectors):
         """About the share of each text's tokens that the model knew, or 0 if that is not known."""
         return self._attribute("word_familiarity", np.float32)
 
-    @property
-    def novelty(self) -> Floats:
-        """How much each text's words had risen in the update that brought it, or else 0."""
-        return self._attribute("word_novelty", np.float32)
+    def like_new(self, rows: Indices) -> Floats:
+        """Return these rows' vectors as a new document with the same text would get them."""
+        vectors = np.array(self.vectors[rows], np.float32)
+        if self.pooled_vectors and len(hashes := self.pooled_vectors[0]):
+            places = np.searchsorted(hashes, self.hashes[rows]) % len(hashes)
+            is_taught = hashes[places] == self.hashes[rows]
+            vectors[is_taught] = self.pooled_vectors[1][places[is_taught]]
+        return vectors
 
     def is_unlocked(self, rows: Indices) -> Mask:
         return np.broadcast_to(np.ravel(self.vectors_lockf) != 0, len(self))[rows]

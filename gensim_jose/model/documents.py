@@ -331,12 +331,12 @@ class Documents(DocumentRows):
                     arrays[name] = np.array(arrays.get(name, np.zeros(len(self), np.float16)))
                     arrays[name][rows] = theirs[name]
             self._install(arrays, norms=None, unfinished_vectors=None, _buffers={})
+            self.pooled_vectors = trained.pooled_vectors
 
-    def set_measure(self, name: str, rows: Indices, values: Floats) -> None:
-        """Set "word_familiarity" or "word_novelty", for which two bytes are enough."""
-        if name not in self.expandos:
-            self.expandos[name] = np.zeros(len(self), np.float16)
-        self.expandos[name][rows] = values
+    def set_familiarity(self, rows: Indices, values: Floats) -> None:
+        if "word_familiarity" not in self.expandos:
+            self.expandos["word_familiarity"] = np.zeros(len(self), np.float16)
+        self.expandos["word_familiarity"][rows] = values
 
     def count_in(
         self, rows: Indices, hashes: Hashes, word_counts: Indices, doc_counts: Indices
@@ -386,6 +386,10 @@ class Documents(DocumentRows):
             if not len(rows):
                 return
             self.unfinished_vectors = None
+            if self.pooled_vectors:
+                hashes, vectors = self.pooled_vectors
+                is_kept = np.isin(hashes, np.delete(self.hashes, rows))
+                self.pooled_vectors = hashes[is_kept], vectors[is_kept]
             self.note_removed(self.tags_at(rows), self.hashes[rows])
             if details is not None:
                 self.removed[-len(rows) :, Removal.DATES :] = details[places]

@@ -13,7 +13,7 @@ from gensim_jose.core.batch import Hashes, Indices, Mask
 SHORT_TEXT = 10
 
 
-def _ranks_among_equals(values: Hashes) -> Indices:
+def ranks_among_equals(values: Hashes) -> Indices:
     """Return 0 for each value's first appearance, 1 for its second, and so on."""
     order = np.argsort(values, kind="stable")
     ranks = np.empty(len(values), np.int64)
@@ -56,7 +56,7 @@ class Matcher:
     def rows(self, hashes: Hashes) -> Indices:
         """Return each text's row, or -1."""
         first = np.searchsorted(self._sorted, hashes)
-        places = first + self._given[first] + _ranks_among_equals(hashes)
+        places = first + self._given[first] + ranks_among_equals(hashes)
         is_found = places < np.searchsorted(self._sorted, hashes, "right")
         np.add.at(self._given, first[is_found], 1)
         rows = np.full(len(hashes), -1)

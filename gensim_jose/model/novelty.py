@@ -7,9 +7,6 @@ from scipy import sparse
 
 from gensim_jose.core.batch import Batch, Floats, Mask, Numbers, offsets_of
 
-# A word's rise is measured as if it had stood in this many more documents, both before and now.
-_PRIOR_DOCUMENTS = 2
-
 
 def familiarity(batch: Batch, is_new_word: Mask | None = None) -> Floats:
     """Return the share of each text's tokens that are known, counting three extra known ones.
@@ -41,13 +38,3 @@ def expected_documents(totals: Numbers, counts: Numbers, documents: Numbers) -> 
     tokens = earlier * counts.sum() / max(earlier.sum(), 1)
     expected: Numbers = tokens * np.maximum(documents, 1) / np.maximum(counts, 1)
     return expected
-
-
-def of_documents(
-    holds: sparse.csr_matrix, documents: Numbers, expected: Numbers, weights: Floats
-) -> Floats:
-    """Sum the rise of each text's words. The text itself is not counted towards that."""
-    rises = np.log(
-        (np.maximum(documents - 1, 0) + _PRIOR_DOCUMENTS) / (expected + _PRIOR_DOCUMENTS)
-    )
-    return np.asarray(holds @ (rises * weights) / np.sqrt(holds @ weights**2 + 1e-9), np.float32)

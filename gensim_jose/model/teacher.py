@@ -12,7 +12,7 @@ from gensim.models.doc2vec import Doc2Vec
 
 from gensim_jose.core import arguments, extras, progress, sphere
 from gensim_jose.core.batch import Floats
-from gensim_jose.corpus.originals import READ_TWICE, Original, SplitText
+from gensim_jose.corpus.originals import READ_TWICE, text_of
 from gensim_jose.corpus.sources import Source
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
 
@@ -134,12 +134,6 @@ def _encode(encode: Encode, texts: list[str], shows_progress: bool | None) -> Fl
     return np.concatenate(parts)[np.argsort(order)] if parts else np.empty((0, 1), np.float32)
 
 
-def _text_of(original: Original) -> str:
-    if isinstance(original, str):
-        return original
-    return original.text if isinstance(original, SplitText) else " ".join(map(str, original))
-
-
 def has_sample(model: Doc2Vec) -> bool:
     sample: TeacherSample | None = model.teacher_sample
     if sample is None:
@@ -163,7 +157,7 @@ def read_sample(model: Doc2Vec, source: Source, count: int | None) -> TeacherSam
     is_chosen = np.zeros(count, bool)
     is_chosen[chosen] = True
     found = {
-        place: (split(each) if isinstance(each, str) else list(each), _text_of(each))
+        place: (split(each) if isinstance(each, str) else list(each), text_of(each))
         for place, each in itertools.compress(enumerate(source.originals()), is_chosen.tolist())
     }
     if len(found) < len(chosen):

@@ -191,7 +191,9 @@ def _start_from(pretrained: KeyedVectors, embedding: Embedding, first: int) -> N
 
 def _fill_with_starts(model: Doc2Vec, rows: Floats, stream: int, rows_before: int) -> None:
     settings, workers = Settings.of(model), arguments.checked(workers=model.workers)["workers"]
-    sphere.fill_random(rows, [settings.seed, stream, rows_before], settings.start_bias, workers)
+    # Trained rows have left the common start. New ones that began there would all stay alike.
+    bias = 0 if model.epoch_losses else settings.start_bias
+    sphere.fill_random(rows, [settings.seed, stream, rows_before], bias, workers)
 
 
 def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:

@@ -10,22 +10,20 @@ from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core import extras
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.model.keyed_vectors import lengths_of
+from gensim_jose.topics.samples import LARGE_SAMPLE, MEDIUM_SAMPLE
 
 with extras.needs("sklearn"):
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.metrics import adjusted_rand_score
 
-_STARTS = 10
-_SAMPLE = 30_000
-
-# For "auto". docs/topics.md has the criterion, and what it was fitted to.
-_HALF = 5000
-_NUMBERS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 64, 80, 100, 128)
-_FEWEST_IN_A_HALF = 3  # documents a topic
-_COST_OF_MORE = 0.22
-_COST_OF_EXTREMES = 0.025
-_USUAL_NUMBER = 12
-_WORTH_OF_STABILITY = 0.3
+N_STARTS = 10
+# For "auto". docs/algorithm.md has the criterion, and what it was fitted to.
+NUMBERS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 64, 80, 100, 128)
+COST_OF_MORE = 0.22
+# Numbers far from the usual one cost more. Above it, the cost falls with the root of the documents.
+USUAL_NUMBER = 12
+COSTS_OF_EXTREMES = 0.06, 9
+WORTH_OF_STABILITY = 0.3
 
 
 def fit_k_means(vectors: Floats, estimator: SphericalKMeans, weights: object = None) -> Floats:
@@ -37,17 +35,19 @@ def fit_k_means(vectors: Floats, estimator: SphericalKMeans, weights: object = N
 
 def find_centres(vectors: Floats, rows: Indices, count: int, random: np.random.Generator) -> Floats:
     """Take the best of several starts on a sample, and let all the rows refine it."""
-    size = max(_SAMPLE, 20 * count)
+    size = max(LARGE_SAMPLE, 20 * count)
     sample = rows if len(rows) <= size else np.sort(random.choice(rows, size, replace=False))
     seed = int(random.integers(2**31))
     centres = fit_k_means(
-        vectors[sample], SphericalKMeans(count, n_init=_STARTS, random_state=seed)
+        vectors[sample], SphericalKMeans(count, n_init=N_STARTS, random_state=seed)
     )
-    if len(sample) == len(rows):
-        return centres
+    return centres if len(sample) == len(rows) else refine_centres(vectors, rows, centres)
+
+
+def refine_centres(vectors: Floats, rows: Indices, centres: Floats) -> Floats:
     weights = np.zeros(len(vectors), bool)
     weights[rows] = True
-    return fit_k_means(vectors, SphericalKMeans(count, init=centres, max_iter=20), weights)
+    return fit_k_means(vectors, SphericalKMeans(len(centres), init=centres, max_iter=20), weights)
 
 
 def _cost(halves: list[Floats], count: int, seed: int) -> float:
@@ -58,18 +58,20 @@ def _cost(halves: list[Floats], count: int, seed: int) -> float:
     labels = [
         np.concatenate([(half @ each.T).argmax(axis=1) for half in halves]) for each in centres
     ]
+    below, above = COSTS_OF_EXTREMES
     return float(
         np.log(max(1 - fit, 1e-4))
-        + _COST_OF_MORE * np.log(count)
-        + _COST_OF_EXTREMES * np.log(count / _USUAL_NUMBER) ** 2
-        - _WORTH_OF_STABILITY * adjusted_rand_score(*labels)
+        + COST_OF_MORE * np.log(count)
+        + (below if count < USUAL_NUMBER else above / np.sqrt(2 * len(halves[0])))
+        * np.log(count / USUAL_NUMBER) ** 2
+        - WORTH_OF_STABILITY * adjusted_rand_score(*labels)
     )
 
 
 def choose_number(vectors: Floats, rows: Indices, random: np.random.Generator) -> int:
     """Find where more topics stop fitting unseen documents better, and start to be arbitrary."""
-    size = min(len(rows) // 2, _HALF)
-    numbers = [number for number in _NUMBERS if number * _FEWEST_IN_A_HALF <= size]
+    size = min(len(rows) // 2, MEDIUM_SAMPLE // 2)
+    numbers = [number for number in NUMBERS if number**2 <= len(rows)]
     if not numbers:
         return 1
     sample = np.asarray(vectors[random.choice(rows, 2 * size, replace=False)], np.float32)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core import arguments, extras
+from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.tables import dates
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.topics.topic import Topic
@@ -23,7 +25,7 @@ logger = logging.getLogger(__name__)
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 MISSING = "(missing)"
 NO_TOPIC = "(none)"
-_MOST_PERIODS = 100_000
+MAX_ROWS = 1 << 20  # of a table of counts; a sheet holds no more
 
 
 def groups_of(name: str, values: NDArray[Any], period: str | None, date_format: str | None) -> Any:
@@ -39,7 +41,7 @@ def groups_of(name: str, values: NDArray[Any], period: str | None, date_format: 
         raise ValueError(f"the column {name!r} holds no dates")
     periods = pandas.PeriodIndex([pandas.Period(day, frequency) for day in days])
     steps = periods.asi8 - periods.min().ordinal
-    if steps.max() > _MOST_PERIODS:
+    if steps.max() >= MAX_ROWS:
         raise ValueError(f"the column {name!r} runs from {min(days)} to {max(days)}; check those")
     every = pandas.period_range(periods.min(), periods.max())
     names = [str(each).partition("/")[0] for each in every]  # a week is named by its Monday
@@ -50,21 +52,38 @@ def _natural(text: str) -> tuple[int, str]:
     return (len(text) if text.isdecimal() else 1 << 30), text.casefold()
 
 
+def tally(groups: Sequence[Any], numbers: Indices, topics: Sequence[Topic]) -> NDArray[np.int64]:
+    """Count by each of the groups and then by topic. The last place of each axis is for none."""
+    order = np.array([NONE, *(topic.number for topic in topics)])
+    shape = [*(len(each.categories) + 1 for each in groups), len(order)]
+    if math.prod(shape[:-1]) > MAX_ROWS:
+        raise ValueError(f"that table would have over {MAX_ROWS:,} rows; count by fewer values")
+    counts = np.zeros(shape, np.int64)
+    np.add.at(counts, (*(each.codes for each in groups), np.searchsorted(order, numbers) - 1), 1)
+    return counts
+
+
 def table(
-    name: str,
-    values: NDArray[Any],
-    numbers: NDArray[Any],
+    columns: Mapping[str, NDArray[Any]],
+    numbers: Indices,
     topics: Sequence[Topic],
     period: str | None,
     date_format: str | None,
 ) -> Any:
+    """A period applies to the columns that hold dates or, if none plainly does, to the last."""
     if date_format and not period:
         raise ValueError("date_format needs a period, such as period='month'")
-    groups = groups_of(name, values, period, date_format)
-    order = np.array([NONE, *(topic.number for topic in topics)])
-    counts = np.zeros((len(groups.categories) + 1, len(order)), np.int64)
-    # The last row and column take the codes of -1.
-    np.add.at(counts, (groups.codes, np.searchsorted(order, numbers) - 1), 1)
-    index = pandas.Index([*groups.categories, MISSING], name=name)
-    frame = pandas.DataFrame(counts, index, [*(topic.title for topic in topics), NO_TOPIC])
-    return frame.iloc[: None if counts[-1].any() else -1, : None if counts[:, -1].any() else -1]
+    dated = [name for name in columns if dates.is_date_column(columns[name])] or [*columns][-1:]
+    groups = [
+        groups_of(name, values, period if name in dated else None, date_format)
+        for name, values in columns.items()
+    ]
+    levels = [[*each.categories, *[MISSING] * bool((each.codes < 0).any())] for each in groups]
+    counts = tally(groups, numbers, topics)[tuple(slice(len(level)) for level in levels)]
+    index = pandas.MultiIndex.from_product(levels, names=list(columns))
+    frame = pandas.DataFrame(
+        counts.reshape(len(index), len(topics) + 1),
+        index if len(levels) > 1 else index.get_level_values(0),
+        [*(topic.title for topic in topics), NO_TOPIC],
+    )
+    return frame if frame[NO_TOPIC].any() else frame.iloc[:, :-1]

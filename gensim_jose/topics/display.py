@@ -3,17 +3,40 @@
 from __future__ import annotations
 
 import html
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gensim_jose.core import extras
-from gensim_jose.core.display import plain
+from gensim_jose.core.compat import strict_zip
+from gensim_jose.core.display import no_warnings, plain
+from gensim_jose.corpus.originals import originals_of, text_of
+from gensim_jose.corpus.readers import Reading, reader_for
 from gensim_jose.corpus.tables import dates
+from gensim_jose.jose import JoSE
+from gensim_jose.matching import match
 from gensim_jose.model.document_rows import DocumentRows
-from gensim_jose.topics import placing
+from gensim_jose.topics.predicting import Placed
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
+
+
+class Dating(NamedTuple):
+    """Which column holds the documents' dates, and how to read and group them."""
+
+    column: str | None
+    period: str | None
+    date_format: str | None
+
+
+def given_texts(model: JoSE, documents: Iterable[Any]) -> Iterator[tuple[int, str]]:
+    """Yield the row and the text of each of the documents that a user has given."""
+    documents = list(documents) if isinstance(documents, Iterator) else documents
+    with no_warnings():
+        rows = match(model, documents).rows.tolist()
+        originals = originals_of(reader_for(documents, None, Reading()))
+        yield from strict_zip(rows, map(text_of, originals))
 
 
 def frame(state: State, store: DocumentRows) -> Any:
@@ -21,13 +44,15 @@ def frame(state: State, store: DocumentRows) -> Any:
         import pandas
 
     rows = np.flatnonzero(store.is_text)
-    numbers = state.numbers()[rows]
+    placed = Placed.of_stored(state, store.vectors, rows)
     names = {number: plain(topic.label) for number, topic in state.topics.items()}
     columns = {
-        "topic": numbers,
-        "topic_name": [names.get(number) for number in numbers.tolist()],
-        "topic_confidence": np.where(numbers == NONE, np.nan, state.confidences[rows]),
-        "topic_fit": placing.fits_of(state, store.vectors, state.leaves)[rows],
+        "topic": placed.numbers,
+        "topic_name": [names.get(number) for number in placed.numbers.tolist()],
+        "topic_confidence": np.where(placed.numbers == NONE, np.nan, placed.confidences),
+        "topic_fit": placed.fits,
+        "topic_second": placed.seconds,
+        "topic_second_name": [names.get(number) for number in placed.seconds.tolist()],
     }
     for name in store.kept_columns:
         values = store.column(name)[rows].tolist()

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +19,7 @@ from gensim_jose.topics.members import Members, summarise
 from gensim_jose.topics.state import State, spread
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node
-from gensim_jose.topics.words import Describer
+from gensim_jose.topics.words import Describer, Words, is_known
 
 
 def _total(topic: Topic) -> Numbers:
@@ -92,18 +91,26 @@ class Editor:
     def _describer(self) -> Describer:
         return Describer(self.model, self.texts or stored_documents(self.model))
 
-    def _summarise(self, needing_words: Collection[int]) -> None:
+    def _words(self, topic: Topic, before: Topic | None, common: Numbers, is_due: bool) -> Words:
+        """Without the texts, a topic keeps its words, which may have been counted in them."""
+        if before and self.state.n_words == self.n_words:
+            are_known = all(is_known(word, self.model) for word, _ in before.words)
+            if are_known and not (is_due and self._describer.has_texts):
+                return before.words
+        return self._describer.words(topic.center, common, topic.rows, self.n_words)
+
+    def _summarise(self, is_due: bool) -> None:
+        """`is_due` says that the words of the topics that have some should be counted again."""
         state = self.state
         centres = {leaf.number: leaf.centre for leaf in tree.leaves_of(state.roots)}
         topics = summarise(self.documents, state.numbers(), centres, self.n_documents)
         common = np.mean([topic.center for topic in topics], axis=0) * (len(topics) > 1)
-        earlier, state.topics, state.n_words = state.topics, {}, self.n_words
+        earlier, state.topics = state.topics, {}
         for topic in topics:
-            before = earlier.get(topic.number, topic)
-            words = before.words
-            if topic.number in needing_words:
-                words = self._describer.words(topic.center, common, topic.rows, self.n_words)
-            state.topics[topic.number] = replace(topic, words=words, name=before.name)
+            before = earlier.get(topic.number)
+            words = self._words(topic, before, common, is_due)
+            state.topics[topic.number] = replace(topic, words=words, name=(before or topic).name)
+        state.n_words = self.n_words
 
     def _note_documents(self) -> None:
         self.state.note_documents(self.documents.store)
@@ -111,23 +118,28 @@ class Editor:
         self.state.fingerprints = placing.fingerprints(vectors, np.arange(len(vectors)))
 
     def settle(self, leaves: Indices, confidences: Floats, is_example: Mask | bool = False) -> None:
-        """End a fit with these leaves for the documents: drop empty ones, and number new ones."""
+        """Make the topics from all the documents, which get these leaves."""
         state, rows, count = self.state, self.documents.rows, len(self.documents.store)
         state.leaves = spread(leaves, rows, count, NONE)
         state.was_fitted = spread(np.ones(len(rows), np.int64), rows, count, 0)
-        state.was_placed = np.zeros(count, bool)
+        state.was_placed = self.documents.is_blank
         state.confidences = spread(confidences, rows, count, np.nan)
         state.is_example = spread(np.broadcast_to(is_example, len(rows)), rows, count, False)
+        self.finish_fit()
+
+    def finish_fit(self) -> None:
+        """Drop the empty leaves, number the new ones, and describe the topics."""
+        state = self.state
+        state.drop_empty_leaves()
         nodes = tree.leaves_of(state.roots)
-        sizes = np.bincount(leaves[leaves != NONE], minlength=len(nodes))
-        with state.changing_tree():
-            state.roots = tree.pruned(state.roots, list(itertools.compress(nodes, sizes == 0)))
-        for index in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
+        sizes = np.bincount(state.leaves[state.leaves != NONE], minlength=len(nodes))
+        for index in np.argsort(-sizes, kind="stable"):
             if nodes[index].number == NONE:
                 nodes[index].number = state.take_number()
         self._note_documents()
+        state.space, state.next_serial = self.model.space, self.documents.store.next_serial
         following.take_reference(state, self.documents, self.random)
-        self._summarise({leaf.number for leaf in tree.leaves_of(state.roots)})
+        self._summarise(is_due=True)
 
     def follow(self) -> None:
         recorded = stored.recorded_placements(self.state, self.model)
@@ -136,18 +148,9 @@ class Editor:
 
     def assign(self) -> None:
         """Place the model's new documents. No document that was placed moves."""
-        state, known = self.state, self.model.wv.key_to_index
-        needs_words = (
-            self.texts or state.n_words != self.n_words or not state.is_in_space_of(self.model)
-        )
+        is_due = self.texts is not None or not self.state.is_in_space_of(self.model)
         self.follow()
-        self._summarise(
-            [
-                number
-                for number, topic in state.topics.items()
-                if needs_words or not all(word in known for word, _ in topic.words)
-            ]
-        )
+        self._summarise(is_due)
 
     def split(self, number: int, count: int) -> list[int]:
         state, vectors = self.state, self.documents.vectors
@@ -172,7 +175,7 @@ class Editor:
         firsts = np.array([leaves.index(tree.leaves_of([leaf])[0]) for leaf in parents])
         state.leaves[rows] = firsts[earlier] + np.argsort(order)[parts]
         name = state.topics[number].name
-        self._summarise(needing_words=numbers)
+        self._summarise(is_due=False)
         for place, part in enumerate(numbers if state.is_from_examples and name else (), 1):
             state.topics[part] = replace(state.topics[part], name=f"{name} {place}")
         state.new = [each for each in state.new if each != number]

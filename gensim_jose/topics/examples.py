@@ -16,21 +16,21 @@ from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.jose import JoSE
-from gensim_jose.topics import clustering, tree, voting
+from gensim_jose.topics import clustering, placing, tree, voting
 from gensim_jose.topics.members import Members
+from gensim_jose.topics.samples import LARGE_SAMPLE, SMALL_SAMPLE
+from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
 
 logger = logging.getLogger(__name__)
 
-_INVERSE_PENALTY = 30
-_OWN_WEIGHT = 0.2
-# So many typical documents stand in for examples where a group has none.
+LOGISTIC_C = 30
+# In each round of the vote, a document keeps this much of the classifier's guess.
+OWN_WEIGHT = 0.2
+# This many typical documents serve as examples where a group has none.
 STAND_INS = 10
 # To find what no example covers, the documents are cut into this many clusters, plus two a name.
-_CLUSTERS = 12
-_SAMPLE = 20_000
-# The rows to label are chosen from the least confident: this many for each.
-_DOUBTFUL = 25
+EXTRA_CLUSTERS = 12
 
 
 def cleaned(examples: Mapping[Hashable, object], model: JoSE) -> list[tuple[Hashable, str]]:
@@ -46,11 +46,15 @@ def cleaned(examples: Mapping[Hashable, object], model: JoSE) -> list[tuple[Hash
     return [(tag, as_text(name).strip()) for tag, name in examples.items()]
 
 
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def _same_spelling(named: list[tuple[Hashable, str]]) -> list[tuple[Hashable, str]]:
     """Names that differ only in case or encoding are one, in its commonest spelling."""
     chosen: dict[str, str] = {}
     spellings = {
-        name: chosen.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+        name: chosen.setdefault(folded(name), name)
         for name, _ in Counter(name for _, name in named).most_common()
     }
     for name, usual in spellings.items():
@@ -103,11 +107,11 @@ def _uncovered(documents: Members, classes: Indices, count: int) -> list[Indices
     """Return stand-ins for each cluster that holds no example, where chance would give it some."""
     random = np.random.default_rng(0)
     places = np.union1d(
-        random.permutation(np.flatnonzero(documents.is_original))[:_SAMPLE],
+        random.permutation(np.flatnonzero(documents.is_original))[:LARGE_SAMPLE],
         np.flatnonzero(classes != NONE),
     )
     vectors, rows = documents.vectors, documents.rows[places]
-    number = max(min(_CLUSTERS + 2 * count, len(places) // STAND_INS), 1)
+    number = max(min(EXTRA_CLUSTERS + 2 * count, len(places) // STAND_INS), 1)
     nodes = [tree.Node(each) for each in clustering.find_centres(vectors, rows, number, random)]
     clusters, _ = tree.place(nodes, vectors, rows)
     is_example = classes[places] != NONE
@@ -132,7 +136,7 @@ def classify(
     known, columns = np.unique(classes[classes != NONE], return_inverse=True)
     if len(known) == 1:
         return np.full(len(given), known[0]), np.ones(len(given), np.float32)
-    classifier = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300)
+    classifier = LogisticRegression(C=LOGISTIC_C, max_iter=300)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")  # one example a name
@@ -145,20 +149,24 @@ def classify(
         return np.asarray(shares, np.float32)
 
     winners, confidences = voting.vote(
-        documents.vectors, documents.rows[places], guess, _OWN_WEIGHT, sure
+        documents.vectors, documents.rows[places], guess, OWN_WEIGHT, sure
     )
     own = np.searchsorted(places, documents.originals)
     return np.where(known < count, known, NONE)[winners][own], confidences[own]
 
 
-def worth_labelling(documents: Members, confidences: Floats, count: int) -> Indices:
-    """Return doubtful rows that differ from each other. `confidences` has one for each row."""
+def worth_labelling(documents: Members, state: State, count: int) -> Indices:
+    """Return doubtful rows that differ from each other. Of equally sure rows, the least typical."""
     rows = documents.rows[documents.is_original]
-    if np.isnan(confidences[rows]).all():
+    if np.isnan(state.confidences[rows]).all():
         raise ValueError("these topics have no confidences; fit them again first")
-    rows = rows[confidences[rows] < 1]
-    rows = rows[np.argsort(confidences[rows], kind="stable")]
-    rows = rows[: max(min(_DOUBTFUL * count, len(rows) // 3), count)]
+    is_labelled = np.isin(
+        documents.originals, documents.originals[state.is_example[documents.rows]]
+    )
+    rows = documents.rows[documents.is_original & ~is_labelled]
+    fits = placing.fits_of(state, documents.vectors, state.leaves)
+    rows = rows[np.lexsort((fits[rows], state.confidences[rows]))]
+    rows = rows[: max(min(len(rows) // 3, SMALL_SAMPLE), count)]
     if len(rows) <= count:
         return rows
     vectors = documents.vectors[rows]

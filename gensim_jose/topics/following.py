@@ -28,13 +28,13 @@ def placements_of(state: State, rows: Indices) -> Placements:
 
 
 def take_reference(state: State, documents: Members, random: np.random.Generator) -> None:
-    # The rows that were left out vote too, as group 0. Copies would vouch for each other.
-    rows = documents.rows[documents.is_original]
-    leaves = np.full(len(state.leaves), NONE)
-    leaves[rows] = np.where(state.was_fitted, state.leaves + 1, NONE)[rows]
-    if (leaves != NONE).any():
+    rows = documents.rows[documents.is_original]  # copies would make each other seem typical
+    # Rows that the examples left out vote too, for no topic. Later outliers do not.
+    can_vote = (state.leaves != NONE) | (state.was_fitted == 1)
+    if can_vote[rows].any():
+        groups = np.where(can_vote, state.leaves + 1, NONE)
         familiarity = documents.store.familiarity
-        state.reference = Reference.of(documents.vectors, leaves, familiarity, random)
+        state.reference = Reference.of(documents.vectors, rows, groups, familiarity, random)
 
 
 def _take_over(state: State, documents: Members, placements: Placements) -> None:
@@ -45,14 +45,17 @@ def _take_over(state: State, documents: Members, placements: Placements) -> None
     state.was_placed[rows[is_new]] = True
 
 
-def _move_to_new_space(state: State, model: JoSE, documents: Members) -> None:
-    """Each centroid becomes the mean of its members' new vectors."""
+def move_centroids(state: State, documents: Members) -> None:
+    """Make each centroid the mean of its members' present vectors."""
     rows = documents.rows[state.leaves[documents.rows] != NONE]
     count = len(tree.leaves_of(state.roots))
+    sums = tree.sums_by_group(documents.vectors, rows, state.leaves[rows], count)
+    tree.move_to(state.roots, sums)
+
+
+def move_to_new_space(state: State, model: JoSE, documents: Members) -> None:
     tree.forget_centres(state.roots, model.vector_size)
-    tree.move_to(
-        state.roots, tree.sums_by_group(documents.vectors, rows, state.leaves[rows], count)
-    )
+    move_centroids(state, documents)
     state.space, state.reference = model.space, None
 
 
@@ -60,11 +63,11 @@ def follow(
     state: State, model: JoSE, documents: Members, recorded: Sequence[Placements]
 ) -> Indices:
     """Place the documents that neither the state nor the database has placed. Returns those."""
-    state.move_to(documents.store)
+    state.move_to(documents.store, state.rows_in(documents.store))
     for placements in recorded:
         _take_over(state, documents, placements)
     if not state.is_in_space_of(model):
-        _move_to_new_space(state, model, documents)
+        move_to_new_space(state, model, documents)
     if state.reference is None:
         take_reference(state, documents, np.random.default_rng(0))
     elif not state.reference.codes.size:
@@ -73,5 +76,6 @@ def follow(
     state.leaves[new], state.confidences[new] = placing.place(
         state, documents.vectors, new, state.hashes, documents.store.familiarity
     )
-    state.was_placed[new] = True
-    return new
+    blank = np.flatnonzero(documents.is_blank & ~state.is_settled)
+    state.was_placed[new] = state.was_placed[blank] = True
+    return np.append(new, blank)

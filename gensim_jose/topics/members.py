@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices, Mask
+from gensim_jose.core.sphere import zero_rows
 from gensim_jose.jose import JoSE
 from gensim_jose.model import identity, tagging
 from gensim_jose.model.document_rows import DocumentRows
@@ -16,7 +17,8 @@ from gensim_jose.topics import tree
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.words import best
 
-_NEAR_COPY = 0.97  # a cosine
+# Documents at a higher cosine than this are both listed as typical only if there are no others.
+NEAR_COPY = 0.97
 
 
 @dataclass(frozen=True)
@@ -41,22 +43,34 @@ class Members:
         return identity.first_of_equals(tagging.text_hashes(self.store)[self.rows])
 
     @property
+    def is_blank(self) -> Mask:
+        """Marks the store's rows that were found to have no known word, and so have no topic."""
+        marks = self.store.is_text & self.store.is_wordless
+        marks[marks] = zero_rows(self.vectors[marks])  # the others have yet to be trained
+        return marks
+
+    @property
     def is_original(self) -> Mask:
         return np.asarray(self.originals == np.arange(len(self.rows)))
 
 
-def _distinct(documents: Members, rows: Indices, fits: Floats, count: int) -> list[int]:
-    """Return the places that fit best, with no text twice, and near copies only if need be."""
+def typical_documents(
+    documents: Members, rows: Indices, centre: Floats, count: int
+) -> tuple[Indices, Floats]:
+    """Return the rows that are nearest to a centroid, with no text twice, and their cosines."""
+    rows = rows[~documents.store.is_wordless[rows]]  # a retraining may have dropped their words
+    _, fits = tree.place([tree.Node(centre)], documents.vectors, rows)
     ranked = best(fits, len(fits))
     texts = documents.originals[np.searchsorted(documents.rows, rows[ranked])]
     ranked = ranked[np.sort(np.unique(texts, return_index=True)[1])][: 10 * count]
     vectors = documents.vectors[rows[ranked]]
     chosen: list[int] = []
     for place, vector in enumerate(vectors):
-        if len(chosen) < count and not (vectors[chosen] @ vector > _NEAR_COPY).any():
+        if len(chosen) < count and not (vectors[chosen] @ vector > NEAR_COPY).any():
             chosen.append(place)
     chosen += [place for place in range(len(ranked)) if place not in chosen]
-    return [int(ranked[place]) for place in sorted(chosen[:count])]
+    ranked = ranked[sorted(chosen[:count])]
+    return rows[ranked], fits[ranked]
 
 
 def summarise(
@@ -69,11 +83,8 @@ def summarise(
         (total,) = tree.sums_by_group(documents.vectors, rows, np.zeros_like(rows), 1)
         if length := np.linalg.norm(total):
             centre = (total / length).astype(np.float32)
-        _, fits = tree.place([tree.Node(centre)], documents.vectors, rows)
-        examples = [
-            (documents.store.index_to_key[rows[n]], float(fits[n]))
-            for n in _distinct(documents, rows, fits, typical)
-        ]
+        chosen, fits = typical_documents(documents, rows, centre, typical)
+        examples = list(zip(documents.store.tags_at(chosen), fits.tolist()))
         tightness = float(length / max(len(rows), 1))
         topics.append(Topic(len(rows), tightness, [], examples, centre, rows, number))
     return topics

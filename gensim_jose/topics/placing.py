@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from gensim_jose.core.batch import Floats, Hashes, Indices
+from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.neighbours import nearest
 from gensim_jose.model.identity import first_of_equals
 from gensim_jose.topics import tree
-from gensim_jose.topics.reference import JUDGES, voters_among
+from gensim_jose.topics.reference import N_NEIGHBORS, voters_among
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
+
+# A document has two topics if each explains this much of what it explains of its own members.
+SECOND_TOPIC = 0.6
 
 
 def fingerprints(vectors: Floats, rows: Indices) -> Hashes:
@@ -42,6 +45,20 @@ def _winners(votes: Indices, own: Indices) -> Indices:
     return np.asarray(votes[np.arange(len(votes)), counts.argmax(axis=1)])
 
 
+def _fits_subject(state: State, leaves: Indices, fits: Floats) -> Mask:
+    """Mark the rows whose nearest leaf is a new subject's, and that fit it as its members do.
+
+    A young subject has too few members to win a vote, or to give a row near neighbours.
+    """
+    is_subject, nodes = state.subject_leaves(), tree.leaves_of(state.roots)
+    least = np.full(len(nodes), np.inf)
+    if state.reference and is_subject.any():
+        centres = np.array([node.centre for node in nodes])
+        for leaf, fit in state.reference.least_fits(state.leaves, centres).items():
+            least[leaf] = fit if is_subject[leaf] else np.inf
+    return np.asarray(fits >= least[leaves])
+
+
 def _by_neighbours(
     state: State, vectors: Floats, rows: Indices, familiarity: Floats, is_judged: bool
 ) -> tuple[Indices, Floats]:
@@ -51,14 +68,15 @@ def _by_neighbours(
         least = np.array([leaf.least_fit for leaf in tree.leaves_of(state.roots)])[leaves]
         return np.where((fits >= least) | (not is_judged), leaves, NONE), confidences
     among, numbers = reference.vectors(), state.numbers()
-    count = voters_among(len(among), len(state.topics))
+    count, is_held = voters_among(len(among), len(state.topics)), _fits_subject(state, leaves, fits)
     for part, chunk in tree.unit_chunks(vectors, rows):
-        places, cosines = nearest(chunk, among, max(count, JUDGES))
+        places, cosines = nearest(chunk, among, max(count, N_NEIGHBORS))
         voters = reference.rows[places[:, :count]]
         winners = _winners(state.leaves[voters], leaves[part])
         if is_judged:
             winners[~reference.accepts(cosines, familiarity[rows[part]])] = NONE
-        leaves[part] = np.where((winners == NONE) & (not is_judged), leaves[part], winners)
+        keeps_nearest = is_held[part] | ((winners == NONE) & (not is_judged))
+        leaves[part] = np.where(keeps_nearest, leaves[part], winners)
         agrees = numbers[voters] == state.numbers(leaves[part])[:, None]
         confidences[part] = np.mean(
             agrees * np.nan_to_num(state.confidences[voters], nan=1), axis=1
@@ -98,3 +116,28 @@ def fits_of(state: State, vectors: Floats, leaves: Indices) -> Floats:
         own = np.einsum("ij,ij->i", chunk, np.array(centres)[leaves[part]])
         fits[part] = np.where(leaves[part] == NONE, fits[part], own)
     return fits
+
+
+def second_topics(state: State, vectors: Floats, leaves: Indices) -> Indices:
+    """Return another topic for each vector that clearly has two, and NONE for the others.
+
+    The vector is written as a sum of its own topic's centroid and another's, by least squares.
+    """
+    topics = list(state.topics.values())
+    numbers = np.array([topic.number for topic in topics])
+    centres = np.array([topic.center for topic in topics], np.float32)
+    tightness = np.array([topic.tightness for topic in topics])
+    rows, seconds = np.flatnonzero(leaves != NONE), np.full(len(leaves), NONE)
+    owns, between = np.searchsorted(numbers, state.numbers(leaves[rows])), centres @ centres.T
+    for part, chunk in tree.unit_chunks(vectors, rows):
+        cosines, overlaps, places = chunk @ centres.T, between[owns[part]], np.arange(len(chunk))
+        own = cosines[places, owns[part]][:, None]
+        # What a topic explains beyond the first, and the first beyond it, against their members'.
+        spread = np.sqrt(np.maximum(1 - overlaps**2, 1e-4))
+        other = (cosines - own * overlaps) / spread / tightness.clip(1e-6)
+        first = (own - cosines * overlaps) / spread / tightness[owns[part], None].clip(1e-6)
+        strengths = np.minimum(first, other)
+        strengths[places, owns[part]] = 0
+        is_clear = strengths.max(axis=1) >= SECOND_TOPIC
+        seconds[rows[part]] = np.where(is_clear, numbers[strengths.argmax(axis=1)], NONE)
+    return seconds

@@ -22,6 +22,40 @@ class Inputs(NamedTuple):
     familiarity: Floats
 
 
+class Placed(NamedTuple):
+    """Some documents' topics."""
+
+    numbers: Indices
+    fits: Floats  # the cosines to the centroids
+    confidences: Floats
+    seconds: Indices
+
+    @classmethod
+    def of_stored(cls, state: State, vectors: Floats, rows: Indices) -> Placed:
+        fits = placing.fits_of(state, vectors, state.leaves)
+        seconds = placing.second_topics(state, vectors, state.leaves)
+        return cls(state.numbers()[rows], fits[rows], state.confidences[rows], seconds[rows])
+
+    def columns(self, state: State, prefix: str = "topic") -> dict[str, list[Any]]:
+        """Return the columns that every command writes, with None where there is no topic."""
+        names = {number: topic.label for number, topic in state.topics.items()}
+        first, second = (
+            [None if n == NONE else n for n in each.tolist()]
+            for each in (self.numbers, self.seconds)
+        )
+        columns: dict[str, list[Any]] = {
+            "": first,
+            "_name": [None if n is None else names[n] for n in first],
+            "_fit": [round(fit, 4) for fit in self.fits.tolist()],
+        }
+        if state.is_from_examples:
+            pairs = zip(first, self.confidences.tolist())
+            columns["_confidence"] = [None if n is None else round(c, 3) for n, c in pairs]
+        columns["_second"] = second
+        columns["_second_name"] = [None if n is None else names[n] for n in second]
+        return {prefix + ending: values for ending, values in columns.items()}
+
+
 def are_vectors(given: Any) -> bool:
     if isinstance(given, (list, tuple)):
         first = given[0] if given else ""
@@ -49,8 +83,7 @@ def of_texts(texts: Any, model: JoSE) -> Inputs:
     return Inputs(found.vectors(model), hashes, found.familiarity(model))
 
 
-def predict(state: State, given: Inputs, min_fit: float | None) -> tuple[Indices, Floats, Floats]:
-    """Return each input's topic, its cosine to the centre, and the confidence."""
+def predict(state: State, given: Inputs, min_fit: float | None) -> Placed:
     vectors, hashes, familiarity = given
     rows = np.flatnonzero(vectors.any(axis=1))
     leaves, confidences = placing.place(state, vectors, rows, hashes, familiarity, min_fit is None)
@@ -58,4 +91,7 @@ def predict(state: State, given: Inputs, min_fit: float | None) -> tuple[Indices
     fits = placing.fits_of(state, vectors, leaves)
     if min_fit is not None:
         leaves[fits < min_fit] = NONE
-    return state.numbers(leaves), fits, spread(confidences, rows, len(vectors), np.nan)
+    confidences = spread(confidences, rows, len(vectors), np.nan)
+    return Placed(
+        state.numbers(leaves), fits, confidences, placing.second_topics(state, vectors, leaves)
+    )

@@ -11,26 +11,23 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.core.neighbours import nearest
+from gensim_jose.model.identity import ranks_among_equals
 from gensim_jose.model.keyed_vectors import lengths_of
-from gensim_jose.topics.tree import unit_chunks
+from gensim_jose.topics.samples import MEDIUM_SAMPLE, SMALL_SAMPLE
+from gensim_jose.topics.tree import unit_rows
 
-_MOST_DOCUMENTS = 10_000
-_FEWEST_OF_A_TOPIC = 30
-_DOCUMENTS_TO_CALIBRATE = 3000
-# A text is as typical as its mean cosine to so many neighbours, and so many vote on its topic.
-JUDGES = 5
-_VOTERS = 15
-# So large a share of the fitted documents would be turned away, had they been new.
-_TURNED_AWAY = 0.05
-# Familiarity counts this much against the cosine, each in units of its spread.
-_FAMILIARITY = 0.6
-# In a small sample that share is mostly chance, so the threshold is this many places lower.
-_PLACES_OF_DOUBT = 2
+# A text's score is its mean cosine to this many neighbours.
+N_NEIGHBORS = 5
+N_VOTERS = 15
+# This share of the model's own documents would be outliers, had they been new.
+OUTLIER_SHARE = 0.05
+# The share of known words counts this much against the cosine, each in units of its spread.
+FAMILIARITY_WEIGHT = 0.6
 
 
 def voters_among(documents: int, topics: int) -> int:
     """A small corpus has fewer near neighbours than a large one."""
-    return max(min(_VOTERS, documents // (2 * topics)), 1)
+    return max(min(N_VOTERS, documents // (2 * topics)), 1)
 
 
 def _codes_of(vectors: Floats) -> NDArray[np.int8]:
@@ -50,36 +47,41 @@ class Reference:
 
     @classmethod
     def of(
-        cls, vectors: Floats, leaves: Indices, familiarity: Floats, random: np.random.Generator
+        cls,
+        vectors: Floats,
+        rows: Indices,
+        groups: Indices,
+        familiarity: Floats,
+        random: np.random.Generator,
     ) -> Reference:
-        """`leaves` has each row's leaf, or a negative number for a row to leave out."""
-        rows = random.permutation(np.flatnonzero(leaves >= 0))
-        order = np.argsort(leaves[rows], kind="stable")
-        ranks = np.arange(len(rows)) - np.searchsorted(leaves[rows][order], leaves[rows][order])
-        rows = rows[
-            np.union1d(order[ranks < _FEWEST_OF_A_TOPIC], np.arange(len(rows))[:_MOST_DOCUMENTS])
-        ]
-        chosen = np.concatenate([chunk for _, chunk in unit_chunks(vectors, rows)])
-        reference, tried = cls(rows, _codes_of(chosen)), slice(_DOCUMENTS_TO_CALIBRATE)
-        if len(rows) <= JUDGES:
+        """Sample from `rows` those whose group is not negative, and set the thresholds on all."""
+        rows = random.permutation(rows)
+        voters = rows[groups[rows] >= 0]
+        # A small topic needs enough members in the sample to win a vote.
+        is_taken = ranks_among_equals(groups[voters]) < 2 * N_VOTERS
+        is_taken[:MEDIUM_SAMPLE] = True
+        reference = cls(voters[is_taken], np.empty((0, 0), np.int8)).with_vectors(vectors)
+        if len(reference.rows) <= N_NEIGHBORS:
             return reference
-        cosines = nearest(chosen[tried], reference.vectors(), JUDGES + 1)[1][:, 1:].mean(axis=1)
-        known = familiarity[rows[tried]]
-        # A 0 means that it was never measured.
-        weight = (
-            _FAMILIARITY * float(cosines.std() / max(known.std(), 0.02)) if known.all() else 0.0
-        )
-        place = int(_TURNED_AWAY * len(cosines)) - _PLACES_OF_DOUBT
+        tried = rows[:SMALL_SAMPLE]
+        found = nearest(unit_rows(vectors, tried), reference.vectors(), N_NEIGHBORS + 1)[1]
+        # A voter's nearest neighbour is itself.
+        cosines = np.where(groups[tried, None] >= 0, found[:, 1:], found[:, :-1]).mean(axis=1)
+        known = familiarity[tried]  # a 0 means that it was never measured
+        weight = FAMILIARITY_WEIGHT * cosines.std() / max(known.std(), 0.02) if known.all() else 0
+        # In a small sample the share is mostly chance, so go one standard error lower.
+        expected = OUTLIER_SHARE * len(tried)
+        place = int(np.floor(expected - np.sqrt(expected)))
 
         def least(scores: Floats) -> float:
-            return float(np.sort(scores)[place] if place >= 0 else scores.min() - 2 * scores.std())
+            return float(np.sort(scores)[place] if place > 0 else scores.min() - 2 * scores.std())
 
-        return cls(rows, reference.codes, least(cosines), weight, least(cosines + weight * known))
+        sums = cosines + weight * known
+        return cls(reference.rows, reference.codes, least(cosines), float(weight), least(sums))
 
     def with_vectors(self, vectors: Floats) -> Reference:
         """Take the vectors from the model, as after loading."""
-        chosen = np.concatenate([chunk for _, chunk in unit_chunks(vectors, self.rows)])
-        return replace(self, codes=_codes_of(chosen))
+        return replace(self, codes=_codes_of(unit_rows(vectors, self.rows)))
 
     def without_vectors(self) -> Reference:
         return replace(self, codes=self.codes[:, :0])
@@ -89,7 +91,7 @@ class Reference:
         own = leaves[self.rows]
         fits = np.einsum("ij,ij->i", self.vectors(), centres[own])
         return {
-            leaf: float(np.quantile(fits[own == leaf], _TURNED_AWAY, method="lower")) - 0.01
+            leaf: float(np.quantile(fits[own == leaf], OUTLIER_SHARE, method="lower")) - 0.01
             for leaf in np.unique(own[own >= 0]).tolist()
         }
 
@@ -100,7 +102,7 @@ class Reference:
 
     def accepts(self, cosines: Floats, familiarity: Floats) -> Mask:
         """`cosines` are those of ``nearest``."""
-        mean = cosines[:, :JUDGES].mean(axis=1)
+        mean = cosines[:, :N_NEIGHBORS].mean(axis=1)
         with_text = mean + self.weight * familiarity >= self.least_sum
         return np.asarray(np.where(familiarity > 0, with_text, mean >= self.least_cosine))
 

@@ -21,7 +21,7 @@ from gensim_jose.storage.plain import as_key
 from gensim_jose.texts.info import is_retraining_of
 from gensim_jose.topics.reference import Reference
 from gensim_jose.topics.topic import Topic
-from gensim_jose.topics.tree import NONE, Node, leaves_of
+from gensim_jose.topics.tree import NONE, Node, leaves_of, pruned
 
 FORMAT_VERSION = 3
 
@@ -55,7 +55,8 @@ class State:
     serials: Indices = field(default_factory=_none)  # format 1 has none
     hashes: Hashes = field(default_factory=_none)
     leaves: Indices = field(default_factory=_none)
-    was_fitted: Indices = field(default_factory=_none)  # 1 or 0
+    # 1 for a document that the topics were made from, and 0 for one that came later.
+    was_fitted: Indices = field(default_factory=_none)
     was_placed: Mask = field(default_factory=lambda: np.empty(0, bool))  # after the fit
     fingerprints: Hashes = field(default_factory=_none)  # of their vectors
     confidences: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # NaN if unknown
@@ -65,6 +66,7 @@ class State:
     allows_none: bool = False  # rows that are like no example were left out
     # A digest of the command that saved them, by which it knows that it has run.
     command: str | None = None
+    next_serial: int = 0  # the model's at the last fit, so newer documents have come since
     n_words: int = 0  # how many were asked for; a topic may have fewer
     collection_id: str | None = None
     # The name under which the collection's database has these leaves, and places new documents.
@@ -110,9 +112,8 @@ class State:
         rows[left] = identity.rows_of_texts(stored[:-1], self.hashes[left])
         return rows if 2 * np.count_nonzero(rows >= 0) >= np.count_nonzero(by_tag >= 0) else by_tag
 
-    def move_to(self, store: DocumentRows) -> None:
-        """Give the arrays a place for each of the model's present rows."""
-        rows = self.rows_in(store)
+    def move_to(self, store: DocumentRows, rows: Indices) -> None:
+        """Rearrange the arrays for a store, in which the placed documents have these `rows`."""
         blanks = {"leaves": NONE, "confidences": np.nan}
         for name in ("leaves", "confidences", "was_fitted", "was_placed", "is_example"):
             setattr(self, name, spread(getattr(self, name), rows, len(store), blanks.get(name, 0)))
@@ -129,6 +130,10 @@ class State:
         numbers = np.array([*(leaf.number for leaf in leaves_of(self.roots)), NONE])
         return numbers[self.leaves if leaves is None else leaves]
 
+    def subject_leaves(self) -> Mask:
+        """Mark the leaves that were made for new subjects, and those that were split from them."""
+        return np.array([root.is_subject for root in self.roots for _ in leaves_of([root])])
+
     @property
     def is_settled(self) -> Mask:
         """Marks the documents that have a topic, or that were found to have none."""
@@ -141,6 +146,12 @@ class State:
         yield
         places = {leaf: place for place, leaf in enumerate(leaves_of(self.roots))}
         self.leaves = np.array([*(places.get(leaf, NONE) for leaf in before), NONE])[self.leaves]
+
+    def drop_empty_leaves(self) -> None:
+        used = set(self.leaves.tolist())
+        empty = [leaf for n, leaf in enumerate(leaves_of(self.roots)) if n not in used]
+        with self.changing_tree():
+            self.roots = pruned(self.roots, empty)
 
     def take_number(self) -> int:
         self.next_number += 1
@@ -207,6 +218,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         n_words=plain.get("n_words", max(len(topic["words"]) for topic in plain["topics"])),
         collection_id=plain.get("collection_id"),
         revision=plain.get("revision"),
+        next_serial=plain.get("next_serial", 0),
         serials=np.array(plain.get("serials", ()), np.int64),
         hashes=np.array(plain.get("hashes", ()), np.int64),
         fingerprints=np.array(plain.get("fingerprints", ()), np.int64),

@@ -24,6 +24,7 @@ from gensim_jose.topics.following import Placements
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import FORMAT_VERSION, State, as_plain, from_plain, without_documents
 from gensim_jose.topics.tree import leaves_of
+from gensim_jose.topics.words import tokens_of
 
 
 def read(location: Location, params: TransportParams = None) -> tuple[dict[str, Any], State]:
@@ -42,7 +43,9 @@ def _revision_of(state: State) -> str:
 
 def _record(state: State) -> dict[str, Any]:
     """The words are kept only as hashes, by which ``remove`` can tell that the file lists one."""
-    words = [word for topic in state.topics.values() for word, _ in topic.words]
+    words = [
+        t for topic in state.topics.values() for word, _ in topic.words for t in tokens_of(word)
+    ]
     topics = {number: replace(each, words=[], name=None) for number, each in state.topics.items()}
     return as_plain(replace(state, topics=topics)) | {"word_hashes": hash_words(words)}
 

@@ -17,6 +17,7 @@ from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import Location, TransportParams
 from gensim_jose.texts.info import info_of
 from gensim_jose.topics import display, editing, examples, fitting, predicting, stored
+from gensim_jose.topics.display import Dating
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import FORMAT_VERSION, State, as_plain, from_plain
 from gensim_jose.topics.topic import Topic
@@ -63,6 +64,9 @@ class TopicModel(BaseEstimator):
         From 0 to 1, how sure each of those is; NaN where no vote was taken.
     new_topics_, ended_topics_ : list of int
         The numbers that the last fit added to those before it, and those that it did not keep.
+    moved_ : list of (tag, int, int)
+        The documents that the last fit moved, with their earlier and present topics. This is not
+        saved.
 
     Examples
     --------
@@ -76,6 +80,7 @@ class TopicModel(BaseEstimator):
     _source: JoSE | HasModel | None = None
     _documents: Iterable[Any] | None = None  # the last that were given, for the page's texts
     _first_number = 0
+    moved_: Sequence[tuple[Hashable, int, int]] = ()
 
     def __init__(
         self,
@@ -196,8 +201,9 @@ class TopicModel(BaseEstimator):
     ) -> TopicModel:
         """Find topics among a model's documents, or bring the present ones up to date.
 
-        Topics that persist keep their numbers and names, even if the model has been trained
-        anew. If the fit fails, they are as they were.
+        A later fit places the new documents, and makes a topic of each new subject. Any other
+        document keeps its topic, even if the model has been trained anew, unless you give
+        `examples` or change ``n_topics``. If the fit fails, the topics are as they were.
 
         Parameters
         ----------
@@ -231,17 +237,18 @@ class TopicModel(BaseEstimator):
         earlier = self.state_ if self.warm_start else None
         state = earlier.copied() if earlier else State([], model.space, self._first_number, wanted)
         editor = self._editor(state, model, documents)
-        if not state.is_in_space_of(model) and state.belongs_to(model):
-            editor.follow()
+        if earlier:
+            fitting.carry_over(editor)
+        placed = state.numbers() if state.roots else None
         if examples is not None:
             fitting.by_examples(
                 editor, examples, state.allows_none if allow_none is None else bool(allow_none)
             )
-        elif state.is_from_examples:
-            fitting.by_stored_examples(editor, wanted)
+        elif state.roots:
+            fitting.again(editor, wanted)
         else:
             fitting.by_clustering(editor, wanted)
-        state.space, state.asked_for = model.space, wanted
+        state.asked_for = wanted
         state.collection_id = info.id if (info := info_of(model)) else None
         before = earlier.topics.keys() if earlier else state.topics.keys()
         state.new, state.ended = (
@@ -253,6 +260,10 @@ class TopicModel(BaseEstimator):
         ):
             logger.warning("these named topics have ended: %s", ", ".join(named))
         self._adopt(state, source, documents)
+        now = state.numbers()
+        rows = np.flatnonzero(now != (now if placed is None else placed))
+        earlier_numbers = [] if placed is None else placed[rows].tolist()
+        self.moved_ = list(zip(found.store.tags_at(rows), earlier_numbers, now[rows].tolist()))
         return self
 
     def _adopt(
@@ -326,7 +337,7 @@ class TopicModel(BaseEstimator):
             given = predicting.of_vectors(vectors, len(state.roots[0].centre))
         else:
             given = predicting.of_texts(vectors, self._own_model())
-        labels, fits, confidences = predicting.predict(state, given, min_fit)
+        labels, fits, confidences, _ = predicting.predict(state, given, min_fit)
         others = [fits] * return_fit + [confidences] * return_confidence
         return (labels, *others) if others else labels
 
@@ -336,7 +347,7 @@ class TopicModel(BaseEstimator):
         They are doubtful, and unlike each other. The most doubtful comes first.
         """
         editor, count = self._placed(), arguments.integer("count", count, 1)
-        rows = examples.worth_labelling(editor.documents, editor.state.confidences, count)
+        rows = examples.worth_labelling(editor.documents, editor.state, count)
         return editor.documents.store.tags_at(rows)
 
     # Editing
@@ -429,7 +440,8 @@ class TopicModel(BaseEstimator):
         -------
         pandas.DataFrame
             Indexed by tag, with ``topic`` (-1 for none), ``topic_name``, ``topic_confidence``,
-            ``topic_fit`` (the cosine to the centre) and the kept columns. Dates are dates.
+            ``topic_fit`` (the cosine to the centroid), ``topic_second`` and ``topic_second_name``
+            (where a document clearly has two topics) and the kept columns. Dates are dates.
         """
         editor = self._placed()
         return display.frame(editor.state, editor.documents.store)
@@ -470,7 +482,7 @@ class TopicModel(BaseEstimator):
             kinds.refuse_other_kind(path, None)
         documents = self._documents if documents is None else documents
         markup = page.page(
-            self._placed(), documents, title, page.Dating(date_column, period, date_format)
+            self._placed(), documents, title, Dating(date_column, period, date_format)
         )
         if path is None:
             return markup
@@ -478,15 +490,17 @@ class TopicModel(BaseEstimator):
             stream.write(markup.encode())
         return None
 
-    def counts(self, by: str, period: str | None = None, date_format: str | None = None) -> Any:
+    def counts(
+        self, by: str | Sequence[str], period: str | None = None, date_format: str | None = None
+    ) -> Any:
         """Count the model's documents by topic and by a kept column. Needs the extra ``plot``.
 
         Parameters
         ----------
-        by : str
-            A column that ``TableCorpus`` kept.
+        by : str or list of str
+            Columns that ``TableCorpus`` kept.
         period : {"day", "week", "month", "quarter", "year"}, optional
-            Take the column for dates, and count in every such period from the first to the last.
+            Count a column of dates in every such period from the first to the last.
         date_format : str, optional
             A pattern for ``strptime``, or "unix" or "excel" for numbers. It is needed where the
             dates are ambiguous, as 01/02/2024 is.
@@ -501,8 +515,55 @@ class TopicModel(BaseEstimator):
         editor = self._placed()
         store, state = editor.documents.store, editor.state
         rows = np.flatnonzero(store.is_text)
-        values, topics = store.column(by)[rows], list(state.topics.values())
-        return counting.table(by, values, state.numbers()[rows], topics, period, date_format)
+        columns = {name: store.column(name)[rows] for name in arguments.one_or_many(by)}
+        if not columns:
+            raise ValueError("by is an empty list; name at least one kept column")
+        topics = list(state.topics.values())
+        return counting.table(columns, state.numbers()[rows], topics, period, date_format)
+
+    def report(
+        self,
+        by: str | None = None,
+        mean: str | None = None,
+        *,
+        date_column: str | None = None,
+        period: str = "month",
+        date_format: str | None = None,
+        path: Location | None = None,
+    ) -> Any:
+        """Return the table that goes into a presentation. Needs the extra ``plot``.
+
+        Parameters
+        ----------
+        by : str, optional
+            A kept column of segments. Each gets its share of every topic, and a mark where that
+            differs from the other segments' beyond chance.
+        mean : str, optional
+            A kept column of numbers, to average within each topic.
+        date_column : str, optional
+            A kept column, for the change since the previous period. By default the one that holds
+            dates, if there is one.
+        period, date_format : str, optional
+            As for :meth:`counts`.
+        path : str or os.PathLike, optional
+            Write the table there too: as ``.xlsx``, ``.csv`` or ``.html`` with a chart.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each topic, the largest first, then one for the outliers and one for the empty
+            texts. Shares are from 0 to 1.
+        """
+        from gensim_jose.topics.report import files as report_files
+        from gensim_jose.topics.report import table
+
+        if path is not None:
+            report_files.check(path)
+        dating = Dating(date_column, period, date_format)
+        report = table.make(self._placed(), self._documents, by, mean, dating)
+        if path is not None:
+            report_files.write(report, path)
+        return report.frame
 
     # Storage
 

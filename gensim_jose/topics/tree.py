@@ -36,9 +36,13 @@ def unit_chunks(vectors: Floats, rows: Indices) -> Iterator[tuple[slice, Floats]
     """Yield the chosen rows with length 1, a few at a time, and their places within `rows`."""
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)
-        chunk = np.asarray(vectors[rows[part]], np.float32)
-        chunk /= lengths_of(chunk)[:, None]
-        yield part, chunk
+        yield part, unit_rows(vectors, rows[part])
+
+
+def unit_rows(vectors: Floats, rows: Indices) -> Floats:
+    chosen = np.asarray(vectors[rows], np.float32)
+    chosen /= lengths_of(chosen)[:, None]
+    return chosen
 
 
 def _descend(nodes: list[Node], chunk: Floats) -> tuple[Indices, Floats]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,25 @@ from scipy import sparse
 from gensim_jose.core.batch import Floats, Indices, Numbers
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import look_up
-from gensim_jose.corpus.tokenizers import single_characters
+from gensim_jose.corpus.tokenizers import is_unspaced, single_characters, split_words
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched
 from gensim_jose.model.settings import Settings
+from gensim_jose.topics import joining
 
 logger = logging.getLogger(__name__)
 
 Words = list[tuple[Any, float]]
 
-_MOST_WEIGHT = 3  # times the median
-_NEARLY_ALL = 0.9  # of the documents; such a topic has no others to differ from
+
+def tokens_of(word: Any) -> list[Any]:
+    """Return a topic's word together with the letter pairs that it was joined from, if it was."""
+    return [word, *split_words(word)] if isinstance(word, str) and is_unspaced(word) else [word]
+
+
+def is_known(word: Any, model: JoSE) -> bool:
+    known, pairs = model.wv.key_to_index, tokens_of(word)[1:]
+    return word in known or (bool(pairs) and all(pair in known for pair in pairs))
 
 
 def best(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
@@ -39,9 +48,11 @@ class Describer:
         self._wv, self._vectors = model.wv, model.wv.vectors[:known]
         self._lengths, self._centre = model.wv.lengths()[:known], embedding.centre
         weights = embedding.current_tables(Settings.of(model)).pooling.weights
-        self._weights = np.minimum(weights / np.median(weights), _MOST_WEIGHT)
+        self._weights = weights / np.median(weights)
         # Half of a pair reads worse than the pair.
         self._weights[single_characters(model.wv.index_to_key[:known])] /= 2
+        self._texts, self.has_texts = texts, texts is not None
+        self._has_pairs = model.tokenizer != "spaces"
         self._holds = None if texts is None else self._incidence(texts, len(model.dv))
         self._overall = 0 if self._holds is None else np.ravel(self._holds.sum(axis=0))
 
@@ -63,34 +74,38 @@ class Describer:
         shape = row_count, len(self._counts)
         return sparse.csr_matrix((ones, (rows[is_known], words[is_known])), shape).sign()
 
-    def _lean(self, centre: Floats, common: Numbers) -> Floats:
+    def _distinctiveness(self, centre: Floats, common: Numbers) -> Floats:
         """From 0 to 1: how far each word lies the way in which this topic differs from the rest."""
         direction = (centre - common).astype(np.float32)
         along = self._vectors @ direction / self._lengths - self._centre @ direction
-        lean: Floats = np.maximum(along, 0) / max(along.max(), 1e-9)
-        return lean
+        return np.asarray(np.maximum(along, 0) / max(along.max(), 1e-9))
 
-    def _surplus(self, holds: sparse.csr_matrix, rows: Indices) -> Numbers:
-        """High where many of the topic's documents hold the word, and few others do."""
-        inside = np.ravel(holds[rows].sum(axis=0))
-        share = len(rows) / holds.shape[0]
-        expected = share * self._overall if share < _NEARLY_ALL else 0
-        surplus: Numbers = (
-            np.maximum(inside - expected, 0) ** 2 / np.maximum(self._overall, 1) ** 0.7
-        )
-        return surplus
+    def _token_lists(self, rows: Indices) -> Iterator[list[Any]]:
+        """Yield the tokens of these documents, with None for one that the model does not know."""
+        assert self._texts
+        corpus, known = self._texts.corpus, self._wv.key_to_index
+        words = np.array([word if word in known else None for word in corpus.words], object)
+        texts = corpus.texts_of(np.flatnonzero(np.isin(self._texts.rows, rows)))
+        yield from map(list, np.split(words[texts.tokens], texts.offsets[1:-1]))
 
     def words(self, centre: Floats, common: Numbers, rows: Indices, count: int) -> Words:
-        lean = self._lean(centre, common)
-        # A rare word lies close to its few documents, without describing their topic.
-        scores = lean**4 * self._counts**0.3 * self._weights
-        if self._holds is not None:  # that then only breaks ties
-            counted = self._surplus(self._holds, rows) * lean**2 * self._weights
-            scores = counted + 1e-9 * scores
+        distinct = self._distinctiveness(centre, common)
+        if self._holds is None:
+            # A rare word lies close to its few documents, without describing their topic.
+            ranked = best(distinct**4 * self._counts**0.3 * self._weights, count)
+        else:
+            inside = np.ravel(self._holds[rows].sum(axis=0))
+            others = self._holds.shape[0] - len(rows)
+            expected = (self._overall - inside) * len(rows) / max(others + len(rows), 1)
+            surplus = np.maximum(inside - expected, 0) ** 2 / np.maximum(self._overall, 1) ** 0.7
             # A word of a single document describes no topic, and may be someone's name.
-            scores[self._overall < 2] = -1
-        chosen = best(scores, count)
-        chosen = chosen[scores[chosen] >= 0]
-        cosines = self._vectors[chosen] @ centre / self._lengths[chosen]
-        pairs = strict_zip(chosen, cosines.tolist())
-        return [(self._wv.index_to_key[row], cosine) for row, cosine in pairs]
+            own = np.flatnonzero((inside > 0) & (self._overall > 1))
+            scores = (surplus * distinct**2 * self._weights)[own]
+            ranked = own[np.lexsort((-surplus[own], -scores))]
+        chosen = list(enumerate(self._wv.index_to_key[row] for row in ranked[:count]))
+        if self._texts and self._has_pairs:
+            tokens = [self._wv.index_to_key[row] for row in ranked.tolist()]
+            chosen = joining.whole_words(tokens, self._token_lists(rows), count)
+        word_rows = ranked[[place for place, _ in chosen]]
+        cosines = self._vectors[word_rows] @ centre / self._lengths[word_rows]
+        return [(word, cosine) for (_, word), cosine in strict_zip(chosen, cosines.tolist())]

@@ -21,11 +21,13 @@ from gensim_jose.model.teacher import TeacherSample
 
 logger = logging.getLogger(__name__)
 
-# The teacher's weight falls from the first to the second as the corpus grows between these sizes.
-TEACHER_WEIGHTS = 0.8, 0.5
-CORPUS_TOKENS = 200_000, 2_000_000
-# It is then scaled from 0 to 1 as the share of common nearest neighbours rises between these.
-AGREEMENTS = 0.15, 0.27
+MAX_WEIGHT = 0.8
+# A teacher that shares no more of each document's nearest neighbours than this gets no weight.
+MIN_AGREEMENT = 0.15
+# It gets all at these agreements, for corpora of these sizes. The model of a small corpus is itself
+# unreliable, so less agreement is enough there.
+FULL_AGREEMENTS = 0.27, 0.43
+CORPUS_TOKENS = 20_000, 200_000
 RIDGE_PENALTY = 0.5
 SOLVER_STEPS = 15
 N_NEIGHBORS = 10
@@ -59,14 +61,15 @@ def neighbour_agreement(first: Floats, second: Floats) -> float:
 def teacher_weight(student: Floats, teacher: Floats, tokens: float) -> float:
     """Return the teacher's part in the targets. `tokens` is the size of the whole corpus."""
     agreement = neighbour_agreement(student, teacher)
-    trust = float(np.interp(agreement, AGREEMENTS, (0, 1)))
-    if trust < 1 / 2:
+    full = np.interp(np.log(tokens), np.log(CORPUS_TOKENS), FULL_AGREEMENTS)
+    weight = float(np.interp(agreement, (MIN_AGREEMENT, full), (0, MAX_WEIGHT)))
+    if weight < MAX_WEIGHT / 3:
         logger.warning(
             "the teacher gets %s weight, since it shares only %.0f%% of a document's nearest "
             "neighbours with the model. Does it know the language of these texts? If not, choose "
-            "a multilingual teacher.", "little" if trust else "no", 100 * agreement,
+            "a multilingual teacher.", "little" if weight else "no", 100 * agreement,
         )  # fmt: skip
-    return trust * float(np.interp(np.log10(tokens), np.log10(CORPUS_TOKENS), TEACHER_WEIGHTS))
+    return weight
 
 
 def _joint_targets(student: Floats, teacher: Floats, weight: float) -> Floats:
@@ -158,4 +161,6 @@ def keep_targets(documents: Documents, targets: Targets) -> None:
     places = order[np.searchsorted(targets.hashes, hashes, sorter=order) % len(order)]
     rows = np.flatnonzero((targets.hashes[places] == hashes) & ~documents.is_wordless)
     rows = rows[documents.is_unlocked(rows)]
+    distinct, firsts = np.unique(hashes[rows], return_index=True)
+    documents.pooled_vectors = distinct, documents.vectors[rows[firsts]].astype(np.float16)
     documents.vectors[rows], documents.norms = targets.vectors[places[rows]], None

@@ -133,7 +133,7 @@ class AnyFeed(abc.ABC):
             self._note_words(rows[is_known & has_word])
             familiarity = novelty.familiarity(batch, self.new_words)
             familiarity = np.repeat(familiarity, batch.tag_counts)
-            self._model.dv.set_measure("word_familiarity", rows[is_known], familiarity[is_known])
+            self._model.dv.set_familiarity(rows[is_known], familiarity[is_known])
             self._rows_without_words.append(rows[is_known & ~has_word])
             ends_document = np.repeat(batch.is_last, batch.tag_counts)
             self._skipped += int(np.count_nonzero(ends_document & ~is_known))

@@ -11,7 +11,6 @@ from dataclasses import asdict, dataclass
 from gensim.models.callbacks import CallbackAny2Vec
 
 from gensim_jose.core import arguments
-from gensim_jose.core.batch import Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import Pool
 from gensim_jose.corpus.sources import Source
@@ -26,7 +25,6 @@ from gensim_jose.training.kept import KeptCorpus
 from gensim_jose.training.schedule import Epoch, Schedule, plan, progress_bar
 from gensim_jose.training.scope import (
     Scope,
-    measure_novelty,
     note_trained_words,
     scope_of,
     with_rates_of_a_part,
@@ -71,6 +69,7 @@ def _measure_corpus(feed: AnyFeed, wanted: Schedule, model: BaseModel) -> None:
 
 def _learn_from_teacher(model: BaseModel, backend: Backend, settings: TrainingSettings) -> None:
     """Fit the table to the teacher's sample, if there is one, and pool the documents from it."""
+    model.dv.pooled_vectors = None
     sample = model.teacher_sample if teacher.has_sample(model) else None
     if sample and (targets := distillation.fit_table(model.embedding, sample, settings)):
         backend.infer(settings)
@@ -128,7 +127,6 @@ def train(
         if model.teacher is not None and not scope.keeps_table and not teacher.has_sample(model):
             model.teacher_sample = teacher.read_sample(model, source, None)
         embedding.prepare_for_training(settings, dv, feed.span, pool.map)
-        is_new = dv.is_wordless | dv.is_inferred
         scope = _apply_scope(model, scope, feed, settings)
         pending = None
         if scope.pools_later:
@@ -136,7 +134,7 @@ def train(
         backend = stack.enter_context(
             contextlib.closing(CpuBackend(model, feed, threads, pool, scope))
         )
-        run = Run(model, backend, scope, feed, callbacks, is_new)
+        run = Run(model, backend, scope, feed, callbacks)
         model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
         interim.resume(model, feed.span, is_wanted=schedule is not wanted)
         run.train(schedule, stop)
@@ -150,7 +148,6 @@ class Run:
     scope: Scope
     feed: AnyFeed
     callbacks: Sequence[CallbackAny2Vec]
-    is_new: Mask  # the documents that have not been trained before
     kept: int = 0  # tokens trained on, after subsampling
     read: int = 0
     jobs: int = 0
@@ -198,7 +195,6 @@ class Run:
         embedding = self.model.embedding
         finish.begin(embedding, _settings_of(self.model), self.scope.new_counts)
         self._pool(tokens)
-        measure_novelty(self.model, self.scope, self.feed, self.is_new)
         if not self.scope.keeps_table:
             embedding.remake_table()
             if not self.scope.pools_later:

@@ -12,11 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices, Mask, Numbers
-from gensim_jose.model import novelty
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.embedding import FIRST_SERIAL
-from gensim_jose.model.settings import Settings
-from gensim_jose.training.feed import AnyFeed
 
 logger = logging.getLogger(__name__)
 
@@ -98,21 +95,3 @@ def note_trained_words(model: BaseModel, scope: Scope) -> None:
     attributes.pop(FIRST_SERIAL, None)
     if (serials != 1).any():
         attributes[FIRST_SERIAL] = serials
-
-
-def measure_novelty(model: BaseModel, scope: Scope, feed: AnyFeed, is_new: Mask) -> None:
-    """Note how new the words of an update's documents are, for topics, which see no texts."""
-    embedding, dv = model.embedding, model.dv
-    if scope.word_counts is None or not scope.keeps_table or not is_new[scope.rows].any():
-        return
-    totals, documents = embedding.word_counts(), np.zeros(len(scope.word_counts))
-    for batch in feed.batches(None):
-        documents += np.ravel(novelty.incidence(batch, len(totals)).sum(axis=0))
-    expected = novelty.expected_documents(totals, scope.word_counts, documents)
-    weights = embedding.current_tables(Settings.of(model)).pooling.weights
-    for batch in feed.batches(None):
-        values = novelty.of_documents(
-            novelty.incidence(batch, len(totals)), documents, expected, weights
-        )
-        rows, values = batch.tags + (feed.span.start or 0), np.repeat(values, batch.tag_counts)
-        dv.set_measure("word_novelty", rows[is_new[rows]], values[is_new[rows]])

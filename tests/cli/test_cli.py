@@ -284,7 +284,7 @@ def hostile(trained):
 def test_text_stays_text_in_tables_and_terminals(hostile, run):
     assert "\x1b" not in run("topics", "model", "-k", 4, "--csv", "topics.csv")
     run("infer", "model", "hostile.csv", "-o", "vectors.csv")
-    for name, columns in (("topics.csv", (0, 3)), ("vectors.csv", (0,))):
+    for name, columns in (("topics.csv", (0, 6)), ("vectors.csv", (0,))):
         with open(name, encoding="utf-8-sig", newline="") as file:
             rows = list(csv.reader(file))[1:]
         assert len(rows) == 12

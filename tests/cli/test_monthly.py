@@ -101,7 +101,11 @@ def test_a_table_is_written_back_whole(run, frame, suffix):
     assert "--topic-column" in run(*again, status=1)
     run(*again, "--topic-column", "theme")
     first = json.loads(Path("again.jsonl").read_text().splitlines()[0])
-    assert list(first) == [*table, *kept[1:], "theme", "theme_name", "theme_fit"]
+    endings = ["", "_name", "_fit", "_second", "_second_name"]
+    assert list(first) == [
+        *table,
+        *(start + end for start in ("topic", "theme") for end in endings),
+    ]
 
 
 def test_mistakes_name_the_flag(run, frame):

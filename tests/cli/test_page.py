@@ -1,14 +1,10 @@
 """The page, in a real browser."""
 
-import html
-import json
-import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from browser import in_browser, needs_browser
 
 from gensim_jose import JoSE, TableCorpus
 from gensim_jose.topics import TopicModel
@@ -16,11 +12,6 @@ from gensim_jose.topics import TopicModel
 MARKUP = (
     "</script><!--<script>document.title='ran'</script><img/src=x/onerror=document.title='ran'>"
 )
-BROWSER = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
-FLAGS = ["--headless", "--no-sandbox", "--disable-background-networking", "--window-size=1400,900"]
-FLAGS += ["--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
 PROBE = """<script>(async () => {
 const all = selector => [...document.querySelectorAll(selector)];
 const pause = () => new Promise(done => setTimeout(done, 400));
@@ -76,20 +67,6 @@ def page(run):
     run("train", "t.csv", "-o", "model", "--keep-column", MARKUP, *settings.split())
     run("topics", "model", "-k", 4, "--html", "page.html", "--name", "1=<a href=x>&lt;</a>")
     return Path("page.html").read_text("utf-8")
-
-
-needs_browser = pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome")
-
-
-def in_browser(page, probe, folder):
-    # Without the page's own policy, so that escaping alone has to hold.
-    assert "default-src 'none'" in page
-    probed = folder / "probed.html"
-    probed.write_text(page.replace("Content-Security-Policy", "x", 1) + probe, "utf-8")
-    command = [BROWSER, *FLAGS, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
-    command += ["--virtual-time-budget=9000", probed.as_uri()]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    return json.loads(html.unescape(re.findall(r"FOUND(\{.*\})", dom)[-1]))
 
 
 @needs_browser

@@ -17,7 +17,7 @@ openpyxl = pytest.importorskip("openpyxl")
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
 
-ADDED = ["topic", "topic_name", "topic_fit"]
+ADDED = ["topic", "topic_name", "topic_fit", "topic_second", "topic_second_name"]
 
 
 @pytest.fixture

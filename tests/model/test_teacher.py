@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import themes
 from gensim.models.doc2vec import TaggedDocument
 from gensim.test.utils import datapath
 from helpers import needs_posix
@@ -154,6 +155,18 @@ def test_a_taught_model_needs_no_teacher(hub, monkeypatch, tmp_path):
     with pytest.raises(ImportError, match=r"\[teacher\]"):
         loaded.train(TEXTS + new, total_examples=len(TEXTS + new), epochs=1)
     assert loaded.space == model.space
+
+
+def test_new_texts_are_no_new_subject_for_lacking_the_teacher_s_vectors(tmp_path):
+    stored = themes.texts(1000, themes.KNOWN, 0)
+    plain = JoSE(stored, **SETTINGS).dv.vectors
+    vectors = plain + 0.02 * np.random.default_rng(0).standard_normal(plain.shape)
+    tickets = Collection.create(tmp_path / "model", stored, teacher=vectors, **SETTINGS)
+    assert np.sum(tickets.model.dv.vectors * tickets.model.encode(stored), axis=1).mean() < 0.998
+    assert not tickets.add(themes.texts(500, themes.KNOWN, 1))["new_subjects"]
+    assert tickets.add(themes.texts(40, themes.UNSEEN, 2))["new_subjects"]
+    tickets.remove(range(10))
+    assert len(tickets.model.dv.pooled_vectors[1]) == 990
 
 
 def test_an_object_is_not_saved_and_is_asked_for_again():

@@ -101,7 +101,9 @@ def test_a_new_subject_joins_them(model):
     model.build_vocab(new, update=True)
     model.train(new, total_examples=len(new), epochs=model.epochs)
     for _ in range(2):
-        assert names_of(topics.fit(model))[:280] == NAMES * 70
+        names = names_of(topics.fit(model))[:280]
+        assert all(name in (wanted, None) for name, wanted in zip(names, NAMES * 70))
+        assert names.count(None) <= 8  # one in twenty new rows is expected to be an outlier
         assert set(topics.labels_[280:]) == {4}
 
 
@@ -158,15 +160,17 @@ def test_the_command_takes_examples_and_lists_rows_to_label(run, documents):
     assert "next.csv" in run(*command, "--to-label", "next.csv", status=1)
     run(*command, "--examples", "next.csv", "--load", "topics.json", "--csv", "members.csv")
     members = pd.read_csv("members.csv", index_col="id")
-    assert members["name"].tolist() == TRUTH
-    assert members.loc[doubtful["id"][0], "confidence"] == 1
+    assert members["topic_name"].tolist() == TRUTH
+    assert members.loc[doubtful["id"][0], "topic_confidence"] == 1
     run("place", "model", "topics.json", "all.csv", "-o", "placed.csv")
-    assert_allclose(pd.read_csv("placed.csv")["topic_confidence"], members["confidence"], atol=2e-3)
+    assert_allclose(
+        pd.read_csv("placed.csv")["topic_confidence"], members["topic_confidence"], atol=2e-3
+    )
     assert "-k" in run(*command, "-k", 3, status=1)
     frame.assign(label=TRUTH)[["text", "label"]][:8][::-1].to_csv("texts.csv")
     Path("escaped.csv").write_text("id,label\nt0,'+Fee\nt4,+Fee\n")
     run("topics", "model", "--examples", "texts.csv", "--csv", "members.csv")
-    assert pd.read_csv("members.csv")["name"].tolist() == TRUTH
+    assert pd.read_csv("members.csv")["topic_name"].tolist() == TRUTH
     found = run("topics", "model", "--load", "topics.json", "--examples", "escaped.csv", "--json")
     assert {topic["name"] for topic in found} >= {"+Fee", *NAMES[1:]}
     assert "'+Fee" not in {topic["name"] for topic in found}
@@ -191,11 +195,11 @@ def test_a_topics_typical_documents_are_distinct_texts(lee):
         assert len({tuple(texts[tag]) for tag, _ in topic.documents}) == len(topic.documents) > 1
 
 
-@pytest.mark.parametrize("electors", [30_000, 600])
-def test_neighbours_outvote_wrong_guesses(monkeypatch, electors):
-    """With few electors and candidates, this takes the path of a large corpus."""
-    monkeypatch.setattr(voting, "_ELECTORS", electors)
-    monkeypatch.setattr(voting, "_CANDIDATES", electors // 3)
+@pytest.mark.parametrize("voters", [30_000, 600])
+def test_neighbours_outvote_wrong_guesses(monkeypatch, voters):
+    """With few voters and candidates, this takes the path of a large corpus."""
+    monkeypatch.setattr(voting, "LARGE_SAMPLE", voters)
+    monkeypatch.setattr(voting, "N_CANDIDATES", voters // 3)
     random, truth = np.random.default_rng(0), np.arange(2000) % 5
     vectors = (np.eye(16)[truth] + 0.15 * random.normal(size=(2000, 16))).astype(np.float32)
     guesses = np.where(random.random(2000) < 0.3, random.integers(5, size=2000), truth)

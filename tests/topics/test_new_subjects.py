@@ -5,26 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import train
+from themes import KNOWN, UNSEEN, texts
 
 from gensim_jose import JoSE
 from gensim_jose.topics import TopicModel
-
-
-def texts(count, subjects, seed):
-    """Half of a text's words are its subject's, and half are common to all."""
-    random = np.random.default_rng(seed)
-    return [
-        " ".join(
-            [
-                *(f"s{subject}w{n}" for n in random.integers(40, size=8)),
-                *(f"c{n}" for n in random.integers(60, size=8)),
-            ]
-        )
-        for subject in random.choice(subjects, count)
-    ]
-
-
-KNOWN, UNSEEN = range(5), [9]
 
 
 @pytest.fixture

@@ -14,8 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from gensim_jose import JoSE, TableCorpus
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.topics import TopicModel, refitting
-from gensim_jose.topics.tree import NONE, Node
+from gensim_jose.topics import TopicModel
 
 
 def themed(themes, each=20, prefix="d", seed=0):
@@ -308,17 +307,6 @@ def test_the_parts_of_a_merged_topic_stay_whole_when_fitted_again(lee, lee_model
     topics.split(1, 3)
     for model in (lee_model, JoSE(lee, workers=1, seed=seed + 2)):
         assert topics.fit(model).new_topics_ == topics.ended_topics_ == []
-
-
-@pytest.mark.parametrize(
-    ("were", "number"),
-    [([0] * 5 + [1] * 4, 0), ([0] * 3 + [1] * 4, NONE), ([NONE] * 5, NONE), ([1] * 3, 0)],
-)
-def test_a_turned_centre_leaves_a_lasting_topic_only_for_documents_from_elsewhere(were, number):
-    axes = np.eye(3, dtype=np.float32)
-    roots = [Node(axes[0], 0), Node(axes[1], 1), Node(axes[2], 0)]
-    refitting._renumber(roots, roots[1:], np.full(len(were), 2), np.array(were))
-    assert [leaf.number for leaf in roots] == [0, NONE, number]
 
 
 def test_unix_time_may_be_in_any_unit():

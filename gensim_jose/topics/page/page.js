@@ -129,7 +129,7 @@ const rowAt = ({ points: [point] }) => drawn[point.curveNumber - 1][point.pointN
 
 let series = [];
 
-// The largest topics have a colour each, and the rest share a grey.
+// The largest topics, and the largest of the last period, have a colour each, and the rest share a grey.
 function drawTime() {
   const { periods, periodOf, column, unit } = data.time;
   const tally = indices => {
@@ -141,8 +141,12 @@ function drawTime() {
     return counts.map(Math.round);
   };
   const ranked = byFound().filter(index => isShown(index) && matches[index].length);
+  const tallies = new Map(ranked.map(index => [index, tally([index])]));
+  const last = Math.max(...ranked.map(index => tallies.get(index).findLastIndex(Boolean)));
+  const latest = ranked.reduce((a, b) => (tallies.get(b)[last] > tallies.get(a)[last] ? b : a), ranked[0]);
+  if (ranked.indexOf(latest) >= MOST_SERIES) ranked.splice(MOST_SERIES - 1, 0, ...ranked.splice(ranked.indexOf(latest), 1));
   const rest = ranked.length > MOST_SERIES + 1 ? ranked.splice(MOST_SERIES) : [];
-  series = ranked.map(index => ({ ...data.topics[index], counts: tally([index]) }));
+  series = ranked.map(index => ({ ...data.topics[index], counts: tallies.get(index) }));
   if (rest.length) series.push({ title: `${rest.length} other topics`, colour: "#cbd5e1", counts: tally(rest) });
   const traces = series.map(({ title, colour, counts }) => ({
     type: "bar",

@@ -5,22 +5,21 @@ from __future__ import annotations
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gensim_jose.core import display, extras
 from gensim_jose.core.batch import Indices
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.corpus.tables.cells import as_text, is_missing
-from gensim_jose.corpus.tables.corpus import TableCorpus
+from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tables.dates import LIKE_A_DATE
-from gensim_jose.matching import match
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.texts import reading
 from gensim_jose.topics import counting
+from gensim_jose.topics.display import Dating, given_texts
 from gensim_jose.topics.editing import Editor
 from gensim_jose.topics.page.colours import colours
 
@@ -39,33 +38,15 @@ _LONGEST_VALUE = 80
 _GRID = 10_000
 
 
-class Dating(NamedTuple):
-    column: str | None
-    period: str | None
-    date_format: str | None
-
-
-def _raw_texts(documents: Iterable[Any]) -> Iterator[str]:
-    if isinstance(documents, TableCorpus):
-        yield from (text for run in documents.reader.records() for text in run.texts)
-        return
-    for document in documents:
-        words = "" if is_missing(document) else getattr(document, "words", document)
-        yield words if isinstance(words, str) else " ".join(map(str, words))
-
-
 def _texts(editor: Editor, rows: Indices, documents: Iterable[Any] | None) -> list[str]:
     """Given the documents, as much of each as there is room for; else the previews."""
     previews = reading.previews_if_readable(editor.model, editor.documents.store, rows)
     texts = dict(strict_zip(rows.tolist(), previews))
     if documents is not None:
-        documents = list(documents) if isinstance(documents, Iterator) else documents
         room = min(_LONGEST_TEXT, _TEXT_CHARACTERS // len(rows))
-        with display.no_warnings():
-            found = match(editor.model, documents).rows.tolist()
-            for row, text in strict_zip(found, _raw_texts(documents)):
-                if row in texts:
-                    texts[row] = " ".join(text[: 4 * room].split())[:room]
+        for row, text in given_texts(editor.model, documents):
+            if row in texts:
+                texts[row] = " ".join(text[: 4 * room].split())[:room]
     return [display.plain(texts[row]) for row in rows.tolist()]
 
 

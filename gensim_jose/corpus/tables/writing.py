@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import csv
 import datetime
 import io
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import IO, Any, NamedTuple
 
-from gensim_jose.cli import models, output
 from gensim_jose.core import display, extras
 from gensim_jose.corpus.tables.cells import as_value, is_missing
 from gensim_jose.corpus.tables.frames import cells_of, refuse_periods
 from gensim_jose.corpus.tables.layout import ABSENT, RowBatch
 from gensim_jose.storage import files
-from gensim_jose.storage.locations import format_suffix
+from gensim_jose.storage.locations import Location, format_suffix
 
 Row = dict[str, Any]
 
@@ -31,7 +31,14 @@ _MOST_IN_A_SHEET = 1 << 20
 _EXACT_IN_A_SHEET = 10**15
 
 
-def check_suffix(target: str) -> None:
+class Style(NamedTuple):
+    """How a workbook shows a column."""
+
+    width: int  # in characters
+    number_format: str = "General"
+
+
+def check_suffix(target: Location) -> None:
     if format_suffix(target) not in _SUFFIXES:
         raise ValueError(f"the output's name must end in one of {', '.join(_SUFFIXES)}")
 
@@ -52,15 +59,36 @@ def _flat(value: Any) -> Any:
     return json.dumps(plain, ensure_ascii=False) if isinstance(plain, (list, dict)) else plain
 
 
+def escape_formula(text: str, separator: str) -> str:
+    """Return text that a spreadsheet will not run as a formula.
+
+    It may split the line at a comma or a semicolon that is not the file's own separator, and
+    quotation marks then protect neither what follows that, nor what follows a line break.
+    """
+    others = ",;\r\n".replace(separator, "")
+    formula = rf"""(^|[{others}])(?=(?:[^\S\r\n]|")*[=+@-])(?!\s*-\d+$)"""
+    return re.sub(formula, r"\1'", text)
+
+
+def write_table(stream: IO[bytes], rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:
+    line = io.StringIO()
+    writer = csv.writer(line, delimiter=delimiter)  # its own line end makes it quote a lone CR too
+    for row in rows:
+        writer.writerow(row)
+        stream.write(line.getvalue()[:-2].encode(errors="replace") + b"\n")
+        line.seek(0)
+        line.truncate()
+
+
 def _delimited(stream: IO[bytes], names: list[str], rows: Iterable[Row], separator: str) -> None:
     def cell(value: Any) -> Any:
         value = _flat(value)
         is_text = isinstance(value, str) and not _NUMBER.fullmatch(value)
-        return output.escape_formula(value, separator) if is_text else value
+        return escape_formula(value, separator) if is_text else value
 
     stream.write(codecs.BOM_UTF8)  # without it, Excel guesses another encoding
-    models.write_table(stream, [[cell(name) for name in names]], separator)
-    models.write_table(stream, ([cell(row.get(name)) for name in names] for row in rows), separator)
+    write_table(stream, [[cell(name) for name in names]], separator)
+    write_table(stream, ([cell(row.get(name)) for name in names] for row in rows), separator)
 
 
 def _json(stream: IO[bytes], rows: Iterable[Row], is_array: bool) -> None:
@@ -135,10 +163,14 @@ def _parquet(stream: IO[bytes], names: list[str], runs: list[RowBatch]) -> None:
     stream.write(whole.getbuffer())
 
 
-def _workbook(stream: IO[bytes], names: list[str], rows: Iterable[Row]) -> None:
+def _workbook(
+    stream: IO[bytes], names: list[str], rows: Iterable[Row], styles: Mapping[str, Style]
+) -> None:
     with extras.needs("tables"):
         import openpyxl
         from openpyxl.cell import WriteOnlyCell
+        from openpyxl.styles import Alignment, Font
+        from openpyxl.utils import get_column_letter
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
@@ -160,13 +192,25 @@ def _workbook(stream: IO[bytes], names: list[str], rows: Iterable[Row]) -> None:
         written.data_type = "s"
         return written
 
+    def styled(value: Any, name: str, is_header: bool = False) -> Any:
+        content = cell(value)
+        if name not in styles:
+            return content
+        written = content if hasattr(content, "data_type") else WriteOnlyCell(sheet, content)
+        written.number_format, written.font = styles[name].number_format, Font(bold=is_header)
+        written.alignment = Alignment(vertical="top", wrap_text=True)
+        return written
+
+    for number, name in enumerate(names, 1):
+        if name in styles:
+            sheet.column_dimensions[get_column_letter(number)].width = styles[name].width
     whole = io.BytesIO()
     try:
-        sheet.append([cell(name) for name in names])
+        sheet.append([styled(name, name, is_header=True) for name in names])
         for number, row in enumerate(rows, 2):
             if number > _MOST_IN_A_SHEET:
                 raise ValueError(f"a sheet holds only {_MOST_IN_A_SHEET:,} rows; write CSV")
-            sheet.append([cell(row.get(name)) for name in names])
+            sheet.append([styled(row.get(name), name) for name in names])
     finally:
         book.save(whole)  # this also deletes its scratch file
     stream.write(whole.getbuffer())
@@ -192,12 +236,27 @@ def _rows(runs: Iterable[RowBatch]) -> Iterator[Row]:
             yield {name: cell for name, cell in zip(names, cells) if cell is not ABSENT}
 
 
-def write(target: str, read: Callable[[], Iterable[RowBatch]], last: Sequence[str] = ()) -> None:
+def write_columns(
+    target: Location,
+    columns: Mapping[str, Sequence[Any]],
+    suffix: str | None = None,
+    styles: Mapping[str, Style] | None = None,
+) -> None:
+    numbers = range(len(next(iter(columns.values()))))
+    batch = RowBatch(numbers, list(columns), list(map(list, columns.values())))
+    write(target, lambda: [batch], suffix=suffix, styles=styles)
+
+
+def write(
+    target: Location,
+    read: Callable[[], Iterable[RowBatch]],
+    last: Sequence[str] = (),
+    suffix: str | None = None,
+    styles: Mapping[str, Style] | None = None,
+) -> None:
     """The rows are `read` twice, since a later one may have another column. `last` come last."""
-    suffix, found = (
-        format_suffix(target),
-        dict.fromkeys(n for run in read() for n in _unique(run.names)),
-    )
+    suffix = suffix or format_suffix(target)
+    found = dict.fromkeys(name for run in read() for name in _unique(run.names))
     names = [*(name for name in found if name not in last), *last]
     with files.writing(target) as stream:
         if suffix in (".csv", ".tsv"):
@@ -207,4 +266,4 @@ def write(target: str, read: Callable[[], Iterable[RowBatch]], last: Sequence[st
         elif suffix == ".parquet":
             _parquet(stream, names, list(read()))
         else:
-            _workbook(stream, names, _rows(read()))
+            _workbook(stream, names, _rows(read()), styles or {})

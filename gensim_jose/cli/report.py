@@ -1,0 +1,27 @@
+"""``gensim-jose report``"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from gensim_jose.cli import models, output
+from gensim_jose.core import display
+from gensim_jose.corpus.tables.cells import as_value
+from gensim_jose.topics import TopicModel
+
+
+def run(options: Namespace) -> None:
+    models.check_output(options.output, options.model, options.topics)
+    frame = TopicModel.load(options.topics, models.load(options)).report(
+        options.by, options.mean, date_column=options.date_column,
+        period=options.period or "month", date_format=options.date_format, path=options.output,
+    )  # fmt: skip
+    result = [
+        {name: as_value(value) for name, value in row.items()} for row in frame.to_dict("records")
+    ]
+    shown = frame.drop(columns=["words", *frame.filter(regex=r"^quotation \d$")]).astype(object)
+    shown = shown.where(shown.notna(), "").rename(columns=display.plain)
+    shown["name"] = shown["name"].map(display.plain)
+    output.show(
+        options, result, shown.to_string(index=False, float_format="{:.3f}".format).splitlines()
+    )

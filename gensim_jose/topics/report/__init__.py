@@ -1,0 +1,1 @@
+"""A table of the topics for a presentation, and its files."""

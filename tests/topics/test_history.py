@@ -1,0 +1,108 @@
+"""A row that has been reported keeps its topic."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from themes import KNOWN, texts
+
+from gensim_jose import Collection, JoSE
+from gensim_jose.topics import TopicModel
+
+SETTINGS = {"vector_size": 24, "workers": 1}
+
+
+@pytest.fixture
+def tickets(run):
+    tickets = Collection.create("model", texts(1500, KNOWN, 0), **SETTINGS)
+    run("topics", "model", "-k", 5, "--save", "topics.json")
+    return tickets
+
+
+def labels(tickets):
+    return TopicModel.load("topics.json", tickets).labels_
+
+
+def refit(run, *flags):
+    return run(
+        "topics", "model", "--load", "topics.json", "--refit", "--save", "topics.json", *flags
+    )
+
+
+def test_a_refit_moves_no_row_and_outliers_stay_outliers(tickets, run):
+    mixed = [f"{a} {b}" for a, b in zip(texts(100, KNOWN, 2), texts(100, KNOWN, 3))]
+    tickets.add(texts(300, KNOWN, 1) + mixed)
+    before = labels(tickets)
+    assert (before < 0).sum() > 10
+    assert "No document has changed" in refit(run)
+    assert_array_equal(labels(tickets), before)
+    tickets.retrain()
+    described = refit(run, "--json")
+    assert_array_equal(labels(tickets), before)
+    assert [each["change"] for each in described] == [
+        {"size_before": each["size"], "moved_in": [], "moved_out": 0} for each in described
+    ]
+
+
+def test_rows_keep_their_topics_in_a_model_that_is_trained_anew(lee, lee_model):
+    topics = TopicModel(12).fit(lee_model)
+    before = topics.labels_
+    topics.fit(JoSE(lee[::-1], workers=1, seed=5, vector_size=50))
+    assert_array_equal(topics.labels_, before)
+    assert not topics.moved_
+
+
+def test_a_slow_subject_is_found_once_and_takes_only_its_own_rows(tickets, run):
+    is_its, announced = np.zeros(1500, bool), []
+    for month in range(12):
+        before = labels(tickets)
+        news = tickets.add(texts(97, KNOWN, 10 + month) + texts(3, [9], 30 + month))
+        is_its = np.append(is_its, np.arange(100) >= 97)
+        if not news["new_subjects"]:
+            continue
+        announced += news["new_subjects"]
+        placed = labels(tickets)
+        assert_array_equal(placed[: len(before)], before)
+        (new,) = [each for each in refit(run, "--json") if "new" in each]
+        moved = np.flatnonzero(labels(tickets) != placed)
+        assert [each["id"] for each in new["change"]["moved_in"]] == moved.tolist()
+        assert sorted(announced[0]["ids"]) == moved.tolist()
+        assert is_its[moved].mean() > 0.9
+        assert len(moved) > 3
+    assert len(announced) == 1
+    assert {word[:2] for word in announced[0]["words"][:3]} == {"s9"}
+    assert np.mean(labels(tickets)[is_its] == new["topic"]) > 0.6
+
+
+def test_a_subject_that_has_a_topic_is_not_announced_again(tickets, run):
+    assert tickets.add(texts(200, KNOWN, 1) + texts(30, [9], 2))["new_subjects"]
+    assert "to topic 6" in refit(run)
+    for month in range(3):
+        assert not tickets.add(texts(100, KNOWN, month + 3) + texts(90, [9], month + 6))[
+            "new_subjects"
+        ]
+        assert len(refit(run, "--json")) == 6
+
+
+def test_a_topic_that_grows_is_no_new_subject(tickets, run):
+    assert not tickets.add(texts(100, KNOWN, 1) + texts(400, [2], 2))["new_subjects"]
+    assert len(refit(run, "--json")) == 5
+
+
+def test_topics_are_carried_by_their_words_to_a_model_of_other_texts():
+    first = JoSE(texts(400, KNOWN, 0), **SETTINGS)
+    topics = TopicModel(5).fit(first)
+    numbers = {topic.words[0][0][:2]: topic.number for topic in topics.topics_}
+    others = texts(300, range(4), 1)
+    topics.fit(JoSE(others, **SETTINGS))
+    assert topics.labels_.tolist() == [numbers[text[:2]] for text in others]
+    assert topics.ended_topics_ == [numbers["s4"]]
+
+
+def test_a_row_with_no_known_word_stays_out_once_its_words_are_learned(tickets, run):
+    tickets.add(["zebra okapi", *texts(50, KNOWN, 1)])
+    tickets.add([f"{text} zebra okapi" for text in texts(4, [2], 2)])
+    before = labels(tickets)
+    tickets.retrain()
+    refit(run)
+    assert not tickets.model.dv.is_wordless[1500]
+    assert_array_equal(labels(tickets), before)
