@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import logging
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,12 +15,13 @@ import numpy as np
 import smart_open
 import Stemmer
 
-from gensim_jose import JoSE
+from gensim_jose import Collection, JoSE
 from gensim_jose.corpus.tokenizers import split_words
 from gensim_jose.search import SearchIndex
 
 COLLECTIONS = ("cranfield", "med", "nfcorpus", "cacm")
 DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
+FOLDER = tempfile.TemporaryDirectory()
 
 Rankings = list[list[int]]
 Engine = Callable[[list[str], list[str], int], Rankings]
@@ -32,6 +35,22 @@ def hybrid(language: str | None) -> Engine:
     def search(texts: list[str], queries: list[str], seed: int) -> Rankings:
         index = SearchIndex(JoSE(texts, workers=1, seed=seed), texts, language)
         return [[tag for tag, _ in hits] for hits in index.search(queries)]
+
+    return search
+
+
+@functools.cache
+def collection_of(texts: tuple[str, ...], seed: int) -> Collection:
+    path = Path(tempfile.mkdtemp(dir=FOLDER.name), "model")
+    return Collection.create(path, list(texts), workers=1, seed=seed)
+
+
+def collection(language: str | None) -> Engine:
+    def search(texts: list[str], queries: list[str], seed: int) -> Rankings:
+        documents = collection_of(tuple(texts), seed)
+        # Seven of CACM's queries quote words for emphasis, and do not ask for an exact phrase.
+        queries = [query.replace('"', " ") for query in queries]
+        return [[hit["id"] for hit in documents.search(q, language=language)] for q in queries]
 
     return search
 
@@ -64,6 +83,8 @@ def minilm(texts: list[str], queries: list[str], seed: int) -> Rankings:
 
 # name: (engine, seeds)
 ENGINES: dict[str, tuple[Engine, int]] = {
+    "Collection, English": (collection("english"), 3),
+    "Collection, no language": (collection(None), 3),
     "SearchIndex, English": (hybrid("english"), 3),
     "SearchIndex, no language": (hybrid(None), 3),
     "JoSE's vectors alone": (vectors_alone, 1),

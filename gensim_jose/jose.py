@@ -134,11 +134,12 @@ compute_loss, null_word
         The size of the random sample that the teacher encodes: at least 100, or None for all.
     progress : bool, optional
         Whether to show a progress bar; by default, on a terminal or in a notebook.
-    tokenizer : {"spaces", "words", "words+chars", "text"}, optional
+    tokenizer : {"spaces", "words", "words+chars", "text", "web"}, optional
         How to split text: as ``str.split`` does; into lower-case words in any script, with
-        pairs of characters for Chinese and Japanese; with their single characters too; or with
-        English contractions whole as well. By default the first for `corpus_file` and the last
-        for strings and tables. The attribute then says which, and :meth:`tokenize` follows it.
+        pairs of characters for Chinese and Japanese; with their single characters too; with
+        English contractions whole as well; or also without HTML's markup. By default the first
+        for `corpus_file` and the last for strings and tables. The attribute then says which, and
+        :meth:`tokenize` follows it.
     encoding : str, optional
         Of `corpus_file`; by default UTF-8, or what a byte-order mark says.
     transport_params : dict, optional
@@ -210,7 +211,7 @@ compute_loss, null_word
         teacher: Any = None,
         teacher_documents: int | None = teaching.USUAL_DOCUMENTS,
         progress: bool | None = None,
-        tokenizer: Literal["spaces", "words", "words+chars", "text"] | None = None,
+        tokenizer: Literal["spaces", "words", "words+chars", "text", "web"] | None = None,
         encoding: str | None = None,
         transport_params: TransportParams = None,
         temp_dir: Location | None = None,

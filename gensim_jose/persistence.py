@@ -33,7 +33,7 @@ from gensim_jose.texts import writing
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = kinds.MODEL_VERSION
 
 Model = TypeVar("Model", bound="StoredModel")
 

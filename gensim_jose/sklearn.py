@@ -57,7 +57,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         vectors are trained without them either way.
     teacher, teacher_documents : optional
         As for :class:`~gensim_jose.JoSE`. The teacher is needed only by ``fit``.
-    tokenizer : {"text", "words+chars", "words", "spaces"} or callable
+    tokenizer : {"web", "text", "words+chars", "words", "spaces"} or callable
         How to split a string: as for :class:`~gensim_jose.JoSE`, or by your function. Lists of
         tokens are used as they are.
     n_jobs : int, optional

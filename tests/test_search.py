@@ -11,6 +11,7 @@ from gensim_jose import TableCorpus
 
 bm25s = pytest.importorskip("bm25s")
 from gensim_jose.search import SearchIndex  # noqa: E402
+from gensim_jose.search.query import parse  # noqa: E402
 
 COLUMNS = {"id": "id", "keep": ["shop", "stars"]}
 
@@ -70,7 +71,7 @@ def test_the_keywords_are_bm25s_own(lee, lee_model):
     options = {"stopwords": "en_plus", "stemmer": Stemmer.Stemmer("english"), "return_ids": False}
     peer = bm25s.BM25()
     peer.index(bm25s.tokenize([" ".join(words) for words, _ in lee[50:]], **options))
-    ours = index.entries.keywords.find(["the", "Fires", "burned"]).scores
+    ours = index.entries.keywords.find(parse(["the", "Fires", "burned"], "spaces", ())).scores
     assert ours == pytest.approx(peer.get_scores(["fire", "burn"]), abs=1e-5)
 
 

@@ -36,7 +36,7 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
     for subject in result["new_subjects"]:
         its_words = " ".join(map(str, subject["words"]))
         yield f"a new subject in {subject['size']:,} documents: {its_words}"
-        yield from (f"    {models.line_of(item, 88)}" for item in subject["documents"])
+        yield from (f"    {output.line_of(item, 88)}" for item in subject["documents"])
 
 
 def run(options: Namespace) -> None:

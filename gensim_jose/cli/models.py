@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import os
 from argparse import Namespace
-from typing import Any
 
 from gensim_jose import migration
 from gensim_jose.collection import Collection
@@ -42,11 +41,6 @@ def refuse_replacing_topics(target: str) -> None:
             f"{target} exists. To keep its topics' numbers and names, pass --load {target} "
             "--refit; to start afresh, delete it."
         )
-
-
-def line_of(document: dict[str, Any], width: int) -> str:
-    kept = [f"[{value}]" for value in document.get("columns", {}).values() if value is not None]
-    return "  ".join([str(document["id"]), *kept, document["preview"][:width]]).rstrip()
 
 
 def warn_of_unknown_words(model: JoSE, words: list[str]) -> None:

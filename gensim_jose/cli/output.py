@@ -9,11 +9,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from gensim_jose.core.display import plain
-from gensim_jose.corpus.tables.writing import escape_formula
-
-
-def cell(value: object, separator: str = ",") -> str:
-    return escape_formula(plain(value), separator)
 
 
 def to_json(value: Any) -> str:
@@ -29,3 +24,8 @@ def progress(options: Namespace, message: str) -> None:
 
 def show(options: Namespace, result: Any, lines: Iterable[str]) -> None:
     print(to_json(result) if options.json else "\n".join(map(plain, lines)))
+
+
+def line_of(document: dict[str, Any], width: int) -> str:
+    kept = [f"[{value}]" for value in document.get("columns", {}).values() if value is not None]
+    return "  ".join([str(document["id"]), *kept, document["preview"][:width]]).rstrip()

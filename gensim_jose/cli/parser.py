@@ -106,7 +106,7 @@ def _add_reading(parser: argparse.ArgumentParser, text: bool = True) -> None:
 def _add_tokenizer(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
         "--tokenizer",
-        choices=["text", "words+chars", "words", "spaces"],
+        choices=["web", "text", "words+chars", "words", "spaces"],
         help="lower-case words in any script; the same, but cut at apostrophes; that without "
         f"single Chinese and Japanese characters; or split at white space (default: {default})",
     )
@@ -134,7 +134,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
     add("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
-    _add_tokenizer(parser, "text")
+    _add_tokenizer(parser, "web")
     _add_keeping(parser)
     _add_language(parser)
     _add_workers(parser)

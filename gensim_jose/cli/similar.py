@@ -70,5 +70,5 @@ def run(options: Namespace) -> None:
         lines = [f"{similarity:6.3f}  {word}" for word, similarity in found]
     else:
         result = listing.similar(model, found)
-        lines = [f"{item['similarity']:6.3f}  {models.line_of(item, 100)}" for item in result]
+        lines = [f"{item['similarity']:6.3f}  {output.line_of(item, 100)}" for item in result]
     output.show(options, result, lines)

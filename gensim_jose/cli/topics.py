@@ -72,7 +72,7 @@ def _lines(described: list[dict[str, Any]]) -> Iterator[str]:
             facts += ", new" if "new" in topic else f", was {topic['change']['size_before']:,}"
         yield f"Topic {topic['topic']}{name}: {facts}"
         yield "  " + " ".join(str(item["word"]) for item in topic["words"])
-        yield from (f"    {models.line_of(item, 88)}" for item in topic["documents"])
+        yield from (f"    {output.line_of(item, 88)}" for item in topic["documents"])
 
 
 def _lines_of_changes(model: JoSE, topics: TopicModel) -> Iterator[str]:

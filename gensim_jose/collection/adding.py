@@ -160,7 +160,7 @@ def add(change: Change, table: Table, options: Options) -> dict[str, Any]:
         converting.convert(change)
         result, corpus, documents = _apply(change, rows, found, options)
         if options.index:
-            indexing.catch_up(options.index, model, corpus, documents)
+            indexing.catch_up(options.index, model, corpus, documents, rows.texts)
     return result
 
 

@@ -26,7 +26,8 @@ from gensim_jose.jose import JoSE
 from gensim_jose.matching import encode_stored_texts
 from gensim_jose.model import teacher as teaching
 from gensim_jose.model.reading import NEEDS_TOKENIZER
-from gensim_jose.search import SearchIndex, views
+from gensim_jose.search import views
+from gensim_jose.search.index import SearchIndex
 from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import (
     Location,
@@ -382,6 +383,7 @@ class Collection:
         Parameters
         ----------
         query : str
+            Documents that have its words in order come first. A part in quotation marks must match.
         topn : int
         where : dict, optional
             From a kept column to the value that it must have, a list of such values, or a
@@ -394,8 +396,9 @@ class Collection:
         Returns
         -------
         list of dict
-            The best first. Each has ``id``, ``score``, ``preview`` and, if any are kept,
-            ``columns``.
+            The best first. Each has ``id``, ``score``, ``preview`` (the start of the text),
+            ``snippet`` (the passage that matches best), ``matches`` (the start and the end of each
+            match in the snippet) and, if any are kept, ``columns``.
         """
         if not isinstance(query, str):
             raise TypeError(f"a query is one string, not a {type(query).__name__}")
@@ -403,14 +406,14 @@ class Collection:
             raise ValueError("an index has a language of its own; leave out language=")
         with self._lock:
             model = self.model
-            if not index and not model.dv.is_text.any():
+            if not index and self._index is None and not model.dv.is_text.any():
                 return []
             found = (
                 indexing.load(index, model, self._params)
                 if index
                 else self._own_index(model, language)
             )
-            return listing.hits(model, found.entries, found.search(query, topn, where=where))
+            return found.hits_in_collection(query, arguments.integer("topn", topn, 0), where)
 
     def _own_index(self, model: JoSE, language: str | None) -> SearchIndex:
         language = language or (info.language if (info := info_of(model)) else None)

@@ -25,7 +25,7 @@ from gensim_jose.model import identity, tagging, teacher
 from gensim_jose.model.document_rows import Removal
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.reading import reading_of
-from gensim_jose.search.keywords import stop_words_of
+from gensim_jose.search.vocabulary import stop_words_of
 from gensim_jose.storage import files, kinds, locking
 from gensim_jose.storage.locations import Location, TransportParams, local_path, regular_path
 from gensim_jose.texts import writing
@@ -95,7 +95,9 @@ def _info(choices: Choices, earlier: _Earlier | None, usual: Level) -> Collectio
     info = CollectionInfo(
         "", "", usual.value, language=choices.language or (before.language if before else None)
     )
-    info = info._replace(has_copies=bool(before and before.has_copies))
+    info = info._replace(
+        stop_words=stop_words_of(info.language), has_copies=bool(before and before.has_copies)
+    )
     if choices.keep_texts is not None:
         level = Level.WHOLE if choices.keep_texts else Level.NOTHING
         return info._replace(level=level.value, is_level_chosen=True)

@@ -16,7 +16,9 @@ from gensim_jose.corpus.tables.table import Table
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import Matched, match_loaded
 from gensim_jose.model.reading import TEXTS_TO_JUDGE, reading_of, refuse_raw_text
-from gensim_jose.search import SearchIndex, stored, views
+from gensim_jose.search import stored, views
+from gensim_jose.search.entries import Texts
+from gensim_jose.search.index import SearchIndex
 from gensim_jose.storage.locations import Location, TransportParams, display_name
 from gensim_jose.texts.database import Database
 from gensim_jose.texts.info import info_of
@@ -39,7 +41,9 @@ def check(file: Location, model: JoSE) -> None:
     stored.read(file, model).follow(model)
 
 
-def catch_up(file: Location, model: JoSE, corpus: LoadedCorpus, rows: Indices) -> None:
+def catch_up(
+    file: Location, model: JoSE, corpus: LoadedCorpus, rows: Indices, texts: Texts
+) -> None:
     """Let an index take in the model's documents at `rows`, which are those of `corpus`, or -1."""
     entries, store = stored.read(file, model), model.dv.snapshot()
     entries.follow(model)
@@ -47,7 +51,7 @@ def catch_up(file: Location, model: JoSE, corpus: LoadedCorpus, rows: Indices) -
         views.widen(entries, store, rows[rows >= 0])
     else:
         try:
-            entries.catch_up(model, Matched(corpus, store, np.arange(len(rows)), rows))
+            entries.catch_up(model, Matched(corpus, store, np.arange(len(rows)), rows), texts)
         except ValueError as error:
             raise ValueError(f"{display_name(file)}: {error} Or make that index anew.") from None
     stored.write(entries, file)
@@ -77,8 +81,8 @@ def write(
         if tokenizer is None:
             refuse_raw_text(model, rows.texts(np.arange(len(rows))[:TEXTS_TO_JUDGE]))
         rows.tags.names = ids.as_stored(model.dv, rows.ids)
-        texts = rows.texts if keeps_previews and change.database and change.info.level else None
-        entries.add(model, match_loaded(model, rows.loaded()), texts)
+        keeps_previews = bool(keeps_previews and change.database and change.info.level)
+        entries.add(model, match_loaded(model, rows.loaded()), rows.texts, keeps_previews)
     count, copied = len(entries), len(entries.own)
     is_view = _can_store(change) and not is_standalone
 

@@ -13,7 +13,6 @@ from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.display import without_surrogates
 from gensim_jose.corpus.tables import dates
 from gensim_jose.jose import JoSE
-from gensim_jose.search.entries import Entries
 from gensim_jose.texts import reading
 from gensim_jose.texts.info import Level
 
@@ -37,21 +36,6 @@ def similar(model: JoSE, pairs: Sequence[tuple[Any, float]]) -> list[Listed]:
     return [
         listed(tag, preview, dv.kept_values(dv.row_of(tag)), similarity=cosine)
         for (tag, cosine), preview in strict_zip(pairs, previews)
-    ]
-
-
-def hits(model: JoSE, entries: Entries, pairs: Sequence[tuple[Any, float]]) -> list[Listed]:
-    places = np.array([entries.entry_of(tag) for tag, _ in pairs], np.int64)
-    previews = np.array(
-        [entries.previews.get(n, "") for n in entries.serials[places].tolist()], object
-    )
-    in_model = ~entries.is_own[places]
-    previews[in_model] = reading.previews_if_readable(
-        model, entries.store, entries.rows[places[in_model]]
-    )
-    return [
-        listed(tag, preview, entries.kept_values(tag), score=score)
-        for (tag, score), preview in strict_zip(pairs, previews)
     ]
 
 

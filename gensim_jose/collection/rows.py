@@ -26,6 +26,7 @@ from gensim_jose.corpus.tables.inputs import Inputs, TextList
 from gensim_jose.corpus.tables.table import Table
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.storage.locations import TransportParams
+from gensim_jose.texts.counting import WordCounter
 from gensim_jose.texts.word_counts import WordCounts
 
 _TOKENS_AT_ONCE = 1 << 20
@@ -111,9 +112,10 @@ class Rows:
 
     def word_counts(self, places: Indices) -> Iterator[tuple[slice, WordCounts]]:
         """Yield slices of `places`, which are in ascending order, with those rows' word counts."""
-        vocabulary = WordCounts.of_tokens(self.corpus.contents.words)
+        contents, texts = self.corpus.contents, self.texts(places)
+        counter = WordCounter(contents.words, contents.notes.tokenizer)
         for part, batch in _documents_at(self.corpus, places):
-            yield part, vocabulary.of_documents(batch)
+            yield part, counter.count(batch, itertools.islice(texts, len(batch)))
 
 
 def _documents_at(corpus: EncodedCorpus, places: Indices) -> Iterator[tuple[slice, Batch]]:

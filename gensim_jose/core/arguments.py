@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gensim.models import KeyedVectors
 
 from gensim_jose.core.limits import usable_cores
 from gensim_jose.core.secrets import redact
@@ -159,6 +158,8 @@ def one_or_many(given: Any) -> list[Any]:
 def check_vectors(name: str, vectors: Any, vector_size: int) -> None:
     if vectors is None:
         return
+    from gensim.models import KeyedVectors
+
     _instance(name, vectors, KeyedVectors, "KeyedVectors, such as a model's wv")
     if vectors.vector_size != vector_size:
         raise ValueError(

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats
 
+# In pooling, a word that a document repeats counts by this power of its repeats.
+REPEAT_POWER = 0.5
+
 
 class BlockRule(NamedTuple):
     """The block step's own numbers."""

@@ -15,6 +15,10 @@ Original = Union[str, Sequence[Any]]
 READ_TWICE = "a teacher needs a corpus that can be read twice, such as a list or a regular file"
 
 
+class ReadOnceError(ValueError):
+    """The corpus is a pipe, or the like, and cannot be read again."""
+
+
 class SplitText(list[str]):
     """A list of tokens that remembers the text that they came from."""
 
@@ -33,7 +37,7 @@ def originals_of(reader: Reader) -> Iterator[Original]:
     locations = reader.corpus.reader.locations if isinstance(reader, TableReader) else []
     for location in reader.locations if isinstance(reader, FileReader) else locations:
         if (path := local_path(location)) and not (path.is_dir() or regular_path(location)):
-            raise ValueError(f"{READ_TWICE}, and {display_name(location)} is not one")
+            raise ReadOnceError(f"{READ_TWICE}, and {display_name(location)} is not one")
     if isinstance(reader, TableReader):
         for run in reader.corpus.reader.records():
             yield from run.texts

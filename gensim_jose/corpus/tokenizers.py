@@ -6,13 +6,14 @@ import functools
 import operator
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Final
 
 import numpy as np
 
 from gensim_jose.core import arguments
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.corpus.markup import without_markup
 
 Tokenizer = Callable[[str], list[str]]
 
@@ -101,6 +102,11 @@ def split_text(text: str) -> list[str]:
     return tokens + _split(last, True)
 
 
+def split_web_text(text: str) -> list[str]:
+    """As ``split_text``, but HTML's tags and entities are not words."""
+    return split_text(without_markup(text) if "<" in text or "&" in text else text)
+
+
 def _spaced_line(text: str, split: Tokenizer) -> str:
     """In ASCII only the apostrophes need care, since the caller folds all else at once."""
     if not text.isascii():
@@ -113,6 +119,8 @@ def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
     """Return a line of UTF-8 for each text, with spaces between its words."""
     if split is str.split:
         return "\n".join([text.replace("\n", " ") for text in texts]).encode(errors="replace")
+    if split is split_web_text:
+        texts, split = (without_markup(t) if "<" in t or "&" in t else t for t in texts), split_text
     lines = [
         t.replace("\n", " ") if t.isascii() and "'" not in t else _spaced_line(t, split)
         for t in texts
@@ -120,7 +128,13 @@ def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
     return "\n".join(lines).encode().translate(_FOLDING_OF_LINES)
 
 
+_ASCII_WORD = re.compile("[A-Za-z0-9]+")
 _CHARACTER = re.compile(f"(?![{_SOUTHEAST_ASIAN}])[{UNSPACED}]")
+
+
+def word_matches(text: str) -> Iterator[re.Match[str]]:
+    """Find each word, and each run of letters in a script without spaces, as they are written."""
+    return (_ASCII_WORD if text.isascii() else _patterns()[0]).finditer(text)
 
 
 def is_unspaced(word: str) -> bool:
@@ -140,15 +154,21 @@ def single_characters(words: Sequence[object]) -> list[int]:
 
 
 TOKENIZERS: dict[str, Tokenizer] = {
+    "web": split_web_text,
     "text": split_text,
     "words": split_words,
     "words+chars": split_words_and_characters,
     "spaces": str.split,
 }
-FOR_RAW_TEXT: Final = "text"
+FOR_RAW_TEXT: Final = "web"
 # For a model of tokens, which were most likely cut at apostrophes.
 FOR_UNKNOWN_SPLITTING: Final = "words+chars"
 
 
 def tokenizer_named(name: str) -> Tokenizer:
     return TOKENIZERS[arguments.choice("tokenizer", name, tuple(TOKENIZERS))]
+
+
+def readable(text: str, tokenizer: str | None) -> str:
+    """Return the part of a text that a tokenizer takes its words from."""
+    return without_markup(text) if tokenizer == "web" else text

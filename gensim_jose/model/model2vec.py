@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.core.batch import Floats
-from gensim_jose.corpus import tokenizers
+from gensim_jose.core.rule import REPEAT_POWER
+from gensim_jose.corpus import markup, tokenizers
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.reading import NEEDS_TOKENIZER
-from gensim_jose.model.settings import REPEAT_POWER, Settings
+from gensim_jose.model.settings import Settings
 from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import Location, TransportParams, extended, local_path
 
@@ -49,7 +50,13 @@ def _tokenizer(name: str, words: list[str]) -> dict[str, Any]:
         steps.append(_replacing("i\u0307", "i"))
         letter = rf"[\p{{L}}\p{{N}}&&[^{tokenizers.UNSPACED}]]"
         token = rf"{letter}(?:{letter}|\p{{M}})*"
-    if name == "text":
+    if name == "web":  # the library cannot decode entities, so all but the apostrophe part words
+        entities = [
+            _replacing("&(?:apos|rsquo|#0*39|#x27|#8217);", "'"),
+            _replacing(markup.ENTITY, " "),
+        ]
+        steps = [_replacing(markup.MARKUP, " "), *entities, *steps]
+    if name in ("text", "web"):
         latin, end = r"(?<=[a-z\u00c0-\u024f\u0300-\u036f])", r"(?![\p{L}\p{N}])"
         steps += [_replacing("\u2019", "'"), _replacing(f"{latin}'s{end}", " ")]
         token += f"(?:{latin}(?:(?<=n)'t|'[md]|'ve|'ll|'re){end})*"

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from gensim_jose.core import arguments
-from gensim_jose.core.rule import BlockRule, Rule
+from gensim_jose.core.rule import REPEAT_POWER, BlockRule, Rule
 from gensim_jose.storage.locations import Location
 
 NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
@@ -19,7 +19,6 @@ START_BIAS = 3.0  # rows start at a random direction plus this times the first a
 NEGATIVE_RATE = 0.85
 DOCUMENT_WEIGHT = 0.75
 POOLED_WEIGHT = 4.0
-REPEAT_POWER = 0.5
 # A window wider than this is a bag: its words are shuffled, and then seen through a narrow one.
 WIDEST_WINDOW = 50
 WINDOW_IN_A_BAG = 15

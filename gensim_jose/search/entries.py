@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, NamedTuple, Optional
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,14 +19,15 @@ from gensim_jose.model import identity, tagging
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.document_rows import DocumentRows, Removal
 from gensim_jose.model.documents import Documents, NewRows, hash_tags
-from gensim_jose.search.keywords import STEM_MARK, Keywords
+from gensim_jose.search.keywords import Keywords
+from gensim_jose.search.vocabulary import STEM_MARK
+from gensim_jose.texts.counting import WordCounter
 from gensim_jose.texts.info import info_of, is_retraining_of
-from gensim_jose.texts.word_counts import WordCounts
 
 logger = logging.getLogger(__name__)
 
-# Gives the texts at some places of a corpus, from which previews are kept.
-Texts = Optional[Callable[[Indices], Iterable[str]]]
+# Gives the texts at some places of a corpus.
+Texts = Callable[[Indices], Iterable[str]]
 
 
 class View(NamedTuple):
@@ -77,9 +78,10 @@ class Entries:
 
     def _infer_own_again(self, model: BaseModel) -> None:
         """The texts are not at hand, but a vector hardly depends on the order of the words."""
-        words, counts = self.keywords.word_counts().take(self.is_own)
-        tokens = np.array([word.removesuffix(STEM_MARK) for word in words], object)
-        documents = (tokens[row.indices].repeat(row.data) for row in counts)
+        counts = self.keywords.word_counts().take(self.is_own)
+        documents = counts._replace(
+            words=[w.removesuffix(STEM_MARK) for w in counts.words]
+        ).word_lists()
         vectors = Inferrer(model).of_tokens(documents, model.workers)
         self.own.add_vectors(self.own.index_to_key, vectors, replace=True)
 
@@ -263,7 +265,7 @@ class Entries:
             )
         return is_there
 
-    def catch_up(self, model: BaseModel, found: Matched) -> list[Hashable]:
+    def catch_up(self, model: BaseModel, found: Matched, texts: Texts) -> list[Hashable]:
         """Add those of the model's documents that the index lacks, and return their tags."""
         self.follow(model)
         tags, is_there = found.corpus.tags, found.rows < 0
@@ -279,9 +281,11 @@ class Entries:
                 )  # fmt: skip
                 self.own.renumber(taken, max(self.own.next_number, self.store.next_number))
         is_there[held] = self._is_indexed(found, held, self.store.tags_at(found.rows[held]), True)
-        return self._append(model, found, found.rows, is_there)
+        return self._append(model, found, found.rows, is_there, texts, False)
 
-    def add(self, model: BaseModel, found: Matched, texts: Texts = None) -> list[Hashable]:
+    def add(
+        self, model: BaseModel, found: Matched, texts: Texts, keeps_previews: bool = False
+    ) -> list[Hashable]:
         """Return the new entries' tags."""
         self.follow(model)
         if found.corpus.tags.is_untagged:
@@ -297,10 +301,16 @@ class Entries:
             if found.store.index_to_key is not self.store.index_to_key:  # the rows have moved since
                 serials = np.append(found.store.serials, 0)[rows]
                 rows = self.store.rows_of_serials(serials, np.zeros_like(serials))
-        return self._append(model, found, rows, is_there, texts)
+        return self._append(model, found, rows, is_there, texts, keeps_previews)
 
     def _append(
-        self, model: BaseModel, found: Matched, rows: Indices, is_there: Mask, texts: Texts = None
+        self,
+        model: BaseModel,
+        found: Matched,
+        rows: Indices,
+        is_there: Mask,
+        texts: Texts,
+        keeps_previews: bool,
     ) -> list[Hashable]:
         corpus, tags, store = found.corpus, found.corpus.tags, self.store
         is_new, absent = ~is_there, np.flatnonzero(~is_there & (rows < 0))
@@ -311,9 +321,10 @@ class Entries:
             is_new[removed] = False
         new, own = np.flatnonzero(is_new), np.flatnonzero(is_new & (rows < 0))
         first, rows = len(self), rows.copy()
-        self.keywords.add(WordCounts.of_tokens(corpus.words).of_documents(corpus.texts_of(new)))
+        counter = WordCounter(corpus.words, model.embedding.tokenizer)
+        self.keywords.add(counter.count(corpus.texts_of(new), texts(new)))
         rows[own] = self._add_own(model, found, own, is_apart=not first and len(own) == len(rows))
-        if texts:
+        if keeps_previews:
             self.previews.update(
                 zip(self.own.serials[rows[own]].tolist(), map(preview_of, texts(own)))
             )

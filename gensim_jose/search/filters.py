@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gensim_jose.core import arguments
 from gensim_jose.corpus.tables import dates
 from gensim_jose.corpus.tables.cells import as_text
-from gensim_jose.search.entries import Entries
+from gensim_jose.search.documents import Documents
 
 logger = logging.getLogger(__name__)
 
@@ -122,7 +122,7 @@ def _passes(column: _Column, wanted: Any) -> list[bool]:
         raise
 
 
-def allowed(entries: Entries, where: Mapping[str, Any]) -> NDArray[np.bool_]:
+def allowed(entries: Documents, where: Mapping[str, Any]) -> NDArray[np.bool_]:
     is_allowed = np.ones(len(entries), bool)
     for name, wanted in where.items():
         if ("distinct", name) not in entries.cache:

@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import itertools
 import logging
 import threading
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, cast
 
 import numpy as np
 
 from gensim_jose.core import arguments
-from gensim_jose.core.batch import Floats, Mask
+from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.corpus.tables.cells import is_missing
-from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING, tokenizer_named
+from gensim_jose.core.display import no_warnings
+from gensim_jose.corpus import sources
+from gensim_jose.corpus.originals import ReadOnceError, text_of
+from gensim_jose.corpus.readers import Reading
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
 from gensim_jose.model.document_rows import Removal, as_records
-from gensim_jose.search import filters, ranking, stored, views
+from gensim_jose.search import filters, searcher, stored, views
 from gensim_jose.search.entries import Entries
-from gensim_jose.search.keywords import Keywords, stop_words_of
+from gensim_jose.search.keywords import Keywords
+from gensim_jose.search.query import Query, parse
+from gensim_jose.search.vocabulary import stop_words_of
 from gensim_jose.storage.locations import Location, TransportParams
 
 logger = logging.getLogger(__name__)
@@ -28,6 +35,17 @@ logger = logging.getLogger(__name__)
 Hits = list[tuple[Any, float]]
 
 _QUERIES_AT_ONCE = 32
+
+
+def _texts_at(documents: Iterable[Any], places: Indices) -> Iterator[str]:
+    """Read the documents again, for what their tokens do not show, such as "C++"."""
+    is_wanted = np.zeros(places.max(initial=-1) + 1, bool)
+    is_wanted[places] = True
+    texts: list[str] = []
+    with no_warnings(), contextlib.suppress(ReadOnceError):  # a pipe is indexed by its tokens
+        originals = sources.resolve(documents, None, Reading.checked(None)).originals()
+        texts = list(map(text_of, itertools.compress(originals, is_wanted.tolist())))
+    return itertools.chain(texts, [""] * (len(places) - len(texts)))
 
 
 class SearchIndex:
@@ -42,7 +60,7 @@ class SearchIndex:
     model : JoSE
         It splits the queries, and gives them their vectors.
     documents : iterable or TableCorpus
-        As for ``JoSE``; read once. Those that the model does not have are inferred.
+        As for ``JoSE``. Those that the model does not have are inferred.
     language : str, optional
         For stems and stop words, such as ``"english"``. Without it, the starts of words stand in
         for stems, which suits any language.
@@ -93,7 +111,9 @@ class SearchIndex:
         """
         with self._lock:
             self._current()
-            return self.entries.add(self._model, match(self._model, documents))
+            documents = list(documents) if isinstance(documents, Iterator) else documents
+            found = match(self._model, documents)
+            return self.entries.add(self._model, found, functools.partial(_texts_at, documents))
 
     def remove(self, tags: Iterable[Hashable] | str | int) -> None:
         """Remove documents, or none if a tag is unknown. The model keeps them."""
@@ -108,43 +128,34 @@ class SearchIndex:
 
     # Searching
 
-    def _tokens(self, query: Any) -> list[Any]:
-        if is_missing(query):
-            return []
-        if not isinstance(query, str):
-            if isinstance(query, bytes) or not isinstance(query, Iterable):
-                raise TypeError(f"a query is a string or a list of tokens, not {query!r}")
-            return list(query)
-        model, split = self._model, tokenizer_named(FOR_UNKNOWN_SPLITTING)
-        if model.tokenizer != "spaces":
-            return model.tokenize(query)
-        # A model of tokens may have "launch" where a person types "Launch?".
-        known = model.wv.key_to_index
-        return [
-            word
-            for piece in query.split()
-            for word in ([piece] if piece in known else split(piece))
-        ]
+    def _understood(self, queries: list[Any]) -> tuple[list[Query], Floats]:
+        model = self._model
+        if not self._inferrer.is_current():
+            self._inferrer = Inferrer(model)
+        parsed = [parse(query, model.tokenizer, model.wv.key_to_index) for query in queries]
+        return parsed, np.array([self._inferrer.one(query.tokens) for query in parsed])
 
     def _search(self, queries: list[Any], topn: int, allowed: Mask | None) -> list[Hits]:
-        tokens, entries = [self._tokens(query) for query in queries], self.entries
-        if not self._inferrer.is_current():
-            self._inferrer = Inferrer(self._model)
-        meanings: Floats = np.array([self._inferrer.one(words) for words in tokens])
-        results = []
-        for query, words, meaning, cosines in strict_zip(
-            queries, tokens, meanings, entries.cosines(meanings)
+        (parsed, meanings), entries, results = self._understood(queries), self.entries, []
+        for given, query, meaning, cosines in strict_zip(
+            queries, parsed, meanings, entries.cosines(meanings)
         ):
-            keywords = entries.keywords.find(words)
-            if keywords is None and not meaning.any():
-                logger.warning(
-                    "the query %.80r finds nothing: no word of it is in any document, or known to "
-                    "the model", query,
-                )  # fmt: skip
             similar = cosines if meaning.any() else None
-            rows, scores = ranking.rank(entries, similar, keywords, allowed, topn)
+            rows, scores, found = searcher.find(entries, query, similar, allowed, topn)
+            if found is None and similar is None:
+                searcher.warn_of_unknown_query(given)
             results.append(list(strict_zip(map(entries.tag, rows.tolist()), scores.tolist())))
         return results
+
+    def hits_in_collection(
+        self, query: str, topn: int, where: Mapping[str, Any] | None
+    ) -> list[dict[str, Any]]:
+        """For this package's own use: search with the help of the model's stored texts."""
+        with self._lock:
+            entries, ((parsed,), (meaning,)) = self._current(), self._understood([query])
+            if "texts" not in entries.cache:
+                entries.cache["texts"] = views.texts_of(entries, self._model)
+            return searcher.hits(entries, entries.cache["texts"], parsed, meaning, where, topn)
 
     def search(self, query: Any, topn: int = 10, *, where: Mapping[str, Any] | None = None) -> Any:
         """Find the documents that best answer a query, or each of several.

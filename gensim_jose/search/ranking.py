@@ -1,13 +1,12 @@
-"""One score from meaning and keywords. docs/search.md has the formula."""
+"""One score from meaning and keywords. docs/algorithm.md has the formula."""
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
-
 import numpy as np
-from numpy.typing import NDArray
 
-from gensim_jose.core.batch import Floats, Indices
+from gensim_jose.core.batch import Floats, Indices, Mask
+from gensim_jose.search.documents import Documents
+from gensim_jose.search.keywords import Found
 
 MEANING = 0.2
 KEYWORDS = 0.5
@@ -31,21 +30,7 @@ PLACE_FOR_A_WORD = 4
 MOST_PROMOTED = 3
 
 
-class Vectors(Protocol):
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: Indices) -> Floats: ...
-
-
-class Found(NamedTuple):
-    """What a query's keywords find."""
-
-    scores: Floats
-    with_rare_code: list[int]
-    with_unique_word: list[int]
-
-
-def _top(scores: Floats, count: int) -> Indices:
+def top(scores: Floats, count: int) -> Indices:
     """Of equal scores, the earlier comes first."""
     if count < len(scores):
         # Sorting a sample finds a bar that few pass, which is much quicker than partitioning all.
@@ -69,43 +54,52 @@ def _promote(rows: Indices, holders: list[int], found: Found, place: int) -> Ind
     return np.concatenate([rows[:place], late, rest[~np.isin(rest, late)]])
 
 
+def first_scores(
+    documents: int, cosines: Floats | None, keywords: Floats | None, is_allowed: Mask | None
+) -> Floats:
+    """Score every document. One of the two kinds of evidence may be absent."""
+    scores = np.zeros(documents, np.float32) if cosines is None else MEANING * cosines
+    if keywords is not None:
+        keywords = keywords if is_allowed is None else keywords * is_allowed
+        scores += keywords * np.float32(KEYWORDS / max(keywords.max(), 1e-9))
+    return scores
+
+
 def rank(
-    vectors: Vectors,
-    cosines: Floats | None,
+    documents: Documents,
+    scores: Floats,
     found: Found | None,
-    is_allowed: NDArray[np.bool_] | None,
+    leading: Indices,
+    is_allowed: Mask | None,
     count: int,
 ) -> tuple[Indices, Floats]:
-    """Return the best rows, and their scores of at most 1. One of the two kinds may be absent."""
-    rows, scores = _scored(vectors, cosines, found and found.scores, is_allowed, count)
-    if found:  # the scores stay with the places, and so in order
+    """Return the best rows, and their scores of at most 1. The `leading` rows come first."""
+    rows, scores = _rescored(documents, scores, leading, is_allowed, count)
+    # The scores stay with the places, and so in order.
+    rows = rows[np.argsort(~np.isin(rows, leading), kind="stable")]
+    if found:
         for holders, place in (
             (found.with_unique_word, PLACE_FOR_A_WORD),
             (found.with_rare_code, PLACE_FOR_A_CODE),
         ):
             allowed = [row for row in holders if is_allowed is None or is_allowed[row]]
+            if len(leading):  # those hold every word of the query, so no other may pass them
+                allowed = [row for row in allowed if row in leading]
             rows = _promote(rows, allowed, found, place) if allowed else rows
     return rows[: len(scores)][:count], scores[:count]
 
 
-def _scored(
-    vectors: Vectors,
-    cosines: Floats | None,
-    keywords: Floats | None,
-    is_allowed: NDArray[np.bool_] | None,
-    count: int,
+def _rescored(
+    vectors: Documents, scores: Floats, leading: Indices, is_allowed: Mask | None, count: int
 ) -> tuple[Indices, Floats]:
-    scores = np.zeros(len(vectors), np.float32) if cosines is None else MEANING * cosines
-    if keywords is not None:
-        keywords = keywords if is_allowed is None else keywords * is_allowed
-        scores += keywords * np.float32(KEYWORDS / max(keywords.max(), 1e-9))
     # A score of 0 has neither kind of evidence.
-    if is_allowed is None and cosines is not None:
-        rows = _top(scores, max(count, CANDIDATES))
+    if is_allowed is None and np.count_nonzero(scores[:CANDIDATES]) == CANDIDATES:
+        rows = top(scores, max(count, CANDIDATES))
         rows = rows[scores[rows] != 0]
     else:
         rows = np.flatnonzero(scores if is_allowed is None else scores * is_allowed)
-        rows = rows[_top(scores[rows], max(count, CANDIDATES))]
+        rows = rows[top(scores[rows], max(count, CANDIDATES))]
+    rows = np.append(rows, np.setdiff1d(leading, rows))
     if not len(rows):
         return rows, scores[:0]
     scores, near = scores[rows], vectors[rows[:CANDIDATES]]

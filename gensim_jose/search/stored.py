@@ -12,7 +12,8 @@ from gensim_jose import migration
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.documents import Documents, NewRows
 from gensim_jose.search.entries import Entries, View
-from gensim_jose.search.keywords import STEM_MARK, Keywords
+from gensim_jose.search.keywords import Keywords
+from gensim_jose.search.vocabulary import STEM_MARK
 from gensim_jose.storage import kinds, plain
 from gensim_jose.storage.locations import Location, TransportParams, local_path
 from gensim_jose.texts import finding

@@ -5,7 +5,9 @@ Such an index's file holds nothing of those documents, so it need not change whe
 
 from __future__ import annotations
 
+import contextlib
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,7 +17,10 @@ from gensim_jose.model.base import BaseModel
 from gensim_jose.model.document_rows import DocumentRows, Removal
 from gensim_jose.model.keyed_vectors import is_int
 from gensim_jose.search.entries import Entries, View
-from gensim_jose.search.keywords import Keywords, stop_words_of
+from gensim_jose.search.keywords import Keywords
+from gensim_jose.search.searcher import Read, Texts
+from gensim_jose.search.vocabulary import stop_words_of
+from gensim_jose.storage.locations import local_path
 from gensim_jose.texts import reading
 from gensim_jose.texts.database import Database
 from gensim_jose.texts.info import Level
@@ -123,3 +128,35 @@ def fill(entries: Entries, model: BaseModel) -> None:
     entries.extend(store.serials[rows], hashes, np.zeros(len(rows), bool), rows)
     entries.set_columns(first, columns)
     entries.view = None
+
+
+def texts_of(entries: Entries, model: BaseModel) -> Texts:
+    """Find the entries' texts once, so that a query need not read the database's contents."""
+    levels, path, in_model = np.zeros(len(entries), np.int8), None, ~entries.is_own
+    with reading.tolerating_damage(), reading.opened(model) as database:
+        if database:
+            levels[in_model] = database.levels(entries.store)[entries.rows[in_model]]
+            path = database.path if model.origin and local_path(model.origin.location) else None
+    serials = np.where(levels > Level.NOTHING, entries.serials, 0)
+
+    @contextlib.contextmanager
+    def opened() -> Iterator[Read]:
+        with contextlib.ExitStack() as stack:
+            source = None
+            if path and path.exists():
+                source = stack.enter_context(
+                    contextlib.closing(Database.open(path, str(path), False))
+                )
+            elif serials.any():
+                source = stack.enter_context(reading.opened(model))
+
+            def read(places: Indices) -> list[str]:
+                stored = source.texts_of_serials(serials[places]) if source else [""] * len(places)
+                return [
+                    entries.previews.get(entries.serials[n], "") if entries.is_own[n] else text
+                    for n, text in zip(places.tolist(), stored)
+                ]
+
+            yield read
+
+    return Texts(opened, levels == Level.WHOLE, model.tokenizer)

@@ -12,8 +12,6 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from smart_open.compression import compression_wrapper
-
 from gensim_jose.core.secrets import Secrets
 from gensim_jose.storage import archives, atomic, transports, windows
 from gensim_jose.storage.locations import (
@@ -58,6 +56,12 @@ def naming_failures(
             explained.__context__ = None  # "from None" only hides it from a printed traceback
 
 
+def _compressing(stream: IO[bytes], mode: str, suffix: str) -> Any:
+    from smart_open.compression import compression_wrapper
+
+    return compression_wrapper(Unseekable(stream), mode, suffix)
+
+
 @contextlib.contextmanager
 def reading(location: Location, params: TransportParams = None) -> Iterator[IO[bytes]]:
     """Open a file, decompressing by its suffix. Any error in the block names the file."""
@@ -72,7 +76,7 @@ def reading(location: Location, params: TransportParams = None) -> Iterator[IO[b
         if compression in archives.DECOMPRESSORS:
             stream = io.BufferedReader(archives.AllStreams(stream, compression))
         elif compression:
-            stream = compression_wrapper(Unseekable(stream), "rb", compression)
+            stream = _compressing(stream, "rb", compression)
         yield stream
 
 
@@ -210,5 +214,5 @@ def writing(
                 path = stack.enter_context(atomic.replacing(path))
             stream = stack.enter_context(windows.open_file(path, mode))
         if compression := compression_of(location):
-            stream = stack.enter_context(compression_wrapper(Unseekable(stream), "wb", compression))
+            stream = stack.enter_context(_compressing(stream, "wb", compression))
         yield stream

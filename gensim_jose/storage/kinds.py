@@ -15,6 +15,8 @@ INDEX = "a search index"
 TOPICS = "topics"
 ENCODED_CORPUS = "an encoded corpus"
 
+MODEL_VERSION = 4
+START_BYTES = 256
 ENCODED_CORPUS_START = b"JoSEcorp"
 # SQLite keeps this in the header of a database, to say which program it belongs to.
 APPLICATION_ID = b"JoSE"
@@ -29,9 +31,12 @@ def kind_of(location: Location, params: TransportParams = None) -> str | None:
         return None
     try:
         with files.reading(location, params) as stream:
-            start = stream.read(256)
+            return kind_by_start(stream.read(START_BYTES))
     except OSError:
         return None
+
+
+def kind_by_start(start: bytes) -> str | None:
     if match := _STATED_KIND.match(start):
         kind = match[1].decode(errors="replace")
         return kind if kind in (MODEL, PREVIEWS, INDEX, TOPICS) else None

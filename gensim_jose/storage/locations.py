@@ -7,9 +7,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any, Optional, Union
-from urllib.request import url2pathname
-
-from smart_open.compression import get_supported_extensions
 
 from gensim_jose.core.secrets import KEY_SCHEMES, URL_START, Url
 
@@ -29,6 +26,8 @@ class StandardInput(os.PathLike[str]):
 
 def _path_of_file_url(url: str) -> Path:
     """``Path.as_uri`` escapes a space as %20, but people also join the scheme and a plain path."""
+    from urllib.request import url2pathname
+
     text = url.removeprefix("file://")
     if text.startswith("localhost/"):
         text = text.removeprefix("localhost")
@@ -74,20 +73,25 @@ def extended(location: Location, ending: str) -> str:
     return f"{url.scheme}://{url.login}{url.place.rstrip('/')}{ending}{url.query}"
 
 
+def _compressed_suffixes() -> tuple[str, ...]:
+    """smart_open imports every cloud's client, which a search from the shell cannot wait for."""
+    from smart_open.compression import get_supported_extensions
+
+    return tuple(get_supported_extensions())
+
+
 def _name(location: Location) -> PurePosixPath:
     if path := local_path(location):
         return PurePosixPath(path.name.lower())
     url = Url.split(os.fspath(location))
-    query_is_key = url.scheme in KEY_SCHEMES and url.query.endswith(
-        tuple(get_supported_extensions())
-    )
+    query_is_key = url.scheme in KEY_SCHEMES and url.query.endswith(_compressed_suffixes())
     return PurePosixPath((url.place + url.query if query_is_key else url.place).lower())
 
 
 def compression_of(location: Location) -> str | None:
     """Return the suffix that says how a file is compressed."""
     suffix = _name(location).suffix
-    return suffix if suffix in get_supported_extensions() else None
+    return suffix if suffix in _compressed_suffixes() else None
 
 
 def format_suffix(location: Location) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ftplib
+import importlib
 import os
 import posixpath
 import secrets
@@ -13,13 +14,15 @@ import subprocess
 from collections.abc import Iterator
 from typing import IO, Any
 
-import smart_open
-import smart_open.ftp
-
 from gensim_jose.storage.locations import Location, TransportParams, extended
 
 _FTP, _SSH, _HDFS = ("ftp", "ftps"), ("sftp", "scp", "ssh"), ("hdfs", "viewfs")
 _COPY_BYTES = 1 << 22
+
+
+def _smart_open() -> Any:
+    """It imports every cloud's client, so local files do without it for as long as they can."""
+    return importlib.import_module("smart_open")
 
 
 def _scheme(url: Location) -> str:
@@ -27,14 +30,14 @@ def _scheme(url: Location) -> str:
 
 
 def _path(url: Location) -> str:
-    return str(smart_open.parse_uri(os.fspath(url)).uri_path)
+    return str(_smart_open().parse_uri(os.fspath(url)).uri_path)
 
 
 def _open(url: Location, mode: str, params: TransportParams) -> Any:
     if _scheme(url) in _HDFS and not shutil.which("hdfs"):
         raise OSError("the command hdfs is not on the PATH")
     options = {"compression": "disable", "transport_params": dict(params or {})}
-    return smart_open.open(os.fspath(url), mode, **options)
+    return _smart_open().open(os.fspath(url), mode, **options)
 
 
 def _check_hdfs(process: subprocess.Popen[bytes] | None) -> None:
@@ -63,8 +66,10 @@ def downloading(url: Location, params: TransportParams) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def _ftp_connection(url: Location, params: TransportParams) -> Iterator[ftplib.FTP]:
-    parts = smart_open.parse_uri(os.fspath(url))
-    options = smart_open.ftp.convert_transport_params_to_args(dict(params or {}))
+    parts = _smart_open().parse_uri(os.fspath(url))
+    options = importlib.import_module("smart_open.ftp").convert_transport_params_to_args(
+        dict(params or {})
+    )
     if is_secure := parts.scheme == "ftps":
         options["context"] = ssl.create_default_context()
     with contextlib.closing((ftplib.FTP_TLS if is_secure else ftplib.FTP)(**options)) as ftp:

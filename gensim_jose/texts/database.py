@@ -14,7 +14,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +22,13 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import Hashes, Indices
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.display import preview_of
-from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.storage import kinds, plain
 from gensim_jose.storage.unpickling import RefusedFileError
 from gensim_jose.texts.info import Level
 from gensim_jose.texts.word_counts import WordCounts
+
+if TYPE_CHECKING:  # it imports gensim, which a search from the shell does without
+    from gensim_jose.model.document_rows import DocumentRows
 
 FORMAT_VERSION = 1
 # A text is held in memory as it is stored, so a longer one gets only a preview.
@@ -96,7 +98,7 @@ class Database:
         return database
 
     @classmethod
-    def open(cls, path: Path, name: str) -> Database:
+    def open(cls, path: Path, name: str, reads_contents: bool = True) -> Database:
         # Even a reader may have to write, to roll back what a killed command left unfinished.
         # SQLite takes a Windows server's name as part of the path, not as the URI's host.
         uri = re.sub("^file://(?!/)", "file:////", path.absolute().as_uri()) + "?mode=rw"
@@ -106,7 +108,8 @@ class Database:
             raise OSError(errno.EACCES, f"{error}; check its permissions", name) from None
         database = cls(connection, name, path)
         with database.closing_on_error():
-            database._read_contents(path)
+            if reads_contents:
+                database._read_contents(path)
         return database
 
     def _read_contents(self, path: Path) -> None:
@@ -204,7 +207,11 @@ class Database:
 
     def texts(self, store: DocumentRows, rows: Indices) -> Iterator[str]:
         """Yield what is stored of these rows' texts, which may be a preview or ""."""
-        serials = np.where(self.levels(store)[rows] > Level.NOTHING, store.serials[rows], 0)
+        has_text = self.levels(store)[rows] > Level.NOTHING
+        return self.texts_of_serials(np.where(has_text, store.serials[rows], 0))
+
+    def texts_of_serials(self, serials: Indices) -> Iterator[str]:
+        """The serial number 0 stands for a document that has no text."""
         for start in range(0, len(serials), _SERIALS_AT_ONCE):
             some = serials[start : start + _SERIALS_AT_ONCE].tolist()
             query = f"SELECT * FROM documents WHERE serial IN ({','.join('?' * len(some))})"
@@ -264,17 +271,21 @@ class Database:
         block = None
         for block, held, earlier in list(self._blocks(is_last_and_small, BLOCK_COUNTS)):  # noqa: B007
             serials, counts = np.concatenate([held, serials]), WordCounts.join([earlier, counts])
-        sizes = counts.counts.indptr[:-1] // BLOCK_COUNTS
+        sizes = counts.offsets[:-1] // BLOCK_COUNTS
         bounds = [0, *(np.flatnonzero(np.diff(sizes)) + 1), len(serials)]
         for part in map(slice, bounds, bounds[1:]):
             self._put_block(serials[part], counts.take(part), block)
             block = None
 
+    def all_word_counts(self) -> tuple[Indices, WordCounts]:
+        """Return the serial numbers of the documents that have word counts, and those."""
+        blocks = list(self._blocks())
+        serials = np.concatenate([np.empty(0, np.int64), *(held for _, held, _ in blocks)])
+        return serials, WordCounts.join([counts for _, _, counts in blocks])
+
     def word_counts(self, store: DocumentRows) -> tuple[Indices, WordCounts]:
         """Return the rows that have word counts, and those."""
-        blocks = list(self._blocks())
-        serials = np.concatenate([store.serials[:0], *(held for _, held, _ in blocks)])
-        counts = WordCounts.join([counts for _, _, counts in blocks])
+        serials, counts = self.all_word_counts()
         rows = self._rows_of_serials(store, serials)
         return (rows, counts) if (rows >= 0).all() else (rows[rows >= 0], counts.take(rows >= 0))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
@@ -22,6 +23,7 @@ class CollectionInfo(NamedTuple):
     level: int  # the ``Level`` at which new documents are stored
     is_level_chosen: bool = False  # by the user, so a model that replaces this one keeps it
     language: str | None = None  # for search
+    stop_words: Sequence[str] = ()  # the language's, since their library is slow to import
     has_copies: bool = False  # some other file may hold documents' ids, words or texts
     is_pretrained: bool = False  # its words started from pretrained vectors
 

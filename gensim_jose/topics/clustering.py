@@ -19,10 +19,9 @@ with extras.needs("sklearn"):
 N_STARTS = 10
 # For "auto". docs/algorithm.md has the criterion, and what it was fitted to.
 NUMBERS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 64, 80, 100, 128)
-COST_OF_MORE = 0.22
-# Numbers far from the usual one cost more. Above it, the cost falls with the root of the documents.
+COST_OF_MORE = 0.18
 USUAL_NUMBER = 12
-COSTS_OF_EXTREMES = 0.06, 9
+COST_OF_UNUSUAL = 800
 WORTH_OF_STABILITY = 0.3
 
 
@@ -50,7 +49,7 @@ def refine_centres(vectors: Floats, rows: Indices, centres: Floats) -> Floats:
     return fit_k_means(vectors, SphericalKMeans(len(centres), init=centres, max_iter=20), weights)
 
 
-def _cost(halves: list[Floats], count: int, seed: int) -> float:
+def _cost(halves: list[Floats], count: int, documents: int, seed: int) -> float:
     """Cluster each half, and judge the clusters by the other."""
     quick = SphericalKMeans(count, n_init=2, max_iter=30, tol=1e-2, random_state=seed)
     centres = [fit_k_means(half, quick) for half in halves]
@@ -58,13 +57,14 @@ def _cost(halves: list[Floats], count: int, seed: int) -> float:
     labels = [
         np.concatenate([(half @ each.T).argmax(axis=1) for half in halves]) for each in centres
     ]
-    below, above = COSTS_OF_EXTREMES
+    stability = adjusted_rand_score(*labels)
+    # The fewer the documents, and the less their halves agree, the more the usual number counts.
+    doubt = (1 - stability) / documents
     return float(
         np.log(max(1 - fit, 1e-4))
         + COST_OF_MORE * np.log(count)
-        + (below if count < USUAL_NUMBER else above / np.sqrt(2 * len(halves[0])))
-        * np.log(count / USUAL_NUMBER) ** 2
-        - WORTH_OF_STABILITY * adjusted_rand_score(*labels)
+        + COST_OF_UNUSUAL * doubt * np.log(count / USUAL_NUMBER) ** 2
+        - WORTH_OF_STABILITY * stability
     )
 
 
@@ -77,9 +77,9 @@ def choose_number(vectors: Floats, rows: Indices, random: np.random.Generator) -
     sample = np.asarray(vectors[random.choice(rows, 2 * size, replace=False)], np.float32)
     halves = np.split(sample / lengths_of(sample)[:, None], 2)
     seed = int(random.integers(2**31))
-    costs = {number: _cost(halves, number, seed) for number in numbers}
+    costs = {number: _cost(halves, number, len(rows), seed) for number in numbers}
     best = min(costs, key=costs.__getitem__)
     for number in {best - 2, best - 1, best + 1, best + 2} - costs.keys():
         if 2 <= number <= numbers[-1] and best <= 32:
-            costs[number] = _cost(halves, number, seed)
+            costs[number] = _cost(halves, number, len(rows), seed)
     return min(costs, key=costs.__getitem__)

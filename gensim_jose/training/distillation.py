@@ -10,13 +10,14 @@ from scipy import linalg, sparse
 
 from gensim_jose.core.batch import Floats, Hashes, Numbers, offsets_of
 from gensim_jose.core.neighbours import nearest
+from gensim_jose.core.rule import REPEAT_POWER
 from gensim_jose.corpus.hashing import hash_documents, hash_words
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.model import tagging
 from gensim_jose.model.documents import Documents
 from gensim_jose.model.embedding import Embedding
 from gensim_jose.model.keyed_vectors import lengths_of
-from gensim_jose.model.settings import REPEAT_POWER, Settings
+from gensim_jose.model.settings import Settings
 from gensim_jose.model.teacher import TeacherSample
 
 logger = logging.getLogger(__name__)

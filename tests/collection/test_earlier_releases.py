@@ -26,7 +26,10 @@ def rounded(result):
 
 def assert_prints_as_released(run):
     for command, expected in PRINTED.items():
-        assert run(*command.split(), "--json") == rounded(expected), command
+        printed = run(*command.split(), "--json")
+        for hit in printed if command.startswith("search") else ():
+            del hit["snippet"], hit["matches"]  # version 0.3 had neither
+        assert printed == rounded(expected), command
 
 
 def test_reading_changes_no_file(run):

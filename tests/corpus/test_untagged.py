@@ -156,7 +156,7 @@ def test_raw_strings_are_split_and_the_model_remembers_how(strings, form, tmp_pa
     small_model(form(strings)).save(tmp_path / "model")
     model = JoSE.load(tmp_path / "model")
     assert_same_model(model, expected)
-    assert model.tokenizer == "text"
+    assert model.tokenizer == "web"
     assert_array_equal(
         model.infer_vectors(form(strings))[3], model.infer_vector(model.tokenize(strings[3]))
     )

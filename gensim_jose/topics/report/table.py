@@ -17,6 +17,7 @@ from gensim_jose.core import display, extras
 from gensim_jose.core.batch import Indices, Numbers
 from gensim_jose.corpus.tables import dates
 from gensim_jose.corpus.tables.cells import as_text
+from gensim_jose.corpus.tokenizers import readable
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.texts import reading
 from gensim_jose.topics import counting
@@ -64,7 +65,10 @@ def _quotations(
         texts.update((row, t) for row, t in given_texts(editor.model, documents) if row in texts)
     if not any(texts.values()):
         logger.warning("the report has no quotations, since the texts are not stored or given")
-    return [[_shortened(texts[row]) for row in its.tolist()] for its in chosen]
+    return [
+        [_shortened(readable(texts[row], editor.model.tokenizer)) for row in its.tolist()]
+        for its in chosen
+    ]
 
 
 def _shortened(text: str) -> str:

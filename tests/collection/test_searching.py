@@ -1,0 +1,216 @@
+"""Searching a collection the way people type."""
+
+import contextlib
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tickets import SETTINGS, text
+
+from gensim_jose import Collection, JoSE, TableCorpus
+from gensim_jose.cli.search import line_of
+from gensim_jose.search import ranking, saved
+from gensim_jose.topics import TopicModel
+
+pytest.importorskip("bm25s")
+
+FILLER = [text(number) for number in range(400)]
+LONG = " ".join(FILLER[:160]).split()
+QUOTATION = "and then the lid of it came off"
+TEXTS = {
+    "complaint": "the service was not good at all",
+    **{f"praise{n}": f"good service, good {FILLER[n]} and not late, good" for n in range(30)},
+    "IT": "ask IT about the laptop",
+    "WHO": "a report by the WHO on measles",
+    "pronouns": "who said that it rains, and who knows it",
+    "hyphened code": "the part XK-4021 broke",
+    "plain code": "the part ZR7788 broke",
+    "wifi": "no wifi upstairs",
+    "e-mail": "my e-mail bounced",
+    **{f"{a}.{b}.{c}": f"crash in release {a}.{b}.{c}" for a, b, c in np.ndindex(5, 5, 4)},
+    "C": "pointers in C",
+    "C++": "pointers in C++",
+    "C#": "pointers in C#",
+    "vowel marks": "هذا كِتَابٌ جديد",
+    "tatweel": "مرحـــبا بكم",
+    "alef": "أحمد هنا",
+    "digits": "رقم ٨٧٦٥٤",
+    "insurance": "meine Krankenversicherung zahlt nicht",
+    "invoice": "die Rechnungsnummer fehlt",
+    "emoji": "so angry 😡",
+    "contraction": "it didn't arrive",
+    "street": "Hauptstraße Müller",
+    "Greek": "καλός λογαριασμός",
+    "Russian": "зелёная ёлка",
+    "Hebrew": "שָׁלוֹם לכולם",
+    "Polish": "bilet do Łodzi",
+    "Turkish": "ılık İstanbul",
+    "Japanese": "ﾊﾟｿｺﾝ",
+    "Persian": "یک کودک",
+    "Korean": "휴가를 갑니다",
+    "Finnish": "autovakuutus puuttuu",
+    "long": " ".join([*LONG[:1500], QUOTATION, *LONG[1500:]]),
+    "shuffled": "off came it of lid the then and lid lid came",
+    "html": "<p>Tom &amp; Jerry use <b>vector<int></b></p>",
+    **{f"filler{n}": each for n, each in enumerate(FILLER)},
+}
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("searching") / "model"
+    frame = pd.DataFrame({"id": list(TEXTS), "text": list(TEXTS.values())})
+    frame["odd"] = frame.index % 2
+    table = TableCorpus(frame, id="id", keep="odd")
+    Collection.create(path, table, language="english", **SETTINGS)
+    return path
+
+
+@pytest.fixture(scope="module")
+def collection(path):
+    return Collection.open(path)
+
+
+def ids(hits):
+    return [hit["id"] for hit in hits]
+
+
+def marked(hit):
+    return [hit["snippet"][start:end] for start, end in hit["matches"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected", "mark"),
+    [
+        ("not good", "complaint", "not"),
+        ("IT", "IT", "IT"),
+        ("WHO", "WHO", "WHO"),
+        ("XK4021", "hyphened code", "XK-4021"),
+        ("zr-7788", "plain code", "ZR7788"),
+        ("wi-fi", "wifi", "wifi"),
+        ("email", "e-mail", "e-mail"),
+        ("C", "C", "C"),
+        ("C++", "C++", "C++"),
+        ("c#", "C#", "C#"),
+        ("كتاب", "vowel marks", "كِتَابٌ"),
+        ("مرحبا", "tatweel", "مرحـــبا"),
+        ("احمد", "alef", "أحمد"),
+        ("87654", "digits", "٨٧٦٥٤"),
+        ("Versicherung", "insurance", "Krankenversicherung"),
+        ("Rechnung", "invoice", "Rechnungsnummer"),
+        ("😡", "emoji", "😡"),
+        ("didnt", "contraction", "didn't"),
+        ("hauptstrasse", "street", "Hauptstraße"),
+        ("Mueller", "street", "Müller"),
+        ("ΛΟΓΑΡΙΑΣΜΟΣ", "Greek", "λογαριασμός"),
+        ("елка", "Russian", "ёлка"),
+        ("שלום", "Hebrew", "שָׁלוֹם"),
+        ("lodzi", "Polish", "Łodzi"),
+        ("ilik", "Turkish", "ılık"),
+        ("パソコン", "Japanese", None),
+        ("كودك", "Persian", "کودک"),
+        ("휴가", "Korean", "휴가를"),
+        ("vakuutus", "Finnish", "autovakuutus"),
+    ],
+)
+def test_what_people_type(collection, query, expected, mark):
+    first = collection.search(query)[0]
+    assert first["id"] == expected
+    assert mark is None or mark in marked(first)
+
+
+def test_every_version_finds_its_own_row(collection):
+    for version in (key for key in TEXTS if key.count(".") == 2):
+        assert ids(collection.search(version, 1)) == [version]
+
+
+@pytest.mark.parametrize("query", [QUOTATION, f'"{QUOTATION}"', f"“{QUOTATION.upper()}”"])
+def test_a_quotation_is_found_and_shown(collection, query):
+    first = collection.search(query)[0]
+    assert first["id"] == "long"
+    assert QUOTATION in first["snippet"]
+    assert marked(first) == QUOTATION.split()
+
+
+def test_a_phrase_in_quotation_marks_must_match(collection):
+    assert ids(collection.search('"not good" service', 50)) == ["complaint"]
+    assert len(collection.search("not good service", 50)) > 30
+    assert collection.search('"good not"') == []
+    assert collection.search('"not goo"') == []
+
+
+def test_a_terminal_gets_marks(collection):
+    (hit,) = collection.search("measles", 1)
+    assert "\x1b[1;31mmeasles\x1b[0m" in line_of(hit, is_marked=True)
+    assert "\x1b" not in line_of(hit, is_marked=False)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(
+        st.sampled_from([*"\"'()*:^-+;%_\\/.~#“”\0 ", "NEAR", "OR", "good", "; DROP TABLE x; --"])
+        | st.text(max_size=3)
+    ).map("".join)
+)
+def test_no_query_is_malformed(collection, query):
+    for hit in collection.search(query, 3):
+        assert all(0 <= start < end <= len(hit["snippet"]) for start, end in hit["matches"])
+
+
+@pytest.mark.parametrize("query", ["not good", "s1w3 s1w4 code9x", '"in C" pointers', "XK4021"])
+@pytest.mark.parametrize("where", [{}, {"odd": 1}])
+def test_a_search_without_gensim_gives_the_same_hits(path, collection, query, where):
+    with saved.opened(path, None) as light:
+        hits = light.search(query, 10, where)
+    expected = collection.search(query, where=where)
+    assert hits == [hit | {"score": pytest.approx(hit["score"], abs=1e-5)} for hit in expected]
+
+
+def test_the_command_imports_no_large_package(path):
+    program = (
+        "import sys; from gensim_jose.cli.main import main; main(sys.argv[1:]); "
+        "assert not {'gensim', 'scipy', 'pandas', 'smart_open'} & sys.modules.keys()"
+    )
+    command = [sys.executable, "-c", program, "search", str(path), "measles", "--json"]
+    assert json.loads(subprocess.check_output(command))[0]["id"] == "WHO"
+
+
+def test_markup_is_not_words(collection):
+    (hit,) = collection.search("jerry", 1)
+    assert hit["snippet"] == "Tom & Jerry use vector<int>"
+    posts = [f"&lt;pre&gt;{each}&lt;/pre&gt;<br/>&nbsp;" for each in FILLER]
+    model = JoSE(posts, **SETTINGS)
+    assert model.wv.index_to_key == JoSE(FILLER, **SETTINGS).wv.index_to_key
+    assert all(w[0] == "s" for topic in TopicModel(4).fit(model).topics_ for w, _ in topic.words)
+
+
+def test_a_model_with_the_earlier_tokenizer_splits_as_it_did(tmp_path):
+    JoSE(FILLER, tokenizer="text", **SETTINGS).save(tmp_path / "model")
+    assert JoSE.load(tmp_path / "model").tokenize("<b>a&amp;z") == ["b", "a", "amp", "z"]
+
+
+class TestRankingTerms:
+    """Each test has two documents that only one term of the score tells apart."""
+
+    @staticmethod
+    def order(vectors, scores):
+        vectors, scores = np.float32(vectors), np.float32(scores)
+        return ranking.rank(vectors, scores, None, np.empty(0, int), None, len(scores))[0].tolist()
+
+    def test_meaning_and_keywords_both_count(self):
+        scores = ranking.first_scores(3, np.float32([0, 1, 0]), np.float32([0, 0, 1]), None)
+        assert scores[0] < min(scores[1:])
+
+    def test_a_document_like_the_best_hit_rises(self, monkeypatch):
+        monkeypatch.setattr(ranking, "NEIGHBOURS", 0)
+        assert self.order([[1, 0], [0, 1], [1, 0]], [0.7, 0.21, 0.2]) == [0, 2, 1]
+
+    def test_a_document_with_good_neighbours_rises(self, monkeypatch):
+        monkeypatch.setattr(ranking, "FEEDBACK", 0)
+        order = self.order([[1, 0], [0, 1], [1, 0], [0, 1]], [0.7, 0.21, 0.2, 0.01])
+        assert order.index(2) < order.index(1)
