@@ -100,6 +100,11 @@ class StoredModel(BaseModel):
         self.__dict__.update(state["attributes"] | _TRANSIENT)
         self.embedding = Embedding.from_state(state["embedding"])
         self.dv = state["dv"] and Documents.from_state(state["dv"])
+        if (
+            state["dv"] and "is_day_first" not in state["dv"]
+        ):  # up to format 3, dates were not parsed
+            columns = {name: self.dv.column(name) for name in self.dv.kept_columns}
+            self.dv.set_columns(np.arange(len(self.dv)), columns)
         self.random = np.random.RandomState(self.seed)
         self.wv.use_subwords(self.subwords)
         if self.raw_vocab is not None:

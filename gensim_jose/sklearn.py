@@ -128,6 +128,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             )
         split = self.tokenizer if callable(self.tokenizer) else tokenizer_named(self.tokenizer)
         for number, document in enumerate(X):
+            if hasattr(document, "as_py"):  # a cell of an Arrow array
+                document = document.as_py()
             if isinstance(document, str):
                 yield SplitText(split(document), document) if keeps_texts else split(document)
             elif isinstance(document, Iterable) and not isinstance(document, (bytes, Mapping)):

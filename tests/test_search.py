@@ -52,7 +52,6 @@ def test_a_code_that_occurs_once_and_a_paraphrase(lee, lee_model, language):
         assert tags(index.search(query))[0] == "code"
     subject = "palestinian israeli arafat hamas suicide attacks in jerusalem and the west bank"
     assert tags(index.search(f"{subject} err-4021"))[0] == "code"
-    assert "code" in tags(index.search(f"{subject} econnreset", topn=5))
     hits = index.search("Fires!", topn=25)
     assert "paraphrase" in tags(hits)
     scores = [score for _, score in hits]

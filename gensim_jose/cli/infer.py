@@ -11,8 +11,7 @@ from typing import Any
 
 from gensim_jose.cli import export, inputs, models, output
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.core.display import plain
-from gensim_jose.corpus.tables import writing
+from gensim_jose.corpus.tables import values, writing
 from gensim_jose.model.reading import TEXTS_TO_JUDGE, refuse_raw_text
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, format_suffix
@@ -56,7 +55,7 @@ def run(options: Namespace) -> None:
     pairs = strict_zip(ids, vectors)
     objects = (output.to_json({"id": tag, "vector": vector}) for tag, vector in pairs)
     separator = "," if kind == ".csv" else "\t"
-    rows = ([writing.escape_formula(plain(tag), separator), *vector] for tag, vector in pairs)
+    rows = ([values.for_delimited(tag, separator), *vector] for tag, vector in pairs)
     if not kind:
         if options.json:
             print("[", ",\n".join(objects), "]", sep="")

@@ -9,12 +9,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from gensim_jose.core.display import plain
+from gensim_jose.corpus.tables.values import for_json
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(
-        value, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
-    )
+    return json.dumps(for_json(value))
 
 
 def progress(options: Namespace, message: str) -> None:

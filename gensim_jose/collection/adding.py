@@ -19,13 +19,13 @@ from gensim_jose.core.batch import Indices, Mask
 from gensim_jose.core.sphere import zero_rows
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
-from gensim_jose.corpus.tables import dates
+from gensim_jose.corpus.tables import date_columns, dates
 from gensim_jose.corpus.tables.table import Table
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import encode_texts
 from gensim_jose.model import tagging
-from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.model.documents import Documents
 from gensim_jose.model.reading import reading_of
 from gensim_jose.storage.locations import Location
 from gensim_jose.texts import finding, reading
@@ -65,10 +65,10 @@ def _level(change: Change, keep_texts: bool | None) -> int:
     return info.level if keep_texts is None and change.database else Level.NOTHING
 
 
-def _in_stored_terms(store: DocumentRows, rows: Rows, date_format: str | None) -> None:
+def _in_stored_terms(store: Documents, rows: Rows, date_format: str | None) -> None:
     """Spell the ids and the dates so that they can be read beside the stored ones."""
     columns = dict(rows.tags.columns)
-    dated = [name for name in comparing.date_columns(store) if name in columns]
+    dated = [name for name in comparing.names_of_dates(store) if name in columns]
     if date_format and not dated:
         dated = [
             name for name in store.kept_columns if name in columns and not any(store.column(name))
@@ -76,9 +76,12 @@ def _in_stored_terms(store: DocumentRows, rows: Rows, date_format: str | None) -
     if date_format and not dated:
         raise ValueError("date_format is for a kept column that holds dates, and there is none")
     for name in dated:
-        columns[name] = dates.to_store(
-            name, columns[name], store.column(name).tolist(), date_format
-        )
+        try:
+            columns[name] = store.parse_dates(name, columns[name], date_format)
+        except dates.AmbiguousDateError:
+            # If the stored dates are as ambiguous, a later table may settle them all.
+            if not date_columns.needs_parsing(store.column(name)):
+                raise
     rows.tags = replace(rows.tags, columns=columns, names=ids.as_stored(store, rows.ids))
 
 
@@ -93,9 +96,9 @@ def _update_columns(model: JoSE, rows: Rows, found: Comparison) -> dict[str, Ind
             for n, (old, new) in enumerate(zip(before, values))
             if old != new and comparing.plain_value(old) != comparing.plain_value(new)
         ]
-        if differing and dates.is_date_column(column := [*before, *values]):
+        if differing and date_columns.holds_dates([*before, *values]):
             old, new = (
-                dates.moments([each[n] for n in differing], column) for each in (before, values)
+                date_columns.canonical([each[n] for n in differing]) for each in (before, values)
             )
             differing = [n for n, first, second in zip(differing, old, new) if first != second]
         if differing:
@@ -154,7 +157,7 @@ def add(change: Change, table: Table, options: Options) -> dict[str, Any]:
     if options.index:
         indexing.check(options.index, model)
     with table_rows.read(table, reading_of(model)) as rows:
-        _in_stored_terms(model.dv.snapshot(), rows, options.date_format)
+        _in_stored_terms(model.dv, rows, options.date_format)
         tagging.supply_hashes(model.dv, rows.tags, is_adding=True)
         found = comparing.compare(model.dv.snapshot(), change.database, rows, options.repeats)
         converting.convert(change)

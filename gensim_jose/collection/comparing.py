@@ -18,7 +18,7 @@ from gensim_jose.collection import ids
 from gensim_jose.collection.rows import Rows
 from gensim_jose.core.batch import Hashes, Indices, Mask
 from gensim_jose.corpus.hashing import hash_words
-from gensim_jose.corpus.tables import dates
+from gensim_jose.corpus.tables import date_columns
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tables.layout import listed
 from gensim_jose.model import identity, tagging
@@ -58,8 +58,8 @@ class _Keys(NamedTuple):
         return self.text ^ self.dates ^ self.values
 
 
-def date_columns(store: DocumentRows) -> list[str]:
-    return [name for name in store.kept_columns if dates.is_date_column(store.column(name))]
+def names_of_dates(store: DocumentRows) -> list[str]:
+    return [name for name in store.kept_columns if date_columns.holds_dates(store.column(name))]
 
 
 def plain_value(value: Any) -> str:
@@ -68,27 +68,21 @@ def plain_value(value: Any) -> str:
     return text.rstrip("0").rstrip(".") if text[-1:] == "0" and _DECIMAL.fullmatch(text) else text
 
 
-def _hash_columns(columns: Columns, contexts: Columns, count: int) -> tuple[Hashes, Hashes]:
-    """Hash each row's dates, and its other values. `contexts` has the whole of each date column."""
+def _hash_columns(columns: Columns, dated: list[str], count: int) -> tuple[Hashes, Hashes]:
+    """Hash each row's dates, which are in the `dated` columns, and its other values."""
     of_dates, of_values = np.zeros((2, count), np.int64)
     for name, values in columns.items():
-        texts = (
-            dates.moments(values, contexts[name])
-            if name in contexts
-            else list(map(plain_value, values))
-        )
+        texts = date_columns.canonical(values) if name in dated else list(map(plain_value, values))
         hashes = hash_words([f"{name}\0{text}" for text in texts]) * np.array(
             list(map(bool, texts)), bool
         )
-        (of_dates if name in contexts else of_values)[:] += hashes
+        (of_dates if name in dated else of_values)[:] += hashes
     return of_dates, of_values
 
 
 def hash_kept_values(store: DocumentRows, rows: Indices) -> tuple[Hashes, Hashes]:
     columns = {name: store.column(name)[rows] for name in store.kept_columns}
-    return _hash_columns(
-        columns, {name: store.column(name) for name in date_columns(store)}, len(rows)
-    )
+    return _hash_columns(columns, names_of_dates(store), len(rows))
 
 
 def _hash_texts(texts: Iterable[str]) -> Hashes:
@@ -120,14 +114,13 @@ def _keys(
     store: DocumentRows, candidates: Indices, rows: Rows, database: Database | None
 ) -> tuple[_Keys, _Keys]:
     shared = {name: each for name, each in rows.tags.columns.items() if name in store.kept_columns}
-    dated = [name for name in date_columns(store) if name in shared]
-    contexts = {name: [*store.column(name), *shared[name]] for name in dated}
+    dated = [name for name in names_of_dates(store) if name in shared]
 
     theirs, ours = _text_keys(store, candidates, rows, database)
     stored = {name: store.column(name)[candidates].tolist() for name in shared}
     return (
-        _Keys(theirs, *_hash_columns(stored, contexts, len(theirs))),
-        _Keys(ours, *_hash_columns(shared, contexts, len(ours))),
+        _Keys(theirs, *_hash_columns(stored, dated, len(theirs))),
+        _Keys(ours, *_hash_columns(shared, dated, len(ours))),
     )
 
 

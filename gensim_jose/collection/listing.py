@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose.core import extras
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.display import without_surrogates
-from gensim_jose.corpus.tables import dates
+from gensim_jose.corpus.tables import values
 from gensim_jose.jose import JoSE
 from gensim_jose.texts import reading
 from gensim_jose.texts.info import Level
@@ -40,9 +39,6 @@ def similar(model: JoSE, pairs: Sequence[tuple[Any, float]]) -> list[Listed]:
 
 
 def frame(model: JoSE) -> Any:
-    with extras.needs("plot"):
-        import pandas
-
     store = model.dv.snapshot()
     rows = np.flatnonzero(store.is_text)
     texts = np.full(len(rows), None)
@@ -54,10 +50,5 @@ def frame(model: JoSE) -> Any:
         logger.warning(
             "the texts of %i documents are not stored. %s", lacking, reading.HOW_TO_SUPPLY
         )
-    columns = {"text": texts.tolist()}
-    for name in store.kept_columns:
-        values = store.column(name)[rows].tolist()
-        columns[name + "_" * (name in columns)] = dates.for_frame(name, values)
-    return pandas.DataFrame(
-        columns, pandas.Index(store.tags_at(rows), name="id", tupleize_cols=False)
-    )
+    kept = {name: store.column(name)[rows].tolist() for name in store.kept_columns}
+    return values.to_frame({"text": texts.tolist()}, kept, store.tags_at(rows)).rename_axis("id")

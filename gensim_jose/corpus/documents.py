@@ -40,8 +40,6 @@ def refuse_non_corpus(documents: Any) -> None:
             f"a {type(documents).__name__} is not a corpus. Pass one column, such as "
             "frame['text'], or TableCorpus(frame, text='text'), or a dict's values()."
         )
-    if hasattr(documents, "to_pylist"):
-        raise TypeError("an Arrow array yields Arrow's own scalars; pass its to_pylist()")
     if getattr(documents, "ndim", 1) > 1 and (
         documents.shape[1] == 1 or any(" " in str(cell) for cell in documents[:9].flat)
     ):
@@ -102,6 +100,8 @@ class DocumentPass:
             self._texts += 1
             self._single_words += len(words) == 1
             return words
+        if hasattr(content, "as_py"):  # a cell of an Arrow array
+            return self._words(content.as_py(), number)
         if is_missing(content):
             self._missing += 1
             return ()

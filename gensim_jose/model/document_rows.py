@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import enum
 import logging
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -61,6 +61,8 @@ class DocumentRows(Vectors):
     # The indexes and topics that version 0.3 linked to the model, until they are converted.
     linked_files: dict[str, Any] | None = None
     kept_columns: tuple[str, ...] = ()
+    # For each kept column of dates, whether its last table had the day before the month.
+    is_day_first: Mapping[str, bool | None] = {}
     # While a run's documents are shown finished: its first row, and the vectors to go on from.
     unfinished_vectors: tuple[int, Floats] | None = None
     # For the documents that hold a teacher's targets: sorted text hashes, and pooled vectors.
@@ -68,7 +70,7 @@ class DocumentRows(Vectors):
 
     IDENTITY: ClassVar = (
         "serials", "hashes", "next_serial", "next_number", "removed", "collection", "table_options",
-        "linked_files", "kept_columns", "unfinished_vectors", "pooled_vectors",
+        "linked_files", "kept_columns", "is_day_first", "unfinished_vectors", "pooled_vectors",
     )  # fmt: skip
 
     # Tags

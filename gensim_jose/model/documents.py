@@ -16,6 +16,9 @@ from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.sphere import zero_rows
 from gensim_jose.corpus.hashing import hash_words
+from gensim_jose.corpus.tables import date_columns
+from gensim_jose.corpus.tables.cells import Value
+from gensim_jose.corpus.tables.date_columns import Values
 from gensim_jose.model import placement
 from gensim_jose.model.document_rows import PADDING, REMOVED, DocumentRows, Removal
 from gensim_jose.model.keyed_vectors import CHANGING, is_int, lengths_of
@@ -364,10 +367,27 @@ class Documents(DocumentRows):
                 column = self.expandos.get(attribute)
                 if column is None or column.dtype != object:
                     column = np.full(len(self), None) if column is None else column.astype(object)
-                column[rows] = np.fromiter(values, object, len(rows))
                 self.expandos = {**self.expandos, attribute: column}
                 if name not in self.kept_columns:
                     self.kept_columns = (*self.kept_columns, name)
+                values = np.fromiter(values, object, len(rows))
+                if date_columns.needs_parsing(values, column):
+                    with contextlib.suppress(ValueError):  # whoever uses them is asked for a format
+                        values = self.parse_dates(name, values)
+                column[rows] = values
+
+    def parse_dates(self, name: str, values: Values, date_format: str | None = None) -> list[Value]:
+        """Return a kept column's new values with ISO dates, or raise if they are ambiguous.
+
+        Stored dates whose order was in doubt are parsed too, if these settle it.
+        """
+        column, usually = self.column(name), self.is_day_first.get(name)
+        parsed, order = date_columns.parse(name, values, usually, date_format)
+        if order is not None and usually is None and date_columns.needs_parsing(column):
+            with contextlib.suppress(ValueError):
+                column[:] = date_columns.parse(name, column, order)[0]
+        self.is_day_first = {**self.is_day_first, name: order}
+        return parsed
 
     # Removing
 

@@ -39,7 +39,6 @@ class Found(NamedTuple):
 
     scores: Floats
     with_rare_code: list[int]
-    with_unique_word: list[int]
     matches: dict[str, Match]
 
 
@@ -128,7 +127,7 @@ class Keywords:
 
     def find(self, query: Query) -> Found | None:
         """Return None if no document holds any of the query's words."""
-        found, is_any = Found(np.zeros(len(self._prepare()), np.float32), [], [], {}), False
+        found, is_any = Found(np.zeros(len(self._prepare()), np.float32), [], {}), False
         for word in self._wanted(query):
             match = found.matches[word] = self._match(word)
             for rows, scores in (*match.exact, match.related):
@@ -137,8 +136,6 @@ class Keywords:
             holders, bare = match.exact[0].rows if match.exact else (), word.lstrip(MARK)
             if len(holders) <= RARE and _CODE.fullmatch(bare):
                 found.with_rare_code.extend(map(int, holders))
-            elif len(holders) == 1 and word.isalpha() and len(word) > 2:
-                found.with_unique_word.extend(map(int, holders))
         return found if is_any else None
 
     def holding_all(self, words: list[str]) -> Indices:

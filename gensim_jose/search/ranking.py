@@ -23,11 +23,8 @@ NEIGHBOURHOOD = 60
 
 _MOST = (MEANING + KEYWORDS + FEEDBACK) * (1 + NEIGHBOURS)
 
-
-# Whatever the rest of the query is about, a rare term's documents rank no lower than this.
-PLACE_FOR_A_CODE = 0
-PLACE_FOR_A_WORD = 4
-MOST_PROMOTED = 3
+# So many of the documents that hold a rare code of the query come first.
+MAX_PROMOTED = 3
 
 
 def top(scores: Floats, count: int) -> Indices:
@@ -47,11 +44,9 @@ def _softmax(values: Floats) -> Floats:
     return shares
 
 
-def _promote(rows: Indices, holders: list[int], found: Found, place: int) -> Indices:
-    best = sorted(set(holders), key=lambda row: (-found.scores[row], row))[:MOST_PROMOTED]
-    late = np.array([row for row in best if row not in rows[:place]], np.int64)
-    rest = rows[place:]
-    return np.concatenate([rows[:place], late, rest[~np.isin(rest, late)]])
+def _promote(rows: Indices, holders: list[int], found: Found) -> Indices:
+    best = sorted(set(holders), key=lambda row: (-found.scores[row], row))[:MAX_PROMOTED]
+    return np.concatenate([best, rows[~np.isin(rows, best)]])
 
 
 def first_scores(
@@ -78,14 +73,10 @@ def rank(
     # The scores stay with the places, and so in order.
     rows = rows[np.argsort(~np.isin(rows, leading), kind="stable")]
     if found:
-        for holders, place in (
-            (found.with_unique_word, PLACE_FOR_A_WORD),
-            (found.with_rare_code, PLACE_FOR_A_CODE),
-        ):
-            allowed = [row for row in holders if is_allowed is None or is_allowed[row]]
-            if len(leading):  # those hold every word of the query, so no other may pass them
-                allowed = [row for row in allowed if row in leading]
-            rows = _promote(rows, allowed, found, place) if allowed else rows
+        holders = [row for row in found.with_rare_code if is_allowed is None or is_allowed[row]]
+        if len(leading):  # those hold every word of the query, so no other may pass them
+            holders = [row for row in holders if row in leading]
+        rows = _promote(rows, holders, found) if holders else rows
     return rows[: len(scores)][:count], scores[:count]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 import smart_open
@@ -11,10 +12,26 @@ from gensim_jose.storage import files
 from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_TABLE_LOGS = {
+    "_delta_log/": "a Delta Lake table",
+    r"metadata/[^/]*\.metadata\.json": "an Iceberg table",
+    r"\.hoodie/": "a Hudi table",
+    "_spark_metadata/": "the output of a Spark stream",
+}
 
 
 def _is_wanted(name: str) -> bool:
     return not name.startswith((".", "~$")) and name.lower() not in _CLUTTER
+
+
+def _refuse_logged_table(folder: Location, name: str) -> None:
+    """Such a folder also holds deleted rows and old versions, which only its log tells apart."""
+    for pattern, kind in _TABLE_LOGS.items():
+        if re.search(rf"(^|/){pattern}", name):
+            raise ValueError(
+                f"{display_name(folder)} is {kind}, whose files may hold deleted and outdated "
+                "rows. Read it with its own library, and pass the data frame or save it as Parquet."
+            )
 
 
 def _raise(error: OSError) -> None:
@@ -25,6 +42,8 @@ def _local_listing(root: Path) -> dict[str, str]:
     """Follow only links that lead out of `root` and not above it, and each of those once."""
     found, entered = {}, {root.resolve(), *root.resolve().parents}
     for folder, subfolders, names in os.walk(root, onerror=_raise, followlinks=True):
+        for name in [*names, *(f"{each}/" for each in subfolders)]:
+            _refuse_logged_table(root, f"{os.path.basename(folder)}/{name}")
         for name in sorted(subfolders):
             real = Path(folder, name).resolve()
             is_alias = Path(folder, name).is_symlink() and root.resolve() in real.parents
@@ -49,7 +68,7 @@ def _s3_listing(location: str, params: TransportParams) -> dict[str, str]:
     pages = paginator.paginate(Bucket=url.bucket_id, Prefix=url.key_id)
     keys = (item["Key"] for page in pages for item in page.get("Contents", ()))
     names = [key.removeprefix(url.key_id) for key in keys if not key.endswith("/")]
-    return {name: location + name for name in names if all(map(_is_wanted, name.split("/")))}
+    return {name: location + name for name in names}
 
 
 def folder_listing(location: Location, params: TransportParams = None) -> dict[str, str] | None:
@@ -61,7 +80,10 @@ def folder_listing(location: Location, params: TransportParams = None) -> dict[s
         return None
     elif text.startswith("s3://"):
         with files.naming_failures(location, params):
-            found = _s3_listing(text, params)
+            listed = _s3_listing(text, params)
+        for name in listed:
+            _refuse_logged_table(location, name)
+        found = {name: url for name, url in listed.items() if all(map(_is_wanted, name.split("/")))}
     else:
         raise ValueError(f"{display_name(location)}: only local and s3:// folders can be listed")
     if not found:

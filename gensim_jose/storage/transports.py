@@ -10,6 +10,7 @@ import posixpath
 import secrets
 import shutil
 import ssl
+import stat
 import subprocess
 from collections.abc import Iterator
 from typing import IO, Any
@@ -95,16 +96,23 @@ def _upload_by_ftp(source: IO[bytes], url: Location, ending: str, params: Transp
             raise
 
 
+def _temporary_ending() -> str:
+    return f".{secrets.token_hex(4)}.partial"
+
+
 def upload(source: IO[bytes], url: Location, mode: str, params: TransportParams) -> None:
     """Object stores and HDFS commit only a whole upload. For FTP and SFTP, rename a whole copy."""
     is_renamed = mode == "wb" and _scheme(url) in _FTP + _SSH
-    ending = f".{secrets.token_hex(4)}.partial" * is_renamed
+    ending = _temporary_ending() * is_renamed
     if _scheme(url) in _FTP:
         return _upload_by_ftp(source, url, ending, params)
     if mode == "wb" and _scheme(url) == "webhdfs":
         check_target(url, params)
     with _open(extended(url, ending) if ending else url, mode, params) as stream:
         process = getattr(stream, "_sub", None) if _scheme(url) in _HDFS else None
+        if is_renamed:  # before any data is there for others to read
+            with contextlib.suppress(FileNotFoundError):
+                stream.chmod(stat.S_IMODE(stream.sftp.stat(_path(url)).st_mode))
         try:
             shutil.copyfileobj(source, stream, _COPY_BYTES)
         except BaseException:
@@ -154,6 +162,10 @@ def check_target(url: Location, params: TransportParams) -> None:
     elif _scheme(url) in _FTP:
         with _ftp_connection(url, params) as ftp:
             ftp.cwd(posixpath.dirname(_path(url)))
+    elif _scheme(url) in _SSH:
+        ending = _temporary_ending()
+        with _open(extended(url, ending), "wb", params) as stream:
+            stream.sftp.remove(_path(url) + ending)
     else:
         try:
             with _open(url, "rb", params) as stream:  # reading shows that the login works

@@ -19,7 +19,7 @@ with extras.needs("sklearn"):
 N_STARTS = 10
 # For "auto". docs/algorithm.md has the criterion, and what it was fitted to.
 NUMBERS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 64, 80, 100, 128)
-COST_OF_MORE = 0.18
+COST_OF_MORE = 0.22
 USUAL_NUMBER = 12
 COST_OF_UNUSUAL = 800
 WORTH_OF_STABILITY = 0.3

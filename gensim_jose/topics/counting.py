@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Indices
-from gensim_jose.corpus.tables import dates
+from gensim_jose.corpus.tables import date_columns, dates
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE
@@ -73,7 +73,7 @@ def table(
     """A period applies to the columns that hold dates or, if none plainly does, to the last."""
     if date_format and not period:
         raise ValueError("date_format needs a period, such as period='month'")
-    dated = [name for name in columns if dates.is_date_column(columns[name])] or [*columns][-1:]
+    dated = [name for name in columns if date_columns.holds_dates(columns[name])] or [*columns][-1:]
     groups = [
         groups_of(name, values, period if name in dated else None, date_format)
         for name, values in columns.items()

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gensim_jose.core import extras
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.display import no_warnings, plain
 from gensim_jose.corpus.originals import originals_of, text_of
 from gensim_jose.corpus.readers import Reading, reader_for
-from gensim_jose.corpus.tables import dates
+from gensim_jose.corpus.tables import values
 from gensim_jose.jose import JoSE
 from gensim_jose.matching import match
 from gensim_jose.model.document_rows import DocumentRows
@@ -40,9 +39,6 @@ def given_texts(model: JoSE, documents: Iterable[Any]) -> Iterator[tuple[int, st
 
 
 def frame(state: State, store: DocumentRows) -> Any:
-    with extras.needs("plot"):
-        import pandas
-
     rows = np.flatnonzero(store.is_text)
     placed = Placed.of_stored(state, store.vectors, rows)
     names = {number: plain(topic.label) for number, topic in state.topics.items()}
@@ -54,10 +50,8 @@ def frame(state: State, store: DocumentRows) -> Any:
         "topic_second": placed.seconds,
         "topic_second_name": [names.get(number) for number in placed.seconds.tolist()],
     }
-    for name in store.kept_columns:
-        values = store.column(name)[rows].tolist()
-        columns[name + "_" * (name in columns)] = dates.for_frame(name, values)
-    return pandas.DataFrame(columns, pandas.Index(store.tags_at(rows), tupleize_cols=False))
+    kept = {name: store.column(name)[rows].tolist() for name in store.kept_columns}
+    return values.to_frame(columns, kept, store.tags_at(rows))
 
 
 def summary(state: State, is_stale: bool) -> str:

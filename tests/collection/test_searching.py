@@ -1,6 +1,5 @@
 """Searching a collection the way people type."""
 
-import contextlib
 import json
 import subprocess
 import sys

@@ -185,15 +185,24 @@ def test_ftp_replaces_and_appends(ftp, model):
     assert os.listdir(ftp.folder) == ["words"]
 
 
-@pytest.mark.parametrize("is_cut", [False, True])
-def test_sftp_renames_only_a_whole_copy(model, tmp_path, monkeypatch, is_cut):
+@pytest.fixture
+def sftp(tmp_path, monkeypatch):
+    """Serves the temporary folder as sftp://host/."""
+
+    def local(function):
+        return lambda *paths: function(*(tmp_path / path[1:] for path in paths))
+
     class Remote(io.FileIO):
+        is_cut = False
         sftp = SimpleNamespace(
-            posix_rename=lambda *paths: shutil.copy(*(tmp_path / p[1:] for p in paths))
+            posix_rename=local(shutil.copy), stat=local(os.stat), remove=lambda path: None
         )
 
+        def chmod(self, mode):
+            os.chmod(self.name, mode)
+
         def write(self, data):
-            if is_cut:
+            if self.is_cut:
                 raise EOFError("the connection closed")
             return super().write(data)
 
@@ -201,10 +210,30 @@ def test_sftp_renames_only_a_whole_copy(model, tmp_path, monkeypatch, is_cut):
         smart_open, "open", lambda url, mode, **_: Remote(tmp_path / url[12:], mode)
     )
     monkeypatch.setattr(smart_open, "parse_uri", lambda url: SimpleNamespace(uri_path=url[11:]))
+    return Remote
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_sftp_renames_only_a_whole_copy(model, tmp_path, sftp, is_cut):
+    sftp.is_cut = is_cut
     (tmp_path / "m").write_text("old")
     with pytest.raises(OSError, match="closed") if is_cut else contextlib.nullcontext():
         model.save("sftp://host/m")
     assert ((tmp_path / "m").read_bytes() == b"old") is is_cut
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+def test_sftp_keeps_a_file_private(model, tmp_path, sftp):
+    (tmp_path / "m").touch(0o600)
+    model.save("sftp://host/m")
+    assert (tmp_path / "m").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_missing_sftp_folder_is_found_before_training(run, sftp, monkeypatch):
+    monkeypatch.delattr("gensim_jose.JoSE.train")
+    with open("texts.txt", "w") as file:
+        file.write("red sky\n" * 9)
+    assert "absent/m" in run("train", "texts.txt", "-o", "sftp://host/absent/m", status=1)
 
 
 def test_webhdfs_replaces_no_file(model, monkeypatch):

@@ -1,4 +1,4 @@
-"""A kept column as dates, without guessing whether day or month comes first."""
+"""Parsing dates, without guessing whether the day or the month comes first."""
 
 from __future__ import annotations
 
@@ -11,10 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gensim_jose.core.display import without_surrogates
-from gensim_jose.corpus.tables.cells import Value, as_text, as_value
+from gensim_jose.corpus.tables.cells import Value, as_text
 
 Day = datetime.date
 
@@ -25,15 +23,20 @@ _YEAR_FIRST = re.compile(
 _COMPACT = re.compile(rf"([12]\d{{3}})(\d\d)(\d\d){_TIME}")
 _YEAR_LAST = re.compile(rf"(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?([12]\d{{3}}){_TIME}")
 _CLOCK = re.compile(
-    r"(?i)(\d\d?):(\d\d)(?::(\d\d)(?:\.(\d+))?)? ?(?:([ap])m)? ?(Z|[-+]\d\d:?\d\d)?"
+    r"(?i)(\d\d?):(\d\d)(?::(\d\d)(?:\.(\d+))?)? ?(?:([ap])m)? ?(Z|UTC|GMT(?![-+])|[-+]\d\d:?\d\d)?"
 )
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[-+:.Z\d]+)?")
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[-+:.Z\d]+)?")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = re.compile(rf"(?i)(?<![a-z])({'|'.join(_MONTHS)})")
-_WORD_OF_A_DATE = re.compile(
+_WORDS = (
     rf"(?i:({'|'.join(_MONTHS)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?|[a-z]+day|mon|tues?|"
-    r"wed|thu(rs)?|fri|sat|sun|st|nd|rd|th|of|at|[ap]m|[tz])|UTC|[A-Z]{1,3}T"
+    r"wed|thu(rs)?|fri|sat|sun|st|nd|rd|th|of|at|t)"
 )
+_WORD_THAT_ISO_KEEPS = re.compile(rf"{_WORDS}|[年月日년월일]")
+_WORD_OF_A_DATE = re.compile(rf"{_WORDS}|(?i:[ap]m|z)|UTC|[A-Z]{{1,3}}T")
+# As Jira, Excel and Oracle write a date: 22/Sep/25 or 22-Sep-25.
+_SHORT_YEAR = re.compile(rf"(?i)(\d\d?)([-/])({'|'.join(_MONTHS)})\2(\d\d){_TIME}")
+_DOTTED_YEAR_FIRST = re.compile(r"\d{4}\.\d+\.\d+")
 ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 COMPACT_DAY = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 LIKE_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?!\d)")
@@ -43,13 +46,18 @@ _EPOCHS = {"unix": Day(1970, 1, 1), "excel": Day(1899, 12, 30)}
 _MOST_SECONDS = 1e10
 # These can be read as dates, but are more often numbers or versions, as 2023.1.1 is.
 _NUMBER_OR_VERSION = re.compile(r"\d{4}(\.\d+|\.\d\.\d+|\.\d+\.\d|-\d)?")
-_VALUES_TO_JUDGE = 200
+# strptime ignores a week's number unless it has a day too. These are each kind's first day.
+_FIRST_DAY_OF_WEEK = {"%W": "1", "%V": "1", "%U": "0"}
+
+
+class AmbiguousDateError(ValueError):
+    """No date of a column shows whether the day or the month comes first."""
 
 
 def _check(date_format: str) -> None:
     fields = re.findall("%(.)", date_format)
     lacks_month = "d" in fields and not set(fields) & set("mbB")
-    is_whole = set(fields) & set("Yy") and not lacks_month and len(set(fields)) == len(fields)
+    is_whole = set(fields) & set("YyG") and not lacks_month and len(set(fields)) == len(fields)
     if not is_whole and date_format not in _EPOCHS:
         raise ValueError(
             f"{date_format!r} is no pattern for a date. One has %Y for the year, %m for the month "
@@ -66,6 +74,9 @@ def _stated(text: str, date_format: str) -> Day:
         return _EPOCHS[date_format] + datetime.timedelta(math.floor(days))
     if "%H" not in date_format and "%I" not in date_format:  # a time of day may follow
         text = re.sub(r"[T ,]+\d\d?:\d\d.*", "", text)
+    for week, day in _FIRST_DAY_OF_WEEK.items():
+        if week in date_format and not re.search("%[aAuwdj]", date_format):
+            text, date_format = f"{text} {day}", f"{date_format} %w"
     return datetime.datetime.strptime(text, date_format).date()
 
 
@@ -74,13 +85,13 @@ def _stated_or_iso(text: str, date_format: str) -> Day:
     try:
         return _stated(text, date_format)
     except ValueError:
-        if not _ISO.fullmatch(text):
+        if not ISO.fullmatch(text):
             raise
         return Day.fromisoformat(text[:10])
 
 
-def _is_day_first(name: str, texts: list[str]) -> bool:
-    """Any number over 12 settles it for the whole column."""
+def day_comes_first(name: str, texts: Iterable[str], usually: bool | None = None) -> bool | None:
+    """Any number over 12 settles it for the whole column. Without one, it is as `usually`."""
     found = [match for text in texts if (match := _YEAR_LAST.fullmatch(text))]
     days_first = [match[0] for match in found if int(match[1]) > 12]
     months_first = [match[0] for match in found if int(match[2]) > 12]
@@ -90,13 +101,15 @@ def _is_day_first(name: str, texts: list[str]) -> bool:
             f"the column {name!r} has both {days_first[0]!r} and {months_first[0]!r}, so its "
             "dates are in two orders. Write them in one."
         )
-    if unequal and not days_first and not months_first:
+    if days_first or months_first:
+        return bool(days_first)
+    if unequal and usually is None:
         mark = re.findall(r"[-/.] ?", unequal[0])[0]
-        raise ValueError(
+        raise AmbiguousDateError(
             f"in the column {name!r}, {unequal[0]!r} may have its day or its month first. Pass "
             f"date_format='%d{mark}%m{mark}%Y' or date_format='%m{mark}%d{mark}%Y'"
         )
-    return bool(days_first)
+    return usually
 
 
 def _plain(text: str, is_day_first: bool) -> Day:
@@ -106,6 +119,9 @@ def _plain(text: str, is_day_first: bool) -> Day:
     if match := _YEAR_LAST.fullmatch(text):
         first, second, year = map(int, match.groups())
         return Day(year, second, first) if is_day_first else Day(year, first, second)
+    if match := _SHORT_YEAR.fullmatch(text):
+        year = datetime.datetime.strptime(match[4], "%y").year
+        return Day(year, _MONTHS.index(match[3].lower()) + 1, int(match[1]))
     # With the month in letters and the year in full, the order cannot mislead.
     timeless = re.sub(r"(?i)\d\d?(:\d\d[\d:.]*| ?[ap]m\b)( ?[-+]\d\d:?\d\d)?", "", text)
     months, numbers = _MONTH.findall(timeless), sorted(map(int, re.findall(r"\d+", timeless)))
@@ -114,13 +130,15 @@ def _plain(text: str, is_day_first: bool) -> Day:
     return Day(numbers[-1], _MONTHS.index(months[0].lower()) + 1, ([1, *numbers])[-2])
 
 
-def days(name: str, values: Iterable[Value], date_format: str | None) -> list[Day | None]:
+def days(
+    name: str, values: Iterable[Value], date_format: str | None, usually: bool | None = None
+) -> list[Day | None]:
     """Each day is the one that is written, whatever its time zone."""
     texts = [as_text(value).strip() for value in values]
     distinct = [text for text in dict.fromkeys(texts) if text.lower() not in NO_DATE]
     if date_format:
         _check(date_format)
-    is_day_first = not date_format and _is_day_first(name, distinct)
+    is_day_first = not date_format and bool(day_comes_first(name, distinct, usually))
     parsed = {}
     for text in distinct:
         try:
@@ -162,6 +180,7 @@ class DateText(str):
         made, time = cls(text), datetime.time()
         if clock := _CLOCK.search(text):
             hour, minute, second, fraction, half, zone = clock.groups("")
+            zone = "Z" if zone.isalpha() else zone
             hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
             with contextlib.suppress(ValueError):
                 zoned = datetime.datetime.strptime(zone, "%z").tzinfo if zone else None
@@ -198,18 +217,9 @@ def comparable(name: str, values: Sequence[Value]) -> list[Any]:
     ]
 
 
-def for_frame(name: str, values: list[Any]) -> list[Any]:
-    """Return a kept column's values as a data frame should have them, with dates as dates."""
-    with contextlib.suppress(ValueError):
-        found = comparable(name, values)
-        if any(isinstance(each, DateText) and not each.isdecimal() for each in found):
-            return [each.moment if isinstance(each, DateText) else None for each in found]
-    return [without_surrogates(each) if isinstance(each, str) else each for each in values]
-
-
 def if_date(value: Value) -> Value:
     """A single value can only be known for a date if it is in ISO's form."""
-    if isinstance(value, str) and _ISO.fullmatch(value):
+    if isinstance(value, str) and ISO.fullmatch(value):
         with contextlib.suppress(ValueError):
             return DateText.of(value, Day.fromisoformat(value[:10]))
     return value
@@ -228,85 +238,28 @@ def parts_of(text: str) -> tuple[int, ...]:
     return tuple(date.moment.timetuple()[:count])
 
 
-def _distinct(values: Iterable[Value]) -> list[str]:
-    texts = (as_text(value).strip() for value in dict.fromkeys(values))
-    return [text for text in texts if text.lower() not in NO_DATE]
+def read_alone(text: str) -> DateText:
+    """Read one date, whatever its column. Unless a number over 12 says otherwise, month first."""
+    match = _YEAR_LAST.fullmatch(text)
+    return DateText.of(text, _plain(text, is_day_first=bool(match and int(match[1]) > 12)))
 
 
-def _read_alone(text: str, is_day_first: bool) -> DateText:
-    """Read one date. A number over 12 is the day, whatever the order."""
-    if match := _YEAR_LAST.fullmatch(text):
-        is_day_first = int(match[1]) > 12 or (is_day_first and int(match[2]) <= 12)
-    return DateText.of(text, _plain(text, is_day_first))
-
-
-def is_date_column(values: Sequence[Value] | NDArray[Any]) -> bool:
-    """Judge by a sample whether a column holds dates that can be read without a pattern."""
-    texts = _distinct(values[:: 1 + len(values) // _VALUES_TO_JUDGE]) or _distinct(values)
+def looks_like_date(text: str) -> bool:
+    """Whether this can be read without a pattern, and is not more likely a number or a version."""
     try:
-        for text in texts[:_VALUES_TO_JUDGE]:
-            _read_alone(text, False)
-            words = re.findall("[A-Za-z]+", text)
-            if _NUMBER_OR_VERSION.fullmatch(text) or not all(map(_WORD_OF_A_DATE.fullmatch, words)):
-                return False
+        read_alone(text)
     except ValueError:
         return False
-    return bool(texts)
+    words = re.findall("[A-Za-z]+", text)
+    return not _NUMBER_OR_VERSION.fullmatch(text) and all(map(_WORD_OF_A_DATE.fullmatch, words))
 
 
-def _with_year_last(values: Sequence[Value]) -> list[str]:
-    return [
-        text
-        for text in dict.fromkeys(values)
-        if isinstance(text, str) and not ISO_DAY.match(text) and _YEAR_LAST.fullmatch(text.strip())
-    ]
-
-
-def _as_iso(date: DateText) -> Value:
-    return as_value(date.moment.replace(tzinfo=date.zone))
-
-
-def _has_orders(texts: list[str]) -> tuple[bool, bool]:
-    """Return whether any of these dates must have its day first, and whether any its month."""
-    found = [match for text in texts if (match := _YEAR_LAST.fullmatch(text.strip()))]
-    return any(int(each[1]) > 12 for each in found), any(int(each[2]) > 12 for each in found)
-
-
-def to_store(
-    name: str, values: Sequence[Value], stored: Sequence[Value], date_format: str | None
-) -> list[Value]:
-    """Return new values for a column of dates, in a form that can be read beside the `stored` ones.
-
-    A date that has their form, or that explains itself, stays as it is. Any other is read now,
-    and becomes ISO text.
-    """
-    texts, year_last = _distinct(values), _with_year_last(values)
-    earlier = _with_year_last(stored) if year_last else []
-    if date_format:
-        with contextlib.suppress(ValueError):
-            if earlier and days(name, [*earlier, *texts], date_format):
-                return list(values)
-    elif earlier and not all(_has_orders(earlier + year_last)):
-        days(name, set(texts) - {text.strip() for text in year_last}, None)
-        return list(values)
-    read = {
-        text: _as_iso(DateText.of(text, day))
-        for text, day in zip(texts, days(name, texts, date_format))
-        if day and not _ISO.fullmatch(text) and (date_format or _YEAR_LAST.fullmatch(text))
-    }
-    return [read.get(as_text(value).strip(), value) for value in values] if read else list(values)
-
-
-def moments(values: Sequence[Value], column: Sequence[Value]) -> list[str]:
-    """Return each date as ISO text, so that its spellings are equal, and "" for a missing one.
-
-    The whole `column` says whether the day comes first.
-    """
-    is_day_first = bool(_with_year_last(values)) and _has_orders(_with_year_last(column))[0]
-    read = {}
-    for text in _distinct(values):
-        try:
-            read[text] = str(_as_iso(_read_alone(text, is_day_first)))
-        except ValueError:
-            read[text] = text
-    return [read.get(as_text(value).strip(), "") for value in values]
+def is_plainly_date(text: str) -> bool:
+    """Whether this can only be a date, and ISO 8601 can say all that it does."""
+    day = _CLOCK.sub("", text)
+    return (
+        len(re.findall(r"\d+", day) + _MONTH.findall(day)) == 3
+        and not _DOTTED_YEAR_FIRST.fullmatch(text)
+        and all(map(_WORD_THAT_ISO_KEEPS.fullmatch, re.findall(r"[^\W\d]+", day)))
+        and looks_like_date(text)
+    )

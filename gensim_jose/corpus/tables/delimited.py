@@ -24,6 +24,7 @@ from gensim_jose.storage.text import CHUNK_BYTES, MAX_LINE_BYTES
 logger = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 256
+_FENCE = "```"
 _LIMIT_LOCK = threading.RLock()
 
 
@@ -120,11 +121,25 @@ def _tight_quotes(separator: str, quote: str | None, line: str) -> str:
     return re.sub(rf"{start} *({mark}(?:[^{mark}]|{mark}{mark})*(?:{mark}|$))", r"\1\2", line)
 
 
+def _within_fence(name: str, lines: Iterator[str]) -> Iterator[str]:
+    """Yield the lines up to a Markdown code block's closing fence, which must be the last."""
+    for line in lines:
+        if line.strip() == _FENCE:
+            break
+        yield line
+    if any(map(str.strip, lines)):
+        raise ValueError(f"{name} goes on after its closing {_FENCE}; keep only the table")
+
+
 def runs(
     name: str, text: Iterable[list[str]], columns: Sequence[Column], kind: str, layout: Layout
 ) -> Iterator[RowBatch]:
     separators = layout.separator or ("\t,;|" if kind == "tsv" else ",;\t|")
     lines: Iterator[str] = itertools.chain.from_iterable(map(_for_csv, text))
+    first = list(itertools.islice(lines, 1))
+    if first and re.fullmatch(rf"{_FENCE}\w*\s*", first[0]):
+        first, lines = ["\n"], _within_fence(name, lines)
+    lines = itertools.chain(first, lines)
     above = (layout.header_line or 1) - 1
     head = list(itertools.islice(lines, above, above + headers.LINES))
     with allowing_long_cells():

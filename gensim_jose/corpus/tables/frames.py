@@ -87,7 +87,13 @@ def parquet_runs(
         import pyarrow.parquet
     try:
         # With a buffer, even one huge row group is read a page at a time.
-        file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+        file = pyarrow.parquet.ParquetFile(
+            stream,
+            buffer_size=1 << 20,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's dates after 2262 wrap round
+            page_checksum_verification=True,
+        )
         schema, ranges = file.schema_arrow, {}
         # pandas keeps an index that is a range only in the metadata.
         for index in (schema.pandas_metadata or {}).get("index_columns", ()):

@@ -59,11 +59,23 @@ class Grid:
             elif is_header or (not self._has_ids and (cells or width == 1)):
                 self._skipped.append(number)
 
+    def _without_further_headers(self, rows: Rows) -> Rows:
+        """Qualtrics puts the questions below the names and, in CSV, a row of import ids below."""
+        numbers = list(itertools.islice(rows, 2))
+        marks = [str(cell) for number in numbers[1:] for cell in rows[number][:1]]
+        if any(mark.startswith('{"ImportId":') for mark in marks):
+            return dict(itertools.islice(rows.items(), 2, None))
+        if ("ResponseId", "Response ID") in zip(self.names, rows[numbers[0]]):
+            return dict(itertools.islice(rows.items(), 1, None))
+        return rows
+
     def runs(self, unread: Iterable[Rows]) -> Iterator[RowBatch]:
         last = 0
         # Under a header that ends in separators, an unquoted one in a text shifts the later cells.
         spare = len(self.names) - len(list(itertools.dropwhile(operator.not_, self.names[::-1])))
-        for rows in unread:
+        for place, rows in enumerate(unread):
+            if not place and self._header and not self._layout.keep_all_rows:
+                rows = self._without_further_headers(rows)
             if rows := rows if self._are_all_documents(rows) else dict(self._documents_among(rows)):
                 if spare and (full := [n for n in rows if any(rows[n][-spare:])]):
                     logger.warning(

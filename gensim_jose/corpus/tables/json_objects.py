@@ -1,13 +1,14 @@
-"""JSON Lines, and a JSON array of objects."""
+"""JSON Lines, and a JSON array of objects, which may stand within an object."""
 
 from __future__ import annotations
 
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gensim_jose.corpus.tables.layout import ABSENT, Column, Part, RowBatch
+from gensim_jose.corpus.tables.layout import ABSENT, Column, Part, RowBatch, listed
 from gensim_jose.storage import text
 
 # An array is parsed whole, which takes several times its size in memory.
@@ -26,7 +27,7 @@ def _not_json(name: str, line: int, error: Exception) -> ValueError:
     )
 
 
-def _line_objects(name: str, chunks: Iterable[bytes], kind: str) -> Iterator[_Objects]:
+def _line_objects(name: str, chunks: Iterable[bytes]) -> Iterator[_Objects]:
     number = 0
     for lines in text.line_runs(chunks, name):
         objects = {}
@@ -38,13 +39,34 @@ def _line_objects(name: str, chunks: Iterable[bytes], kind: str) -> Iterator[_Ob
                         raise ValueError("Extra data")
                 except (ValueError, RecursionError) as error:
                     raise _not_json(name, number, error) from None
-        only = objects.get(1) if kind == "json" and len(objects) == 1 else None
-        if isinstance(only, dict) and all(isinstance(v, (list, dict)) for v in only.values()):
-            raise _not_json(name, 1, ValueError("this is one object of columns or nested data"))
         yield objects
 
 
-def _array_objects(name: str, chunks: Iterable[bytes]) -> Iterator[_Objects]:
+def _rows_within(name: str, whole: dict[str, Any], column: Column) -> list[Any]:
+    """Return the rows of a file that is one object: the object itself, or its one list of them."""
+    names = list(whole)
+    if any(isinstance(whole[names[place]], str) for place in column.indices_in(names)):
+        return [whole]
+    lists = [key for key in names if isinstance(whole[key], list)]
+    lists = [key for key in lists if set(map(type, whole[key])) == {dict}]
+    if len(lists) > 1:
+        raise ValueError(
+            f"{name} has lists of objects under {listed(lists)}. Save the one to read as a file of "
+            "its own."
+        )
+    if not lists and any(isinstance(each, (list, dict)) for each in whole.values()):
+        raise _not_json(name, 1, ValueError(f"this is one object, with the keys {listed(names)}"))
+    return list(whole[lists[0]]) if lists else [whole]
+
+
+def _is_one_value(start: bytes, kind: str) -> bool:
+    """A .json file holds JSON Lines if its first line ends an object, and more lines follow."""
+    lines = re.split(rb"\s*\n\s*", start.strip(), maxsplit=1)
+    is_lines = len(lines) == 2 and lines[0].endswith(b"}")
+    return lines[0].startswith(b"[") or (kind == "json" and bool(lines[0]) and not is_lines)
+
+
+def _array_objects(name: str, chunks: Iterable[bytes], text_column: Column) -> Iterator[_Objects]:
     data = bytearray()
     for chunk in chunks:
         data += chunk
@@ -60,6 +82,10 @@ def _array_objects(name: str, chunks: Iterable[bytes]) -> Iterator[_Objects]:
     except (ValueError, RecursionError) as error:
         raise _not_json(name, getattr(error, "lineno", 1), error) from None
     del data
+    if isinstance(objects, dict):
+        objects = _rows_within(name, objects, text_column)
+    elif not isinstance(objects, list):
+        objects = [objects]
     for start in range(0, len(objects), _OBJECTS_AT_ONCE):
         yield dict(enumerate(objects[start : start + _OBJECTS_AT_ONCE], start + 1))
 
@@ -95,7 +121,7 @@ def _runs(where: str, unread: Iterator[_Objects], columns: Sequence[Column]) -> 
 def part(name: str, chunks: Iterator[bytes], columns: Sequence[Column], kind: str) -> Part:
     first = next(chunks, b"")
     chunks = itertools.chain([first] * bool(first), chunks)
-    is_array = first.lstrip().startswith(b"[")
-    objects = _array_objects(name, chunks) if is_array else _line_objects(name, chunks, kind)
+    is_array = _is_one_value(first, kind)
+    objects = _array_objects(name, chunks, columns[0]) if is_array else _line_objects(name, chunks)
     unit = "object" if is_array else "line"
     return Part(name, unit, _runs(f"{name}, {unit}", objects, columns))

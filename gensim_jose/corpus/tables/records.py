@@ -52,7 +52,11 @@ def _converted(
 class _Ids:
     """Checks that every row has an id, or none has, and that no two are the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, column: Column) -> None:
+        self._column, self._name = column, column.name
+        self._other_ids = "or choose another column with id="
+        if not column.required:  # the commands take a column of this name without being asked
+            self._other_ids = "choose another column with id=, or pass --no-ids."
         self._seen: dict[str | int, None] = {}  # in the rows' order
         self._runs: list[tuple[Part, Sequence[int]]] = []
 
@@ -60,7 +64,10 @@ class _Ids:
         rows = ((part, number) for part, numbers in self._runs for number in numbers)
         return _location(*next(itertools.islice(rows, index, None)))
 
-    def check(self, ids: Sequence[str | int] | None, part: Part, numbers: Sequence[int]) -> None:
+    def check(self, ids: Sequence[str | int] | None, part: Part, run: RowBatch) -> None:
+        numbers = run.numbers
+        if ids is not None:
+            self._name = run.names[self._column.indices_in(run.names)[0]]
         before, is_first = len(self._seen), not self._runs
         is_range = numbers[-1] - numbers[0] == len(numbers) - 1
         self._runs.append((part, range(numbers[0], numbers[-1] + 1) if is_range else numbers))
@@ -73,11 +80,15 @@ class _Ids:
         first_rows = dict(zip(itertools.islice(self._seen, before), itertools.count()))
         for row, key in enumerate(ids, before):
             if key == "":
-                raise ValueError(f"{self._location(row)}: an id is missing; give every row one")
+                raise ValueError(
+                    f"{self._location(row)}: an id is missing in the column {self._name!r}. Give "
+                    f"every row one, {self._other_ids}"
+                )
             if first_rows.setdefault(key, row) != row:
                 raise ValueError(
                     f"{self._location(row)}: duplicate id {key!r}, first at "
-                    f"{self._location(first_rows[key])}. Make the ids unique, or choose another id="
+                    f"{self._location(first_rows[key])}. Make the ids in the column {self._name!r} "
+                    f"unique, {self._other_ids}"
                 )
 
 
@@ -95,7 +106,7 @@ def _refuse_numbers(cells: Sequence[Any], column: Column, name: str) -> None:
 
 
 def records(parts: Iterable[Part], columns: Sequence[Column], layout: Layout) -> Iterator[Records]:
-    seen_ids, name = _Ids(), ""
+    seen_ids, name = _Ids(columns[-1]), ""
     first_texts: list[Any] = []
     for part in parts:
         name = name or part.name
@@ -114,7 +125,7 @@ def records(parts: Iterable[Part], columns: Sequence[Column], layout: Layout) ->
                     ids = list(map(str, ids)) if layout.ids_are_text else ids
                 else:
                     values.append(_converted(as_value, cells, column, part, run))
-            seen_ids.check(ids, part, run.numbers)
+            seen_ids.check(ids, part, run)
             if len(first_texts) >= _ROWS_TO_JUDGE:
                 _refuse_numbers(first_texts, columns[0], name)
             joined = texts[0] if len(texts) == 1 else list(map("\n".join, zip(*texts)))

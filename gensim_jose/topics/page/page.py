@@ -14,8 +14,8 @@ import numpy as np
 from gensim_jose.core import display, extras
 from gensim_jose.core.batch import Indices
 from gensim_jose.core.compat import strict_zip
+from gensim_jose.corpus.tables import date_columns
 from gensim_jose.corpus.tables.cells import as_text
-from gensim_jose.corpus.tables.dates import LIKE_A_DATE
 from gensim_jose.model.document_rows import DocumentRows
 from gensim_jose.texts import reading
 from gensim_jose.topics import counting
@@ -52,10 +52,8 @@ def _texts(editor: Editor, rows: Indices, documents: Iterable[Any] | None) -> li
 
 def _over_time(store: DocumentRows, rows: Indices, dating: Dating) -> dict[str, Any] | None:
     """Date `rows` by the stated column or else, if it can be read, the first that seems one."""
-    name = dating.column
-    for kept in () if name else store.kept_columns:
-        first = next((value for value in store.column(kept) if value), "")
-        name = name or (kept if LIKE_A_DATE.match(str(first)) else None)
+    dated = (name for name in store.kept_columns if date_columns.holds_dates(store.column(name)))
+    name = dating.column or next(dated, None)
     if not name:
         return None
     try:

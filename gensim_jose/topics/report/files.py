@@ -10,7 +10,7 @@ from typing import Any
 from gensim_jose.core.display import plain
 from gensim_jose.corpus.tables import writing
 from gensim_jose.corpus.tables.cells import is_missing
-from gensim_jose.corpus.tables.writing import Style
+from gensim_jose.corpus.tables.sheet_output import Style
 from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import Location, format_suffix
 from gensim_jose.topics.report.table import FALSE_DISCOVERY_RATE, QUOTATIONS, Report

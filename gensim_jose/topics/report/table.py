@@ -15,7 +15,7 @@ from scipy import stats
 
 from gensim_jose.core import display, extras
 from gensim_jose.core.batch import Indices, Numbers
-from gensim_jose.corpus.tables import dates
+from gensim_jose.corpus.tables import date_columns, dates
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tokenizers import readable
 from gensim_jose.model.document_rows import DocumentRows
@@ -126,7 +126,7 @@ def _numbers(name: str, values: NDArray[Any]) -> Numbers:
 def _date_column(store: DocumentRows, dating: Dating) -> str | None:
     if dating.column:
         return dating.column
-    names = [name for name in store.kept_columns if dates.is_date_column(store.column(name))]
+    names = [name for name in store.kept_columns if date_columns.holds_dates(store.column(name))]
     if len(names) > 1:
         raise ValueError(
             f"the columns {', '.join(map(repr, names))} all hold dates. Say which gives the "
