@@ -14,10 +14,10 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import common
-from common import Corpus
 
 from gensim_jose import JoSE
 from gensim_jose.search import SearchIndex
@@ -35,12 +35,18 @@ TASKS = (
     "search",
     "small calls",
     "small calls, untrained",
+    "train, 2 workers",
+    "train, 2 workers, seed",
+    "Wikipedia, 2 workers",
+    "Wikipedia, 2 workers, seed",
+    "build_vocab, Wikipedia",
     *SIZES,
 )
 
 
-def serve(news: Corpus) -> None:
+def serve(data: Path, folder: Path) -> None:
     """Time each task that is named on standard input."""
+    news, wiki = common.load(data, "20news"), str(common.plain_wikipedia(data, folder))
     model = JoSE(news.documents, workers=1, epochs=1)
     untrained = JoSE(workers=1)
     untrained.build_vocab(news.documents)
@@ -55,8 +61,10 @@ def serve(news: Corpus) -> None:
         for text in news.texts[::60]
     )
 
-    def train() -> None:
-        copy.deepcopy(untrained).train(news.documents, total_examples=len(news.texts), epochs=10)
+    def train(workers: int = 1, repeatable: bool = False) -> None:
+        its = copy.deepcopy(untrained)
+        its.workers, its.repeatable = workers, repeatable
+        its.train(news.documents, total_examples=len(news.texts), epochs=10)
 
     def small_calls(start: JoSE) -> None:
         its = copy.deepcopy(start)
@@ -68,6 +76,11 @@ def serve(news: Corpus) -> None:
         "small calls": lambda: small_calls(model),
         "small calls, untrained": lambda: small_calls(untrained),
         "train": train,
+        "train, 2 workers": lambda: train(2),
+        "Wikipedia, 2 workers": lambda: JoSE(corpus_file=wiki, workers=2, epochs=5),
+        "train, 2 workers, seed": lambda: train(2, repeatable=True),
+        "Wikipedia, 2 workers, seed": lambda: JoSE(corpus_file=wiki, workers=2, epochs=5, seed=1),
+        "build_vocab, Wikipedia": lambda: JoSE(workers=2).build_vocab(corpus_file=wiki),
         "constructor": lambda: JoSE(news.documents, workers=1),
         "infer_vectors": lambda: model.infer_vectors(news.texts[::12]),
         "infer_vector": lambda: [model.infer_vector(text[:20]) for text in news.texts[::12]],
@@ -93,7 +106,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if not options.other:
-        serve(common.load(options.data, "20news"))
+        with tempfile.TemporaryDirectory() as folder:
+            serve(options.data, Path(folder))
         return
     common.print_machine()
     # Each side uses its own benchmarks' helpers, which import its own package.

@@ -95,9 +95,12 @@ class JoSE(StoredModel):
         As in Doc2Vec. By default 500 / the corpus's tokens, within 1e-4 and 1e-2; the
         attribute then holds that number.
     workers : int, optional
-        Threads; by default, or with -1, every usable core. With 1, a seed repeats exactly.
+        Threads; by default, or with -1, every usable core.
+    seed : int, optional
+        Given a seed, the same corpus and number of workers give the same model in every run.
+        Without one, ``seed`` is 1, and several workers train a little faster but not repeatably.
     max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, \
-ns_exponent, shrink_windows, seed, batch_words, callbacks, comment, dv
+ns_exponent, shrink_windows, batch_words, callbacks, comment, dv
         As in Doc2Vec.
     dm, dm_mean, dm_concat, dm_tag_count, dbow_words, sg, hs, cbow_mean, hashfxn, dv_mapfile, \
 compute_loss, null_word
@@ -157,6 +160,8 @@ compute_loss, null_word
         The name of the space that documents lie in.
     epoch_losses : list of float
         The mean hinge loss of every epoch trained so far.
+    repeatable : bool
+        Whether several workers train repeatably. It starts as whether a seed was given.
     stop_training : bool
         A callback sets this to end training after the current epoch.
     """
@@ -189,7 +194,7 @@ compute_loss, null_word
         max_vocab_size: int | None = None,
         max_final_vocab: int | None = None,
         sample: float | Literal["auto"] = "auto",
-        seed: int = 1,
+        seed: int | None = None,
         workers: int | None = None,
         hs: int = 0,
         negative: int | None = None,
@@ -234,7 +239,7 @@ compute_loss, null_word
         inherited = arguments.checked(
             vector_size=vector_size, window=window, shrink_windows=shrink_windows,
             alpha=alpha, min_alpha=min_alpha, max_vocab_size=max_vocab_size,
-            max_final_vocab=max_final_vocab, seed=seed, workers=workers,
+            max_final_vocab=max_final_vocab, seed=1 if seed is None else seed, workers=workers,
             negative=negative, ns_exponent=ns_exponent,
             batch_words=batch_words, sample=0 if is_auto(sample) else sample,
             **given | defaults,
@@ -263,6 +268,7 @@ compute_loss, null_word
             )
 
         self.__dict__.update(own, stop_training=False, epoch_losses=[], _trim_rule=trim_rule)
+        self.repeatable = seed is not None
         self._defaults, self.teacher = defaults, teaching.checked(teacher)
         if teacher is not None:
             teaching.check_model(self)

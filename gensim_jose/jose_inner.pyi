@@ -24,6 +24,7 @@ class Kernel:
         last_alpha: float,
         seed: int,
         halves_anchors: bool = False,
+        copies: RowCopies | None = None,
     ) -> tuple[int, float, float]: ...
     def gather(
         self,
@@ -33,6 +34,7 @@ class Kernel:
         keep: NDArray[np.uint32],
         sums: Floats,
         seed: int,
+        rounds: bool = False,
     ) -> NDArray[np.float64]: ...
     def finish(self, batch: Batch, order: Indices) -> None: ...
     def infer(
@@ -45,6 +47,11 @@ class Kernel:
         seed: int,
         extras: Floats | None = None,
     ) -> Floats: ...
+
+class RowCopies:
+    def __init__(self, kernel: Kernel) -> None: ...
+    def begin_round(self, is_repeated: NDArray[np.uint8] | None, merged_words: int) -> None: ...
+    def merge(self, workers: list[RowCopies], word_count: int) -> None: ...
 
 def pack_rows(matrix: Floats, rows: Indices) -> NDArray[np.int16]: ...
 def take_over_rows(

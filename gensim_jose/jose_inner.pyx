@@ -23,19 +23,20 @@ include "kernel/builds.pxi"
 include "kernel/inputs.pxi"
 include "kernel/draws.pxi"
 include "kernel/merges.pxi"
+include "kernel/pool.pxi"
+include "kernel/sums.pxi"
+include "kernel/copies.pxi"
 include "kernel/own_rows.pxi"
 include "kernel/blocks.pxi"
 include "kernel/windows.pxi"
-include "kernel/pool.pxi"
-include "kernel/sums.pxi"
 
 
 cdef class Kernel:
     """Trains and infers on checked arrays. Any number of threads may share one.
 
     `rule` is a ``Rule`` and `weights` a ``Weights``. Unless `trainable`, no method writes
-    to `weights`, which may then be read-only. Each call of ``train`` works on its own copies of
-    the first `own_rows` words and contexts.
+    to `weights`, which may then be read-only. A call of ``train`` that writes to `weights` works on
+    its own copies of the first `own_rows` words and contexts.
     """
 
     cdef _Model model
@@ -57,9 +58,9 @@ cdef class Kernel:
 
     def train(
         self, batch, order, float first_alpha, float last_alpha, uint64_t seed,
-        bint halves_anchors=False,
+        bint halves_anchors=False, RowCopies copies=None,
     ):
-        """Train on ``batch[order]``, writing to the words, contexts and documents.
+        """Train on ``batch[order]``, writing to the weights or else to a worker's `copies`.
 
         With `halves_anchors`, a block step takes every second anchor, at twice the weight.
         Returns tokens kept, summed loss, and pairs scored.
@@ -69,20 +70,20 @@ cdef class Kernel:
         cdef _BlockWalk blocks
         cdef _WindowWalk windows
         if self.model.block_rule is not None:
-            blocks = _BlockWalk(self.model, pieces, self.own_rows, halves_anchors)
+            blocks = _BlockWalk(self.model, pieces, copies, self.own_rows, halves_anchors)
             with nogil:
                 blocks.train(pieces, first_alpha, slope, seed)
             return blocks.trained, blocks.block.loss, blocks.block.pairs
-        windows = _WindowWalk(self.model, pieces)
+        windows = _WindowWalk(self.model, pieces, copies)
         with nogil:
             windows.train(pieces, first_alpha, slope, seed)
         return windows.trained, windows.loss, windows.pairs
 
-    def gather(self, batch, order, float pooled_weight, keep, sums, uint64_t seed):
+    def gather(self, batch, order, float pooled_weight, keep, sums, uint64_t seed, bint rounds=False):
         """Add each piece's direction, with a 1 appended, to the rows of `sums` for its words.
 
         A word takes part if 32 random bits are at most its `keep`. Returns the same sum over
-        all the pieces.
+        all the pieces. With `rounds`, the sums do not depend on the order of the additions.
         """
         cdef _Model model = self.model
         cdef _Pieces pieces = self.pieces_to_train(batch, order)
@@ -97,6 +98,8 @@ cdef class Kernel:
                 if model.stopped or not pool.blend(pieces.at(n), pooled_weight):
                     continue
                 pool.pooled[model.dim] = 1
+                if rounds:
+                    round_for_exact_sums(pool.pooled, model.dim)
                 additions.add(pool, bars, &seed)
                 for i in range(model.dim + 1):
                     total[i] += pool.pooled[i]

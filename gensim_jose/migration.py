@@ -222,6 +222,7 @@ def migrate(old: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, str] | No
 def from_format_3(state: dict[str, Any]) -> None:
     """Bring a model's state up to date, in place. One that is up to date stays as it is."""
     (state["attributes"].get("_scanned_tags") or {}).pop("previews", None)
+    state["attributes"].setdefault("repeatable", False)
     documents = state["dv"] or {}
     if "removed" in documents and documents["removed"].shape[1] == 2:
         documents["removed"] = np.pad(documents["removed"], ((0, 0), (0, len(Removal) - 2)))

@@ -13,7 +13,7 @@ from gensim_jose import JoSE
 from gensim_jose.core.batch import Batch, offsets_of
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.rule import BlockRule
-from gensim_jose.jose_inner import Kernel, normalise_rows
+from gensim_jose.jose_inner import Kernel, RowCopies, normalise_rows
 
 
 def block_case(seed, size, negatives=None, length=None):
@@ -85,6 +85,21 @@ def test_a_call_on_its_own_copies_of_rows_ends_as_one_on_the_shared_rows(back_en
             normalise_rows(matrix, 0)
     for shared, own in strict_zip(cases[0].arrays[:3], cases[1].arrays[:3]):
         assert_allclose(own, shared, atol=1e-5)
+
+
+@quick
+@given(seeds)
+def test_a_call_on_copies_changes_nothing_until_they_are_merged(back_end, seed):
+    direct, copied, untouched = (block_case(seed, 20) for _ in range(3))
+    call = direct.batch, np.arange(3, dtype=np.int64), 0.04, 0.01, seed
+    back_end(direct.rule, direct.arrays).train(*call)
+    kernel = back_end(copied.rule, copied.arrays)
+    copies = RowCopies(kernel)
+    copies.begin_round(np.ones(len(copied.arrays.documents), np.uint8), WORDS)
+    kernel.train(*call, copies=copies)
+    assert all(map(np.array_equal, copied.arrays[:3], untouched.arrays[:3]))
+    copies.merge([copies], WORDS)
+    assert all(map(np.array_equal, copied.arrays[:3], direct.arrays[:3]))
 
 
 @settings(quick, max_examples=3)

@@ -32,7 +32,7 @@ MODEL_OPTIONS: dict[str, tuple[Callable[[str], object], str]] = {
     "alpha": (float, "starting learning rate"),
     "margin": (float, "by how much a true word must outscore a negative one"),
     "negative": (int, "negative words for each positive one"),
-    "seed": (int, "with --workers 1, a seed repeats exactly"),
+    "seed": (int, "gives the same model in every run with as many workers"),
     "pretrained": (str, "word2vec-format file to start words from"),
     "temp_dir": (str, "where to keep a large corpus during training"),
 }

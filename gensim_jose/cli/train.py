@@ -62,8 +62,6 @@ def run(options: Namespace) -> None:
         settings["teacher_documents"] = None if limit == "all" else limit
     settings["progress"] = False if options.quiet else None
     model, _ = creating.untrained_model(options.paper, settings)
-    if options.seed is not None and model.workers > 1:
-        logger.warning("--seed gives the same model twice only with --workers 1")
     choices = creating.Choices(options.output, None, models.keep_texts(options), options.language)
     if options.num_workers or options.ray_address:
         left_out = _train_on_ray(model, options, choices)

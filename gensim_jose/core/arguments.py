@@ -132,6 +132,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "share_negatives": flag,
     "refine": flag,
     "shuffle": flag,
+    "repeatable": flag,
     "subwords": flag,
     "document_vectors": flag,
     "progress": _optional(flag),

@@ -39,7 +39,7 @@ from gensim_jose.storage.locations import display_name, extended
 from gensim_jose.training import finish
 from gensim_jose.training.cpu import CpuBackend, Threading
 from gensim_jose.training.feed import Feed
-from gensim_jose.training.jobs import MOST_TOKENS, Job
+from gensim_jose.training.jobs import Job
 from gensim_jose.training.schedule import Schedule
 
 _DEALT_TOKENS = 1 << 21
@@ -224,8 +224,7 @@ class Worker:
         own_part = replace(schedule, total_words=self.corpus.total_words)
         seed = [self.settings.seed, 3, schedule.done, self.number]
         self.epoch, self.rounds = own_part.next_epoch(seed, lambda documents, tokens: None), rounds
-        most = self.corpus.total_words // (8 * rounds * self.settings.workers)
-        self.jobs = self.backend.jobs(self.epoch, self.settings, min(most, MOST_TOKENS))
+        self.jobs = self.backend.jobs(self.epoch, self.settings, rounds)
         self.trained_tokens = 0
         self.sent: list[tuple[Indices, Packed]] = []
         self.round = self.background.submit(self._train, 1)
@@ -235,9 +234,11 @@ class Worker:
         end = math.inf if number == self.rounds else self.corpus.total_words * number / self.rounds
 
         def jobs() -> Iterator[Job]:
-            while self.trained_tokens < end and (job := next(self.jobs, None)) is not None:
+            for job in self.jobs:
                 self.trained_tokens += job.tokens
                 yield job
+                if self.trained_tokens >= end and job.allows_pause:
+                    return
 
         started = time.perf_counter()
         self.backend.run(jobs(), self.epoch, self.settings.workers)

@@ -18,6 +18,7 @@ cdef class _BlockWalk:
     cdef _Model model
     cdef JoseBlock block
     cdef JoseTurn turn
+    cdef _Rows rows
     cdef _OwnRows own_words, own_contexts
     cdef uint64_t random
     # All pieces are subsampled first, so that a step can fetch the next one's rows.
@@ -31,7 +32,10 @@ cdef class _BlockWalk:
     cdef bint halves_anchors
     cdef int parity
 
-    def __cinit__(self, _Model model, _Pieces pieces, Py_ssize_t own_rows, bint halves_anchors):
+    def __cinit__(
+        self, _Model model, _Pieces pieces, RowCopies copies, Py_ssize_t own_rows,
+        bint halves_anchors,
+    ):
         cdef int64_t positives = min(2 * model.window + JOSE_ANCHORS, pieces.longest)
         rule = model.block_rule
         cdef int64_t negatives = rule.negatives
@@ -47,17 +51,20 @@ cdef class _BlockWalk:
         if not jose_block_open(&self.block, model.dim, <int>(positives + negatives)):
             raise MemoryError("no memory left for a worker")
         self.block.window, self.block.negatives = model.window, negatives
-        self.block.can_claim = CAN_CLAIM
         self.block.pair_weight, self.block.negative_rate = self.pair_weight, model.negative_rate
         self.block.damping, self.block.fading = rule.damping, rule.fading
-        self.block.words, self.block.word_rates = model.words, model.word_rates
+        # There is at most one step for each token.
+        draws = (pieces.total // USES_OF_A_DRAW + STEPS_DRAWN + 1) * negatives
+        self.rows = _Rows(model, copies, pieces, draws)
+        self.block.words, self.block.word_rates = self.rows.words, self.rows.word_rates
         if model.window:
-            self.block.contexts = model.contexts
-            self.block.context_rates = model.context_rates
-        self.own_words = _OwnRows(model, own_rows, False)
-        self.own_contexts = _OwnRows(model, own_rows if model.window else 0, True)
+            self.block.contexts = self.rows.contexts
+            self.block.context_rates = self.rows.context_rates
+        if copies is None:
+            self.block.can_claim, self.block.own_rows = CAN_CLAIM, own_rows
+        self.own_words = _OwnRows(model, self.block.own_rows, False)
+        self.own_contexts = _OwnRows(model, self.block.own_rows if model.window else 0, True)
         self.block.own_words, self.block.own_contexts = self.own_words.rows, self.own_contexts.rows
-        self.block.own_rows = own_rows
         self.turn.document_weight = model.document_weight
 
     def __dealloc__(self):
@@ -76,10 +83,8 @@ cdef class _BlockWalk:
             piece = pieces.at(n)
             self.trained += subsample(self.model, &self.random, piece, self.kept + self.trained)
             self.ends[n] = self.trained
-        draw_negatives(
-            self.model, &self.random, self.negatives + STEPS_DRAWN * self.block.negatives,
-            self.block.negatives,
-        )
+        self.rows.locate(self.kept, self.trained, True)
+        self.draw(self.negatives + STEPS_DRAWN * self.block.negatives, self.block.negatives)
         self.own_words.take()
         self.own_contexts.take()
         for n in range(count):
@@ -90,6 +95,10 @@ cdef class _BlockWalk:
             done, start = done + piece.length, self.ends[n]
         self.own_words.give_back()
         self.own_contexts.give_back()
+
+    cdef inline void draw(self, int32_t *negatives, int64_t count) noexcept nogil:
+        draw_negatives(self.model, &self.random, negatives, count)
+        self.rows.locate(negatives, count, False)
 
     cdef void walk(
         self, Piece piece, int64_t start, int64_t end, float alpha, float change
@@ -151,7 +160,7 @@ cdef class _BlockWalk:
         memset(self.stand_in, 0, dim * sizeof(float))
         for i in range(start, end):
             word = self.kept[i]
-            words = self.own_words.rows if word < self.own_words.count else self.model.words
+            words = self.own_words.rows if word < self.own_words.count else self.rows.words
             self.model.build.add(self.stand_in, words + word * dim, 1, dim)
 
     cdef inline void renew_negatives(self) noexcept nogil:
@@ -160,9 +169,7 @@ cdef class _BlockWalk:
         if self.steps_left == 0:
             memcpy(self.negatives, self.negatives + STEPS_DRAWN * count, count * sizeof(int32_t))
             if self.uses_left == 0:
-                draw_negatives(
-                    self.model, &self.random, self.negatives + count, STEPS_DRAWN * count
-                )
+                self.draw(self.negatives + count, STEPS_DRAWN * count)
                 self.uses_left = USES_OF_A_DRAW
             self.uses_left -= 1
             self.steps_left = STEPS_DRAWN
@@ -180,7 +187,7 @@ cdef class _BlockWalk:
             if not piece.tag_count:
                 self.turn.document, self.turn.document_rate = self.stand_in, alpha * STAND_IN_RATE
             elif row >= 0:
-                self.turn.document = self.model.document(row)
+                self.turn.document = self.rows.document(row)
                 self.turn.document_rate = alpha * self.model.document_rates[row]
             self.turn.alpha = alpha if t == leader else 0
             self.model.build.block(&self.block, &self.turn)

@@ -143,9 +143,6 @@ cdef class _Model:
     cdef inline float *word(self, Py_ssize_t row) noexcept nogil:
         return self.words + row * self.dim
 
-    cdef inline float *context(self, Py_ssize_t row) noexcept nogil:
-        return self.contexts + row * self.dim
-
     cdef inline float *document(self, Py_ssize_t row) noexcept nogil:
         return self.documents + row * self.dim
 

@@ -6,6 +6,10 @@ cdef float PACKED_ONE = 32760  # a little under the largest, since a length may 
 cdef float LEAST_CHANGE = 3e-3
 
 
+cdef inline float inverse_length(const JoseBuild *build, const float *row, int dim) noexcept nogil:
+    return 1 / sqrtf(max(build.dot(row, row, dim), <float>1e-30))
+
+
 @cython.final
 cdef class _ChosenRows:
     """Some rows of a matrix, checked to lie within it."""
@@ -28,11 +32,8 @@ cdef class _ChosenRows:
             jose_prefetch_row(self.matrix + self.rows[n + 4] * self.dim, self.dim)
         return self.matrix + self.rows[n] * self.dim
 
-    cdef inline float inverse_length(self, const float *row) noexcept nogil:
-        return 1 / sqrtf(max(self.build.dot(row, row, self.dim), <float>1e-30))
-
     cdef inline void pack(self, const float *row, int16_t *packed) noexcept nogil:
-        cdef float scale = PACKED_ONE * self.inverse_length(row), shift = 32768.5
+        cdef float scale = PACKED_ONE * inverse_length(self.build, row, self.dim), shift = 32768.5
         cdef int i
         for i in range(self.dim):  # shifted, so that cutting off the fraction rounds
             packed[i] = <int16_t>(<int32_t>(row[i] * scale + shift) - 32768)
@@ -64,7 +65,7 @@ def take_over_rows(matrix, rows, merged, sent=None):
         for n in range(chosen.count):
             row = chosen.row(n)
             if old:
-                scale = chosen.inverse_length(row)
+                scale = inverse_length(chosen.build, row, dim)
                 for i in range(dim):
                     row[i] = scale * row[i] + unit * (new[n * dim + i] - old[n * dim + i])
             else:
@@ -79,13 +80,26 @@ cdef inline void adasum(const JoseBuild *build, float *p, const float *q, int di
     build.add(p, q, 1 - half / max(build.dot(q, q, dim), least), dim)
 
 
+cdef inline void combine_changes(
+    const JoseBuild *build, float *changes, Py_ssize_t count, Py_ssize_t dim
+) noexcept nogil:
+    """Combine rows of changes into the first: pairwise, up a tree."""
+    cdef Py_ssize_t k, step = 1
+    while step < count:
+        k = 0
+        while k + step < count:
+            adasum(build, changes + k * dim, changes + (k + step) * dim, dim)
+            k += 2 * step
+        step *= 2
+
+
 def merge_rows(base, rows, versions):
     """Apply every worker's changes to these rows of `base`, and return them packed.
 
     A version is a mark for each row that says whether it was sent, and those rows packed.
     """
     cdef _ChosenRows chosen = _ChosenRows(base, rows)
-    cdef Py_ssize_t count = len(versions), dim = chosen.dim, n, i, k, found, step
+    cdef Py_ssize_t count = len(versions), dim = chosen.dim, n, i, k, found
     marks = np.array([version[0] for version in versions], np.uint8)
     cdef const uint8_t *is_sent = <const uint8_t *>readable(marks, UINT8, count, chosen.count)
     places, scratch = np.empty(count, np.int64), np.empty((count, dim), np.float32)
@@ -101,21 +115,16 @@ def merge_rows(base, rows, versions):
     cdef float *row
     with nogil:
         for n in range(chosen.count):
-            row, found, step = chosen.row(n), 0, 1
+            row, found = chosen.row(n), 0
             for k in range(count):
                 if is_sent[k * chosen.count + n]:
                     for i in range(dim):
                         changes[found * dim + i] = unit * unread[k][i] - row[i]
                     unread[k] += dim
                     found += 1
-            while step < found:  # pairwise, up a tree
-                k = 0
-                while k + step < found:
-                    adasum(chosen.build, changes + k * dim, changes + (k + step) * dim, dim)
-                    k += 2 * step
-                step *= 2
             if found:
+                combine_changes(chosen.build, changes, found, dim)
                 chosen.build.add(row, changes, 1, dim)
-                chosen.build.scale(row, row, chosen.inverse_length(row), dim)
+                chosen.build.scale(row, row, inverse_length(chosen.build, row, dim), dim)
             chosen.pack(row, packed + n * dim)
     return result

@@ -1,4 +1,5 @@
-# A thread's own copies of the commonest rows, which would otherwise bounce between caches.
+# For threads that write to the shared matrices: a call's own copies of the commonest rows, which
+# would otherwise move between the cores' caches all the time.
 
 @cython.final
 cdef class _OwnRows:

@@ -1,6 +1,6 @@
 # Adding documents to their words' sums, from several threads, with no addition lost.
 #
-# The words are dealt into stripes, each with a lock. A call sets aside the additions of many
+# The words are partitioned into stripes, each with a lock. A call sets aside the additions of many
 # documents, and then makes them stripe by stripe, so that it takes each lock seldom.
 
 cdef enum:
@@ -9,6 +9,16 @@ cdef enum:
     WORDS_IN_A_RUN = 16
     HELD_FLOATS = 1 << 17
     HELD_ADDITIONS = 1 << 16
+
+
+cdef inline void round_for_exact_sums(float *vector, int dim) noexcept nogil:
+    """Round to multiples of 1/1024, whose sums are exact in float32 up to 16,384.
+
+    A word's sum takes in about 500 unit vectors, so it stays far below that.
+    """
+    cdef int i
+    for i in range(dim):  # shifted, so that cutting off the fraction rounds
+        vector[i] = (<int32_t>(vector[i] * 1024 + <float>2048.5) - 2048) / <float>1024
 
 
 cdef inline int stripe_of(int32_t word) noexcept nogil:

@@ -11,6 +11,7 @@ cdef class _WindowWalk:
     """One call's working memory and tallies."""
 
     cdef _Model model
+    cdef _Rows rows
     cdef JoseStep step
     # A stream for each use, so that drawing negatives ahead does not shift the others.
     cdef uint64_t token_random, window_random, negative_random
@@ -23,8 +24,11 @@ cdef class _WindowWalk:
     cdef double loss
     cdef int64_t pairs, trained
 
-    def __cinit__(self, _Model model, _Pieces pieces):
+    def __cinit__(self, _Model model, _Pieces pieces, RowCopies copies=None):
         self.model = model
+        # In floating point, since the product may be huge. No more rows than words are copied.
+        draws = (pieces.total * (2.0 * model.window + 1) + 1) * model.negatives + RING
+        self.rows = _Rows(model, copies, pieces, int(min(draws, model.word_count)))
         self.kept = <int32_t *>allocate(pieces.longest, sizeof(int32_t))
         self.shared = <int32_t *>allocate(model.negatives, sizeof(int32_t))
         if not jose_step_open(&self.step, model.dim, 2 * model.window + 1 + model.negatives):
@@ -60,10 +64,11 @@ cdef class _WindowWalk:
 
     cdef inline void draw(self, uint32_t first) noexcept nogil:
         draw_negatives(self.model, &self.negative_random, &self.ring[first], RING // 2)
+        self.rows.locate(&self.ring[first], RING // 2, False)
 
     cdef inline void prefetch_word(self, int32_t word) noexcept nogil:
-        jose_prefetch_row(self.model.word(word), self.model.dim)
-        JOSE_PREFETCH(&self.model.word_rates[word])
+        jose_prefetch_row(self.rows.word(word), self.model.dim)
+        JOSE_PREFETCH(&self.rows.word_rates[word])
 
     cdef inline int32_t next_negative(self) noexcept nogil:
         cdef uint32_t at = self.ring_at
@@ -84,10 +89,10 @@ cdef class _WindowWalk:
 
     cdef inline void put(self, int slot, int32_t word, float alpha) noexcept nogil:
         if self.inferred:
-            self.step.frozen_rows[slot] = self.model.word(word)
+            self.step.frozen_rows[slot] = self.rows.word(word)
         else:
-            self.step.rows[slot] = self.model.word(word)
-        self.step.rates[slot] = alpha * self.model.word_rates[word]
+            self.step.rows[slot] = self.rows.word(word)
+        self.step.rates[slot] = alpha * self.rows.word_rates[word]
 
     cdef void walk(self, Piece piece, float alpha, float change) noexcept nogil:
         """Take every step of a piece."""
@@ -98,6 +103,7 @@ cdef class _WindowWalk:
         cdef float slope = change / max(count, 1), rate, negative_rate
         cdef int positives, k, _
         self.trained += count
+        self.rows.locate(self.kept, count, True)
         for i in range(min(count, self.model.window + 2)):
             self.prefetch_word(kept[i])
         for i in range(count):
@@ -109,8 +115,8 @@ cdef class _WindowWalk:
             negative_rate = rate * self.model.negative_rate
             if self.model.window:
                 if i + 1 < count:
-                    jose_prefetch_row(self.model.context(kept[i + 1]), self.model.dim)
-                    JOSE_PREFETCH(&self.model.context_rates[kept[i + 1]])
+                    jose_prefetch_row(self.rows.context(kept[i + 1]), self.model.dim)
+                    JOSE_PREFETCH(&self.rows.context_rates[kept[i + 1]])
                 reach = self.model.window
                 if self.model.shrink_windows:
                     reach = 1 + below(next_random(&self.window_random), self.model.window)
@@ -150,21 +156,21 @@ cdef class _WindowWalk:
         cdef float context_rate = 0, document_rate
         if self.inferred:
             if word >= 0:
-                frozen_context = self.model.context(word)
+                frozen_context = self.rows.context(word)
             self.model.build.infer(
                 &self.step, positives, negatives, frozen_context, self.inferred, alpha
             )
             return
         if word >= 0:
-            context = self.model.context(word)
-            context_rate = alpha * self.model.context_rates[word]
+            context = self.rows.context(word)
+            context_rate = alpha * self.rows.context_rates[word]
         if piece.tag_count > 1:
             leader = below(next_random(&self.window_random), piece.tag_count)
         for t in range(max(piece.tag_count, 1)):
             row = piece.tags[t] if piece.tag_count else -1
             document, document_rate = self.step.zero, 0
             if row >= 0:
-                document = self.model.document(row)
+                document = self.rows.document(row)
                 document_rate = alpha * self.model.document_rates[row]
             self.loss += self.model.build.step(
                 &self.step, positives, negatives, t == leader,

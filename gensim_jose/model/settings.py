@@ -111,6 +111,7 @@ class TrainingSettings(Settings):
     """The settings above, and those that say how a run is carried out."""
 
     workers: int
+    repeatable: bool
     batch_words: int
     shuffle: bool
     progress: bool | None

@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import queue
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent import futures
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose.core.batch import Batch, Floats, Indices
-from gensim_jose.core.parallel import WAIT_SECONDS, Pool, release_free_memory, result_of, row_ranges
+from gensim_jose.core.batch import Batch, Floats, Indices, offsets_of
+from gensim_jose.core.parallel import WAIT_SECONDS, Pool, release_free_memory, row_ranges
 from gensim_jose.core.rule import Weights
 from gensim_jose.inference import Inferrer
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.concentration import Sums
 from gensim_jose.model.settings import TrainingSettings
+from gensim_jose.training import rounds
 from gensim_jose.training.feed import Passes
-from gensim_jose.training.jobs import MOST_TOKENS, Job, Slices, jobs_of
+from gensim_jose.training.jobs import Job, Trainer, jobs_of
 from gensim_jose.training.schedule import Epoch
 from gensim_jose.training.scope import Scope
+from gensim_jose.training.slices import Slices
 
 Result = TypeVar("Result")
 _Slice = tuple[Batch, Indices]  # a batch, and some of its pieces
@@ -56,6 +60,15 @@ def _put(job_queue: queue.Queue[Any], item: Any, workers: list[Future[None]]) ->
             worker.result()  # a subclass's job may have raised
 
 
+def _wait_for(threads: list[Future[Any]]) -> None:
+    """Raise as soon as any has failed, since the others may be waiting for its job."""
+    while threads:
+        done, waiting = futures.wait(threads, WAIT_SECONDS, futures.FIRST_EXCEPTION)
+        for each in done:
+            each.result()
+        threads = list(waiting)
+
+
 class CpuBackend:
     """`pool` has the workers' threads. Close both when the run ends."""
 
@@ -73,8 +86,8 @@ class CpuBackend:
         self._pool, self._reporting = pool, Pool(1)
         self.map_parts = pool.map
         self._sample: list[_Slice] | None = None  # kept from one sampled round to the next
-        self._errors: list[BaseException] = []
-        self._trainer: tuple[object, Kernel] | None = None  # with the tables that it was made from
+        self._trainer: Trainer | None = None
+        self._tables: object = None  # those that the trainer was made from
 
     def close(self) -> None:
         self._reporting.close()
@@ -88,36 +101,30 @@ class CpuBackend:
 
     def _common_rows(self, settings: TrainingSettings) -> int:
         """Count the leading words that are so common that each thread should have its own copy."""
-        if settings.workers == 1:
+        if settings.workers == 1 or settings.repeatable:
             return 0
         counts, keep = self._embedding.word_counts(), self._embedding.current_tables(settings).keep
         uses = counts * keep * (min(settings.batch_words / counts.sum(), 1) / 2**32)
         return int(np.argmin(np.append(uses >= USES_OF_OWN_ROW, False)))
 
     def jobs(
-        self, epoch: Epoch, settings: TrainingSettings, most_tokens: int = MOST_TOKENS
+        self, epoch: Epoch, settings: TrainingSettings, parts: int = 1
     ) -> Generator[Job, None, None]:
         # Whatever changes the arrays or the settings between epochs makes new tables too.
-        if not self._trainer or self._trainer[0] is not self._embedding.tables:
+        if not self._trainer or self._tables is not self._embedding.tables:
+            self._trainer = None
             release_free_memory()
-            kernel = Kernel(
-                settings.rule(), self._weights(settings), True, self._common_rows(settings)
-            )
-            self._trainer = self._embedding.current_tables(settings), kernel
+            weights = self._weights(settings)
+            kernel = Kernel(settings.rule(), weights, True, self._common_rows(settings))
+            self._trainer = Trainer(kernel, len(weights.documents))
+            self._tables = self._embedding.current_tables(settings)
         random = epoch.random if settings.shuffle else None
         # An update's new words have little text, and so need every anchor.
         is_whole = self._scope.word_rates is None or self._scope.pools_later
         halves_anchors = is_whole and settings.refine and epoch.number >= EPOCHS_WITH_ALL_ANCHORS
+        cut = rounds.jobs_of if settings.repeatable and settings.workers > 1 else jobs_of
         with contextlib.closing(self._feed.batches(random)) as batches:
-            yield from jobs_of(
-                batches,
-                self._trainer[1],
-                epoch,
-                settings,
-                self._errors,
-                most_tokens,
-                halves_anchors,
-            )
+            yield from cut(batches, self._trainer, epoch, settings, parts, halves_anchors)
 
     def train(self, epoch: Epoch, settings: TrainingSettings) -> None:
         with contextlib.closing(self.jobs(epoch, settings)) as jobs:
@@ -137,18 +144,18 @@ class CpuBackend:
             for _ in range(count):
                 workers.append(self._pool.submit(threads.worker_loop, job_queue, reports))
             for job in jobs:
-                if self._errors:
+                if job.trainer.errors:
                     break
-                _put(job_queue, (job, float(job.alphas[job.numbers.start])), workers)
+                _put(job_queue, (job, job.alpha), workers)
+                epoch.on_progress(job.documents, job.tokens)
             for _ in workers:
                 _put(job_queue, None, workers)
-            for future in [*workers, reporter]:
-                result_of(future)
-            if self._errors:
-                raise self._errors.pop()
+            _wait_for([*workers, reporter])
+            if self._trainer and self._trainer.errors:
+                raise self._trainer.errors.pop()
         except BaseException:
             if self._trainer:
-                self._trainer[1].stop()
+                self._trainer.kernel.stop()
             self._trainer, job_queue.maxsize = None, 0
             for each in (job_queue, reports) * count:  # these end the loops
                 each.put(None)
@@ -166,13 +173,17 @@ class CpuBackend:
         self, function: Callable[[int, Batch, Indices], Result], slices: Iterable[_Slice] | None
     ) -> list[Result]:
         """Call `function` with each slice's number, batch and pieces; by default, the corpus's."""
-        with contextlib.closing(self._slices()) as whole:
+        with contextlib.closing(self._slices()) as whole, self._stopping_on_error():
             work = enumerate(whole if slices is None else slices)
-            try:
-                return list(self._pool.map(lambda item: function(item[0], *item[1]), work))
-            except BaseException:
-                self._pool.close()  # no thread may write once this has returned
-                raise
+            return list(self._pool.map(lambda item: function(item[0], *item[1]), work))
+
+    @contextlib.contextmanager
+    def _stopping_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._pool.close()  # no thread may write once the error has reached the caller
+            raise
 
     def _draw_sample(self, stride: int) -> list[_Slice]:
         """Keep one piece in `stride`: at random, since a corpus may alternate between two kinds."""
@@ -191,21 +202,42 @@ class CpuBackend:
         stride: int,
     ) -> Sums:
         self._feed.expect_quick_passes()
+        self._trainer = None  # the workers' copies would take memory
         self._sample = (self._sample or self._draw_sample(stride)) if stride > 1 else None
         kernel, width = self._pooling_kernel(settings), self._embedding.vector_size + 1
         by_word = np.empty((len(keep), width), np.float32)
         list(self.map_parts(lambda rows: by_word[rows].fill(0), row_ranges(len(keep))))
 
+        is_exact = settings.repeatable and settings.workers > 1
+
         def gather_slice(number: int, batch: Batch, pieces: Indices) -> NDArray[np.float64]:
             seed = settings.seed << 32 | number
-            return kernel.gather(batch, pieces, pooled_weight, keep, by_word, seed)
+            return kernel.gather(batch, pieces, pooled_weight, keep, by_word, seed, is_exact)
 
         totals = self._map(gather_slice, self._sample)
         return Sums(by_word, sum(totals, np.zeros(width)))
 
     def finish(self, settings: TrainingSettings) -> None:
         kernel = self._pooling_kernel(settings)
-        self._map(lambda _, batch, pieces: kernel.finish(batch, pieces), None)
+        is_begun = np.zeros(len(self._model.dv.vectors[self._feed.span]), bool)
+
+        def divided(batch: Batch, pieces: Indices) -> tuple[Batch, Indices, Indices]:
+            """Set apart the pieces of rows that an earlier slice adds to. They wait for it."""
+            bounds = batch.tag_offsets[pieces[0] : pieces[-1] + 2]
+            rows = batch.tags[bounds[0] : bounds[-1]]
+            must_wait = np.diff(offsets_of(is_begun[rows])[bounds - bounds[0]]) > 0
+            is_begun[rows] = True
+            return batch, pieces[~must_wait], pieces[must_wait]
+
+        def finish_first(parts: tuple[Batch, Indices, Indices]) -> _Slice:
+            batch, first, waiting = parts
+            kernel.finish(batch, first)
+            return batch, waiting
+
+        with contextlib.closing(self._slices()) as slices, self._stopping_on_error():
+            for batch, waiting in self._pool.map(finish_first, itertools.starmap(divided, slices)):
+                if len(waiting):
+                    kernel.finish(batch, waiting)
 
     def infer(self, settings: TrainingSettings) -> None:
         inferrer, weights = Inferrer(self._model), self._weights(settings)

@@ -1,46 +1,25 @@
-"""Cutting batches into calls of the kernel, and those into jobs for the threads."""
+"""Jobs for gensim's worker threads, which write to the shared matrices without locks."""
 
 from __future__ import annotations
 
 import bisect
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
-from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, Numbers, cut_points, offsets_of
-from gensim_jose.jose_inner import Kernel
+from gensim_jose.core.batch import Batch, Indices, offsets_of
+from gensim_jose.jose_inner import Kernel, RowCopies
 from gensim_jose.model.settings import TrainingSettings
 from gensim_jose.training.schedule import Epoch
+from gensim_jose.training.slices import Slices
 
 # Each job wakes two threads, which need the GIL. So jobs are large until near an epoch's end.
-MOST_TOKENS = 1_000_000
+MAX_JOB_TOKENS = 1_000_000
+# An epoch that is run in parts has at least so many jobs for each worker in each part.
+MIN_JOBS = 8
 
-
-class Slices(NamedTuple):
-    """A batch's pieces in some order, cut into slices of about equal numbers of tokens."""
-
-    batch: Batch
-    order: Indices
-    bounds: Indices  # of the slices, within `order`
-    documents: Indices  # in each slice
-    tokens: Indices
-
-    @classmethod
-    def of(cls, batch: Batch, size: int, random: np.random.Generator | None = None) -> Slices:
-        order = np.arange(len(batch), dtype=np.int64)
-        if random:
-            random.shuffle(order)
-        lengths = batch.lengths[order]
-        starts = np.append(0, cut_points(lengths[:-1], size))
-        documents = np.add.reduceat(lengths < PIECE_TOKENS, starts, dtype=np.int64)
-        return cls(
-            batch, order, np.append(starts, len(order)), documents, np.add.reduceat(lengths, starts)
-        )
-
-    def pieces(self, number: int) -> Indices:
-        return self.order[self.bounds[number] : self.bounds[number + 1]]
+# The tokens that were trained on after subsampling, the summed loss, and the pairs scored.
+Result = tuple[int, float, float]
 
 
 class Call(NamedTuple):
@@ -55,68 +34,99 @@ class Call(NamedTuple):
 
 
 @dataclass
-class Job:
-    """Some consecutive slices: what gensim's worker loop hands to ``_do_train_job``."""
+class Trainer:
+    """What the jobs of one kernel share."""
 
     kernel: Kernel
+    document_count: int
+    errors: list[BaseException] = field(default_factory=list)
+    copies: list[RowCopies] = field(default_factory=list)  # each worker's, in a repeatable run
+
+
+@dataclass
+class Job:
+    """Some calls of the kernel: what gensim's worker loop hands to ``_do_train_job``."""
+
+    trainer: Trainer
     epoch: Epoch
-    slices: Slices
-    alphas: Numbers  # at every slice's bounds
-    seeds: list[int]
-    numbers: range  # of this job's slices
+    alpha: float
+    calls: list[Call] = field(repr=False)
     documents: int
     tokens: int
-    errors: list[BaseException]
-    halves_anchors: bool
 
     def __len__(self) -> int:
         return self.documents
 
     @property
-    def calls(self) -> Iterator[Call]:
-        for n in self.numbers:
-            first, last = self.alphas[n : n + 2].tolist()
-            pieces = self.slices.pieces(n)
-            yield Call(self.slices.batch, pieces, first, last, self.seeds[n], self.halves_anchors)
+    def allows_pause(self) -> bool:
+        """Whether the shared matrices hold all that was learned, once the jobs so far have run."""
+        return True
+
+    def train(self, copies: RowCopies | None = None) -> list[Result]:
+        kernel = self.trainer.kernel
+        return [kernel.train(*call, copies) for call in self.calls if not kernel.stopped]
 
     def run(self) -> tuple[int, int]:
         """Return the tokens trained on, and read. An error must not end the worker's loop."""
-        kept, loss, pairs = 0, 0.0, 0.0
+        results = []
         try:
-            for call in self.calls:
-                if not self.kernel.stopped:
-                    result = self.kernel.train(*call)
-                    kept, loss, pairs = kept + result[0], loss + result[1], pairs + result[2]
+            results = self.train()
         except BaseException as error:
-            self.errors.append(error)
-            self.kernel.stop()
-        self.epoch.results.append((kept, loss, pairs))
-        return kept, self.tokens
+            self.trainer.errors.append(error)
+            self.trainer.kernel.stop()
+        kept, loss, pairs = map(sum, zip((0, 0.0, 0.0), *results))
+        self.epoch.results.append((int(kept), loss, pairs))
+        return int(kept), self.tokens
+
+
+class Calls:
+    """A batch's slices, each with its learning rates and its seed."""
+
+    def __init__(self, slices: Slices, epoch: Epoch, halves_anchors: bool) -> None:
+        self.slices, self._halves_anchors = slices, halves_anchors
+        alphas, self._seeds = epoch.advance(slices.documents, slices.tokens)
+        self._alphas: list[float] = alphas.tolist()
+
+    def __len__(self) -> int:
+        return len(self._seeds)
+
+    def for_job(self, numbers: range) -> tuple[float, list[Call], int, int]:
+        """Return a job's learning rate, calls, documents and tokens."""
+        slices, alphas, seeds = self.slices, self._alphas, self._seeds
+        calls = [
+            Call(
+                slices.batch,
+                slices.pieces(n),
+                alphas[n],
+                alphas[n + 1],
+                seeds[n],
+                self._halves_anchors,
+            )
+            for n in numbers
+        ]
+        own = slice(numbers.start, numbers.stop, numbers.step)
+        alpha = alphas[min(numbers.start, len(self))]
+        return alpha, calls, int(slices.documents[own].sum()), int(slices.tokens[own].sum())
 
 
 def jobs_of(
     batches: Iterable[Batch],
-    kernel: Kernel,
+    trainer: Trainer,
     epoch: Epoch,
     settings: TrainingSettings,
-    errors: list[BaseException],
-    most_tokens: int,
+    parts: int,
     halves_anchors: bool,
 ) -> Iterator[Job]:
+    """Yield an epoch's jobs. A caller that will pause it gives the number of its `parts`."""
+    total, largest = epoch.total_words or 0, MAX_JOB_TOKENS
+    if parts > 1:
+        largest = min(total // (MIN_JOBS * parts * settings.workers), largest)
     for batch in batches:
         slices = Slices.of(batch, settings.batch_words, epoch.random if settings.shuffle else None)
-        left = (epoch.total_words or 0) - epoch.tokens
-        alphas, seeds = epoch.advance(slices.documents, slices.tokens)
-        documents, tokens = (
-            offsets_of(slices.documents).tolist(),
-            offsets_of(slices.tokens).tolist(),
-        )
-        first = 0
-        while first < len(seeds):
-            size = min(most_tokens, (left - tokens[first]) / (2 * settings.workers))
-            stop = bisect.bisect_left(tokens, tokens[first] + size, first + 1, len(seeds))
-            sizes = documents[stop] - documents[first], tokens[stop] - tokens[first]
-            epoch.on_progress(*sizes)
-            numbers = range(first, stop)
-            yield Job(kernel, epoch, slices, alphas, seeds, numbers, *sizes, errors, halves_anchors)
+        left, tokens = total - epoch.tokens, offsets_of(slices.tokens).tolist()
+        calls, first = Calls(slices, epoch, halves_anchors), 0
+        while first < len(calls):
+            size = min(largest, (left - tokens[first]) / (2 * settings.workers))
+            stop = bisect.bisect_left(tokens, tokens[first] + size, first + 1, len(calls))
+            yield Job(trainer, epoch, *calls.for_job(range(first, stop)))
             first = stop

@@ -296,8 +296,8 @@ def test_pooling_is_chosen_by_a_flag(trained):
     assert trained("texts.csv", table(ROWS), "--pooling", "frequency").pooling == "frequency"
 
 
-def test_a_seed_repeats_or_says_what_that_needs(run, trained):
-    assert_same_model(*(trained("texts.csv", table(ROWS), "--seed", "3") for _ in range(2)))
+@pytest.mark.parametrize("workers", ["1", "3"])
+def test_a_seed_repeats(run, trained, workers):
+    options = "--seed", "3", "--workers", workers
+    assert_same_model(*(trained("texts.csv", table(ROWS), *options) for _ in range(2)))
     assert not run.warnings
-    trained("texts.csv", table(ROWS), "--seed", "3", "--workers", "2")
-    assert "--workers 1" in run.warnings[0]
