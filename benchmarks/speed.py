@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import os
 import re
 import statistics
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -28,6 +31,9 @@ RATIOS = [
     ("JoSE", "Doc2Vec, same job"),
     ("JoSE.paper", "Doc2Vec, same job"),
     ("JoSE constructor, 2 workers", "Doc2Vec constructor, 2 workers"),
+    ("JoSE constructor, 2 workers, seed", "Doc2Vec constructor, 2 workers"),
+    ("JoSE on a file, 2 workers", "Doc2Vec DBOW on a file, 2 workers"),
+    ("JoSE on a file, 2 workers", "fastText, 2 threads"),
     ("infer_vectors", "Doc2Vec infer_vector"),
 ]
 
@@ -61,14 +67,24 @@ def main() -> None:
         with mock.patch.dict(os.environ, GENSIM_JOSE_SIMD=name):
             return training(JoSE, 10)
 
-    def constructor(make: Callable[..., Any]) -> float:
+    def constructor(make: Callable[..., Any], **settings: Any) -> float:
         pool, pooling = finish.pool_documents, []
         with mock.patch.object(
             finish, "pool_documents", lambda *given: pooling.append(common.seconds(pool, *given))
         ):
-            spent = common.seconds(make, news.documents, workers=2)
+            spent = common.seconds(make, news.documents, workers=2, **settings)
         pooling_shares.extend(100 * part / spent for part in pooling)
         return news.tokens * 10 / spent
+
+    def on_file(train: Callable[[str], object], epochs: int) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "news.txt")
+            file.write_text("\n".join(map(" ".join, news.texts)), encoding="utf-8")
+            return news.tokens * epochs / common.seconds(train, str(file))
+
+    def fasttext(file: str) -> None:
+        module = importlib.import_module("fasttext")
+        module.train_unsupervised(file, "skipgram", epoch=2, thread=2, verbose=0)
 
     def inference(make: Callable[..., Any], every: int) -> float:
         if make not in models:
@@ -96,6 +112,12 @@ def main() -> None:
         "Doc2Vec, same job": run(training, Doc2Vec, 1, 12, **SAME_JOB),
         "JoSE.paper": run(training, JoSE.paper, 1, 3),
         "JoSE constructor, 2 workers": run(constructor, JoSE),
+        "JoSE constructor, 2 workers, seed": run(constructor, JoSE, seed=1),
+        "JoSE on a file, 2 workers": run(on_file, lambda f: JoSE(corpus_file=f, workers=2), 10),
+        "Doc2Vec DBOW on a file, 2 workers": run(
+            on_file, lambda f: Doc2Vec(corpus_file=f, dm=0, workers=2), 10
+        ),
+        "fastText, 2 threads": run(on_file, fasttext, 2),
         "Doc2Vec constructor, 2 workers": run(constructor, Doc2Vec),
     }
     pairs = [pair for pair in RATIOS if re.search(options.only, pair[0])]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.corpus.notes import Notes
 from gensim_jose.corpus.numbering import Numbering
+from gensim_jose.corpus.scanner import SeenWords, scan
+from gensim_jose.corpus.tokenizers import Tokenizer, spaced_lines, tokenizer_named
 from gensim_jose.jose_inner import Kernel
 from gensim_jose.model.base import BaseModel
 from gensim_jose.model.documents import Documents
@@ -31,6 +33,7 @@ ALPHA = 0.04
 MIN_ALPHA = 0.0001
 
 _BATCH_ITEMS = 1 << 14
+_BATCH_CHARACTERS = 1 << 18
 # A call of more multiply-adds than this gets a thread, so that the caller's can hear Ctrl-C.
 _LONG_WORK = 1 << 27
 
@@ -39,6 +42,10 @@ class _Work(NamedTuple):
     batch: Batch
     # Where there are subwords: each document's words that the model has not seen.
     unseen: list[list[Any]] | None
+
+
+def _is_list_of_texts(documents: Any) -> bool:
+    return isinstance(documents, Collection) and all(isinstance(each, str) for each in documents)
 
 
 class Inferrer:
@@ -125,6 +132,27 @@ class Inferrer:
         if len(offsets) > 1:
             yield encoded()
 
+    def _batches_of_texts(self, texts: Iterable[str], split: Tokenizer) -> Iterator[_Work]:
+        """Use the compiled scanner, so that Python handles each distinct word only once."""
+        texts, index = list(texts), self._embedding.wv.key_to_index
+        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        cuts = np.union1d([0, len(texts)], cut_points(lengths, _BATCH_CHARACTERS)).tolist()
+        seen, rows = SeenWords(), np.empty(0, np.int32)
+        words: list[str] = []
+        for start, stop in zip(cuts, cuts[1:]):
+            distinct, _, tokens, line_ends = scan(spaced_lines([*texts[start:stop], ""], split))
+            numbers, encoded = seen.add(distinct)
+            new_words = encoded.decode().split("\n")[:-1]
+            words.extend(new_words)
+            rows = np.concatenate([rows, look_up(index, new_words)])
+            yield self._work_of_numbered(numbers.take(tokens), np.append(0, line_ends), words, rows)
+
+    def _work_of_numbered(
+        self, tokens: Tokens, offsets: Indices, words: Sequence[Any], rows: Tokens
+    ) -> _Work:
+        """`tokens` are indices of `words`, and `rows` has each of those words' row in the model."""
+        return self._work(rows.take(tokens), offsets, lambda place: words[tokens[place]])
+
     def _infer(self, work: _Work) -> Floats:
         rates = self._tables.document_rates(work.batch.lengths)
         guesses = None
@@ -153,6 +181,9 @@ class Inferrer:
     def many(self, documents: Iterable[Any]) -> Floats:
         refuse_non_corpus(documents)
         reading = reading_of(self._model)
+        if reading.raw_tokenizer and _is_list_of_texts(documents):
+            batches = self._batches_of_texts(documents, tokenizer_named(reading.raw_tokenizer))
+            return self._all(batches, reading.workers)
         read = DocumentPass(documents, reading.raw_tokenizer, Notes(), reading.temp_dir)
         return self.of_tokens(read.words(), reading.workers)
 
@@ -168,13 +199,9 @@ class Inferrer:
         texts, words = corpus.texts_of(documents), corpus.words
         rows = look_up(self._embedding.wv.key_to_index, words)
         cuts = np.union1d([0, len(texts)], cut_points(texts.lengths, _BATCH_ITEMS))
-
-        def work(part: Batch) -> _Work:
-            return self._work(
-                rows.take(part.tokens), part.offsets, lambda at: words[part.tokens[at]]
-            )
-
-        return self._all(map(work, map(texts.slice, cuts[:-1], cuts[1:])), self._model.workers)
+        parts = map(texts.slice, cuts[:-1], cuts[1:])
+        work = (self._work_of_numbered(part.tokens, part.offsets, words, rows) for part in parts)
+        return self._all(work, self._model.workers)
 
     def _all(self, batches: Iterable[_Work], workers: int | None) -> Floats:
         threads = arguments.checked(workers=workers)["workers"]

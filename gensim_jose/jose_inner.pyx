@@ -125,8 +125,8 @@ cdef class Kernel:
                 for t in range(piece.tag_count):
                     row = piece.tags[t]
                     if row >= 0 and model.document_rates[row] != 0:
-                        share = min(model.document_shares[row] * piece.length, 1)
-                        pool.add_to(model.document(row), share)
+                        share = <float>piece.length / max(model.document_lengths[row], 1)
+                        pool.add_to(model.document(row), min(share, 1))
 
     def infer(
         self, batch, rates, float alpha, float min_alpha, int epochs, uint64_t seed, extras=None

@@ -61,9 +61,9 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         How to split a string: as for :class:`~gensim_jose.JoSE`, or by your function. Lists of
         tokens are used as they are.
     n_jobs : int, optional
-        Threads; -1 means every usable core, and -2 all but one. By default 1,
-        with which a seed repeats exactly.
+        Threads; -1 means every usable core, and -2 all but one. By default 1.
     random_state : int, RandomState or None
+        An int gives the same vectors in every run with the same `n_jobs`.
     jose_params : dict, optional
         Any other arguments of :class:`~gensim_jose.JoSE`.
 

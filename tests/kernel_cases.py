@@ -46,7 +46,7 @@ def random_case(seed, size, shared, negatives=None):
     arrays = Weights(
         *(unit_rows(random, count, size) for count in (WORDS, WORDS, 3)),
         *(rates(count) for count in (WORDS, WORDS, 3)),
-        document_shares=np.float32([1, 0.01, 0.001]),
+        document_lengths=np.int64([1, 100, 1000]),
         keep=random.choice([2**31, 2**32 - 1], WORDS).astype(np.uint32),
         alias=alias_table(random.random(WORDS) + 0.1),
         pool_weights=random.uniform(0.5, 2, WORDS).astype(np.float32),

@@ -71,3 +71,16 @@ def test_what_model2vec_cannot_express_is_refused(texts, tmp_path):
         with pytest.raises(ValueError, match=cause):
             model.save_model2vec_format(tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("tokenizer", ["web", "text", "words", "words+chars", "spaces"])
+@pytest.mark.parametrize("subwords", [False, True])
+def test_a_list_of_texts_gives_the_vectors_of_their_tokens(tokenizer, subwords):
+    pieces = ["We're", "didn't", "John's", "<b>caf\u00e9</b>", "A&amp;B", "\u6771\u4eac\u90fd"]
+    pieces += ["x\ny", "a\u00a0b", "\ufb01n", "", "it\u2019s", "one\x1ctwo", "'", "\r\n"]
+    random = np.random.default_rng(0)
+    texts = [" ".join(random.choice(pieces, random.integers(9))) for _ in range(15_000)]
+    model = JoSE(texts[:300], tokenizer=tokenizer, subwords=subwords, vector_size=8, epochs=1)
+    texts += ["didn't caf\u00e9s unheard", "", "didn't " * 60_000]
+    expected = model.infer_vectors([model.tokenize(text) for text in texts])
+    np.testing.assert_array_equal(model.encode(texts), expected)

@@ -76,7 +76,7 @@ def test_the_finish_matches_the_oracle(seed):
     tokens, expected = case.batch.tokens, case.oracle.w.documents
     for tag in case.batch.tags:
         if case.arrays.document_rates[tag] and tokens.max() >= 0:
-            share = min(case.arrays.document_shares[tag] * len(tokens), 1)
+            share = min(len(tokens) / case.arrays.document_lengths[tag], 1)
             expected[tag] = case.oracle.blend(expected[tag], tokens, share)
     Kernel(case.rule, case.arrays, True).finish(case.batch, ONLY)
     sphere.normalise(case.arrays.documents)

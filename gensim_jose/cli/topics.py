@@ -235,7 +235,7 @@ def run(options: Namespace) -> None:
                 title=f"{len(topics.topics_)} topics of {name}", date_column=options.date_column,
                 period=options.period, date_format=options.date_format,
             )  # fmt: skip
-        if options.save and topics.state_ and not saved:
+        if options.save and topics.state_:
             topics.state_.command = digest
             topics.save(options.save)
     described = [_described(model, topics, topic, sizes) for topic in topics.topics_]

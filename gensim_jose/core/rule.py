@@ -53,7 +53,7 @@ class Weights(NamedTuple):
     word_rates: Floats
     context_rates: Floats
     document_rates: Floats
-    document_shares: Floats  # 1 / the number of tokens that carry the tag
+    document_lengths: NDArray[np.int64]  # the number of tokens that carry the tag
     keep: NDArray[np.uint32]  # a token is kept if 32 random bits are at most this
     alias: NDArray[np.uint32]
     pool_weights: Floats

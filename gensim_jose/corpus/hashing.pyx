@@ -45,6 +45,23 @@ def hash_words(list words not None):
     return result
 
 
+def hash_lines(bytes words not None, Py_ssize_t count):
+    """As `hash_words`, for `count` words in UTF-8, each followed by LF. It releases the GIL."""
+    result = np.zeros(count, np.int64)
+    cdef uint64_t *hashes = <uint64_t *>writable(result, INT64, count)
+    cdef const unsigned char *letters = words
+    cdef uint64_t state = _EMPTY
+    cdef Py_ssize_t size = len(words), n = 0, i
+    with nogil:
+        for i in range(size):
+            if letters[i] != 10:
+                state = mix(state, letters[i])
+            elif n < count:
+                hashes[n], state = state, _EMPTY
+                n += 1
+    return result
+
+
 def hash_numbered_words(list words not None, numbers, cache):
     """As `hash_words`, but a word that has a place in `cache` is hashed only once."""
     cdef Py_ssize_t count = len(words), size = len(cache), i

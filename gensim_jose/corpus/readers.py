@@ -119,7 +119,7 @@ def _spaced(chunks: Iterable[bytes], name: str, line: int, split: Tokenizer) -> 
             with contextlib.suppress(UnicodeDecodeError):  # the scanner reports it, with its line
                 chunk = spaced_lines(chunk.decode().split("\n"), split)
         yield Chunk(name, line, chunk)
-        line += chunk.count(b"\n")
+        line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
 
 
 def _copied(chunks: Iterable[bytes], copy: Callable[[bytes], object]) -> Iterator[bytes]:

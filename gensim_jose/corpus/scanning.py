@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gensim_jose.core.batch import Batch, Batches, Indices, Tokens, offsets_of
+from gensim_jose.core.batch import Batch, Batches, Hashes, Indices, Tokens, offsets_of
 from gensim_jose.core.parallel import map_ahead
-from gensim_jose.corpus.hashing import EMPTY_HASH, hash_documents, hash_words
+from gensim_jose.corpus.hashing import EMPTY_HASH, hash_documents, hash_lines
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanner import SeenWords, scan
 from gensim_jose.storage import text
@@ -39,6 +39,7 @@ class _Scanned(NamedTuple):
     counts: Indices
     tokens: Tokens  # as indices of those words
     line_ends: Indices
+    token_hashes: Hashes
 
     def decode(self, words: bytes, places: Indices) -> list[str]:
         """Decode the distinct words at `places`, or say in which line one is at fault."""
@@ -59,6 +60,12 @@ class _Scanned(NamedTuple):
         return self.chunk.first_line + int(np.searchsorted(self.line_ends, first_token, "right"))
 
 
+def _scanned(chunk: Chunk, wants_hashes: bool) -> _Scanned:
+    words, counts, tokens, line_ends = scan(chunk.data)
+    hashes = hash_lines(words, len(counts)).take(tokens) if wants_hashes else np.empty(0, np.int64)
+    return _Scanned(chunk, words, counts, tokens, line_ends, hashes)
+
+
 def scan_lines(
     chunks: Iterable[Chunk],
     lexicon: Lexicon,
@@ -67,13 +74,13 @@ def scan_lines(
     observe: Observer | None,
 ) -> Batches:
     """Yield each line as a document, tagged with its number. Its hash goes into the notes."""
-    seen, ids, hashes = SeenWords(), np.empty(0, np.int32), np.empty(0, np.int64)
+    seen, ids = SeenWords(), np.empty(0, np.int32)
     line, unfinished, unfinished_hash = 0, np.empty(0, np.int32), EMPTY_HASH
-    scans = map_ahead(lambda c: _Scanned(c, *scan(c.data)), chunks, min(workers, _MAX_SCANNERS))
+    scans = map_ahead(lambda c: _scanned(c, notes_hashes), chunks, min(workers, _MAX_SCANNERS))
     with contextlib.closing(scans):
         for scanned in scans:
             if len(ids) > _SEEN_WORDS:
-                seen, ids, hashes = SeenWords(), ids[:0], hashes[:0]
+                seen, ids = SeenWords(), ids[:0]
             numbers, new_words = seen.add(scanned.words)
             words = scanned.decode(new_words, np.flatnonzero(numbers >= len(ids)))
             ids = np.concatenate([ids, lexicon.number_words(words)])
@@ -81,14 +88,12 @@ def scan_lines(
             lexicon.count(its_ids, scanned.counts)
             bounds = np.concatenate([[0], scanned.line_ends, [len(scanned.tokens)]], dtype=np.int64)
             if notes_hashes:
-                hashes = np.concatenate([hashes, hash_words(words)])
-                of_tokens = hashes.take(numbers).take(scanned.tokens)
-                of_lines = hash_documents(of_tokens, bounds, unfinished_hash)
+                of_lines = hash_documents(scanned.token_hashes, bounds, unfinished_hash)
                 lexicon.notes.hashes.append(of_lines[:-1])
                 unfinished_hash = of_lines[-1]
             for match in re.finditer(rb"[^\n]+", scanned.chunk.data) if observe else ():
                 observe(match[0].decode().split())  # type: ignore[misc]
-            tokens = np.concatenate([unfinished, its_ids.take(scanned.tokens)])
+            tokens = np.concatenate([unfinished, its_ids.take(scanned.tokens, mode="clip")])
             lengths, steps = np.diff(bounds), np.arange(len(bounds), dtype=np.int64)
             lengths[0] += len(unfinished)
             batch = Batch(tokens, offsets_of(lengths), line + steps[:-1], steps).in_pieces()

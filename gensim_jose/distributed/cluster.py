@@ -7,6 +7,7 @@ import functools
 import importlib.util
 import logging
 import os
+import shutil
 import signal
 import site
 import sys
@@ -29,6 +30,30 @@ WAIT_SECONDS = 600
 
 
 _HOME = "USERPROFILE" if sys.platform == "win32" else "HOME"
+
+
+def _copy_token(source_home: Path, target_home: Path) -> None:
+    """Copy Ray's authentication token, unless the source has none or the target has one."""
+    source, target = (home / ".ray" / "auth_token" for home in (source_home, target_home))
+    if source.exists() and not target.exists():
+        target.parent.mkdir(mode=0o700, exist_ok=True)
+        shutil.copy(source, target)
+
+
+@contextlib.contextmanager
+def _sharing_token(home: Path) -> Iterator[None]:
+    """Let a cluster that starts in a temporary home folder use the user's token.
+
+    Ray reads the token once for each process, or creates it. Every later cluster of this process,
+    whether ours or the user's, must find that same token in its own home folder.
+    """
+    users_home = Path.home()
+    _copy_token(users_home, home)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # the user's folder may be read-only
+            _copy_token(home, users_home)
 
 
 @contextlib.contextmanager
@@ -94,7 +119,7 @@ def connected(address: str | None) -> Iterator[dict[str, str]]:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="gensim-jose-"))
         stack.callback(ray.shutdown)
         if address == "local":
-            with _private(home):
+            with _sharing_token(Path(home)), _private(home):
                 start()
             yield {_HOME: str(Path.home())}
         else:

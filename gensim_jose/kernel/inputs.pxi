@@ -96,7 +96,7 @@ cdef class _Model:
     cdef const float *word_rates
     cdef const float *context_rates
     cdef const float *document_rates
-    cdef const float *document_shares
+    cdef const int64_t *document_lengths
     cdef const float *pool_weights
     cdef const float *centre
     cdef const uint32_t *keep
@@ -121,7 +121,7 @@ cdef class _Model:
         self.word_rates = <const float *>readable(weights.word_rates, FLOAT32, words)
         self.context_rates = <const float *>readable(weights.context_rates, FLOAT32, words)
         self.document_rates = <const float *>readable(weights.document_rates, FLOAT32, rows)
-        self.document_shares = <const float *>readable(weights.document_shares, FLOAT32, rows)
+        self.document_lengths = <const int64_t *>readable(weights.document_lengths, INT64, rows)
         self.pool_weights = <const float *>readable(weights.pool_weights, FLOAT32, words)
         self.centre = <const float *>readable(weights.centre, FLOAT32, dim)
         self.keep = <const uint32_t *>readable(weights.keep, UINT32, words)

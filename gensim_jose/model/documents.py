@@ -347,6 +347,8 @@ class Documents(DocumentRows):
         """Let tags that stand for several documents stand for these too."""
         if len(rows):
             self.hashes = self.hashes.copy()
+            self.expandos["word_count"] = self.word_counts.copy()
+            self.expandos["doc_count"] = self.doc_counts.copy()
             self.hashes[rows] += hashes
             self.word_counts[rows] += word_counts
             self.doc_counts[rows] += doc_counts

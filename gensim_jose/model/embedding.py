@@ -331,7 +331,7 @@ class Embedding:
             word_rates=tables.rates,
             context_rates=tables.rates,
             document_rates=none,
-            document_shares=none,
+            document_lengths=np.empty(0, np.int64),
             keep=tables.keep,
             alias=tables.alias,
             pool_weights=tables.pooling.weights,
@@ -351,7 +351,7 @@ class Embedding:
             context_rates=word_rates,
             document_rates=tables.document_rates(lengths)
             * (locks[span] if len(locks) > 1 else locks),
-            document_shares=np.reciprocal(np.maximum(lengths, 1), dtype=np.float32),
+            document_lengths=np.ascontiguousarray(lengths, np.int64),
         )
 
     def _word_matrices(self, contexts: int, writeable: bool) -> tuple[Floats, Floats]:

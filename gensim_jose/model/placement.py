@@ -27,7 +27,9 @@ class Plan(NamedTuple):
     moves: dict[int, int]  # from each label's row that an int tag takes, to its new one
     changes: dict[str, Any]  # to the store's other attributes
 
-    def tags_from(self, start: int) -> list[Hashable]:
+    def tags_from(self, start: int) -> Sequence[Hashable]:
+        if not self.keys:
+            return range(start, self.size)
         tags: list[Hashable] = list(range(start, self.size))
         for tag, row in self.keys.items():
             tags[row - start] = tag
@@ -48,13 +50,18 @@ def _labels_in_the_way(store: DocumentRows, numbers: Indices, count: int) -> Ind
 
 def plan(store: DocumentRows, tags: Sequence[Any], are_ids: bool, may_move: bool) -> Plan:
     """Find rows for new tags. Only labels ever make way, so documents keep their order."""
+    ints_are_keys = store.ints_are_keys or are_ids
+    if isinstance(tags, range) and tags.start == len(store) and not ints_are_keys:
+        # The usual case needs none of the arrays below, which take 60 bytes for each tag.
+        size = len(store) + len(tags)
+        next_number = max(store.next_number, size)
+        return Plan(np.arange(len(store), size), size, {}, {}, {"next_number": next_number})
     if isinstance(tags, range):
         places, numbers = np.arange(len(tags)), np.arange(tags.start, tags.stop, dtype=object)
     else:
         places = np.flatnonzero([is_int(tag) for tag in tags])
         numbers = np.array([tags[place] for place in places.tolist()], object)
     highest = int(numbers.max(initial=-1))
-    ints_are_keys = store.ints_are_keys or are_ids
     in_the_way: Indices | None = np.empty(0, np.int64)
     if len(numbers) and not ints_are_keys:
         can_be_rows = numbers.min() >= 0 and highest < 2**62

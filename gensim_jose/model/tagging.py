@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,8 @@ _SURPRISE_BITS = 20
 
 def text_hashes(store: DocumentRows) -> Hashes:
     """Return each row's hash, or 0 for one that holds no single known text."""
-    return np.where(store.is_label | (store.doc_counts > 1), 0, store.hashes)
+    is_shared = store.is_label | (store.doc_counts > 1)
+    return np.where(is_shared, 0, store.hashes) if is_shared.any() else store.hashes
 
 
 def rows_by_tag(store: DocumentRows, tags: Tags) -> Indices:
@@ -135,6 +136,8 @@ def held_rows(store: Documents, tags: Tags) -> Indices:
 def find_new(store: Documents, tags: Tags) -> Found:
     """Find the documents to add. A removed one stays out if it comes among others that are held."""
     rows, is_removed = _held_and_removed(store, tags)
+    if rows.max(initial=-1) < 0:  # this takes no memory
+        return Found(np.broadcast_to(np.int64(-1), len(rows)), rows < 0)
     is_held = (rows >= 0) & ~np.append(store.is_label, False)[rows]
     if not (is_removed.any() and is_held.any()):
         return Found(rows, rows < 0)
@@ -175,25 +178,30 @@ def insert(
     store: Documents, tags: Tags, found: Found, vectors: Floats, is_wordless: Mask
 ) -> Indices:
     """Add the new documents with these vectors, and return every tag's row, or -1."""
-    new, rows = np.flatnonzero(found.is_new), found.rows.copy()
+    # If all are new, the store shares the corpus's arrays. It copies them before any change.
+    is_all_new, rows = found.is_new.all(), found.rows
+    new: Any = range(len(tags)) if is_all_new else np.flatnonzero(found.is_new)
+    part = slice(None) if is_all_new else new
     keys: Sequence[Hashable]
     if tags.is_untagged:
         keys = range(store.next_number, store.next_number + len(new))
-    elif not tags.names and np.array_equal(tags.numbers[new], np.arange(len(new))):
+    elif not tags.names and np.array_equal(tags.numbers[part], np.arange(len(new))):
         keys = range(len(new))
     else:
         keys = tags.at(new)
-    facts = tags.hashes[new], tags.word_counts[new], tags.doc_counts[new]
+    facts = tags.hashes[part], tags.word_counts[part], tags.doc_counts[part]
     with CHANGING:
         held = np.flatnonzero(rows >= 0)
         labels = held[store.is_label[rows[held]]]
-        rows[new] = store.insert(
-            keys, NewRows(vectors, *facts, is_wordless, tags.is_label[new]), tags.has_ids
+        new_rows = store.insert(
+            keys, NewRows(vectors, *facts, is_wordless, tags.is_label[found.is_new]), tags.has_ids
         )
+        rows = new_rows if is_all_new else rows.copy()
+        rows[part] = new_rows
         if not tags.is_untagged:  # they may have made way
             rows[labels] = store.rows_of(tags.at(labels))
         store.set_columns(
-            rows[new], {name: map(values.__getitem__, new) for name, values in tags.columns.items()}
+            new_rows, {name: map(values.__getitem__, new) for name, values in tags.columns.items()}
         )
         store.table_options = store.table_options or tags.table_options
     return rows

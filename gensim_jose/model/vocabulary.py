@@ -231,6 +231,7 @@ def add_word_vectors(model: Doc2Vec, coming_tags: int) -> None:
 
 
 def document_starts(model: Doc2Vec, count: int) -> Floats:
+    release_free_memory()
     starts = np.empty((count, model.vector_size), np.float32)
     _fill_with_starts(model, starts, _DOCUMENT_STREAM, len(model.dv))
     return starts
@@ -239,3 +240,4 @@ def document_starts(model: Doc2Vec, count: int) -> Floats:
 def add_documents(model: Doc2Vec, tags: Tags) -> None:
     """Give a corpus's new documents their rows, with starting vectors."""
     tagging.register(model.dv, tags, lambda count: document_starts(model, count))
+    release_free_memory()

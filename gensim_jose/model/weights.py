@@ -23,9 +23,10 @@ class Scale(NamedTuple):
     power: float
 
     def rates(self, kept_tokens: NDArray[Any]) -> Floats:
-        ratios = np.float32(self.neutral) / np.maximum(kept_tokens, 1e-3, dtype=np.float32)
-        rates: Floats = np.clip(ratios ** np.float32(self.power), 1 / 8, 8)
-        return rates
+        rates: Floats = np.maximum(kept_tokens, 1e-3, dtype=np.float32)
+        np.divide(np.float32(self.neutral), rates, out=rates)  # in place: there may be millions
+        rates **= np.float32(self.power)
+        return np.clip(rates, 1 / 8, 8, out=rates)
 
 
 WORD_SCALE = Scale(100, 0.4)
@@ -55,7 +56,7 @@ class Tables(NamedTuple):
     def document_rates(self, lengths: NDArray[Any]) -> Floats:
         if not self.settings.refine:
             return np.ones(len(lengths), np.float32)
-        kept = lengths.astype(np.float32) * self.kept_fraction
+        kept = np.multiply(lengths, self.kept_fraction, dtype=np.float32)
         kept[kept == 0] = DOCUMENT_SCALE.neutral  # a tag whose length was never counted
         return DOCUMENT_SCALE.rates(kept)
 

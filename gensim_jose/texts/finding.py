@@ -89,12 +89,19 @@ def delete(file: Path) -> None:
     Path(f"{file}-journal").unlink(missing_ok=True)
 
 
+def clear_journal(file: Path) -> None:
+    """Undo what a killed command began to write to a database. Call this under the model's lock."""
+    journal = Path(f"{file}-journal")
+    if journal.exists():
+        with contextlib.suppress(DamagedDatabaseError, OSError):
+            Database.open(file, str(file)).close()  # opening rolls the change back
+        # SQLite leaves a journal in place if the database had not been changed yet.
+        journal.unlink(missing_ok=True)
+
+
 def move(file: Path, target: Path) -> None:
-    for each in (file, target):
-        if Path(f"{each}-journal").exists():  # opening rolls back what a killed command began
-            with contextlib.suppress(DamagedDatabaseError, OSError):
-                Database.open(each, str(each)).close()
-    Path(f"{target}-journal").unlink(missing_ok=True)
+    clear_journal(file)
+    clear_journal(target)
     windows.replace(file, target)
     with contextlib.suppress(OSError):  # not every system can flush a folder
         atomic.flush_to_disk(target.parent, os.O_RDONLY)
@@ -129,5 +136,6 @@ def put_in_place(path: Path, model: BaseModel) -> None:
             )
         move(found, own)
     delete(staged)
+    clear_journal(own)
     with atomic.hidden_folder(own):  # this clears away what a killed save left
         pass

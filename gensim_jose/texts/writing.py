@@ -113,6 +113,7 @@ def update(model: BaseModel, write: Write) -> bool:
         if not database or not database.path:
             return False
         if is_writable(database):
+            finding.clear_journal(database.path)
             with database.transaction():
                 write(database)
         elif database.path == Path(finding.file_of(path)):

@@ -93,6 +93,7 @@ class CpuBackend:
         self._reporting.close()
 
     def _weights(self, settings: TrainingSettings) -> Weights:
+        release_free_memory()
         dv, rates, self._pool.size = self._model.dv, self._scope.word_rates, settings.workers
         return self._embedding.training_weights(settings, dv, self._feed.span, rates)
 
@@ -113,7 +114,6 @@ class CpuBackend:
         # Whatever changes the arrays or the settings between epochs makes new tables too.
         if not self._trainer or self._tables is not self._embedding.tables:
             self._trainer = None
-            release_free_memory()
             weights = self._weights(settings)
             kernel = Kernel(settings.rule(), weights, True, self._common_rows(settings))
             self._trainer = Trainer(kernel, len(weights.documents))

@@ -25,7 +25,7 @@ from gensim_jose.core.batch import (
     regroup,
 )
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.core.parallel import map_ahead
+from gensim_jose.core.parallel import map_ahead, release_free_memory
 from gensim_jose.corpus.census import Census, Tags, take_census, tally
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.lexicon import Lexicon, look_up
@@ -40,6 +40,8 @@ logger = logging.getLogger(__name__)
 # Documents are shuffled within a group of blocks drawn from all over the corpus.
 # Up to three groups are in memory at once, so a corpus of two is simply kept whole.
 GROUP_BLOCKS = 48
+# A document's offsets and tags take as much memory as this, so short ones get smaller groups.
+_DOCUMENT_SIZE_IN_TOKENS = 16
 _BLOCKS_IN_A_QUICK_PASS = 4  # which shuffles nothing
 _BLOCKS_A_READER = 12
 
@@ -165,7 +167,11 @@ class Feed(AnyFeed):
 
     def survey(self) -> tuple[Indices, Numbers | None]:
         model = self._model
-        rows = self._note_rows(self._rows[1] if model.document_vectors else np.empty(0, np.int64))
+        rows = self._rows[1] if model.document_vectors else np.empty(0, np.int64)
+        if model.document_vectors and np.array_equal(self._rows[0].numbers, rows):
+            self._tags_are_rows = True
+            del self._rows  # it would take 16 bytes for each document
+        rows = self._note_rows(rows)
         if not model.epoch_losses and len(rows) == np.count_nonzero(model.dv.is_text):
             return rows, None
         counts = np.zeros(len(model.wv) + 1)
@@ -183,9 +189,16 @@ class Feed(AnyFeed):
         count = len(self._contents.store.blocks)
         if count > 2 * GROUP_BLOCKS:
             blocks = random.permutation(count) if random else np.arange(count)
-            size = _BLOCKS_IN_A_QUICK_PASS if self._is_quick and not random else GROUP_BLOCKS
-            groups = np.array_split(blocks, math.ceil(count / size))
-            yield from map_ahead(lambda group: self._join(np.sort(group)), groups, 1)
+            size: float = _BLOCKS_IN_A_QUICK_PASS if self._is_quick and not random else GROUP_BLOCKS
+            documents, tokens = self.size
+            size *= (tokens + documents) / (tokens + _DOCUMENT_SIZE_IN_TOKENS * documents)
+            groups = np.array_split(blocks, min(math.ceil(count / size), count))
+
+            def read_group(group: Indices) -> Batch:
+                release_free_memory()  # that of the group before last
+                return self._join(np.sort(group))
+
+            yield from map_ahead(read_group, groups, 1)
         elif count:
             self._whole = self._whole or self._join(range(count))
             yield self._whole

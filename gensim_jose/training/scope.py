@@ -25,7 +25,7 @@ PART_POWER = 0.7
 class Scope(NamedTuple):
     """What a run changes."""
 
-    rows: Indices  # the corpus's documents
+    rows: Indices  # the corpus's documents, if the table stays or the corpus is kept
     word_counts: Numbers | None = None  # the corpus's, where they are known
     word_rates: Floats | None = None  # scale the words' learning rates
     new_words: Mask | None = None  # if the table stays: the words that get their rows in it
@@ -67,7 +67,9 @@ def scope_of(model: BaseModel, rows: Indices, word_counts: Numbers | None, resum
         rates = None
         if embedding.is_updated and not len(rows) and word_counts is not None:  # of words alone
             rates = _rates(model, word_counts, (embedding.first_serials() == 0) & (word_counts > 0))
-        return Scope(rows, word_counts, rates, keeps_corpus=awaits_training and bool(len(rows)))
+        if awaits_training and len(rows):
+            return Scope(rows, word_counts, rates, keeps_corpus=True)
+        return Scope(np.empty(0, np.int64), word_counts, rates)
     if model.kept_corpus and model.kept_corpus.holds(model, is_left_out):
         return Scope(rows, word_counts, keeps_corpus=True, pools_later=True)
     if resumes and not embedding.table:  # the run was remaking the table when it stopped

@@ -348,3 +348,21 @@ def test_the_command_line_starts_a_cluster_of_its_own_on_loopback(tmp_path):
     model = JoSE.load(tmp_path / "model")
     assert "w1x1" in model.wv
     assert topic_purity(model.dv.vectors) == 1
+
+
+@pytest.mark.slow
+def test_two_local_clusters_and_then_the_users_own_start_in_one_process():
+    code = """
+    from local_ray import private_ray
+    import ray
+    from gensim_jose.distributed import cluster
+
+    with private_ray():
+        for _ in range(2):
+            with cluster.connected(None):
+                assert ray.get(ray.remote(lambda: 1).remote()) == 1
+        ray.init(include_dashboard=False)
+        assert ray.get(ray.remote(lambda: 2).remote()) == 2
+        ray.shutdown()
+    """
+    run_python(code, env={**os.environ, "RAY_AUTH_MODE": "token"})

@@ -213,7 +213,7 @@ def test_rows_past_2_to_the_32_numbers_are_reached(documents, tmp_path):
     matrix[[1, -1]] = model.dv.vectors[0]
     ones = np.ones(rows, np.float32)
     arrays = training_weights(model)._replace(
-        documents=matrix, document_rates=ones, document_shares=ones
+        documents=matrix, document_rates=ones, document_lengths=ones.astype(np.int64)
     )
     batch = Batch(
         np.arange(40, dtype=np.int32), np.int64([0, 40]), np.int64([rows - 1]), np.int64([0, 1])
