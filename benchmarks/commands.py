@@ -24,7 +24,9 @@ TIMED = {
     "add": "add model new.csv",
     "remove": "remove model row-17",
     "search": "search model index oil prices rise",
+    "topics": "topics model -k 20",
 }
+COLD_SEARCH = "search model oil prices rise"
 # The system's own figure for a child would include this process's memory.
 WITH_PEAK = """
 from gensim_jose.cli.main import main
@@ -77,6 +79,17 @@ def measure(site: Path, scratch: Path) -> dict[str, tuple[float, float]]:
     return results
 
 
+def cold_search(site: Path, scratch: Path) -> float:
+    """Return a search's time as a share of that of ``import gensim``."""
+    work = shutil.copytree(scratch / "tables", scratch / "cold")
+    run(site, work, "train old.csv -o model")
+    importing = [sys.executable, "-c", "import gensim"]
+    return statistics.median(
+        run(site, work, COLD_SEARCH)[0] / common.seconds(subprocess.check_call, importing)
+        for _ in range(7)
+    )
+
+
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--other", type=Path, required=True, metavar="FOLDER")
@@ -91,6 +104,8 @@ def main() -> None:
             (tables := Path(name, "tables")).mkdir()
             write_tables(options.data, rows, tables)
             rounds = [[measure(site, Path(name)) for site in sites] for _ in range(options.repeats)]
+            share = cold_search(sites[0], Path(name))
+        common.print_row(f"{rows:,}", "search, against import gensim", "", "", f"{share:.2f}")
         for command in rounds[0][0]:
             ours, theirs = np.median([[side[command] for side in each] for each in rounds], axis=0)
             ratio = statistics.median(a[command][0] / b[command][0] for a, b in rounds)

@@ -12,6 +12,7 @@ import common
 import numpy as np
 from gensim.models import Word2Vec
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import ShuffleSplit, cross_val_score
@@ -41,6 +42,22 @@ def make_baskets(seed: int, items: int = 2000, groups: int = 50) -> list[list[st
         basket = random.choice(items, random.integers(3, 13), replace=False, p=chances)
         baskets.append([f"item{item}" for item in random.permutation(basket)])
     return baskets
+
+
+class Cooccurrence:
+    """The simplest baseline: an item scores the sum of its chances beside each given item."""
+
+    def __init__(self, baskets: list[list[str]], **_: Any) -> None:
+        counter = CountVectorizer(analyzer=list, binary=True)
+        holds = counter.fit_transform(baskets)
+        counts = (holds.T @ holds).toarray()
+        self.chances = counts / counts.diagonal()[:, None]
+        np.fill_diagonal(self.chances, 0)
+        self.index, self.items = counter.vocabulary_, counter.get_feature_names_out()
+
+    def predict_output_word(self, given: list[str], count: int) -> list[tuple[str, float]]:
+        scores = self.chances[[self.index[item] for item in given if item in self.index]].sum(0)
+        return [(self.items[n], scores[n]) for n in np.argsort(-scores)[:count]]
 
 
 def hit_rate(model: Any, baskets: list[list[str]]) -> list[float]:
@@ -122,6 +139,7 @@ def graph(make: Make, seed: int) -> list[float]:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--cache", type=Path, help="a folder for the peers' results")
+    parser.add_argument("--only", nargs="+", default=["Baskets", "Text", "Graph"])
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     common.print_machine()
@@ -132,6 +150,7 @@ def main() -> None:
             ("Baskets", "Hit rate at 10", "Without the given items"),
             {
                 "JoSE": OURS,
+                "Co-occurrence counts": Cooccurrence,
                 "CBOW": Word2Vec,
                 "CBOW, ns_exponent=0": partial(Word2Vec, ns_exponent=0, sample=0),
                 "Skip-gram": SKIP_GRAM,
@@ -158,7 +177,7 @@ def main() -> None:
             },
         ),
     ]
-    for task, titles, models in tasks:
+    for task, titles, models in (task for task in tasks if task[1][0] in options.only):
         common.print_header(*titles, "CPU seconds")
         for name, make in models.items():
             cache = None if name.startswith("JoSE") else options.cache

@@ -39,8 +39,8 @@ def word_model(make: Callable[..., Any], **given: Any) -> Train:
     """Skip-gram. A document is the mean of its words' vectors, whose lengths weigh them."""
 
     def train(corpus: Corpus, seed: int) -> SimpleNamespace:
-        settings = {"epochs": enough_epochs(corpus), **given}
-        wv = make(corpus.texts, sg=1, window=10, workers=1, seed=seed, **settings).wv
+        settings = {"epochs": enough_epochs(corpus), "window": 10, **given}
+        wv = make(corpus.texts, sg=1, workers=1, seed=seed, **settings).wv
         means = np.zeros((len(corpus.texts), wv.vector_size), np.float32)
         for mean, words in zip(means, corpus.texts, strict=True):
             if words:

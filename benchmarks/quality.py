@@ -27,6 +27,7 @@ SMALL = ("r8", "searchsnippets", "banking77", "webkb", "stackoverflow", "agnews8
 # name: (how to train it, on which corpora)
 OURS: dict[str, tuple[Train, tuple[str, ...]]] = {
     "JoSE": (paragraph_model(JoSE), (*LABELLED, "wiki", "sorted")),
+    "JoSE, 2 threads": (paragraph_model(JoSE, workers=2), (*SUITE, "wiki")),
     "JoSE, 16 threads": (paragraph_model(JoSE, workers=16), (*SUITE, "wiki")),
     **{f"JoSE, {n} epochs": (paragraph_model(JoSE, epochs=n), ("20news",)) for n in (2, 3, 5, 20)},
     "JoSE, 50 dimensions": (paragraph_model(JoSE, vector_size=50), LABELLED),
@@ -45,6 +46,7 @@ PEERS: dict[str, tuple[Train, tuple[str, ...]]] = {
     ),
     "LSA": (peers.lsa, LABELLED),
     "Skip-gram": (word_model(Word2Vec), SMALL),
+    "Skip-gram, as JoSE": (word_model(Word2Vec, window=7, negative=4), SMALL),
 }
 # The peers, given more or less time.
 BY_EPOCHS: dict[str, tuple[Train, tuple[str, ...]]] = {
@@ -133,7 +135,11 @@ def main() -> None:
     common.print_header("Model", "Corpus", "Scores", "Values", "Seconds")
     results: Results = {}
     for name in options.models:
-        seeds = range(1, options.seeds + 1) if name == "JoSE" or "Top2Vec" in name else [1]
+        seeds = (
+            range(1, options.seeds + 1)
+            if name == "JoSE" or "Top2Vec" in name or "threads" in name
+            else [1]
+        )
         for corpus in MODELS[name][1]:
             runs = [measure(options.data, name, corpus, seed, options.cache) for seed in seeds]
             results.setdefault(name, {})[corpus] = runs

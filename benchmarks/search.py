@@ -114,6 +114,8 @@ def time_a_query(data: Path) -> None:
     tokens = [word for words in common.load(data, "wiki").texts for word in words]
     texts = [tokens[start : start + 40] for start in range(0, 8_000_000, 40)]
     queries = [" ".join(words[10:15]) for words in texts[::1000]]
+    stored = Collection.create(Path(FOLDER.name, "large"), list(map(" ".join, texts)), epochs=1)
+    stored.search("war", language="english")
     model = JoSE(texts, epochs=1)
     index, peer = SearchIndex(model, texts, "english"), bm25s.BM25()
     options = {
@@ -128,18 +130,34 @@ def time_a_query(data: Path) -> None:
         peer.retrieve(bm25s.tokenize(query, return_ids=False, **options), k=10, show_progress=False)
         model.dv.vectors @ model.dv.vectors[0]
 
+    engines = {
+        "Collection, with snippets": functools.partial(stored.search, language="english"),
+        "SearchIndex": index.search,
+        "bm25s and one product": theirs,
+    }
     rounds = [
         [
             1000 * common.seconds(list, map(each, queries)) / len(queries)
-            for each in (index.search, theirs)
+            for each in engines.values()
         ]
         for _ in range(5)
     ]
-    for name, values in zip(
-        ("SearchIndex", "bm25s and one product"), zip(*rounds, strict=True), strict=True
-    ):
+    for name, values in zip(engines, zip(*rounds, strict=True), strict=True):
         print(f"{name}: {common.median_and_range(values, 1)} ms a query")
-    print("times as long:", common.median_and_range([ours / other for ours, other in rounds]))
+
+
+def quotations(data: Path) -> None:
+    """Search for eight words in a row from each of the 200 longest posts of 20 Newsgroups."""
+    texts = list(dict.fromkeys(common.load(data, "20news").raw_texts))
+    posts, random = collection_of(tuple(texts), 1), np.random.default_rng(0)
+    firsts, holders = [], []
+    for row in np.argsort([-len(text) for text in texts])[:200]:
+        words = [word.replace('"', "") for word in texts[row].split()]
+        quote = " ".join(words[random.integers(len(words) - 8) :][:8])
+        best = [hit["id"] for hit in posts.search(quote, 1)]
+        firsts.append(best == [row])
+        holders.append(bool(best) and quote in " ".join(texts[best[0]].replace('"', "").split()))
+    print(f"\nfirst: their own post {np.mean(firsts):.1%}, a post with them {np.mean(holders):.1%}")
 
 
 def time_an_add(data: Path) -> None:
@@ -162,6 +180,7 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--engines", nargs="*", choices=ENGINES, default=ENGINES, metavar="NAME")
     parser.add_argument("--time", action="store_true", help="also time a query; run nothing else")
+    parser.add_argument("--quotations", action="store_true", help="also search for quoted words")
     options = parser.parse_args()
     common.print_machine()
     logging.disable(logging.WARNING)  # of each query with no known word
@@ -173,6 +192,8 @@ def main() -> None:
             for collection in COLLECTIONS
         ]
         common.print_row(name, *(f"{score:.3f}" for score in (*scores, np.mean(scores))))
+    if options.quotations:
+        quotations(options.data)
     if options.time:
         time_a_query(options.data)
         time_an_add(options.data)

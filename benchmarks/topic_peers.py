@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import common
 import numpy as np
+import teachers
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import normalized_mutual_info_score
 
@@ -15,7 +17,7 @@ from gensim_jose.corpus.tokenizers import split_words
 from gensim_jose.topics import TopicModel
 
 CORPORA = ("stackoverflow", "agnews8k", "r8")
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MODELS = ("JoSE", "JoSE, taught", "BERTopic", "Top2Vec")
 
 # Each document's topic, and each topic's ten words.
 Found = tuple[Sequence[int], list[list[str]]]
@@ -36,8 +38,8 @@ def coherence(texts: list[str], topics: list[list[str]]) -> float:
     return float(np.nanmean(scores))
 
 
-def jose(texts: list[str], count: int | None) -> Found:
-    topics = TopicModel(count or "auto").fit(JoSE(texts, workers=1), texts)
+def jose(model: JoSE, texts: list[str], count: int | None) -> Found:
+    topics = TopicModel(count or "auto").fit(model, texts)
     return topics.labels_, [[word for word, _ in topic.words] for topic in topics.topics_]
 
 
@@ -77,25 +79,26 @@ def top2vec(texts: list[str], vectors: np.ndarray, count: int, encoder: object) 
 
 def main() -> None:
     parser = common.parser(__doc__)
-    parser.add_argument("--models", nargs="+", default=["JoSE", "BERTopic", "Top2Vec"])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--cache", type=Path, required=True, help="for MiniLM's vectors")
     options = parser.parse_args()
     common.print_machine()
     common.print_header("Corpus", "Model", "Topics", "NMI / NPMI", "At the true number", "Seconds")
     for name in CORPORA:
         corpus = common.load(options.data, name)
-        texts, count, encoding = list(corpus.raw_texts), len(set(corpus.labels)), 0.0
-        if options.models != ["JoSE"]:  # the peers share one encoding, and each is charged for it
-            from sentence_transformers import SentenceTransformer
-
-            encoder, start = SentenceTransformer(ENCODER, device="cpu"), time.process_time()
-            vectors = encoder.encode(texts)
-            encoding = time.process_time() - start
+        texts, count = list(corpus.raw_texts), len(set(corpus.labels))
+        # MiniLM's vectors are cached, so each model is charged for its texts at a sample's rate.
+        encoder, sample = teachers.load(teachers.MINILM), texts[:: len(texts) // 500]
+        seconds_a_text = common.with_cpu_seconds(encoder.encode, sample)[1] / len(sample)
+        vectors = teachers.Cached(options.cache).encode(texts)
         for model in options.models:
             start = time.process_time()
-            if model == "JoSE":
-                results = [jose(texts, None)]
-                spent = time.process_time() - start
-                results.append(jose(texts, count))
+            if model.startswith("JoSE"):
+                ours = JoSE(texts, workers=1, teacher=None if model == "JoSE" else vectors)
+                results = [jose(ours, texts, None)]
+                taught = 0 if model == "JoSE" else min(len(texts), ours.teacher_documents)
+                spent = taught * seconds_a_text + time.process_time() - start
+                results.append(jose(ours, texts, count))
             else:
                 is_bertopic = model == "BERTopic"
                 results = (
@@ -103,7 +106,7 @@ def main() -> None:
                     if is_bertopic
                     else top2vec(texts, vectors, count, encoder)
                 )
-                spent = encoding + time.process_time() - start
+                spent = len(texts) * seconds_a_text + time.process_time() - start
             cells = [
                 common.slashed(
                     [normalized_mutual_info_score(corpus.labels, labels), coherence(texts, words)]

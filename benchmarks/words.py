@@ -21,6 +21,7 @@ OURS = {
 TUNED = {"window": 10, "sample": 1e-4}
 PEERS = {
     "Skip-gram": functools.partial(Word2Vec, sg=1, **TUNED),
+    "Skip-gram, as JoSE": functools.partial(Word2Vec, sg=1, window=3, negative=20, sample=1e-4),
     "CBOW, tuned": functools.partial(Word2Vec, alpha=0.05, negative=10, **TUNED),
     "CBOW, default": Word2Vec,
     "fastText": functools.partial(FastText, sg=1, **TUNED),

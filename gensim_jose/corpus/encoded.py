@@ -91,7 +91,7 @@ class Contents:
         for batch in self.store:
             ends = batch.offsets[1:][batch.is_last]
             offsets = np.concatenate([[0], ends, [len(batch.tokens)]], dtype=np.int64)
-            hashes = hash_documents(word_hashes.take(batch.tokens), offsets, unfinished)
+            hashes = hash_documents(word_hashes, batch.tokens, offsets, unfinished)
             unfinished = hashes[-1]
             yield hashes[:-1]
 

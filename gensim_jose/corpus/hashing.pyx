@@ -79,10 +79,18 @@ def hash_numbered_words(list words not None, numbers, cache):
     return result
 
 
-def hash_documents(token_hashes, offsets, int64_t first=EMPTY_HASH):
-    """Return the hash of each run of tokens. The first run continues from the hash `first`."""
-    cdef Py_ssize_t count = len(offsets) - 1, total = len(token_hashes), n, i
-    cdef const uint64_t *tokens = <const uint64_t *>readable(token_hashes, INT64, total)
+def hash_documents(word_hashes, tokens, offsets, int64_t first=EMPTY_HASH):
+    """Return the hash of each run of `tokens`, which are indices of `word_hashes`.
+
+    With None for `tokens`, `word_hashes` has a hash for each token. The first run continues from
+    the hash `first`.
+    """
+    cdef Py_ssize_t count = len(offsets) - 1, size = len(word_hashes), n, i, word
+    cdef Py_ssize_t total = size if tokens is None else len(tokens)
+    cdef const uint64_t *of_words = <const uint64_t *>readable(word_hashes, INT64, size)
+    cdef const int32_t *words = NULL
+    if tokens is not None:
+        words = <const int32_t *>readable(tokens, INT32, total)
     cdef const int64_t *bounds = <const int64_t *>readable(offsets, INT64, count + 1)
     result = np.empty(count, np.int64)
     cdef uint64_t *hashes = <uint64_t *>writable(result, INT64, count)
@@ -90,6 +98,10 @@ def hash_documents(token_hashes, offsets, int64_t first=EMPTY_HASH):
     with nogil:
         for n in range(count):
             for i in range(max(bounds[n], 0), min(bounds[n + 1], total)):
-                state = mix(state, tokens[i])
+                word = words[i] if words else i
+                if not 0 <= word < size:
+                    with gil:
+                        raise IndexError(f"token {word} is not one of the {size} words")
+                state = mix(state, of_words[word])
             hashes[n], state = state, _EMPTY
     return result

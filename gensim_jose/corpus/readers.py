@@ -84,7 +84,7 @@ class DocumentReader:
             tokens, hashes = lexicon.take_appended(self.reading.keeps_tags)
             bounds = np.array([offsets, tag_offsets], np.int64)
             if hashes is not None:
-                lexicon.notes.hashes.append(hash_documents(hashes, bounds[0]))
+                lexicon.notes.hashes.append(hash_documents(hashes, None, bounds[0]))
             try:
                 codes = lexicon.encode_tags(tags)
             except TypeError as error:

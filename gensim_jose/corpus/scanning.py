@@ -39,7 +39,8 @@ class _Scanned(NamedTuple):
     counts: Indices
     tokens: Tokens  # as indices of those words
     line_ends: Indices
-    token_hashes: Hashes
+    word_hashes: Hashes
+    line_hashes: Hashes  # the first as if no earlier chunk had begun that line
 
     def decode(self, words: bytes, places: Indices) -> list[str]:
         """Decode the distinct words at `places`, or say in which line one is at fault."""
@@ -62,8 +63,12 @@ class _Scanned(NamedTuple):
 
 def _scanned(chunk: Chunk, wants_hashes: bool) -> _Scanned:
     words, counts, tokens, line_ends = scan(chunk.data)
-    hashes = hash_lines(words, len(counts)).take(tokens) if wants_hashes else np.empty(0, np.int64)
-    return _Scanned(chunk, words, counts, tokens, line_ends, hashes)
+    word_hashes = line_hashes = np.empty(0, np.int64)
+    if wants_hashes:
+        word_hashes = hash_lines(words, len(counts))
+        bounds = np.concatenate([[0], line_ends, [len(tokens)]], dtype=np.int64)
+        line_hashes = hash_documents(word_hashes, tokens, bounds)
+    return _Scanned(chunk, words, counts, tokens, line_ends, word_hashes, line_hashes)
 
 
 def scan_lines(
@@ -88,7 +93,10 @@ def scan_lines(
             lexicon.count(its_ids, scanned.counts)
             bounds = np.concatenate([[0], scanned.line_ends, [len(scanned.tokens)]], dtype=np.int64)
             if notes_hashes:
-                of_lines = hash_documents(scanned.token_hashes, bounds, unfinished_hash)
+                of_lines = scanned.line_hashes
+                (of_lines[0],) = hash_documents(
+                    scanned.word_hashes, scanned.tokens, bounds[:2], unfinished_hash
+                )
                 lexicon.notes.hashes.append(of_lines[:-1])
                 unfinished_hash = of_lines[-1]
             for match in re.finditer(rb"[^\n]+", scanned.chunk.data) if observe else ():

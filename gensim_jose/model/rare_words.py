@@ -32,8 +32,11 @@ class RareWords(NamedTuple):
         is_dropped = look_up(kept, words) < 0
         dropped = list(itertools.compress(words, is_dropped.tolist()))
         counts = np.fromiter(totals.values(), np.float64, len(words))[is_dropped]
-        hashes = np.concatenate([hash_words(dropped).astype(np.uint32), self.hashes])
-        distinct, first = np.unique(hashes, return_index=True)  # so the new count wins
-        joined = np.concatenate([np.clip(counts, 0, 2**16 - 1).astype(np.uint16), self.counts])
-        is_counted = joined[first] > 0
-        return RareWords(distinct[is_counted], joined[first][is_counted])
+        hashes = hash_words(dropped).astype(np.uint32)
+        is_old = ~np.isin(self.hashes, hashes) if len(self.hashes) else slice(None)
+        hashes = np.append(hashes, self.hashes[is_old]).astype(np.int64)
+        counts = np.append(np.clip(counts, 0, 2**16 - 1), self.counts[is_old])
+        # Sorting one array of both is several times as fast as an argsort.
+        pairs = np.sort((hashes << 16 | counts.astype(np.int64))[counts >= 1])
+        pairs = pairs[np.diff(pairs >> 16, prepend=-1) > 0]
+        return RareWords((pairs >> 16).astype(np.uint32), pairs.astype(np.uint16))

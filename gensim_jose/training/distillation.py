@@ -109,7 +109,7 @@ def _term_frequencies(
     cells = np.repeat(owners, lengths)[is_known], words[is_known]
     shape = len(lengths), embedding.known_words()
     counts = sparse.csr_matrix((np.ones(len(cells[0]), np.float32), cells), shape)
-    return counts.power(REPEAT_POWER), hash_documents(hash_words(tokens), offsets_of(lengths))
+    return counts.power(REPEAT_POWER), hash_documents(hash_words(tokens), None, offsets_of(lengths))
 
 
 def _fit_rows(frequencies: sparse.csr_matrix, rows: Floats, targets: Floats) -> Floats:

@@ -190,7 +190,7 @@ class Feed(AnyFeed):
         if count > 2 * GROUP_BLOCKS:
             blocks = random.permutation(count) if random else np.arange(count)
             size: float = _BLOCKS_IN_A_QUICK_PASS if self._is_quick and not random else GROUP_BLOCKS
-            documents, tokens = self.size
+            documents, tokens = len(self._corpus), self._corpus.total_words
             size *= (tokens + documents) / (tokens + _DOCUMENT_SIZE_IN_TOKENS * documents)
             groups = np.array_split(blocks, min(math.ceil(count / size), count))
 
