@@ -11,8 +11,9 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, PlatformError
 
-SIMD = Path("gensim_jose/simd")
-KERNEL = Path("gensim_jose/kernel")
+KERNEL = Path("gensim_jose/plugin/kernel")
+SIMD = KERNEL / "simd"
+CORE = Path("gensim_jose/core")
 
 # One wheel serves every Python from 3.9 on. Only CPython with the GIL has a stable ABI.
 IS_STABLE = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
@@ -79,7 +80,7 @@ class BuildWithFlagsPerFile(build_ext):
 
 def extension(name: str, c_sources: Iterable[Path] = ()) -> Extension:
     """Sources are sorted, so that a build repeats."""
-    included = [*SIMD.iterdir(), *KERNEL.iterdir(), Path("gensim_jose/core/arrays.pxi")]
+    included = [*SIMD.iterdir(), *KERNEL.glob("*.pxi"), CORE / "arrays.pxi", CORE / "prefetch.h"]
     return Extension(
         name,
         [f"{name.replace('.', '/')}.pyx", *sorted(path.as_posix() for path in c_sources)],
@@ -91,7 +92,7 @@ def extension(name: str, c_sources: Iterable[Path] = ()) -> Extension:
 
 
 EXTENSIONS = [
-    extension("gensim_jose.jose_inner", SIMD.glob("*.c")),
+    extension("gensim_jose.plugin.kernel.jose_inner", SIMD.glob("*.c")),
     extension("gensim_jose.corpus.scanner"),
     extension("gensim_jose.corpus.numbering"),
     extension("gensim_jose.corpus.hashing"),

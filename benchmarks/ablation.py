@@ -10,14 +10,14 @@ import common
 import numpy as np
 
 from gensim_jose import JoSE
-from gensim_jose.model import pooling, settings, weights
-from gensim_jose.training import finish
+from gensim_jose.plugin.model import pooling, settings, weights
+from gensim_jose.plugin.training import final_pooling
 
 EVEN = weights.Scale(1, 0)
 # Lower-case names are JoSE's arguments, upper-case ones the constants of these modules.
-MODULES = (settings, weights, pooling, finish)
+MODULES = (settings, weights, pooling, final_pooling)
 POOLING: dict[str, dict[str, Any]] = {
-    "no pooled finish": {"POOLED_WEIGHT": 0},
+    "no final pooling": {"POOLED_WEIGHT": 0},
     "pooling by frequency": {"pooling": "frequency"},
     "one round": {"ROUNDS": 1},
     "no levelling off": {"KNEE": 1000, "LONG_DOCUMENTS_FLOOR": 0},

@@ -24,7 +24,7 @@ from gensim.utils import simple_preprocess
 from gensim_jose import evaluation
 from gensim_jose.core.limits import usable_cores
 from gensim_jose.corpus.tokenizers import split_words
-from gensim_jose.jose_inner import instruction_set
+from gensim_jose.plugin.kernel.jose_inner import instruction_set
 
 # The defaults are tuned on one half of the suite, and confirmed on the other.
 TUNING = ("ohsumed", "webkb", "stackoverflow", "agnews8k", "thucnews-zh")

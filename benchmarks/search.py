@@ -147,17 +147,27 @@ def time_a_query(data: Path) -> None:
 
 
 def quotations(data: Path) -> None:
-    """Search for eight words in a row from each of the 200 longest posts of 20 Newsgroups."""
+    """Search for eight words in a row from each of the 200 longest posts of 20 Newsgroups.
+
+    Replies quote posts, and some posts were sent twice, so many such passages are not unique.
+    """
     texts = list(dict.fromkeys(common.load(data, "20news").raw_texts))
     posts, random = collection_of(tuple(texts), 1), np.random.default_rng(0)
-    firsts, holders = [], []
+    joined = [" ".join(["", *split_words(text), ""]) for text in texts]
+    is_first, is_unique, has_passage = [], [], []
     for row in np.argsort([-len(text) for text in texts])[:200]:
-        words = [word.replace('"', "") for word in texts[row].split()]
-        quote = " ".join(words[random.integers(len(words) - 8) :][:8])
-        best = [hit["id"] for hit in posts.search(quote, 1)]
-        firsts.append(best == [row])
-        holders.append(bool(best) and quote in " ".join(texts[best[0]].replace('"', "").split()))
-    print(f"\nfirst: their own post {np.mean(firsts):.1%}, a post with them {np.mean(holders):.1%}")
+        words = joined[row].split()
+        passage = " ".join(words[random.integers(len(words) - 8) :][:8])
+        holders = [n for n, text in enumerate(joined) if f" {passage} " in text]
+        best = posts.search(passage, 1)[0]["id"]
+        is_first.append(best == row)
+        is_unique.append(len(holders) == 1)
+        has_passage.append(best in holders)
+    print(
+        f"\nA post with the passage comes first for {np.mean(has_passage):.1%}, and the chosen "
+        f"post for {np.mean(is_first):.1%}. Of the {sum(is_unique)} passages that only one post "
+        f"has, that post comes first for {np.mean(is_first, where=is_unique):.1%}."
+    )
 
 
 def time_an_add(data: Path) -> None:

@@ -17,8 +17,8 @@ import common
 from gensim.models import Doc2Vec
 
 from gensim_jose import JoSE
-from gensim_jose.jose_inner import instruction_sets
-from gensim_jose.training import finish
+from gensim_jose.plugin.kernel.jose_inner import instruction_sets
+from gensim_jose.plugin.training import final_pooling
 
 SAME_JOB = {"dm": 0, "dbow_words": 1, "window": 10}
 BUILDS = [name for name in instruction_sets()[1:] if name != "portable"]
@@ -68,9 +68,11 @@ def main() -> None:
             return training(JoSE, 10)
 
     def constructor(make: Callable[..., Any], **settings: Any) -> float:
-        pool, pooling = finish.pool_documents, []
+        pool, pooling = final_pooling.pool_documents, []
         with mock.patch.object(
-            finish, "pool_documents", lambda *given: pooling.append(common.seconds(pool, *given))
+            final_pooling,
+            "pool_documents",
+            lambda *given: pooling.append(common.seconds(pool, *given)),
         ):
             spent = common.seconds(make, news.documents, workers=2, **settings)
         pooling_shares.extend(100 * part / spent for part in pooling)

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 from gensim_jose import JoSE
-from gensim_jose.model.documents import NewRows
+from gensim_jose.plugin.model.documents import NewRows
 from gensim_jose.topics import TopicModel
 
 

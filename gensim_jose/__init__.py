@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gensim_jose.collection import Collection
     from gensim_jose.corpus.encoded import EncodedCorpus
     from gensim_jose.corpus.tables.corpus import TableCorpus
-    from gensim_jose.jose import JoSE
+    from gensim_jose.plugin.jose import JoSE
 
 __version__ = "0.4.0"
 __all__ = ["Collection", "EncodedCorpus", "JoSE", "TableCorpus"]
@@ -18,9 +19,14 @@ __all__ = ["Collection", "EncodedCorpus", "JoSE", "TableCorpus"]
 _HOMES = {
     "Collection": "gensim_jose.collection",
     "EncodedCorpus": "gensim_jose.corpus.encoded",
-    "JoSE": "gensim_jose.jose",
+    "JoSE": "gensim_jose.plugin.jose",
     "TableCorpus": "gensim_jose.corpus.tables.corpus",
+    "Space": "gensim_jose.plugin.migration",
+    "new_model": "gensim_jose.plugin.persistence",
 }
+# Users' pickles from before version 0.4 look for JoSE and the last two names in these modules.
+for _old_module in ("jose", "persistence", "model", "model.space"):
+    sys.modules[f"{__name__}.{_old_module}"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:

@@ -12,12 +12,12 @@ from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.limits import usable_cores
 from gensim_jose.corpus.originals import SplitText
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, Tokenizer, tokenizer_named
-from gensim_jose.inference import Inferrer
-from gensim_jose.jose import JoSE
-from gensim_jose.model import concentration
-from gensim_jose.model.settings import Settings
-from gensim_jose.model.teacher import USUAL_DOCUMENTS
-from gensim_jose.training import distillation
+from gensim_jose.plugin.inference import Inferrer
+from gensim_jose.plugin.jose import JoSE
+from gensim_jose.plugin.model import concentration
+from gensim_jose.plugin.model.settings import Settings
+from gensim_jose.plugin.model.teacher import USUAL_DOCUMENTS
+from gensim_jose.plugin.training import distillation
 
 with extras.needs("sklearn"):
     from sklearn import get_config

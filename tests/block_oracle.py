@@ -1,4 +1,4 @@
-"""The block step in float64 NumPy, written from the equations in docs/algorithm.md."""
+"""The block step in float64 NumPy, written from the equations in docs/how-it-works/training.md."""
 
 import numpy as np
 from oracle import Oracle, below, splitmix

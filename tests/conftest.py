@@ -12,7 +12,7 @@ from hypothesis import settings
 
 from gensim_jose import JoSE
 from gensim_jose.cli.main import main
-from gensim_jose.jose_inner import Kernel, instruction_set, instruction_sets
+from gensim_jose.plugin.kernel.jose_inner import Kernel, instruction_set, instruction_sets
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

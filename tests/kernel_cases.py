@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gensim_jose.core.batch import Batch
 from gensim_jose.core.rule import Rule, Weights
-from gensim_jose.jose_inner import alias_table
+from gensim_jose.plugin.kernel.jose_inner import alias_table
 
 WORDS = 12
 ONLY = np.zeros(1, np.int64)

@@ -1,6 +1,6 @@
 """What a model hands to the kernel."""
 
-from gensim_jose.model.settings import Settings
+from gensim_jose.plugin.model.settings import Settings
 
 
 def rule_of(model):

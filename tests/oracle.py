@@ -1,4 +1,4 @@
-"""The algorithm in float64 NumPy, written from the equations in docs/algorithm.md."""
+"""The algorithm in float64 NumPy, written from the equations in docs/how-it-works/training.md."""
 
 import itertools
 from collections import Counter, defaultdict

@@ -14,7 +14,7 @@ from helpers import assert_on_sphere
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE
-from gensim_jose.jose_inner import instruction_set
+from gensim_jose.plugin.kernel.jose_inner import instruction_set
 
 FOLDER = Path(__file__).parent / "data" / "platforms"
 THEMES = ["Café bread soup salt oven 北京", "orbit moon launch Мир crew", "goal pitch team cup"]

@@ -12,7 +12,7 @@ import numpy as np
 from gensim_jose import evaluation
 from gensim_jose.cli import labels, models, output
 from gensim_jose.corpus.tables.layout import Column
-from gensim_jose.jose import JoSE
+from gensim_jose.plugin.interface import JoSE
 from gensim_jose.storage.locations import display_name
 
 logger = logging.getLogger(__name__)

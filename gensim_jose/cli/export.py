@@ -13,7 +13,8 @@ from gensim_jose.core import display
 from gensim_jose.core.batch import Floats
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables import writing
-from gensim_jose.model import model2vec
+from gensim_jose.plugin.interface import model2vec
+from gensim_jose.plugin.texts import reading
 from gensim_jose.storage import arrays, files, kinds
 from gensim_jose.storage.locations import (
     display_name,
@@ -22,7 +23,6 @@ from gensim_jose.storage.locations import (
     local_path,
     refuse_overwriting,
 )
-from gensim_jose.texts import reading
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from typing import Any
 from gensim_jose.cli import export, inputs, models, output
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables import values, writing
-from gensim_jose.model.reading import TEXTS_TO_JUDGE, refuse_raw_text
+from gensim_jose.plugin.interface import TEXTS_TO_JUDGE, refuse_raw_text
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, format_suffix
 

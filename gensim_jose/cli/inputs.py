@@ -11,8 +11,7 @@ from gensim_jose.core import display
 from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.inputs import Inputs
 from gensim_jose.corpus.tables.layout import RowBatch
-from gensim_jose.jose import JoSE
-from gensim_jose.model.reading import NEEDS_TOKENIZER, TEXTS_TO_JUDGE, refuse_raw_text
+from gensim_jose.plugin.interface import NEEDS_TOKENIZER, TEXTS_TO_JUDGE, JoSE, refuse_raw_text
 
 
 def of(options: Namespace) -> Inputs:

@@ -16,8 +16,7 @@ from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tables.inputs import Inputs
 from gensim_jose.corpus.tables.layout import Column
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import match
+from gensim_jose.plugin.interface import JoSE, match
 from gensim_jose.storage.locations import display_name
 from gensim_jose.topics.examples import folded
 

@@ -6,9 +6,8 @@ import logging
 import os
 from argparse import Namespace
 
-from gensim_jose import migration
 from gensim_jose.collection import Collection
-from gensim_jose.jose import JoSE
+from gensim_jose.plugin.interface import JoSE, migration
 from gensim_jose.storage import files, kinds, windows
 from gensim_jose.storage.locations import display_name, local_path, refuse_overwriting
 

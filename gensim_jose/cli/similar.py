@@ -11,7 +11,7 @@ from gensim_jose.cli import models, output
 from gensim_jose.collection import ids, listing
 from gensim_jose.core.display import suggestion
 from gensim_jose.corpus.tokenizers import single_characters
-from gensim_jose.jose import JoSE
+from gensim_jose.plugin.interface import JoSE
 
 
 def _known_words(model: JoSE, given: list[str]) -> list[str]:

@@ -19,7 +19,7 @@ from gensim_jose.cli import inputs, labels, models, output
 from gensim_jose.collection import converting, listing
 from gensim_jose.core import arguments
 from gensim_jose.corpus.tables import writing
-from gensim_jose.jose import JoSE
+from gensim_jose.plugin.interface import JoSE
 from gensim_jose.storage import files, kinds, locking
 from gensim_jose.storage.locations import display_name, is_same, local_path
 from gensim_jose.topics import Topic, TopicModel

@@ -10,12 +10,12 @@ from gensim_jose.cli import inputs, models, output
 from gensim_jose.cli.parser import MODEL_OPTIONS
 from gensim_jose.collection import creating
 from gensim_jose.corpus.tables.table import format_of
-from gensim_jose.jose import JoSE
+from gensim_jose.plugin.interface import JoSE
+from gensim_jose.plugin.texts import finding
+from gensim_jose.plugin.texts.info import Level, info_of
 from gensim_jose.storage import kinds
 from gensim_jose.storage.folders import folder_listing
 from gensim_jose.storage.locations import display_name, refuse_overwriting
-from gensim_jose.texts import finding
-from gensim_jose.texts.info import Level, info_of
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose.collection import comparing, converting, ids, indexing, news, training
+from gensim_jose.collection import comparing, converting, ids, indexing, summary, training
 from gensim_jose.collection import rows as table_rows
 from gensim_jose.collection.change import Change, put_rows
 from gensim_jose.collection.comparing import Comparison
@@ -21,16 +21,18 @@ from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.corpus.tables import date_columns, dates
 from gensim_jose.corpus.tables.table import Table
-from gensim_jose.inference import Inferrer
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import encode_texts
-from gensim_jose.model import tagging
-from gensim_jose.model.documents import Documents
-from gensim_jose.model.reading import reading_of
+from gensim_jose.plugin.interface import (
+    Documents,
+    Inferrer,
+    JoSE,
+    encode_texts,
+    reading_of,
+    tagging,
+)
+from gensim_jose.plugin.texts import finding, reading
+from gensim_jose.plugin.texts.database import MAX_CHARACTERS, Database
+from gensim_jose.plugin.texts.info import Level
 from gensim_jose.storage.locations import Location
-from gensim_jose.texts import finding, reading
-from gensim_jose.texts.database import MAX_CHARACTERS, Database
-from gensim_jose.texts.info import Level
 from gensim_jose.topics import stored as topics
 from gensim_jose.topics.state import State
 
@@ -232,7 +234,7 @@ def _apply(
         "documents": int(model.dv.is_document.sum()),
     }
     is_new_word = look_up(old_words, model.wv.index_to_key[: model.embedding.known_words()]) < 0
-    result |= news.report(
+    result |= summary.report(
         model, corpus, added, documents[added], is_new_word, states, texts_of, bool(level)
     )
     return result, corpus, documents

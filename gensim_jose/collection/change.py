@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from gensim_jose.collection.rows import Rows
 from gensim_jose.core.batch import Indices
-from gensim_jose.jose import JoSE
-from gensim_jose.model.document_rows import DocumentRows
-from gensim_jose.persistence import write_model
+from gensim_jose.plugin.interface import DocumentRows, JoSE, write_model
+from gensim_jose.plugin.texts import finding, reading, writing
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import CollectionInfo, Level, info_of
 from gensim_jose.storage import files, kinds, locking
 from gensim_jose.storage.locations import (
     Location,
@@ -24,9 +25,6 @@ from gensim_jose.storage.locations import (
     local_path,
     regular_path,
 )
-from gensim_jose.texts import finding, reading, writing
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import CollectionInfo, Level, info_of
 
 
 def put_rows(

@@ -22,10 +22,10 @@ from gensim_jose.collection.change import Change, changing, check_target
 from gensim_jose.collection.rows import table_of
 from gensim_jose.core import arguments
 from gensim_jose.corpus.tokenizers import tokenizer_named
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import encode_stored_texts
-from gensim_jose.model import teacher as teaching
-from gensim_jose.model.reading import NEEDS_TOKENIZER
+from gensim_jose.plugin.interface import NEEDS_TOKENIZER, JoSE, encode_stored_texts
+from gensim_jose.plugin.interface import teacher as teaching
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import Level, info_of
 from gensim_jose.search import views
 from gensim_jose.search.index import SearchIndex
 from gensim_jose.storage import files, kinds
@@ -36,8 +36,6 @@ from gensim_jose.storage.locations import (
     is_same,
     regular_path,
 )
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import Level, info_of
 from gensim_jose.topics import stored as topics
 
 

@@ -1,4 +1,4 @@
-"""Which rows of a table are new to a collection. docs/collections.md has the rules as a table.
+"""Which rows of a table are new to a collection. docs/how-it-works/documents.md has the rules.
 
 The order of the rows never matters, and nothing here changes the collection.
 """
@@ -17,15 +17,14 @@ import numpy as np
 from gensim_jose.collection import ids
 from gensim_jose.collection.rows import Rows
 from gensim_jose.core.batch import Hashes, Indices, Mask
+from gensim_jose.corpus import identity
 from gensim_jose.corpus.hashing import hash_words
 from gensim_jose.corpus.tables import date_columns
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tables.layout import listed
-from gensim_jose.model import identity, tagging
-from gensim_jose.model.document_rows import DocumentRows
-from gensim_jose.model.documents import hash_tags
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import Level
+from gensim_jose.plugin.interface import DocumentRows, hash_tags, tagging
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import Level
 
 logger = logging.getLogger(__name__)
 

@@ -11,18 +11,16 @@ import logging
 import os
 from pathlib import Path
 
-from gensim_jose import migration
 from gensim_jose.collection.change import Change, changing
-from gensim_jose.jose import JoSE
-from gensim_jose.model.base import Origin
+from gensim_jose.plugin.interface import JoSE, Origin, migration
+from gensim_jose.plugin.texts import reading
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import info_of
 from gensim_jose.search import stored as index_file
 from gensim_jose.search import views
 from gensim_jose.search.entries import Entries
 from gensim_jose.storage import kinds, plain
 from gensim_jose.storage.locations import regular_path
-from gensim_jose.texts import reading
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import info_of
 from gensim_jose.topics import stored as topics_file
 
 logger = logging.getLogger(__name__)

@@ -18,19 +18,16 @@ from gensim_jose.collection import rows as table_rows
 from gensim_jose.collection.change import Change, check_target, put_rows
 from gensim_jose.core import arguments
 from gensim_jose.core.display import described
+from gensim_jose.corpus import identity
 from gensim_jose.corpus.tables.table import Table
 from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
-from gensim_jose.jose import JoSE
-from gensim_jose.model import identity, tagging, teacher
-from gensim_jose.model.document_rows import Removal
-from gensim_jose.model.documents import Documents
-from gensim_jose.model.reading import reading_of
+from gensim_jose.plugin.interface import Documents, JoSE, Removal, reading_of, tagging, teacher
+from gensim_jose.plugin.texts import writing
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import CollectionInfo, Level, info_of
 from gensim_jose.search.vocabulary import stop_words_of
 from gensim_jose.storage import files, kinds, locking
 from gensim_jose.storage.locations import Location, TransportParams, local_path, regular_path
-from gensim_jose.texts import writing
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import CollectionInfo, Level, info_of
 
 logger = logging.getLogger(__name__)
 

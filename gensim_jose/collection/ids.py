@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from gensim_jose.core.arguments import is_int
 from gensim_jose.core.display import suggestion
-from gensim_jose.model.document_rows import DocumentRows
-from gensim_jose.model.keyed_vectors import is_int
+from gensim_jose.plugin.interface import DocumentRows
 
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,99}")
 

@@ -13,15 +13,20 @@ from gensim_jose.collection.change import Change
 from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.corpus.tables.table import Table
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import Matched, match_loaded
-from gensim_jose.model.reading import TEXTS_TO_JUDGE, reading_of, refuse_raw_text
+from gensim_jose.plugin.interface import (
+    TEXTS_TO_JUDGE,
+    JoSE,
+    Matched,
+    match_loaded,
+    reading_of,
+    refuse_raw_text,
+)
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import info_of
 from gensim_jose.search import stored, views
 from gensim_jose.search.entries import Texts
 from gensim_jose.search.index import SearchIndex
 from gensim_jose.storage.locations import Location, TransportParams, display_name
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import info_of
 
 logger = logging.getLogger(__name__)
 

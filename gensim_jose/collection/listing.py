@@ -11,9 +11,9 @@ import numpy as np
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.display import without_surrogates
 from gensim_jose.corpus.tables import values
-from gensim_jose.jose import JoSE
-from gensim_jose.texts import reading
-from gensim_jose.texts.info import Level
+from gensim_jose.plugin.interface import JoSE
+from gensim_jose.plugin.texts import reading
+from gensim_jose.plugin.texts.info import Level
 
 logger = logging.getLogger(__name__)
 

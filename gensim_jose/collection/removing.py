@@ -12,16 +12,13 @@ import numpy as np
 from gensim_jose.collection import comparing, converting, ids
 from gensim_jose.collection.change import Change
 from gensim_jose.core.batch import Indices
-from gensim_jose.jose import JoSE
-from gensim_jose.model import forgetting
-from gensim_jose.model.document_rows import DocumentRows, Removal
-from gensim_jose.model.documents import hash_tags
+from gensim_jose.plugin.interface import DocumentRows, JoSE, Removal, hash_tags, word_removal
+from gensim_jose.plugin.texts import finding
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import Level
+from gensim_jose.plugin.texts.word_counts import words_of
 from gensim_jose.search import stored as index_file
 from gensim_jose.storage.locations import Location
-from gensim_jose.texts import finding
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import Level
-from gensim_jose.texts.word_counts import words_of
 from gensim_jose.topics import stored as topics
 
 logger = logging.getLogger(__name__)
@@ -72,7 +69,7 @@ def _forget_words(model: JoSE, database: Database, counts: Counter[Any]) -> list
         in_use = database.words_in_use(set().union(*parts.values()), store)
         return {token for token, its in parts.items() if not its <= in_use}
 
-    return forgetting.subtract_words(model, counts, unused_among)
+    return word_removal.subtract_words(model, counts, unused_among)
 
 
 def _what_remains(

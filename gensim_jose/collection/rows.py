@@ -13,21 +13,21 @@ import numpy as np
 
 from gensim_jose.collection.spool import Spool
 from gensim_jose.core.batch import Batch, Batches, Indices
-from gensim_jose.corpus.census import Tags
+from gensim_jose.corpus.counts import Tags
 from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.loaded import LoadedCorpus
-from gensim_jose.corpus.notes import Notes
+from gensim_jose.corpus.metadata import Notes
 from gensim_jose.corpus.readers import FileReader, Reader, Reading, TextReader, TextRun, runs_of
 from gensim_jose.corpus.scanning import Observer
 from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.frames import is_frame
 from gensim_jose.corpus.tables.inputs import Inputs, TextList
 from gensim_jose.corpus.tables.table import Table
-from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.plugin.interface import DocumentRows
+from gensim_jose.plugin.texts.counting import WordCounter
+from gensim_jose.plugin.texts.word_counts import WordCounts
 from gensim_jose.storage.locations import TransportParams
-from gensim_jose.texts.counting import WordCounter
-from gensim_jose.texts.word_counts import WordCounts
 
 _TOKENS_AT_ONCE = 1 << 20
 

@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 
 from gensim_jose.corpus import encoded
+from gensim_jose.plugin.texts.database import MAX_CHARACTERS
 from gensim_jose.storage import atomic, files
 from gensim_jose.storage.locations import Location
 from gensim_jose.storage.text import CHUNK_BYTES
-from gensim_jose.texts.database import MAX_CHARACTERS
 
 
 class Spool:

@@ -15,11 +15,8 @@ from gensim_jose.core.batch import Indices, Mask
 from gensim_jose.core.limits import usable_cores
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.loaded import LoadedCorpus
-from gensim_jose.jose import JoSE
-from gensim_jose.model import teacher
-from gensim_jose.model.document_rows import REMOVED, Removal
-from gensim_jose.model.documents import Documents, NewRows
-from gensim_jose.texts import reading
+from gensim_jose.plugin.interface import REMOVED, Documents, JoSE, NewRows, Removal, teacher
+from gensim_jose.plugin.texts import reading
 
 logger = logging.getLogger(__name__)
 

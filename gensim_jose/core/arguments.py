@@ -189,3 +189,7 @@ def refuse_unknown(function: str, given: Collection[str], known: Collection[str]
             near = difflib.get_close_matches(name, known, 1)
         hint = f"; did you mean {near[0]!r}?" if near else ""
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{hint}")
+
+
+def is_int(key: object) -> bool:
+    return isinstance(key, (int, np.integer))

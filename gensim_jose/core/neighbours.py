@@ -16,7 +16,8 @@ def _partitioned(values: Floats, count: int) -> Indices:
     places = np.flatnonzero(values >= np.partition(values, -count)[:, -count, None])
     if len(places) != len(values) * count:  # some values are equal
         return np.argpartition(values, -count)[:, -count:]
-    return places.reshape(-1, count) % values.shape[1]
+    columns: Indices = places.reshape(-1, count) % values.shape[1]
+    return columns
 
 
 def _largest(values: Floats, count: int) -> Indices:

@@ -24,7 +24,7 @@ class BlockRule(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """The numbers in the equations of docs/algorithm.md. Inference takes window steps only."""
+    """The constants in the equations of docs/how-it-works/training.md."""
 
     window: int
     shrink_windows: bool

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats, Mask
 from gensim_jose.core.parallel import Pool, row_ranges
@@ -71,3 +73,10 @@ def fill_random(matrix: Floats, seed: list[int], bias: float, threads: int = 1) 
 
 def zero_rows(matrix: Floats) -> Mask:
     return np.logical_not(matrix.any(axis=1))  # type: ignore[no-any-return]
+
+
+def lengths_of(matrix: NDArray[Any]) -> NDArray[Any]:
+    """Return each row's length, or 1 for zeros, which are then similar to nothing and not NaN."""
+    lengths: NDArray[Any] = np.sqrt(squared_lengths(matrix))
+    lengths[lengths == 0] = 1
+    return lengths

@@ -8,7 +8,7 @@ import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Optional
 
-from gensim_jose.corpus.notes import Notes, Words
+from gensim_jose.corpus.metadata import Notes, Words
 from gensim_jose.corpus.tables.cells import is_missing
 from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.frames import is_frame

@@ -16,10 +16,10 @@ from typing import IO, Any
 import numpy as np
 
 from gensim_jose.core.batch import Batch, Hashes, Indices
-from gensim_jose.corpus.census import Tags, tally
+from gensim_jose.corpus.counts import Tags, tally
 from gensim_jose.corpus.hashing import EMPTY_HASH, hash_documents, hash_words
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.notes import Notes
+from gensim_jose.corpus.metadata import Notes
 from gensim_jose.corpus.originals import Original
 from gensim_jose.corpus.readers import Reader, Reading, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks

@@ -11,7 +11,7 @@ import numpy as np
 
 from gensim_jose.core.batch import Hashes, Indices, Tokens
 from gensim_jose.corpus.hashing import hash_numbered_words
-from gensim_jose.corpus.notes import Notes
+from gensim_jose.corpus.metadata import Notes
 from gensim_jose.corpus.numbering import Numbering, number
 
 MAX_WORDS = 2**31 - 1

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gensim_jose.core.batch import Batch, Indices
-from gensim_jose.corpus.census import Tags
+from gensim_jose.corpus.counts import Tags
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.sources import Source

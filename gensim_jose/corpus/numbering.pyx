@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 
 include "../core/arrays.pxi"
 
-cdef extern from "simd/step.h":
+cdef extern from "core/prefetch.h":
     void JOSE_PREFETCH(const void *address)
 
 cdef enum:

@@ -11,7 +11,7 @@ import os
 include "../core/arrays.pxi"
 
 
-cdef extern from "simd/step.h" nogil:
+cdef extern from "core/prefetch.h" nogil:
     void JOSE_PREFETCH(const void *address)
 
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Optional, Protocol
 
-from gensim_jose.corpus.census import Census, Tags, TrimRule, take_census
+from gensim_jose.corpus.counts import Census, Tags, TrimRule, take_census
 from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
 from gensim_jose.corpus.originals import Original, originals_of
 from gensim_jose.corpus.readers import Reader, Reading, reader_for

@@ -28,15 +28,15 @@ from gensim_jose.corpus.tables.inputs import warn_if_table
 from gensim_jose.distributed import checkpoints, cluster, splitting
 from gensim_jose.distributed.checkpoints import SPLITS_SINCE, Checkpoint, as_folder, read_index
 from gensim_jose.distributed.worker import Counted
-from gensim_jose.jose import JoSE
-from gensim_jose.migration import DEFAULTS_BY_FORMAT
-from gensim_jose.model import vocabulary
-from gensim_jose.model.documents import NewRows
-from gensim_jose.model.reading import reading_of
-from gensim_jose.model.settings import Settings, TrainingSettings
+from gensim_jose.plugin.jose import JoSE
+from gensim_jose.plugin.migration import DEFAULTS_BY_FORMAT
+from gensim_jose.plugin.model import vocabulary
+from gensim_jose.plugin.model.documents import NewRows
+from gensim_jose.plugin.model.reading import reading_of
+from gensim_jose.plugin.model.settings import Settings, TrainingSettings
+from gensim_jose.plugin.training import final_pooling
+from gensim_jose.plugin.training.schedule import OnProgress, Schedule, progress_bar
 from gensim_jose.storage.locations import Location, local_path
-from gensim_jose.training import finish
-from gensim_jose.training.schedule import OnProgress, Schedule, progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -257,7 +257,7 @@ class _Job:
         """As on one machine, but each actor adds up and measures its own run of the words."""
         ray.get(self.call("begin_finish", self.model.corpus_total_words))
         settings = TrainingSettings.read(vars(self.model))
-        for weight, stride in finish.rounds(settings, self.model.corpus_total_words):
+        for weight, stride in final_pooling.rounds(settings, self.model.corpus_total_words):
             _, evidence = self.exchange("gather", "measure", weight, stride)
             ray.get(self.call("learn", *evidence))
         ray.get(self.call("blend"))

@@ -8,9 +8,9 @@ from typing import Any
 
 import ray
 
-from gensim_jose.inference import Inferrer
-from gensim_jose.jose import JoSE
-from gensim_jose.model.documents import Documents
+from gensim_jose.plugin.inference import Inferrer
+from gensim_jose.plugin.jose import JoSE
+from gensim_jose.plugin.model.documents import Documents
 
 
 @functools.lru_cache(maxsize=1)

@@ -19,28 +19,33 @@ from gensim_jose.core import sphere
 from gensim_jose.core.batch import Batch, Batches, Floats, Hashes, Indices, regroup
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import Pool
-from gensim_jose.corpus.census import take_census
+from gensim_jose.corpus.counts import take_census
 from gensim_jose.corpus.encoded import TemporaryCorpus
 from gensim_jose.corpus.lexicon import Lexicon, look_up
 from gensim_jose.corpus.readers import DocumentReader, FileReader, Reading
 from gensim_jose.corpus.scanning import Observer
-from gensim_jose.distributed import dealing, merging, splitting
+from gensim_jose.distributed import merging, partitioning, splitting
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
 from gensim_jose.distributed.merging import Packed, Version
 from gensim_jose.distributed.splitting import Part
-from gensim_jose.jose import JoSE
-from gensim_jose.jose_inner import merge_rows, normalise_rows, pack_rows, take_over_rows
-from gensim_jose.model import concentration
-from gensim_jose.model.concentration import Evidence, Sums
-from gensim_jose.model.documents import Documents, NewRows
-from gensim_jose.model.settings import TrainingSettings
+from gensim_jose.plugin.jose import JoSE
+from gensim_jose.plugin.kernel.jose_inner import (
+    merge_rows,
+    normalise_rows,
+    pack_rows,
+    take_over_rows,
+)
+from gensim_jose.plugin.model import concentration
+from gensim_jose.plugin.model.concentration import Evidence, Sums
+from gensim_jose.plugin.model.documents import Documents, NewRows
+from gensim_jose.plugin.model.settings import TrainingSettings
+from gensim_jose.plugin.training import final_pooling
+from gensim_jose.plugin.training.cpu import CpuBackend, Threading
+from gensim_jose.plugin.training.feed import Feed
+from gensim_jose.plugin.training.jobs import Job
+from gensim_jose.plugin.training.schedule import Schedule
 from gensim_jose.storage import arrays, files
 from gensim_jose.storage.locations import display_name, extended
-from gensim_jose.training import finish
-from gensim_jose.training.cpu import CpuBackend, Threading
-from gensim_jose.training.feed import Feed
-from gensim_jose.training.jobs import Job
-from gensim_jose.training.schedule import Schedule
 
 _DEALT_TOKENS = 1 << 21
 
@@ -140,7 +145,7 @@ class Worker:
         self.threads = Threading.silent(model)
         self.rows: Floats = np.concatenate([embedding.wv.vectors, embedding.contexts])
         embedding.wv.vectors, embedding.contexts = np.split(self.rows, 2)
-        self.lines = dealing.lines_of(self.number, self.count, total_lines)
+        self.lines = partitioning.lines_of(self.number, self.count, total_lines)
         tags = range(len(self.lines))
         vectors = np.empty((len(tags), embedding.vector_size), np.float32)
         seed = [self.settings.seed, 2, self.number]
@@ -177,7 +182,7 @@ class Worker:
         if batch is None:
             self.counted.clear()
         else:
-            parts = dealing.deal(batch, self.count)
+            parts = partitioning.deal(batch, self.count)
         self.own_lines, parts[self.number] = parts[self.number], None
         return batch is not None, *parts
 
@@ -283,8 +288,8 @@ class Worker:
         self.backend.sync(self.settings)
         if not self.model.document_vectors:
             amount = self.model.alpha * tokens * self.model.epochs
-            finish.add_contexts(self.embedding, self.settings, amount, self.pool.map)
-        finish.begin(self.embedding, self.settings)
+            final_pooling.add_contexts(self.embedding, self.settings, amount, self.pool.map)
+        final_pooling.begin(self.embedding, self.settings)
         self.learner = concentration.Learner(self.embedding, tokens)
 
     def gather(self, pooled_weight: float, stride: int) -> tuple[Sums | None, ...]:
@@ -305,7 +310,7 @@ class Worker:
         self.learner.take(evidence, self.settings, self.pool.map)
 
     def blend(self) -> None:
-        finish.blend(self.backend, self.settings)
+        final_pooling.blend(self.backend, self.settings)
 
     def word_attributes(self) -> dict[str, np.ndarray]:
         return dict(self.embedding.wv.expandos)

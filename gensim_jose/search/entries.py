@@ -13,16 +13,22 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.display import preview_of
 from gensim_jose.core.sphere import zero_rows
-from gensim_jose.inference import Inferrer
-from gensim_jose.matching import Matched
-from gensim_jose.model import identity, tagging
-from gensim_jose.model.base import BaseModel
-from gensim_jose.model.document_rows import DocumentRows, Removal
-from gensim_jose.model.documents import Documents, NewRows, hash_tags
+from gensim_jose.corpus import identity
+from gensim_jose.plugin.interface import (
+    DocumentRows,
+    Documents,
+    Inferrer,
+    JoSE,
+    Matched,
+    NewRows,
+    Removal,
+    hash_tags,
+    tagging,
+)
+from gensim_jose.plugin.texts.counting import WordCounter
+from gensim_jose.plugin.texts.info import info_of, is_retraining_of
 from gensim_jose.search.keywords import Keywords
 from gensim_jose.search.vocabulary import STEM_MARK
-from gensim_jose.texts.counting import WordCounter
-from gensim_jose.texts.info import info_of, is_retraining_of
 
 logger = logging.getLogger(__name__)
 
@@ -72,11 +78,11 @@ class Entries:
 
     # Following the model
 
-    def belongs_to(self, model: BaseModel) -> bool:
+    def belongs_to(self, model: JoSE) -> bool:
         is_in_space = model.space == self.space
         return is_in_space or is_retraining_of(model, self.collection_id, self.space)
 
-    def _infer_own_again(self, model: BaseModel) -> None:
+    def _infer_own_again(self, model: JoSE) -> None:
         """The texts are not at hand, but a vector hardly depends on the order of the words."""
         counts = self.keywords.word_counts().take(self.is_own)
         documents = counts._replace(
@@ -85,7 +91,7 @@ class Entries:
         vectors = Inferrer(model).of_tokens(documents, model.workers)
         self.own.add_vectors(self.own.index_to_key, vectors, replace=True)
 
-    def follow(self, model: BaseModel) -> int:
+    def follow(self, model: JoSE) -> int:
         """Refuse another model, and drop what this one no longer holds. Returns how much."""
         if (space := model.space) != self.space:
             if not self.belongs_to(model):
@@ -123,7 +129,7 @@ class Entries:
             )
         return marks
 
-    def drop_removed(self, model: BaseModel) -> None:
+    def drop_removed(self, model: JoSE) -> None:
         """Drop only what the model has removed. This works on another model's index too."""
         store = model.dv.snapshot()
         is_gone = np.isin(self.hashes, store.removed[:, Removal.TEXT]) & (self.hashes != 0)
@@ -265,7 +271,7 @@ class Entries:
             )
         return is_there
 
-    def catch_up(self, model: BaseModel, found: Matched, texts: Texts) -> list[Hashable]:
+    def catch_up(self, model: JoSE, found: Matched, texts: Texts) -> list[Hashable]:
         """Add those of the model's documents that the index lacks, and return their tags."""
         self.follow(model)
         tags, is_there = found.corpus.tags, found.rows < 0
@@ -284,7 +290,7 @@ class Entries:
         return self._append(model, found, found.rows, is_there, texts, False)
 
     def add(
-        self, model: BaseModel, found: Matched, texts: Texts, keeps_previews: bool = False
+        self, model: JoSE, found: Matched, texts: Texts, keeps_previews: bool = False
     ) -> list[Hashable]:
         """Return the new entries' tags."""
         self.follow(model)
@@ -305,7 +311,7 @@ class Entries:
 
     def _append(
         self,
-        model: BaseModel,
+        model: JoSE,
         found: Matched,
         rows: Indices,
         is_there: Mask,
@@ -340,7 +346,7 @@ class Entries:
         )
         return list(map(self.tag, range(first, len(self))))
 
-    def _add_own(self, model: BaseModel, found: Matched, own: Indices, is_apart: bool) -> Indices:
+    def _add_own(self, model: JoSE, found: Matched, own: Indices, is_apart: bool) -> Indices:
         """A corpus that is apart from the model's is numbered from 0."""
         tags, places = found.corpus.tags, found.places[own]
         if not len(own):

@@ -19,10 +19,7 @@ from gensim_jose.core.display import no_warnings
 from gensim_jose.corpus import sources
 from gensim_jose.corpus.originals import ReadOnceError, text_of
 from gensim_jose.corpus.readers import Reading
-from gensim_jose.inference import Inferrer
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import match
-from gensim_jose.model.document_rows import Removal, as_records
+from gensim_jose.plugin.interface import Inferrer, JoSE, Removal, as_records, match
 from gensim_jose.search import filters, searcher, stored, views
 from gensim_jose.search.entries import Entries
 from gensim_jose.search.keywords import Keywords

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices, Mask
+from gensim_jose.plugin.texts.forms import MARK, SYMBOLS, Kind
+from gensim_jose.plugin.texts.word_counts import WordCounts
 from gensim_jose.search.postings import Holders, Postings
 from gensim_jose.search.query import Query
 from gensim_jose.search.vocabulary import Vocabulary
-from gensim_jose.texts.forms import MARK, SYMBOLS, Kind
-from gensim_jose.texts.word_counts import WordCounts
 
 # Lucene's form of BM25, with the constants that bm25s gives it.
 K1, B = 1.5, 0.75

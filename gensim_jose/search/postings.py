@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats, Indices, Mask, offsets_of
 from gensim_jose.corpus.numbering import number
-from gensim_jose.texts.word_counts import WordCounts, ranges
+from gensim_jose.plugin.texts.word_counts import WordCounts, ranges
 
 # Recent documents join the others once they have so many counts, and an eighth of the others'.
 _FEW_COUNTS = 1 << 16

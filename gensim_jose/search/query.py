@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from gensim_jose.corpus.tables.cells import is_missing
 from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING, tokenizer_named
+from gensim_jose.plugin.texts.forms import Form, Kind, forms_in
+from gensim_jose.plugin.texts.word_counts import words_of
 from gensim_jose.search import spelling
-from gensim_jose.texts.forms import Form, Kind, forms_in
-from gensim_jose.texts.word_counts import words_of
 
 # A mark after a letter or a digit opens no quotation, as in: 27" or 32" screen.
 _QUOTED = re.compile(

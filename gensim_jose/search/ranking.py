@@ -1,4 +1,4 @@
-"""One score from meaning and keywords. docs/algorithm.md has the formula."""
+"""One score from meaning and keywords. docs/how-it-works/search.md has the formula."""
 
 from __future__ import annotations
 

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.rule import REPEAT_POWER
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import CollectionInfo, Level
 from gensim_jose.search import searcher
 from gensim_jose.search.keywords import Keywords
 from gensim_jose.search.query import parse
 from gensim_jose.search.vocabulary import stop_words_of
 from gensim_jose.storage import kinds, plain, windows
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import CollectionInfo, Level
 
 
 class SavedCollection:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gensim_jose.corpus.tokenizers import is_unspaced, word_matches
+from gensim_jose.plugin.texts.forms import MARK, forms_in
+from gensim_jose.plugin.texts.word_counts import words_of
 from gensim_jose.search.keywords import Found
 from gensim_jose.search.query import Query
-from gensim_jose.texts.forms import MARK, forms_in
-from gensim_jose.texts.word_counts import words_of
 
 CHARACTERS = 200
 _ELLIPSIS = "\u2026"

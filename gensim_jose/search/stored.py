@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gensim_jose import migration
-from gensim_jose.model.base import BaseModel
-from gensim_jose.model.documents import Documents, NewRows
+from gensim_jose.plugin.interface import Documents, JoSE, NewRows, migration
+from gensim_jose.plugin.texts import finding
 from gensim_jose.search.entries import Entries, View
 from gensim_jose.search.keywords import Keywords
 from gensim_jose.search.vocabulary import STEM_MARK
 from gensim_jose.storage import kinds, plain
 from gensim_jose.storage.locations import Location, TransportParams, local_path
-from gensim_jose.texts import finding
 
 FORMAT_VERSION = 3
 # Format 1 copied each vector. The model's under the same tag is the same document if this near.
@@ -36,7 +34,7 @@ def write(entries: Entries, location: Location, params: TransportParams = None) 
         Path(file).unlink()  # format 2 kept the previews there
 
 
-def read(location: Location, model: BaseModel, params: TransportParams = None) -> Entries:
+def read(location: Location, model: JoSE, params: TransportParams = None) -> Entries:
     """The entries have no rows until they ``follow`` a model. Only format 1 needs one here."""
     with plain.reading_zip(location, kinds.INDEX, FORMAT_VERSION, params) as state:
         if state["version"] == 1:
@@ -73,7 +71,7 @@ def _migrated_keywords(old: dict[str, Any]) -> Keywords:
     return Keywords.from_state(old | parts | {"words": words})
 
 
-def _migrate(old: dict[str, Any], model: BaseModel) -> Entries:
+def _migrate(old: dict[str, Any], model: JoSE) -> Entries:
     space = model.space if migration.is_space_of(old["space"], model.wv) else ""
     entries = Entries(model.vector_size, space, _migrated_keywords(old))
     if not space:

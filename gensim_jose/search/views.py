@@ -11,25 +11,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gensim_jose.core.arguments import is_int
 from gensim_jose.core.batch import Indices
-from gensim_jose.model import identity, tagging
-from gensim_jose.model.base import BaseModel
-from gensim_jose.model.document_rows import DocumentRows, Removal
-from gensim_jose.model.keyed_vectors import is_int
+from gensim_jose.corpus import identity
+from gensim_jose.plugin.interface import DocumentRows, JoSE, Removal, tagging
+from gensim_jose.plugin.texts import reading
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import Level
+from gensim_jose.plugin.texts.word_counts import WordCounts
 from gensim_jose.search.entries import Entries, View
 from gensim_jose.search.keywords import Keywords
 from gensim_jose.search.searcher import Read, Texts
 from gensim_jose.search.vocabulary import stop_words_of
 from gensim_jose.storage.locations import local_path
-from gensim_jose.texts import reading
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import Level
-from gensim_jose.texts.word_counts import WordCounts
 
 logger = logging.getLogger(__name__)
 
 
-def of_everything(model: BaseModel, language: str | None) -> Entries:
+def of_everything(model: JoSE, language: str | None) -> Entries:
     keywords = Keywords(language, stop_words_of(language))
     entries = Entries(model.vector_size, model.space, keywords)
     entries.view = View()
@@ -113,7 +112,7 @@ def _word_counts(
     return rows, counts
 
 
-def fill(entries: Entries, model: BaseModel) -> None:
+def fill(entries: Entries, model: JoSE) -> None:
     """Add the documents that a view stands for. The entries must have followed the model."""
     view, store = entries.view, entries.store
     if view is None:
@@ -130,7 +129,7 @@ def fill(entries: Entries, model: BaseModel) -> None:
     entries.view = None
 
 
-def texts_of(entries: Entries, model: BaseModel) -> Texts:
+def texts_of(entries: Entries, model: JoSE) -> Texts:
     """Find the entries' texts once, so that a query need not read the database's contents."""
     levels, path, in_model = np.zeros(len(entries), np.int8), None, ~entries.is_own
     with reading.tolerating_damage(), reading.opened(model) as database:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.core import extras
-from gensim_jose.core.batch import Indices, offsets_of
+from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.numbering import number
+from gensim_jose.plugin.texts.forms import MARK
 from gensim_jose.search import spelling
-from gensim_jose.texts.forms import MARK
 
 # With no language, a word's first letters stand in for its stem.
 PREFIX_LETTERS = 6
@@ -52,8 +52,11 @@ class Vocabulary:
         self.lengths = np.empty(0, np.uint8)  # what each word adds to a document's length
         self._stem_numbers = {"": 0}  # that of a word with no stem
         self._stems = np.empty(0, np.int32)
-        # Each word's spellings between spaces, and where each word's start.
-        self._spellings, self._starts = " ", np.zeros(1, np.int64)
+        # To find parts of words: every word's spellings in UTF-8, a line for each word, and the
+        # offset at which each line begins.
+        self._spellings, self._starts = np.empty(0, np.uint8), np.zeros(1, np.int64)
+        # From a spelling to the words that have it. ASCII words have no other, and are left out.
+        self._by_spelling: dict[str, list[int]] = {}
 
     def _stems_of(self, words: list[str]) -> list[str]:
         if not self.language:
@@ -76,10 +79,14 @@ class Vocabulary:
         lengths = (1 + ((stems > 0) & (not self.language))) * ~(is_stop | is_form)
         self._stems = np.append(self._stems, stems)
         self.lengths = np.append(self.lengths, lengths.astype(np.uint8))
-        lines = [w if w.isascii() else " ".join(spelling.variants(w)) for w in bare]
-        ends = offsets_of(1 + np.fromiter(map(len, lines), np.int64, len(lines)))[1:]
-        self._starts = np.append(self._starts, self._starts[-1] + ends)
-        self._spellings += " ".join([*lines, ""])
+        for place in itertools.filterfalse(lambda n: bare[n].isascii(), range(len(bare))):
+            bare[place] = " ".join(spelling.variants(bare[place]))
+            for each in bare[place].split():
+                self._by_spelling.setdefault(each, []).append(len(self._starts) - 1 + place)
+        lines = np.frombuffer("\n".join([*bare, ""]).encode(errors="replace"), np.uint8)
+        ends = np.flatnonzero(lines == ord("\n")) + 1
+        self._starts = np.append(self._starts, len(self._spellings) + ends)
+        self._spellings = np.append(self._spellings, lines)
 
     def same(self, word: str) -> list[int]:
         """Return the word itself, written with or without a hyphen or the like."""
@@ -93,24 +100,31 @@ class Vocabulary:
         alike = np.flatnonzero(self._stems == stem_number) if stem_number else same[:0]
         return [np.union1d(same, alike)] if self.language else [same, alike]
 
-    def _containing(self, needle: str) -> Indices:
-        places, place = [], self._spellings.find(needle)
-        while place >= 0:
-            places.append(place + needle.startswith(" "))
-            place = self._spellings.find(needle, place + 1)
-        return np.searchsorted(self._starts, np.array(places, np.int64) - 1, "right") - 1
+    def _containing(self, part: str) -> Indices:
+        """Return the words that have `part` within one of their spellings."""
+        letters, wanted = self._spellings, part.encode(errors="replace")
+        last = len(wanted) - 1
+        places = np.flatnonzero((letters[:-last] == wanted[0]) & (letters[last:] == wanted[last]))
+        for offset in range(1, last):
+            places = places[letters[places + offset] == wanted[offset]]
+        return np.searchsorted(self._starts, places, "right") - 1
+
+    def _spelt(self, variant: str) -> list[int]:
+        return self.same(variant) + self._by_spelling.get(variant, [])
 
     def spelt_alike(self, word: str) -> Indices:
-        found = [self._containing(f" {each} ") for each in spelling.variants(word.lstrip(MARK))[:1]]
-        return np.union1d(np.concatenate([np.empty(0, np.int64), *found]), self.same(word)).astype(
-            np.int64
-        )
+        variants = spelling.variants(word.lstrip(MARK))
+        found = self.same(word) + (self._spelt(variants[0]) if variants else [])
+        return np.array(sorted(set(found)), np.int64)
 
     def related(self, word: str) -> Indices:
         """Return the word's other spellings and their stems' words, and compounds that hold it."""
         bare, found = word.lstrip(MARK), [np.empty(0, np.int64)]
         for each in spelling.variants(bare):
-            found.append(self._containing(each if len(each) >= MIN_PART_LETTERS else f" {each} "))
+            is_long = len(each) >= MIN_PART_LETTERS
+            found.append(
+                self._containing(each) if is_long else np.array(self._spelt(each), np.int64)
+            )
             if each != bare:
                 found += self.terms(each)
         return np.unique(np.concatenate(found))

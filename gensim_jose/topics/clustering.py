@@ -9,7 +9,7 @@ import numpy as np
 from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core import extras
 from gensim_jose.core.batch import Floats, Indices
-from gensim_jose.model.keyed_vectors import lengths_of
+from gensim_jose.core.sphere import lengths_of
 from gensim_jose.topics.samples import LARGE_SAMPLE, MEDIUM_SAMPLE
 
 with extras.needs("sklearn"):
@@ -17,7 +17,7 @@ with extras.needs("sklearn"):
     from sklearn.metrics import adjusted_rand_score
 
 N_STARTS = 10
-# For "auto". docs/algorithm.md has the criterion, and what it was fitted to.
+# For "auto". docs/how-it-works/topics.md has the criterion, and what it was fitted to.
 NUMBERS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 64, 80, 100, 128)
 COST_OF_MORE = 0.22
 USUAL_NUMBER = 12

@@ -13,9 +13,7 @@ from gensim_jose.core.display import no_warnings, plain
 from gensim_jose.corpus.originals import originals_of, text_of
 from gensim_jose.corpus.readers import Reading, reader_for
 from gensim_jose.corpus.tables import values
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import match
-from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.plugin.interface import DocumentRows, JoSE, match
 from gensim_jose.topics.predicting import Placed
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE

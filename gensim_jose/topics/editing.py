@@ -11,10 +11,9 @@ import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices, Mask, Numbers
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import Matched, stored_documents
-from gensim_jose.model.identity import first_of_equals
-from gensim_jose.topics import clustering, following, placing, stored, tree
+from gensim_jose.corpus.identity import first_of_equals
+from gensim_jose.plugin.interface import JoSE, Matched, stored_documents
+from gensim_jose.topics import clustering, placing, stored, tracking, tree
 from gensim_jose.topics.members import Members, summarise
 from gensim_jose.topics.state import State, spread
 from gensim_jose.topics.topic import Topic
@@ -138,12 +137,12 @@ class Editor:
                 nodes[index].number = state.take_number()
         self._note_documents()
         state.space, state.next_serial = self.model.space, self.documents.store.next_serial
-        following.take_reference(state, self.documents, self.random)
+        tracking.take_reference(state, self.documents, self.random)
         self._summarise(is_due=True)
 
     def follow(self) -> None:
         recorded = stored.recorded_placements(self.state, self.model)
-        following.follow(self.state, self.model, self.documents, recorded)
+        tracking.follow(self.state, self.model, self.documents, recorded)
         self._note_documents()
 
     def assign(self) -> None:

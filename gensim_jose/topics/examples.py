@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from gensim_jose.cluster import SphericalKMeans
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.corpus.tables.cells import as_text
-from gensim_jose.jose import JoSE
+from gensim_jose.plugin.interface import JoSE
 from gensim_jose.topics import clustering, placing, tree, voting
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.samples import LARGE_SAMPLE, SMALL_SAMPLE

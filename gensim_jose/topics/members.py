@@ -10,9 +10,8 @@ import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.core.sphere import zero_rows
-from gensim_jose.jose import JoSE
-from gensim_jose.model import identity, tagging
-from gensim_jose.model.document_rows import DocumentRows
+from gensim_jose.corpus import identity
+from gensim_jose.plugin.interface import DocumentRows, JoSE, tagging
 from gensim_jose.topics import tree
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.words import best

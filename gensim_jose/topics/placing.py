@@ -6,7 +6,7 @@ import numpy as np
 
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.neighbours import nearest
-from gensim_jose.model.identity import first_of_equals
+from gensim_jose.corpus.identity import first_of_equals
 from gensim_jose.topics import tree
 from gensim_jose.topics.reference import N_NEIGHBORS, voters_among
 from gensim_jose.topics.state import State

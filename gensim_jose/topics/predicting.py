@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Hashes, Indices
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import match
+from gensim_jose.plugin.interface import JoSE, match
 from gensim_jose.topics import placing
 from gensim_jose.topics.state import State, spread
 from gensim_jose.topics.tree import NONE

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.core.neighbours import nearest
-from gensim_jose.model.identity import ranks_among_equals
-from gensim_jose.model.keyed_vectors import lengths_of
+from gensim_jose.core.sphere import lengths_of
+from gensim_jose.corpus.identity import ranks_among_equals
 from gensim_jose.topics.samples import MEDIUM_SAMPLE, SMALL_SAMPLE
 from gensim_jose.topics.tree import unit_rows
 

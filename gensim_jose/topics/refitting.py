@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices
-from gensim_jose.jose import JoSE
-from gensim_jose.topics import following, subjects, tree
+from gensim_jose.plugin.interface import JoSE
+from gensim_jose.topics import subjects, tracking, tree
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
@@ -33,7 +33,7 @@ def carry_by_documents(state: State, model: JoSE, documents: Members) -> bool:
         return False
     state.move_to(documents.store, found)
     state.drop_empty_leaves()
-    following.move_to_new_space(state, model, documents)
+    tracking.move_to_new_space(state, model, documents)
     state.next_serial = 0  # the two models number their documents apart
     return True
 
@@ -56,4 +56,4 @@ def add_new_subjects(state: State, documents: Members) -> None:
         state.leaves[members] = len(tree.leaves_of(state.roots))
         state.confidences[members], state.was_fitted[members] = np.nan, 1
         state.roots.append(Node(np.zeros_like(state.roots[0].centre), is_subject=True))
-    following.move_centroids(state, documents)
+    tracking.move_centroids(state, documents)

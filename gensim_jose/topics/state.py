@@ -11,14 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gensim_jose import migration
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
-from gensim_jose.model import identity, tagging
-from gensim_jose.model.base import BaseModel
-from gensim_jose.model.document_rows import DocumentRows
-from gensim_jose.model.documents import hash_tags
+from gensim_jose.corpus import identity
+from gensim_jose.plugin.interface import DocumentRows, JoSE, hash_tags, migration, tagging
+from gensim_jose.plugin.texts.info import is_retraining_of
 from gensim_jose.storage.plain import as_key
-from gensim_jose.texts.info import is_retraining_of
 from gensim_jose.topics.reference import Reference
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node, leaves_of, pruned
@@ -78,16 +75,16 @@ class State:
             self, roots=copy.deepcopy(self.roots), topics=dict(self.topics), command=None
         )
 
-    def is_in_space_of(self, model: BaseModel) -> bool:
+    def is_in_space_of(self, model: JoSE) -> bool:
         if isinstance(self.space, list) and migration.is_space_of(self.space, model.wv):
             self.space = model.space
         return self.space == model.space
 
-    def belongs_to(self, model: BaseModel) -> bool:
+    def belongs_to(self, model: JoSE) -> bool:
         """Whether it is the model that was fitted, or a later state of the same collection."""
         return self.is_in_space_of(model) or is_retraining_of(model, self.collection_id, self.space)
 
-    def require(self, model: BaseModel) -> None:
+    def require(self, model: JoSE) -> None:
         if not self.belongs_to(model):
             raise ValueError(
                 "these topics belong to another model, or to this one before it was trained "

@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.corpus.hashing import hash_words
-from gensim_jose.jose import JoSE
+from gensim_jose.plugin.interface import JoSE
+from gensim_jose.plugin.texts import reading, writing
+from gensim_jose.plugin.texts.database import Database
+from gensim_jose.plugin.texts.info import info_of
 from gensim_jose.storage import kinds, plain
 from gensim_jose.storage.locations import Location, TransportParams, local_path
-from gensim_jose.texts import reading, writing
-from gensim_jose.texts.database import Database
-from gensim_jose.texts.info import info_of
-from gensim_jose.topics import following
-from gensim_jose.topics.following import Placements
+from gensim_jose.topics import tracking
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import FORMAT_VERSION, State, as_plain, from_plain, without_documents
+from gensim_jose.topics.tracking import Placements
 from gensim_jose.topics.tree import leaves_of
 from gensim_jose.topics.words import tokens_of
 
@@ -95,8 +95,8 @@ def place_new_documents(model: JoSE, database: Database) -> list[tuple[State, Pl
     for state in map(from_plain, database.topics()):
         if state.revision and state.belongs_to(model):
             recorded = database.placements(state.revision)
-            rows = following.follow(state, model, Members.of(model), recorded)
-            results.append((state, following.placements_of(state, rows)))
+            rows = tracking.follow(state, model, Members.of(model), recorded)
+            results.append((state, tracking.placements_of(state, rows)))
     return results
 
 

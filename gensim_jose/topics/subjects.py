@@ -14,8 +14,8 @@ from scipy import special
 
 from gensim_jose.core import neighbours
 from gensim_jose.core.batch import Floats, Indices, Mask
-from gensim_jose.model.document_rows import DocumentRows
-from gensim_jose.model.keyed_vectors import lengths_of
+from gensim_jose.core.sphere import lengths_of
+from gensim_jose.plugin.interface import DocumentRows
 from gensim_jose.topics import tree
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.reference import N_NEIGHBORS

@@ -11,11 +11,10 @@ import numpy as np
 
 from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import match
+from gensim_jose.plugin.interface import JoSE, match
+from gensim_jose.plugin.texts.info import info_of
 from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import Location, TransportParams
-from gensim_jose.texts.info import info_of
 from gensim_jose.topics import display, editing, examples, fitting, predicting, stored
 from gensim_jose.topics.display import Dating
 from gensim_jose.topics.members import Members

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from gensim_jose.core.batch import Floats, Indices, Numbers
-from gensim_jose.model.keyed_vectors import lengths_of
+from gensim_jose.core.sphere import lengths_of
 
 NONE = -1
 _ROWS_AT_ONCE = 1 << 13

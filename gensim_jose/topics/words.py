@@ -14,10 +14,8 @@ from gensim_jose.core.batch import Floats, Indices, Numbers
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.tokenizers import is_unspaced, single_characters, split_words
-from gensim_jose.jose import JoSE
-from gensim_jose.matching import Matched
-from gensim_jose.model.settings import Settings
-from gensim_jose.topics import joining
+from gensim_jose.plugin.interface import JoSE, Matched, Settings
+from gensim_jose.topics import whole_words
 
 logger = logging.getLogger(__name__)
 
@@ -105,7 +103,7 @@ class Describer:
         chosen = list(enumerate(self._wv.index_to_key[row] for row in ranked[:count]))
         if self._texts and self._has_pairs:
             tokens = [self._wv.index_to_key[row] for row in ranked.tolist()]
-            chosen = joining.whole_words(tokens, self._token_lists(rows), count)
+            chosen = whole_words.whole_words(tokens, self._token_lists(rows), count)
         word_rows = ranked[[place for place, _ in chosen]]
         cosines = self._vectors[word_rows] @ centre / self._lengths[word_rows]
         return [(word, cosine) for (_, word), cosine in strict_zip(chosen, cosines.tolist())]

@@ -152,7 +152,7 @@ def test_a_text_is_stored_as_it_came(tmp_path):
 
 
 def test_a_text_past_the_limit_keeps_a_preview(run, monkeypatch):
-    for module in ("texts.database", "collection.spool", "collection.adding"):
+    for module in ("plugin.texts.database", "collection.spool", "collection.adding"):
         monkeypatch.setattr(f"gensim_jose.{module}.MAX_CHARACTERS", 300)
     lines = [*map(text, range(20)), "s1w1 " * 900 + "lastword", text(20)]
     Path("lines.txt").write_text("\n".join(lines))

@@ -22,8 +22,8 @@ from read_back import read_back
 
 from gensim_jose import EncodedCorpus
 from gensim_jose.core import batch
+from gensim_jose.plugin.training import jobs as workers
 from gensim_jose.storage import text
-from gensim_jose.training import jobs as workers
 
 SPACES = [chr(code) for code in range(sys.maxunicode + 1) if chr(code).isspace()]
 CLEAN = "".join(

@@ -20,7 +20,7 @@ from helpers import (
 
 from gensim_jose import EncodedCorpus
 from gensim_jose.corpus import encoded, store
-from gensim_jose.training import feed
+from gensim_jose.plugin.training import feed
 
 
 @pytest.fixture

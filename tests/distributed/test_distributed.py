@@ -34,10 +34,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE, distributed
 from gensim_jose.core.batch import Batch
-from gensim_jose.distributed import checkpoints, dealing, driver, merging
+from gensim_jose.distributed import checkpoints, driver, merging, partitioning
 from gensim_jose.distributed.checkpoints import Checkpoint
-from gensim_jose.jose_inner import merge_rows, pack_rows, take_over_rows
-from gensim_jose.model import vocabulary
+from gensim_jose.plugin.kernel.jose_inner import merge_rows, pack_rows, take_over_rows
+from gensim_jose.plugin.model import vocabulary
 
 pytestmark = [
     pytest.mark.slow,
@@ -86,9 +86,9 @@ def undisturbed(cluster, shards):
 def test_every_line_is_dealt_to_one_row_of_one_worker(workers, total):
     numbers = np.arange(total + 1)
     batch = Batch(numbers[:-1].astype(np.int32), numbers, numbers[:-1], numbers)
-    parts = dealing.deal(batch, workers)
+    parts = partitioning.deal(batch, workers)
     for worker, part in enumerate(parts):
-        assert_array_equal(dealing.lines_of(worker, workers, total), part.tokens)
+        assert_array_equal(partitioning.lines_of(worker, workers, total), part.tokens)
         assert_array_equal(part.tags, np.arange(len(part)))
     assert sorted(np.concatenate([part.tokens for part in parts])) == list(range(total))
     assert np.ptp([len(part) for part in parts]) <= 1
@@ -97,7 +97,7 @@ def test_every_line_is_dealt_to_one_row_of_one_worker(workers, total):
 @pytest.mark.parametrize("workers", [2, 4])
 def test_every_other_line_blank_leaves_no_worker_idle(workers):
     for worker in range(workers):
-        assert 0.45 < np.mean(dealing.lines_of(worker, workers, 4000) % 2) < 0.55
+        assert 0.45 < np.mean(partitioning.lines_of(worker, workers, 4000) % 2) < 0.55
 
 
 def version(rows, is_sent):

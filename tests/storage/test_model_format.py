@@ -23,7 +23,8 @@ from helpers import (
 )
 from numpy.testing import assert_array_equal
 
-from gensim_jose import JoSE, TableCorpus, persistence
+from gensim_jose import JoSE, TableCorpus
+from gensim_jose.plugin import persistence
 from gensim_jose.search import SearchIndex
 from gensim_jose.topics import TopicModel
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
-from gensim_jose.corpus.notes import Notes
+from gensim_jose.corpus.metadata import Notes
 from gensim_jose.corpus.tables import delimited, frames, json_objects
 from gensim_jose.corpus.tables.layout import Column, Layout, Part, RowBatch
 from gensim_jose.corpus.tables.records import Records, records

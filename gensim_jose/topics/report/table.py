@@ -18,8 +18,8 @@ from gensim_jose.core.batch import Indices, Numbers
 from gensim_jose.corpus.tables import date_columns, dates
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tokenizers import readable
-from gensim_jose.model.document_rows import DocumentRows
-from gensim_jose.texts import reading
+from gensim_jose.plugin.interface import DocumentRows
+from gensim_jose.plugin.texts import reading
 from gensim_jose.topics import counting
 from gensim_jose.topics.display import Dating, given_texts
 from gensim_jose.topics.editing import Editor

@@ -1,0 +1,40 @@
+"""gensim's choice of words, with arrays in place of its loops, for the plain case.
+
+That is a fresh vocabulary with no ``trim_rule`` and no ``max_final_vocab``. The loops would take
+a third of the time of ``build_vocab``. A test holds the result equal to gensim's.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gensim_jose.plugin.model.keyed_vectors import Vectors
+from gensim_jose.plugin.model.weights import keep_probabilities
+
+
+def keep_common_words(
+    wv: Vectors, raw_vocab: Mapping[Any, int], min_count: float, sample: float, sort: bool
+) -> dict[str, int] | None:
+    """Fill `wv`, and return the report of ``prepare_vocab``; None if the counts are not ints."""
+    counts = np.array(list(raw_vocab.values()))
+    if counts.dtype.kind != "i" or counts.min() < 1 or counts.max() < min_count:
+        return None
+    is_kept = counts >= min_count
+    wv.index_to_key = list(itertools.compress(raw_vocab, is_kept.tolist()))
+    wv.expandos["count"] = counts = counts[is_kept].astype(np.int64)
+    if sort:
+        wv.sort_by_descending_frequency()
+    else:
+        wv.key_to_index = {word: row for row, word in enumerate(wv.index_to_key)}
+    keep = keep_probabilities(counts.astype(np.float64), sample)
+    return {
+        "drop_unique": len(is_kept) - len(counts),
+        "retain_total": int(counts.sum()),
+        "downsample_unique": int(np.count_nonzero(keep < 1)),
+        "downsample_total": int(np.sum(keep * counts)),
+        "num_retained_words": len(counts),
+    }
