@@ -138,8 +138,10 @@ def tally(
     is_label = np.zeros(len(distinct), bool)
     if has_several := bool(max(counts.max(initial=0) for counts in tag_counts) > 1):
         is_label = find_labels(rows, np.concatenate(tag_counts, dtype=np.int64), doc_counts)
+    numbers = distinct[:n_numbers]
+    narrowest: Any = np.int32 if numbers.max(initial=0) < 2**30 else np.int64  # to save memory
     tags = Tags(
-        distinct[:n_numbers].astype(np.int64), names(),
+        numbers.astype(narrowest), names(),
         word_counts[order], doc_counts[order], hashes[order], is_label[order], has_several,
         notes.is_untagged, notes.has_ids, notes.table_options, notes.columns,
     )  # fmt: skip
