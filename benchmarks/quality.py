@@ -24,6 +24,8 @@ LABELLED = (*SUITE, MOVIES)
 # Skip-gram is slow, and its mean is a strong peer on the corpora of under 800,000 tokens.
 SMALL = ("r8", "searchsnippets", "banking77", "webkb", "stackoverflow", "agnews8k", "thucnews-zh")
 
+AS_JOSE = {"window": 7, "negative": 4}
+
 # name: (how to train it, on which corpora)
 OURS: dict[str, tuple[Train, tuple[str, ...]]] = {
     "JoSE": (paragraph_model(JoSE), (*LABELLED, "wiki", "sorted")),
@@ -46,7 +48,7 @@ PEERS: dict[str, tuple[Train, tuple[str, ...]]] = {
     ),
     "LSA": (peers.lsa, LABELLED),
     "Skip-gram": (word_model(Word2Vec), SMALL),
-    "Skip-gram, as JoSE": (word_model(Word2Vec, window=7, negative=4), SMALL),
+    "Skip-gram, as JoSE": (word_model(Word2Vec, **AS_JOSE), SMALL),
 }
 # The peers, given more or less time.
 BY_EPOCHS: dict[str, tuple[Train, tuple[str, ...]]] = {
@@ -55,7 +57,10 @@ BY_EPOCHS: dict[str, tuple[Train, tuple[str, ...]]] = {
         f"DBOW, {n} epochs": (paragraph_model(Doc2Vec, dm=0, epochs=n), ("20news",))
         for n in (3, 10, 20)
     },
-    **{f"Skip-gram, {n} epochs": (word_model(Word2Vec, epochs=n), ("20news",)) for n in (2, 5)},
+    **{
+        f"Skip-gram, {n} epochs": (word_model(Word2Vec, epochs=n, **AS_JOSE), ("20news",))
+        for n in (2, 5)
+    },
 }
 PRETRAINED = {"MiniLM": (peers.minilm, LABELLED)}
 MODELS = OURS | PEERS | BY_EPOCHS | PRETRAINED
@@ -93,42 +98,11 @@ def print_suite(results: Results) -> None:
     print(f"\nJoSE is ahead of it in {np.sum(ours > best)} of {ours.size} figures.")
 
 
-def plot(results: Results, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
-    for axes, score in zip(figure.subplots(1, 2), ("NMI", "F1"), strict=True):
-        for name, by_corpus in results.items():
-            if "20news" not in by_corpus or "arguments" in name or "dimensions" in name:
-                continue
-            runs = by_corpus["20news"]
-            x, y = np.mean([(run["seconds"], run["scores"][score]) for run in runs], axis=0)
-            colour = "#c2410c" if name in OURS else "#475569"
-            axes.scatter(x, y, color=colour)
-            below = name.endswith(("epochs", "DBOW", "MiniLM"))
-            axes.annotate(
-                name,
-                (x, y),
-                (0, -14 if below else 7),
-                textcoords="offset points",
-                ha="center",
-                color=colour,
-            )
-        kind = {"NMI": "Clustering", "F1": "Classification"}[score]
-        axes.set(
-            xscale="log", xlabel="seconds on one core", title=f"{kind} of 20 Newsgroups ({score})"
-        )
-        axes.margins(0.17)
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=110)
-
-
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, metavar="NAME")
     parser.add_argument("--seeds", type=int, default=3, help="for JoSE itself")
     parser.add_argument("--cache", type=Path, help="a folder of results to reuse and to add to")
-    parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
 
     common.print_machine()
@@ -147,8 +121,6 @@ def main() -> None:
             spent = np.mean([run["seconds"] for run in runs])
             common.print_row(name, corpus, " / ".join(runs[0]["scores"]), values, f"{spent:.1f}")
     print_suite(results)
-    if options.plot:
-        plot(results, options.plot)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ import tomllib
 with open("pyproject.toml", "rb") as file:
     project = tomllib.load(file)["project"]
 extras = project["optional-dependencies"]
-names = project["dependencies"] + [n for extra in extras if extra != "ray" for n in extras[extra]]
+names = project["dependencies"] + [n for x in ("plot", "search", "tables", "test") for n in extras[x]]
 print("\n".join(name for name in names if not name.startswith(("gensim-jose", "annoy", "pyftpdlib"))))
 PYTHON
     )
