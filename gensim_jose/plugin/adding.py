@@ -1,4 +1,4 @@
-"""Adding documents to a trained model at their inferred vectors."""
+"""Adding documents to a trained model by inferring their vectors, without further training."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.plugin.inference import Inferrer
 from gensim_jose.plugin.model import novelty, tagging
 from gensim_jose.plugin.model.base import BaseModel
-from gensim_jose.plugin.model.keyed_vectors import CHANGING
+from gensim_jose.plugin.model.keyed_vectors import CHANGE_LOCK
 from gensim_jose.plugin.model.reading import reading_of
 
 logger = logging.getLogger(__name__)
 
 
 def _mean_by_tag(corpus: LoadedCorpus, inferred: Floats) -> Floats:
-    """Give each tag the mean direction of its documents, weighted by their lengths."""
+    """Return the mean direction of each tag's documents, weighted by document length."""
     batch = corpus.batch
     lengths = np.repeat(batch.lengths, batch.tag_counts).astype(np.float32)
     shape = len(corpus.tags), len(batch)
@@ -33,41 +33,44 @@ def _mean_by_tag(corpus: LoadedCorpus, inferred: Floats) -> Floats:
     return sums
 
 
-def _require_new_tags(corpus: LoadedCorpus, found: tagging.Found) -> None:
+def _require_new_tags(corpus: LoadedCorpus, lookup: tagging.Found) -> None:
+    """Raise ValueError if any document has only tags that are not going to be added."""
     batch = corpus.batch
-    owners = np.repeat(np.arange(len(batch)), batch.tag_counts)
-    new_tags = np.bincount(owners, found.is_new[batch.tags], len(batch))
-    for number in np.flatnonzero(new_tags == 0)[:1]:
-        tags = corpus.tags.at(batch.tags[owners == number])
+    document_of_tag = np.repeat(np.arange(len(batch)), batch.tag_counts)
+    new_tag_counts = np.bincount(document_of_tag, lookup.is_new[batch.tags], len(batch))
+    for number in np.flatnonzero(new_tag_counts == 0)[:1]:
+        tags = corpus.tags.at(batch.tags[document_of_tag == number])
         raise ValueError(
-            f"document {number} has no new tag among {tags}, and nothing was added. Leave it out "
-            "or, to replace the earlier one, remove that first."
+            f"document {number} has no new tag among {tags}, so nothing was added. Omit the "
+            "document or, to replace the stored document, remove that tag from the model first."
         )
 
 
 def add_documents(model: BaseModel, documents: Iterable[Any]) -> list[Hashable]:
-    """Return the new tags, in the corpus's order."""
+    """Implement ``JoSE.add_documents``. Return the new tags in order of first appearance."""
     reading = replace(reading_of(model), keeps_tags=True)
     corpus = LoadedCorpus.read(sources.resolve(documents, None, reading))
     tags, dv, batch = corpus.tags, model.dv, corpus.batch
     vectors = _mean_by_tag(corpus, Inferrer(model).of_loaded(corpus, np.arange(len(corpus))))
     familiarity = novelty.familiarity(corpus.in_terms_of(model.wv.key_to_index))
     familiarity = np.repeat(familiarity, batch.tag_counts)
-    with CHANGING:
-        found = tagging.find_new(dv, tags)
+    with CHANGE_LOCK:
+        lookup = tagging.find_new(dv, tags)
         if not tags.is_untagged:
-            _require_new_tags(corpus, found)
+            _require_new_tags(corpus, lookup)
         if tags.has_ids:
-            tagging.refuse_reused_ids(dv, tags, found)
-        vectors = vectors if found.is_new.all() else vectors[found.is_new]
-        rows = tagging.insert(dv, tags, found, vectors, zero_rows(vectors))
-        is_new = found.is_new[batch.tags]
+            tagging.refuse_reused_ids(dv, tags, lookup)
+        vectors = vectors if lookup.is_new.all() else vectors[lookup.is_new]
+        rows = tagging.insert(dv, tags, lookup, vectors, zero_rows(vectors))
+        is_new = lookup.is_new[batch.tags]
         dv.set_familiarity(rows[batch.tags[is_new]], familiarity[is_new])
-        store = dv.snapshot()
-    if tags.is_untagged and (held := np.count_nonzero(found.rows >= 0)):
+        snapshot = dv.snapshot()
+    if tags.is_untagged and (skipped := np.count_nonzero(lookup.rows >= 0)):
         logger.warning(
-            "skipped %i documents that the model has already. To add them again, give them tags.",
-            held,
+            "skipped %i documents that the model already has. To add them again, give them tags.",
+            skipped,
         )
-    places = batch.tags[np.sort(np.unique(batch.tags, return_index=True)[1])]
-    return store.tags_at(rows[places[found.is_new[places]]])
+    first_appearances = np.sort(np.unique(batch.tags, return_index=True)[1])
+    tag_indices = batch.tags[first_appearances]
+    new_tag_indices = tag_indices[lookup.is_new[tag_indices]]
+    return snapshot.tags_at(rows[new_tag_indices])

@@ -1,6 +1,7 @@
-"""All that collections, topics, search and the command line use of the plugin.
+"""The plugin's names that collections, topics, search and the command line may use.
 
-Beside ``plugin.texts``, they import nothing else from it, and import-linter checks that.
+Those packages import only this module and ``plugin.texts`` from the plugin. An import-linter
+contract in pyproject.toml enforces the rule.
 """
 
 from gensim_jose.plugin import migration

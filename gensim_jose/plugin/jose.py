@@ -1,4 +1,8 @@
-"""The JoSE class: its parameters, and its public methods."""
+"""The ``JoSE`` class: its constructor, and its methods for training, inference and documents.
+
+The vocabulary methods are inherited from ``model.base.BaseModel``, and the storage methods from
+``persistence.StoredModel``.
+"""
 
 from __future__ import annotations
 
@@ -42,11 +46,17 @@ logger = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound="JoSE")
 
-# The default window and negative. Words alone gain from nearer contexts and more negatives.
-_WITH_DOCUMENTS = 7, 4
-_WORDS_ALONE = 3, 20
-_USUAL_OUTPUT = {"output_value": "sentence_embedding", "precision": "float32", "truncate_dim": None}
-_PAPER = {
+# The default (window, negative). A model without document vectors learns better word vectors from a
+# narrower window and more negative samples.
+_DEFAULTS_WITH_DOCUMENTS = 7, 4
+_DEFAULTS_WORDS_ONLY = 3, 20
+# The options of SentenceTransformer.encode that change its output, with the only supported values.
+_SUPPORTED_OUTPUT_OPTIONS = {
+    "output_value": "sentence_embedding",
+    "precision": "float32",
+    "truncate_dim": None,
+}
+_PAPER_SETTINGS = {
     "epochs": 10,
     "min_count": 5,
     "window": 10,
@@ -65,105 +75,129 @@ _PAPER = {
 class JoSE(StoredModel):
     """Word and document vectors on the unit sphere (Meng et al., NeurIPS 2019).
 
-    Takes every argument of :class:`gensim.models.doc2vec.Doc2Vec`, in the same order.
-    It takes those of ``Word2Vec`` by name. Given a corpus, it builds the vocabulary and trains.
+    The constructor takes every argument of :class:`gensim.models.doc2vec.Doc2Vec`, in the same
+    order, and the arguments of ``Word2Vec`` by name. If it is given a corpus, it builds the
+    vocabulary and trains the model.
 
     Parameters
     ----------
     documents, sentences : iterable, TableCorpus or EncodedCorpus, optional
-        The corpus, under either name. It holds ``TaggedDocument``, or else lists of tokens or
-        raw strings, which are tagged by position. It must be possible to iterate over it again.
+        The corpus, under either name. Its items are ``TaggedDocument`` objects, lists of tokens or
+        raw strings. Lists and strings are tagged by position. The corpus must support repeated
+        iteration.
     corpus_file : str, os.PathLike or a list of them, optional
-        In place of `documents`: paths or smart_open URLs, compressed or not. Each line is
-        a document, tagged with its number from 0.
+        Paths or smart_open URLs to read instead of `documents`. The files may be compressed. Each
+        line is a document, and is tagged with its line number, counted from 0.
     vector_size : int
         The number of dimensions.
     window : int, optional
-        The greatest distance between a word and its context: by default 7, or 3 without
-        `document_vectors`. With 0, words are trained against documents alone. Over 50, the order
-        of the words within it does not count, so a huge one stands for a whole basket.
+        The maximum distance between a word and a context word. The default is 7, or 3 with
+        ``document_vectors=False``. With 0, words are trained only against documents. Above 50, word
+        order within the window is ignored, so a very large window treats each document as an
+        unordered set, such as a shopping basket.
     epochs : int, optional
-        Passes over the corpus: by default 10, or 20 for raw text of under 100,000 tokens.
+        The number of passes over the corpus. The default is 10, or 20 for raw text with fewer than
+        100,000 tokens.
     min_count : int, optional
-        Rarer words are left out. By default 5; for such text 3, or 2 under 5,000 tokens.
+        Words that occur fewer times are ignored. The default is 5. For raw text, it is 3 below
+        100,000 tokens, and 2 below 5,000 tokens.
     alpha, min_alpha : float
-        The learning rate falls linearly from one to the other.
+        The learning rate decreases linearly from `alpha` to `min_alpha`.
     negative : int, optional
-        Negative words for each positive one: by default 4, or 20 without `document_vectors`.
-        When shared, twice as many are drawn, rounded up to a multiple of 4, and each weighs less.
+        The number of negative samples for each positive word. The default is 4, or 20 with
+        ``document_vectors=False``. With `share_negatives`, twice as many are drawn, rounded up to a
+        multiple of 4, and each has a lower weight.
     sample : float or "auto"
-        As in Doc2Vec. By default 500 / the corpus's tokens, within 1e-4 and 1e-2; the
-        attribute then holds that number.
+        The threshold for subsampling frequent words, as in Doc2Vec. "auto" means 500 divided by the
+        number of tokens in the corpus, clipped to between 1e-4 and 1e-2. The attribute ``sample``
+        then has the computed value.
     workers : int, optional
-        Threads; by default, or with -1, every usable core.
+        The number of threads. The default, or -1, is the number of usable cores.
     seed : int, optional
-        Given a seed, the same corpus and number of workers give the same model in every run.
-        Without one, ``seed`` is 1, and several workers train a little faster but not repeatably.
+        With a seed, the same corpus and number of workers give the same model in every run. Without
+        a seed, the attribute ``seed`` is 1, and training on several workers is slightly faster but
+        not repeatable.
     max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, \
 ns_exponent, shrink_windows, batch_words, callbacks, comment, dv
         As in Doc2Vec.
     dm, dm_mean, dm_concat, dm_tag_count, dbow_words, sg, hs, cbow_mean, hashfxn, dv_mapfile, \
 compute_loss, null_word
-        Accepted, with no effect. The loss is always computed.
+        Accepted for compatibility with gensim, but have no effect. The loss is always computed.
     margin : float
-        By how much a true word must outscore a negative one. `refine` widens it in short
-        documents.
+        The margin of the hinge loss: how much higher a positive word must score than a negative
+        sample. With `refine`, short documents get a larger margin.
     share_negatives : bool
-        Whether neighbouring words share their negatives, which is much faster.
+        Whether neighbouring words share their negative samples, which is much faster.
     negative_step : {"plain", "cosine"}
-        The multiplier of a negative word's step: 1, or the paper's cosine.
+        The multiplier of a negative sample's gradient step: 1 for "plain", or the cosine factor
+        from the paper for "cosine".
     refine : bool
-        Whether to go beyond the paper in the start, the step sizes and the finish, which
-        blends each document with its pooled words, or else each word with its context vector.
+        Whether to use this package's improvements on the paper: a different initialisation, a
+        learning rate for each vector, and final pooling. Final pooling blends each document vector
+        with a weighted mean of its word vectors. With ``document_vectors=False``, each word vector
+        is blended with its context vector instead.
     pooling : {"concentration", "frequency"}
-        What weighs a word in a document: how alike the documents that hold it are, which
-        ``wv.get_vecattr(word, "concentration")`` gives after training, or how rare it is.
+        How words are weighted in a document vector. "concentration" favours a word if the documents
+        that contain it are similar to each other. After training, ``wv.get_vecattr(word,
+        "concentration")`` returns that similarity. "frequency" favours rare words.
     subwords : bool
-        Whether ``wv`` and inference guess an unseen word's vector from its spelling. Rare words
-        are then blended with their own guesses.
+        Whether ``wv`` and inference estimate an unseen word's vector from its character n-grams.
+        The vectors of rare words are then also blended with such estimates.
     document_vectors : bool
-        If False, only words are learned, with the defaults that suit them, and ``dv`` takes no
-        memory. Inference still works.
+        If False, only word vectors are learned, with defaults tuned for that task, and training
+        stores nothing in ``dv``. Inference still works.
     shuffle : bool
-        Whether to encode the corpus once and reorder it each epoch. If not, it is taken in
-        order, and `documents` are read again each epoch.
+        Whether to encode the corpus once and shuffle it in each epoch. If False, the documents are
+        trained in order, and `documents` is read again in each epoch.
     pretrained : KeyedVectors, str or os.PathLike, optional
-        Word vectors, or a word2vec-format file, to start the first vocabulary from.
+        Word vectors, or a file in word2vec format, that initialise the words of the first
+        vocabulary.
     teacher : str, os.PathLike, object or array, optional
-        A pretrained encoder to learn from: the name or folder of a sentence-transformers model,
-        any object with ``encode(texts)``, or an array with a row for each document. It is needed
-        only to train on a whole corpus, and only a name or a folder is saved with the model.
+        A pretrained encoder to learn from: the name or folder of a sentence-transformers model, any
+        object with ``encode(texts)``, or an array with a row for each document. The teacher is
+        needed only to train on a whole corpus, and not for updates or inference. A name or a folder
+        path is saved with the model, but an object or an array is not.
     teacher_documents : int or None
-        The size of the random sample that the teacher encodes: at least 100, or None for all.
+        The number of randomly sampled documents that the teacher encodes. It must be at least 100,
+        or None for all documents.
     progress : bool, optional
-        Whether to show a progress bar; by default, on a terminal or in a notebook.
+        Whether to show a progress bar. By default, it is shown on a terminal or in a notebook.
     tokenizer : {"spaces", "words", "words+chars", "text", "web"}, optional
-        How to split text: as ``str.split`` does; into lower-case words in any script, with
-        pairs of characters for Chinese and Japanese; with their single characters too; with
-        English contractions whole as well; or also without HTML's markup. By default the first
-        for `corpus_file` and the last for strings and tables. The attribute then says which, and
-        :meth:`tokenize` follows it.
+        How to split text into tokens:
+
+        - "spaces" splits at white space, like ``str.split``.
+        - "words" gives lower-case words in any script, and pairs of characters for Chinese and
+          Japanese.
+        - "words+chars" is like "words", but adds the single Chinese and Japanese characters.
+        - "text" is like "words+chars", but keeps English contractions in one token.
+        - "web" is like "text", but first removes HTML markup.
+
+        The default is "spaces" for `corpus_file`, and "web" for strings and tables. The attribute
+        ``tokenizer`` records the choice, and :meth:`tokenize` uses it.
     encoding : str, optional
-        Of `corpus_file`; by default UTF-8, or what a byte-order mark says.
+        The encoding of `corpus_file`. The default is UTF-8, unless the file starts with the
+        byte-order mark of another encoding.
     transport_params : dict, optional
-        Passed to smart_open. Never saved with the model.
+        Options for smart_open. They are never saved with the model.
     temp_dir : str or os.PathLike, optional
-        Where a large corpus is kept during training, and a model before it is uploaded.
+        The folder for temporary files: a large corpus during training, and a model before it is
+        uploaded.
 
     Attributes
     ----------
     wv, dv : KeyedVectors
-        Words and documents, of length 1 and in one space.
+        The word vectors and the document vectors. They have length 1 and share one space. A
+        document with no known word has a vector of zeros.
     syn1neg : numpy.ndarray
         The context vectors.
     space : str
-        The name of the space that documents lie in.
+        An identifier of the coordinate system of the document vectors.
     epoch_losses : list of float
-        The mean hinge loss of every epoch trained so far.
+        The mean hinge loss of each epoch trained so far.
     repeatable : bool
-        Whether several workers train repeatably. It starts as whether a seed was given.
+        Whether training on several workers is repeatable. It is initially True if a seed was given.
     stop_training : bool
-        A callback sets this to end training after the current epoch.
+        A callback can set this to True to end training after the current epoch.
     """
 
     def __init__(
@@ -228,23 +262,31 @@ compute_loss, null_word
             if documents is not None:
                 raise TypeError("give the corpus as documents or as sentences, not both")
             documents = sentences
-        if sg is not None:  # gensim keeps the two in one attribute
+        if sg is not None:  # gensim stores sg and dm in one attribute
             dm = 1 - arguments.flag("sg", sg)
         has_documents = arguments.flag("document_vectors", document_vectors)
-        usual_window, usual_negative = _WITH_DOCUMENTS if has_documents else _WORDS_ALONE
-        window = usual_window if window is None else window
-        negative = usual_negative if negative is None or (hs and negative == 0) else negative
-        given = {"min_count": min_count, "epochs": epochs}
-        defaults = {name: n for name, n in vocabulary.defaults_for().items() if given[name] is None}
-        inherited = arguments.checked(
+        default_window, default_negative = (
+            _DEFAULTS_WITH_DOCUMENTS if has_documents else _DEFAULTS_WORDS_ONLY
+        )
+        window = default_window if window is None else window
+        # In gensim, hs=1 with negative=0 selects hierarchical softmax, which JoSE does not have.
+        negative = default_negative if negative is None or (hs and negative == 0) else negative
+        # These two defaults are provisional: prepare_vocab adapts them to the size of the corpus.
+        size_dependent = {"min_count": min_count, "epochs": epochs}
+        defaults = {
+            name: value
+            for name, value in vocabulary.default_settings().items()
+            if size_dependent[name] is None
+        }
+        gensim_settings = arguments.checked(
             vector_size=vector_size, window=window, shrink_windows=shrink_windows,
             alpha=alpha, min_alpha=min_alpha, max_vocab_size=max_vocab_size,
             max_final_vocab=max_final_vocab, seed=1 if seed is None else seed, workers=workers,
             negative=negative, ns_exponent=ns_exponent,
             batch_words=batch_words, sample=0 if is_auto(sample) else sample,
-            **given | defaults,
+            **size_dependent | defaults,
         )  # fmt: skip
-        own = arguments.checked(
+        jose_settings = arguments.checked(
             margin=margin, share_negatives=share_negatives, negative_step=negative_step,
             refine=refine, shuffle=shuffle, progress=progress, encoding=encoding,
             transport_params=transport_params, temp_dir=temp_dir, pooling=pooling,
@@ -253,34 +295,40 @@ compute_loss, null_word
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
         if tokenizer is not None:
-            tokenizer_named(tokenizer)
+            tokenizer_named(tokenizer)  # raises an error if the name is unknown
         if not (document_vectors or window):
-            raise ValueError("window=0 trains words against documents; it needs document_vectors")
-        instruction_set()
+            raise ValueError(
+                "window=0 trains words only against documents, so it needs document_vectors=True. "
+                "Use a larger window, or turn document vectors on."
+            )
+        instruction_set()  # raises an error early if GENSIM_JOSE_SIMD is invalid
         if isinstance(pretrained, (str, os.PathLike)):
             pretrained = read_pretrained(pretrained, transport_params)
         for name, vectors in (("dv", dv), ("pretrained", pretrained)):
-            arguments.check_vectors(name, vectors, inherited["vector_size"])
+            arguments.check_vectors(name, vectors, gensim_settings["vector_size"])
         if hs or dm != 1 or dm_mean is not None or dm_concat or dm_tag_count != 1 or dbow_words:
             logger.info(
                 "sg, hs, dm, dm_mean, dm_concat, dm_tag_count and dbow_words have no effect: "
                 "JoSE has one architecture, which trains words and documents together"
             )
 
-        self.__dict__.update(own, stop_training=False, epoch_losses=[], _trim_rule=trim_rule)
+        self.__dict__.update(
+            jose_settings, stop_training=False, epoch_losses=[], _trim_rule=trim_rule
+        )
         self.repeatable = seed is not None
         self._defaults, self.teacher = defaults, teaching.checked(teacher)
         if teacher is not None:
             teaching.check_model(self)
-        self.embedding = Embedding(inherited["vector_size"], without_secrets(pretrained))
+        self.embedding = Embedding(gensim_settings["vector_size"], without_secrets(pretrained))
         self.embedding.tokenizer = tokenizer
         has_corpus = documents is not None or corpus_file is not None
-        # Given a corpus, Doc2Vec would train before this constructor has finished.
+        # The corpus is not passed on, because Doc2Vec would start training before this constructor
+        # has finished.
         super().__init__(
             dm=dm, dbow_words=dbow_words, dm_tag_count=dm_tag_count, dv_mapfile=dv_mapfile,
             callbacks=() if has_corpus else callbacks, hashfxn=hashfxn,
             cbow_mean=cbow_mean if dm_mean is None else dm_mean, sorted_vocab=sorted_vocab,
-            compute_loss=compute_loss, **inherited,
+            compute_loss=compute_loss, **gensim_settings,
         )  # fmt: skip
         if is_auto(sample):
             self.sample = sample
@@ -293,7 +341,10 @@ compute_loss, null_word
     def _build_and_train(
         self, documents: Corpus, corpus_file: CorpusFile, callbacks: Sequence[CallbackAny2Vec]
     ) -> None:
-        """Read the corpus only once where that is possible. Subclasses may override each step."""
+        """Build the vocabulary and train, reading the corpus only once where possible.
+
+        This calls the public ``build_vocab`` and ``train``, because subclasses may override them.
+        """
         source = self._source(documents, corpus_file, passes=self.epochs + 1)
         is_streamed = source.stream and not self.shuffle
         with contextlib.ExitStack() as stack:
@@ -316,20 +367,21 @@ compute_loss, null_word
     def paper(
         cls: type[Model], documents: Corpus = None, corpus_file: CorpusFile = None, **kwargs: Any
     ) -> Model:
-        """Make a model with exactly the paper's update and settings.
+        """Create a model that uses exactly the update rule and the settings of the paper.
 
         Parameters
         ----------
         documents, corpus_file : optional
             The corpus, as for :class:`JoSE`.
         **kwargs
-            Any other argument of :class:`JoSE`. These override the paper's settings.
+            Any other arguments of :class:`JoSE`. They override the paper's settings.
 
         Returns
         -------
         JoSE
+            The new model, which is trained if a corpus was given.
         """
-        return cls(documents, corpus_file, **{**_PAPER, **kwargs})
+        return cls(documents, corpus_file, **{**_PAPER_SETTINGS, **kwargs})
 
     # Training
 
@@ -351,31 +403,37 @@ compute_loss, null_word
         encoding: str | None = None,
         transport_params: TransportParams = None,
     ) -> tuple[int, int]:
-        """Train on a corpus, or go on with a run that was interrupted.
+        """Train on a corpus, or resume a training run that was interrupted.
 
-        A model from a checkpoint, from Ctrl-C or from an early stop continues its schedule
-        if the corpus has the same size and `epochs` is either ``model.epochs`` or no more
-        than remain. Pass `start_alpha` to start a new run instead.
+        A run is unfinished after Ctrl-C, after an early stop, or in a model loaded from a
+        checkpoint. Its learning-rate schedule is resumed if the corpus has the same size, and
+        `epochs` is either ``model.epochs`` or at most the number of remaining epochs. Pass
+        `start_alpha` to start a new run instead.
 
         Parameters
         ----------
         corpus_iterable, corpus_file : optional
             The corpus, as for :class:`JoSE`.
         total_examples, total_words : int, optional
-            Its size. An iterable needs one of them, usually ``model.corpus_count``.
+            The number of documents and of tokens in the corpus. An iterable corpus needs one of the
+            two, usually ``total_examples=model.corpus_count``.
         epochs : int
-            Passes over the corpus, usually ``model.epochs``.
+            The number of passes over the corpus, usually ``model.epochs``.
         start_alpha, end_alpha : float, optional
-            In place of the model's ``alpha`` and ``min_alpha``.
-        word_count, queue_factor, report_delay, callbacks, compute_loss
+            The first and the last learning rate. They replace the model's ``alpha`` and
+            ``min_alpha``.
+        queue_factor, report_delay, callbacks
             As in Doc2Vec.
+        word_count, compute_loss
+            Accepted for compatibility with gensim, but have no effect.
         encoding, transport_params : optional
-            For this `corpus_file`, in place of the model's.
+            How to read this `corpus_file`. The defaults are the model's attributes.
 
         Returns
         -------
         tuple of int
-            The tokens trained on after subsampling, and the tokens read.
+            The number of tokens that were trained on after subsampling, and the number of tokens
+            that were read.
         """
         passes = epochs if isinstance(epochs, int) else 1
         source = self._source(corpus_iterable, corpus_file, encoding, transport_params, passes)
@@ -390,36 +448,51 @@ compute_loss, null_word
             self.alpha if start_alpha is None else start_alpha, self.train_count
         )
         arguments.checked(start_alpha=start_alpha, end_alpha=end_alpha)
-        wanted = arguments.checked(
+        schedule_arguments = arguments.checked(
             alpha=self.alpha if start_alpha is None else start_alpha,
             min_alpha=self.min_alpha if end_alpha is None else end_alpha,
             epochs=epochs, total_examples=total_examples, total_words=total_words,
         )  # fmt: skip
-        pacing = arguments.checked(queue_factor=queue_factor, report_delay=report_delay)
-        threads = Threading(self._worker_loop, self._log_epoch_progress, **pacing)
+        thread_options = arguments.checked(queue_factor=queue_factor, report_delay=report_delay)
+        threads = Threading(self._worker_loop, self._log_epoch_progress, **thread_options)
         callbacks = arguments.checked(callbacks=callbacks)["callbacks"]
-        afresh = start_alpha is not None
+        starts_new_run = start_alpha is not None
+        # Reuse the corpus that build_vocab encoded, if the documents have not changed since.
         if self.shuffle and self._remembered and self._remembered.holds(corpus_iterable):
             source = EncodedSource(self._remembered.corpus, self.document_vectors)
         self._remembered = None
         started = time.perf_counter()
         with self.dv.in_training():
-            run = training.train(self, source, Schedule(**wanted), afresh, threads, callbacks)
+            run = training.train(
+                self, source, Schedule(**schedule_arguments), starts_new_run, threads, callbacks
+            )
             self._log_train_end(run.read, run.kept, time.perf_counter() - started + 1e-9, run.jobs)
             self.train_count += 1
             run.notify("on_train_end")
         return run.kept, run.read
 
     def _do_train_job(self, job: Job, alpha: float, inits: None) -> tuple[int, int]:
+        """Run a job for gensim's worker loop. Return the numbers of tokens trained on and read."""
         return job.run()
 
     def _get_thread_working_mem(self) -> None:
-        """The kernel has its own."""
+        """Skip gensim's per-thread buffers, because the kernel allocates its own."""
 
     # Inference
 
     def tokenize(self, text: str) -> list[str]:
-        """Split a text with the model's ``tokenizer``, as its training texts were split."""
+        """Split a text into tokens with the model's ``tokenizer``.
+
+        Parameters
+        ----------
+        text : str
+            A raw text.
+
+        Returns
+        -------
+        list of str
+            The tokens, including any that are not in the vocabulary.
+        """
         return tokenizer_named(self.tokenizer)(text)
 
     def infer_vector(
@@ -431,16 +504,19 @@ compute_loss, null_word
     ) -> Floats:
         """Infer the vector of a new document.
 
-        The result depends only on the model, the words and the arguments. The model is
-        not written to, so threads may share it.
+        The result depends only on the model, the words and the arguments. Inference does not change
+        the model, so several threads may use one model at once.
 
         Parameters
         ----------
         doc_words : iterable of str
-            The document's tokens. Unknown ones are ignored.
+            The document's tokens. Unknown tokens are ignored, unless the model has
+            ``subwords=True``.
         alpha, min_alpha, epochs : optional
-            A schedule of passes that start from the pooled words. With none of these, a model
-            that pools by concentration takes no pass. Training's values are not the defaults.
+            The schedule of gradient descent, which starts from the weighted mean of the word
+            vectors. If none of the three is given, a model with the default `pooling` and `refine`
+            skips gradient descent. The defaults are 0.04, 0.0001 and 2 epochs (10 with
+            ``refine=False``), whatever values were used in training.
 
         Returns
         -------
@@ -456,59 +532,61 @@ compute_loss, null_word
         min_alpha: float | None = None,
         epochs: int | None = None,
     ) -> Floats:
-        """Infer many documents, on all workers.
+        """Infer the vectors of many documents, using all of the model's workers.
 
         Parameters
         ----------
-        documents : iterable, or TableCorpus
-            Lists of tokens, ``TaggedDocument`` or, unless the model has only ever seen tokens,
-            raw strings. Read once, so a generator will do.
+        documents : iterable or TableCorpus
+            Lists of tokens, ``TaggedDocument`` objects or raw strings. For a model that was trained
+            on lists of tokens, set ``model.tokenizer`` before passing raw strings. The documents
+            are read once, so a generator is accepted.
         alpha, min_alpha, epochs : optional
             As for :meth:`infer_vector`.
 
         Returns
         -------
         numpy.ndarray
-            One row a document, each equal to what :meth:`infer_vector` gives.
+            A row for each document, equal to the result of :meth:`infer_vector`.
         """
         return Inferrer(self, alpha, min_alpha, epochs).many(documents)
 
     def encode(
         self, sentences: str | Iterable[str], *, convert_to_tensor: bool = False, **options: Any
     ) -> Any:
-        """Return the vectors of raw texts, as a sentence-transformers model does.
+        """Return the vectors of raw texts, like a sentence-transformers model.
 
         Parameters
         ----------
         sentences : str or iterable of str
-            They are split with the model's ``tokenizer``. For a model that was trained on lists
-            of tokens, set that attribute first.
+            The texts, which are split with the model's ``tokenizer``. For a model that was trained
+            on lists of tokens, set that attribute first.
         convert_to_tensor : bool
             Whether to return a PyTorch tensor.
         **options
-            Other arguments of ``SentenceTransformer.encode``, such as ``batch_size`` and
-            ``normalize_embeddings``, have no effect. Those that ask for another kind of output
-            are refused.
+            Other arguments of ``SentenceTransformer.encode``. Most, such as ``batch_size`` and
+            ``normalize_embeddings``, have no effect. A non-default ``output_value``, ``precision``
+            or ``truncate_dim`` raises ``ValueError``.
 
         Returns
         -------
         numpy.ndarray
-            A float32 row of length 1 for each text, or one vector for one string. A text with no
-            known word gets zeros.
+            A float32 row of length 1 for each text, or a single vector if `sentences` is a string.
+            A text with no known word gets zeros.
         """
-        for name, usual in _USUAL_OUTPUT.items():
-            if options.get(name, usual) != usual:
+        for name, supported in _SUPPORTED_OUTPUT_OPTIONS.items():
+            if options.get(name, supported) != supported:
                 raise ValueError(
-                    f"JoSE cannot encode with {name}={options[name]!r}; leave that out"
+                    f"JoSE cannot encode with {name}={options[name]!r}; omit that argument"
                 )
         if self.embedding.tokenizer is None and len(self.wv):
             raise ValueError(
-                "this model was trained on lists of tokens, and cannot know how to split a text. "
-                "Set model.tokenizer to 'text', 'words' or 'spaces', whichever splits alike."
+                "this model was trained on lists of tokens, so it does not know how to split a "
+                "text. Set model.tokenizer to 'text', 'words' or 'spaces', whichever is closest "
+                "to how the training texts were split."
             )
-        is_one = isinstance(sentences, str)
-        vectors = self.infer_vectors([sentences] if is_one else sentences)
-        vectors = vectors[0] if is_one else vectors
+        is_single_text = isinstance(sentences, str)
+        vectors = self.infer_vectors([sentences] if is_single_text else sentences)
+        vectors = vectors[0] if is_single_text else vectors
         return (
             importlib.import_module("torch").from_numpy(vectors) if convert_to_tensor else vectors
         )
@@ -516,18 +594,21 @@ compute_loss, null_word
     def predict_output_word(
         self, context_words_list: Iterable[Any], topn: int | None = 10
     ) -> list[tuple[Any, float]] | None:
-        """Give the likeliest words to stand among some others, such as a basket's next item.
+        """Predict the words that are most likely to occur together with the given words.
 
         Parameters
         ----------
-        context_words_list : list of words, or of their rows
-            Unknown ones are ignored. A given word is no likelier than it is anywhere else.
+        context_words_list : list
+            The context words, or their row numbers in ``wv``. Unknown words are ignored. The
+            probability of a context word itself is capped at its relative frequency in the corpus.
         topn : int or None
+            The number of words to return, or None for the whole vocabulary.
 
         Returns
         -------
-        list of (word, float), or None if no word is known
-            The likeliest first. Over the whole vocabulary, the probabilities sum to 1.
+        list of (word, float) or None
+            Words and their probabilities, most probable first. The probabilities of the whole
+            vocabulary sum to 1. The result is None if no context word is known.
         """
         if isinstance(context_words_list, str):
             raise TypeError("give a list of words, not a string; see model.tokenize")
@@ -536,20 +617,22 @@ compute_loss, null_word
         if not len(rows):
             logger.warning("none of the context words is in the vocabulary")
             return None
-        chances = prediction.chances(self.embedding, Settings.of(self), rows)
-        best = matutils.argsort(chances, topn, reverse=True)
-        return [(self.wv.index_to_key[row], float(chances[row])) for row in best]
+        probabilities = prediction.chances(self.embedding, Settings.of(self), rows)
+        top_rows = matutils.argsort(probabilities, topn, reverse=True)
+        return [(self.wv.index_to_key[row], float(probabilities[row])) for row in top_rows]
 
     def add_documents(self, documents: Iterable[Any]) -> list[Hashable]:
-        """Infer new documents and append them to ``dv``. No existing vector changes.
+        """Infer the vectors of new documents and add them to ``dv``. No existing vector changes.
 
         Parameters
         ----------
-        documents : iterable, or TableCorpus
-            As for :meth:`infer_vectors`. Untagged ones are numbered on from the highest int tag,
-            except for those that the model holds already, as in a file that has grown.
-            A tagged one needs a tag that the model does not have, or nothing is added. A new
-            tag on several documents gets their mean direction, weighted by length.
+        documents : iterable or TableCorpus
+            As for :meth:`infer_vectors`. Untagged documents get consecutive int tags, starting
+            after the highest int tag so far. If the corpus repeats the model's documents, as a file
+            that has grown does, the repeated documents are skipped. Every tagged document needs at
+            least one tag that the model does not have; otherwise ``ValueError`` is raised and
+            nothing is added. A new tag that is shared by several documents gets their mean
+            direction, weighted by document length.
 
         Returns
         -------
@@ -558,19 +641,21 @@ compute_loss, null_word
 
         Notes
         -----
-        Other threads may search, infer, add and save meanwhile.
+        Other threads may search, infer, add and save during this call.
         """
         return adding.add_documents(self, documents)
 
     def remove_documents(self, tags: Iterable[Hashable] | str | int) -> None:
-        """Remove documents: their vectors and kept columns, and at the next save their texts.
+        """Remove documents from the model.
 
-        The others keep their tags. Words keep their counts, and all that they have learned.
+        Their vectors and kept columns are removed at once, and any stored texts at the next save.
+        The other documents keep their tags. Word counts and word vectors do not change.
 
         Parameters
         ----------
-        tags : list, or one tag
-            If one is unknown, ``KeyError`` is raised and nothing is removed.
+        tags : list, or a single tag
+            The tags to remove. If any tag is unknown, ``KeyError`` is raised and nothing is
+            removed.
         """
         self.dv.remove(arguments.one_or_many(tags))
 
@@ -580,12 +665,13 @@ compute_loss, null_word
         Parameters
         ----------
         results : list
-            Tags, or pairs of a tag and a score, as ``dv.most_similar`` returns them.
+            Tags, or (tag, score) pairs such as ``dv.most_similar`` returns.
 
         Returns
         -------
         list of dict
-            Each has ``"tag"``, ``"score"`` if one was given, and the columns. Where a column
-            has one of those two names, the other gets an underscore after it.
+            A dict for each result, with ``"tag"``, ``"score"`` if a score was given, and the kept
+            columns. If a kept column is itself named "tag" or "score", the result's own value is
+            under ``"tag_"`` or ``"score_"``.
         """
         return self.dv.snapshot().records(arguments.one_or_many(results))

@@ -1,4 +1,7 @@
-"""Documents, read against a model: which of its rows each one is, and its vector."""
+"""Matching a corpus against a model: finding each document's row in ``dv``, and its vector.
+
+Topics and search use this to accept documents that the model may or may not contain.
+"""
 
 from __future__ import annotations
 
@@ -26,13 +29,21 @@ from gensim_jose.plugin.texts.info import Level
 
 @dataclass(frozen=True)
 class Matched:
+    """A corpus, together with the model's row for each of its documents.
+
+    The methods append a default value to an array before indexing it, so that row -1 selects the
+    default.
+    """
+
     corpus: LoadedCorpus
-    store: DocumentRows  # the model's documents at that moment
-    places: Indices  # of each document's own tag, in ``corpus.tags``
-    rows: Indices  # -1 where the model lacks the document, or has another text under its tag
+    store: DocumentRows  # a snapshot of the model's documents, taken when they were matched
+    places: Indices  # for each document, the index of its identifying tag in ``corpus.tags``
+    # Each document's row in `store`. It is -1 if the model does not have the document, or has a
+    # different text under its tag.
+    rows: Indices
 
     def vectors(self, model: BaseModel) -> Floats:
-        """Return the stored vector of each document that has one, and infer the others."""
+        """Return each document's stored vector, or an inferred vector if none is stored."""
         vectors = np.zeros((len(self.rows), model.vector_size), np.float32)
         is_stored = (self.rows >= 0) & ~np.append(self.store.is_wordless, True)[self.rows]
         vectors[is_stored] = self.store.vectors[self.rows[is_stored]]
@@ -40,21 +51,23 @@ class Matched:
         return vectors
 
     def familiarity(self, model: BaseModel) -> Floats:
+        """Return each document's share of known tokens, as stored or else as measured now."""
         measured = novelty.familiarity(self.corpus.in_terms_of(model.wv.key_to_index))
         return np.where(self.rows < 0, measured, np.append(self.store.familiarity, 0)[self.rows])
 
 
-def _own_tags(corpus: LoadedCorpus, is_label: Any) -> Indices:
-    """Return each document's first tag that is no label, or else its first."""
+def _identifying_tags(corpus: LoadedCorpus, is_label: Any) -> Indices:
+    """Return each document's first tag that is not a label, or its first tag if all are labels."""
     batch = corpus.batch
     if not batch.tag_counts.all():
-        raise ValueError("a document has an empty list of tags; give each a tag of its own")
-    owners = np.repeat(np.arange(len(batch)), batch.tag_counts)
-    order = np.lexsort((is_label[batch.tags], owners))
+        raise ValueError("a document has an empty list of tags; give every document its own tag")
+    document_of_tag = np.repeat(np.arange(len(batch)), batch.tag_counts)
+    order = np.lexsort((is_label[batch.tags], document_of_tag))
     return batch.tags[order[batch.tag_offsets[:-1]]]
 
 
 def match(model: BaseModel, documents: Iterable[Any]) -> Matched:
+    """Read documents into memory, and find the model's row for each."""
     reading = reading_of(model)
     reading = replace(
         reading, raw_tokenizer=reading.raw_tokenizer or FOR_UNKNOWN_SPLITTING, keeps_tags=True
@@ -63,6 +76,7 @@ def match(model: BaseModel, documents: Iterable[Any]) -> Matched:
 
 
 def match_loaded(model: BaseModel, corpus: LoadedCorpus) -> Matched:
+    """Find the model's row for each document: by tag, or by text hash if the corpus is untagged."""
     tags = corpus.tags
     tagging.supply_hashes(model.dv, tags)
     store = model.dv.snapshot()
@@ -70,33 +84,33 @@ def match_loaded(model: BaseModel, corpus: LoadedCorpus) -> Matched:
         rows = identity.rows_of_texts(tagging.text_hashes(store), tags.hashes)
         return Matched(corpus, store, np.arange(len(rows)), rows)
     rows = tagging.rows_by_tag(store, tags)
-    places = _own_tags(
-        corpus, np.where(rows < 0, tags.is_label, np.append(store.is_label, 0)[rows])
-    )
+    is_label = np.where(rows < 0, tags.is_label, np.append(store.is_label, 0)[rows])
+    tag_indices = _identifying_tags(corpus, is_label)
     rows[tagging.holds_other_text(store, tags, rows)] = -1
-    # Where the text is unknown, a length that differs shows at least that it is another.
-    is_unknown = np.append(store.hashes, 1)[rows] == 0
-    counted = np.append(store.word_counts, 0)[rows]
-    rows[is_unknown & (counted % np.maximum(tags.word_counts, 1) != 0)] = -1
-    return Matched(corpus, store, places, rows[places])
+    # A row without a hash can still be ruled out by its length. Models from early releases may have
+    # counted a document several times, so any multiple of the length is accepted.
+    has_no_hash = np.append(store.hashes, 1)[rows] == 0
+    stored_lengths = np.append(store.word_counts, 0)[rows]
+    rows[has_no_hash & (stored_lengths % np.maximum(tags.word_counts, 1) != 0)] = -1
+    return Matched(corpus, store, tag_indices, rows[tag_indices])
 
 
 def encode_texts(model: BaseModel, read: Callable[[], Iterable[str]], name: str) -> EncodedCorpus:
-    """Split the texts that `read` gives into an untagged corpus."""
-    how = reading_of(model)
-    corpus = TemporaryCorpus(TextReader(runs_of(read(), name), how), how.temp_dir)
+    """Tokenize the texts that `read` returns into an untagged corpus. `name` is for messages."""
+    reading = reading_of(model)
+    corpus = TemporaryCorpus(TextReader(runs_of(read(), name), reading), reading.temp_dir)
     corpus.read_originals = read
     return corpus
 
 
 def encode_stored_texts(model: BaseModel, database: Database, rows: Indices) -> EncodedCorpus:
-    """Split the stored texts of some rows into an untagged corpus."""
+    """Tokenize the database's texts for the given rows of ``dv`` into an untagged corpus."""
     store = model.dv.snapshot()
     return encode_texts(model, lambda: database.texts(store, rows), database.name)
 
 
 def stored_documents(model: BaseModel) -> Matched | None:
-    """Return the model's documents from its database, if that has the whole text of each."""
+    """Return the model's documents from its database, or None unless it has every full text."""
     store = model.dv.snapshot()
     rows = np.flatnonzero(store.is_text)
     with stored.tolerating_damage(), stored.opened(model) as database:

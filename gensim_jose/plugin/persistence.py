@@ -1,4 +1,8 @@
-"""Saving, loading, pickling and exporting a model. See docs/how-it-works/storage.md."""
+"""Saving, loading, pickling and exporting a model.
+
+Both saving and pickling go through the model's "state": a dict of plain data that ``_to_state``
+builds and ``__setstate__`` restores. docs/how-it-works/storage.md describes the file format.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,7 @@ from gensim_jose.plugin.model import model2vec, teacher
 from gensim_jose.plugin.model.base import BaseModel, Origin
 from gensim_jose.plugin.model.documents import Documents
 from gensim_jose.plugin.model.embedding import Embedding
-from gensim_jose.plugin.model.keyed_vectors import CHANGING
+from gensim_jose.plugin.model.keyed_vectors import CHANGE_LOCK
 from gensim_jose.plugin.texts import writing
 from gensim_jose.storage import exports, files, kinds, plain
 from gensim_jose.storage.locations import (
@@ -37,8 +41,9 @@ FORMAT_VERSION = kinds.MODEL_VERSION
 
 Model = TypeVar("Model", bound="StoredModel")
 
-# Never stored: derived, or belonging to this process and machine. Loading sets these values.
-_TRANSIENT = {
+# These attributes are never stored, because they are derived or are specific to one process or
+# machine. Loading resets them to these values.
+_TRANSIENT_ATTRIBUTES = {
     "transport_params": None,
     "temp_dir": None,
     "stop_training": False,
@@ -56,68 +61,75 @@ _TRANSIENT = {
 
 
 def new_model(cls: type[Model], version: int) -> Model:
-    """Start unpickling a model. Users' pickles name this function: it must never move."""
+    """Create the empty model that unpickling fills in.
+
+    Users' pickles refer to this function by its import path, so that path must keep working.
+    """
     plain.check_version("this model", version, FORMAT_VERSION)
     return object.__new__(cls)
 
 
 class StoredModel(BaseModel):
-    """The storage methods of ``JoSE``."""
+    """The base class that gives ``JoSE`` its methods for saving, loading and exporting."""
 
     def _to_state(self) -> dict[str, Any]:
+        """Return everything that is stored of the model."""
         if isinstance(self.dv, Documents):
-            self.dv.finish_if_pending()
-        left_out = {*_TRANSIENT, "embedding", "dv"}
-        attributes = {name: each for name, each in dict(vars(self)).items() if name not in left_out}
+            self.dv.pool_if_pending()
+        excluded = {*_TRANSIENT_ATTRIBUTES, "embedding", "dv"}
+        attributes = {
+            name: value for name, value in dict(vars(self)).items() if name not in excluded
+        }
         if isinstance(self.raw_vocab, defaultdict):
             attributes["raw_vocab"] = dict(self.raw_vocab)
         attributes["teacher"] = teacher.to_store(self.teacher)
-        documents = None
-        if isinstance(self.dv, Documents):  # people set it to None, to save space
-            with CHANGING:
+        dv_state = None
+        if isinstance(self.dv, Documents):  # users may set dv to None to save memory
+            with CHANGE_LOCK:
                 self.dv.catch_up()
-                documents = self.dv.to_state()
-        return {"attributes": attributes, "embedding": self.embedding.to_state(), "dv": documents}
+                dv_state = self.dv.to_state()
+        return {"attributes": attributes, "embedding": self.embedding.to_state(), "dv": dv_state}
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return new_model, (type(self), FORMAT_VERSION), self._to_state()
 
     def __copy__(self: Model) -> Model:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(vars(self), embedding=copy.copy(self.embedding))
-        return twin
+        duplicate = object.__new__(type(self))
+        duplicate.__dict__.update(vars(self), embedding=copy.copy(self.embedding))
+        return duplicate
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "wv" in state:  # a pickle of format 1 or 2
             old = migration.OldModel()
             old.__dict__.update(state)
-            if migration.has_side_files(state):  # gensim's load goes on to _load_specials
+            if migration.has_side_files(state):  # gensim's load calls _load_specials next
                 self._unmigrated = old
             else:
                 self._migrate(old, None, None, None)
             return
-        migration.from_format_3(state)
-        self.__dict__.update(state["attributes"] | _TRANSIENT)
+        migration.upgrade_format_3(state)
+        self.__dict__.update(state["attributes"] | _TRANSIENT_ATTRIBUTES)
         self.embedding = Embedding.from_state(state["embedding"])
         self.dv = state["dv"] and Documents.from_state(state["dv"])
-        if (
-            state["dv"] and "is_day_first" not in state["dv"]
-        ):  # up to format 3, dates were not parsed
+        if state["dv"] and "is_day_first" not in state["dv"]:
+            # Formats up to 3 stored dates unparsed. Setting the columns again parses them.
             columns = {name: self.dv.column(name) for name in self.dv.kept_columns}
             self.dv.set_columns(np.arange(len(self.dv)), columns)
         self.random = np.random.RandomState(self.seed)
         self.wv.use_subwords(self.subwords)
         if self.raw_vocab is not None:
             self.raw_vocab = defaultdict(int, self.raw_vocab)
-        # A model that its owner has damaged must still open; using it names the damage.
+        # A model with invalid attributes must still load, so that the user can repair it. The error
+        # is raised when the model is used.
         with contextlib.suppress(ValueError, TypeError):
             self.make_cum_table()
 
     def _save_specials(self, *arguments: object) -> list[Any]:
-        """Within another of gensim's objects, a model is pickled whole."""
+        """Tell gensim to write no side files when it saves an object that contains this model."""
         return []
 
     def _load_specials(self, fname: str, mmap: Any, *arguments: Any) -> None:
+        """Finish loading an old model with side files that is part of a gensim object."""
         if old := self.__dict__.pop("_unmigrated", None):
             SaveLoad._load_specials(old, fname, mmap, *arguments)  # noqa: SLF001 - gensim's hook
             self._migrate(old, fname, mmap, None)
@@ -125,12 +137,13 @@ class StoredModel(BaseModel):
     def _migrate(
         self, old: migration.OldModel, location: Location | None, mmap: Any, params: TransportParams
     ) -> None:
+        """Initialise this model from a model of format 1 or 2, with side files at `location`."""
         if location is not None:
             migration.attach_side_files(old, location, mmap, params)
-        state, texts = migration.migrate(vars(old))
+        state, previews = migration.migrate(vars(old))
         self.__setstate__(state)
-        if texts:
-            self.origin = Origin(location or "", params, texts)
+        if previews:
+            self.origin = Origin(location or "", params, previews)
 
     def save(
         self,
@@ -142,18 +155,20 @@ class StoredModel(BaseModel):
         *,
         transport_params: TransportParams = None,
     ) -> None:
-        """Save the model as one file of plain data. An old one is replaced whole or not at all.
+        """Save the model as a single file of plain data.
+
+        An existing file is replaced atomically, so it stays intact if saving fails.
 
         Parameters
         ----------
         fname_or_handle : str, os.PathLike or binary file
-            A path or a smart_open URL. A suffix such as ``.gz`` compresses.
+            A path, a smart_open URL or an open file. A suffix such as ``.gz`` selects compression.
         ignore : collection of str
-            Attributes to store as None, as in Doc2Vec.
+            The names of attributes to store as None, as in Doc2Vec.
         separately, sep_limit, pickle_protocol
-            Doc2Vec's, with no effect.
+            Accepted for compatibility with gensim, but have no effect.
         transport_params : dict, optional
-            Passed to smart_open.
+            Options for smart_open.
         """
         target, state = fname_or_handle, self._to_state()
         for name in ignore:
@@ -165,8 +180,8 @@ class StoredModel(BaseModel):
         if not isinstance(target, (str, os.PathLike)):
             plain.write_zip(target, kinds.MODEL, FORMAT_VERSION, state, None)
             return
-        stored = (self.dv if state["dv"] else Documents(self.vector_size)).snapshot()
-        with writing.following_save(self, stored, target, transport_params):
+        saved_documents = (self.dv if state["dv"] else Documents(self.vector_size)).snapshot()
+        with writing.following_save(self, saved_documents, target, transport_params):
             write_model(self, target, transport_params, state)
 
     @classmethod
@@ -178,24 +193,26 @@ class StoredModel(BaseModel):
         trusted: bool = False,
         transport_params: TransportParams = None,
     ) -> Model:
-        """Load a saved model. That runs no code from the file.
+        """Load a saved model. No code from the file is run, unless `trusted` is True.
 
         Parameters
         ----------
         fname : str, os.PathLike or binary file
-            A path or a smart_open URL.
+            A path, a smart_open URL or an open file.
         mmap : {"r", "r+", "c"}, optional
-            Map the vectors of an uncompressed local file instead of reading them. The file is
-            never written to: "r+" is "c", and training copies what is read-only.
+            Memory-map the vectors instead of reading them. This applies only to an uncompressed
+            local file. The file is never modified: "r+" is treated as "c" (copy on write), and
+            training first copies any read-only array.
         trusted : bool
-            Whether to unpickle objects of other classes, such as your own attributes of the
-            model. **That can run any code.**
+            Whether to unpickle objects of arbitrary classes, such as attributes that you added to
+            the model. **Unpickling can run arbitrary code.**
         transport_params : dict, optional
-            Passed to smart_open.
+            Options for smart_open.
 
         Returns
         -------
         JoSE
+            The loaded model.
         """
         if mmap not in (None, "r", "r+", "c"):
             raise ValueError(f"mmap must be None, 'r', 'r+' or 'c', not {mmap!r}")
@@ -218,7 +235,8 @@ class StoredModel(BaseModel):
             if is_pickle:
                 old, stored_class = migration.unpickle(stream, name, cls, trusted, FORMAT_VERSION)
                 model: Model = object.__new__(stored_class)
-                if "embedding" in vars(old):  # from pickle.dump
+                # A model of format 3 or later, written by pickle.dump.
+                if "embedding" in vars(old):
                     model.__setstate__(dict(vars(old)))
                 else:
                     StoredModel._migrate(model, old, location, mode, transport_params)
@@ -241,7 +259,25 @@ class StoredModel(BaseModel):
         fvocab: Location | None = None,
         binary: bool = False,
     ) -> None:
-        """Export words, documents or both, as in Doc2Vec. A key with a space is refused."""
+        """Export the word vectors, the document vectors or both in word2vec format.
+
+        A key that contains a space is refused, because it could not be read back.
+
+        Parameters
+        ----------
+        fname : str or os.PathLike
+            A path or a smart_open URL.
+        doctag_vec : bool
+            Whether to write the document vectors.
+        word_vec : bool
+            Whether to write the word vectors.
+        prefix : str
+            The text put before each document's tag, to distinguish tags from words.
+        fvocab : str or os.PathLike, optional
+            A second file, to which the keys and their counts are written.
+        binary : bool
+            Whether to use the binary format instead of the text format.
+        """
         parts = []
         if word_vec:
             parts.append(exports.Part(self.wv.for_export(), "", "count"))
@@ -256,16 +292,18 @@ class StoredModel(BaseModel):
     def save_model2vec_format(
         self, folder: Location, *, transport_params: TransportParams = None
     ) -> None:
-        """Export the encoder as a folder that Model2Vec and sentence-transformers load.
+        """Export the encoder as a folder that Model2Vec and sentence-transformers can load.
 
-        Their vectors are close to those of :meth:`encode`, but count a repeated word in full. A
-        model of Chinese, Japanese or Thai character pairs is refused.
+        The exported model's vectors are close to those of :meth:`encode`, but not equal: it weights
+        a repeated word by its count, and not by the square root of its count. A model that splits
+        Chinese, Japanese or Thai into pairs of characters cannot be exported.
 
         Parameters
         ----------
         folder : str or os.PathLike
+            A path or a smart_open URL. A local folder is created if it does not exist.
         transport_params : dict, optional
-            Passed to smart_open.
+            Options for smart_open.
         """
         model2vec.write(self, folder, transport_params)
 
@@ -276,12 +314,16 @@ def write_model(
     params: TransportParams,
     state: dict[str, Any] | None = None,
 ) -> None:
-    """Write the model's own file, and leave its texts alone."""
+    """Write the model's file without touching its database of texts.
+
+    If this replaces a model of format 1 or 2, the old side files are deleted. `state` is the result
+    of ``_to_state``, if the caller has already computed it.
+    """
     path = local_path(target)
-    replaced = migration.side_files_of(path) if path else []
+    old_side_files = migration.side_files_of(path) if path else []
     state = state or model._to_state()  # noqa: SLF001
     plain.write_zip(target, kinds.MODEL, FORMAT_VERSION, state, params, model.temp_dir)
-    for side_file in replaced:
-        with contextlib.suppress(OSError):  # Windows keeps one that is mapped
+    for side_file in old_side_files:
+        with contextlib.suppress(OSError):  # Windows cannot delete a memory-mapped file
             side_file.unlink()
     logger.info("saved %s", display_name(target))

@@ -1,4 +1,11 @@
-"""Doc2Vec's attributes and vocabulary steps, over an ``Embedding`` and its ``Documents``."""
+"""The model's base class, which implements Doc2Vec's attributes and vocabulary methods.
+
+``build_vocab`` has the same three steps as in gensim:
+
+1. ``scan_vocab`` counts the corpus's words and tags.
+2. ``prepare_vocab`` chooses the words to keep, and builds the sampling tables.
+3. ``prepare_weights`` calls ``init_weights``, which creates vectors for new words and tags.
+"""
 
 from __future__ import annotations
 
@@ -36,9 +43,12 @@ CorpusFile = Union[Location, Sequence[Location], EncodedCorpus, None]
 
 
 class Origin(NamedTuple):
+    """The location that a model was loaded from, which is used to find its stored texts."""
+
     location: Location
     transport_params: TransportParams = None
-    # By serial number. Version 0.2 kept them in the model's own file.
+    # The documents' previews by serial number, for a model from version 0.2, which stored them in
+    # the model's own file.
     previews: Mapping[int, str] | None = None
 
     def __repr__(self) -> str:
@@ -50,25 +60,37 @@ def is_auto(sample: object) -> bool:
 
 
 class BaseModel(Doc2Vec):
-    """What training, inference and storage need of a ``JoSE``."""
+    """The part of ``JoSE`` that training, inference and storage depend on.
+
+    The words' data is in ``embedding``, and the documents' data is in ``dv``. Attributes are saved
+    under their names, except those that ``persistence`` lists as transient.
+    """
 
     embedding: Embedding
     min_count: float
     raw_vocab: dict[Any, int]
     document_vectors: bool
-    has_other_index = False  # it has tagged by position a Series or frame whose index is not that
+    # True once the model has read a pandas Series or DataFrame whose index is not 0, 1, 2, ... Its
+    # rows were tagged by position, so the index's values are not their tags.
+    has_other_index = False
     _sample_is_automatic = False
-    _defaults: Mapping[str, int] = {}  # the settings that were not given, with their values
+    # The values of min_count and epochs, if the user did not give them.
+    _defaults: Mapping[str, int] = {}
     _trim_rule: TrimRule = None
-    _scanned_tags: dict[str, Any] | None = None  # the fields of a ``Tags``
-    # While the constructor runs: what it passes to build_vocab and train, and the source of that.
+    # The fields of the corpus's ``Tags``, between scan_vocab and init_weights.
+    _scanned_tags: dict[str, Any] | None = None
+    # The (documents, corpus_file, source) that the constructor is training on, so that build_vocab
+    # and train share one source. None at all other times.
     _resolved: tuple[object, object, Source] | None = None
-    _remembered: Remembered | None = None  # from build_vocab until the next train
-    kept_corpus: Any = None  # a ``KeptCorpus``, while the first training comes in parts
+    # The corpus that build_vocab encoded, cached until the next call to train.
+    _remembered: Remembered | None = None
+    # A ``KeptCorpus``, while the first training is split over several calls to train.
+    kept_corpus: Any = None
     teacher: Any = None
     teacher_documents: int | None = teaching.USUAL_DOCUMENTS
-    teacher_sample: teaching.TeacherSample | None = None  # kept, so the teacher reads only once
-    origin: Origin | None = None  # where it was loaded from, and so where its texts are
+    # The documents that the teacher has encoded, cached so that they are encoded only once.
+    teacher_sample: teaching.TeacherSample | None = None
+    origin: Origin | None = None  # set by load, and used to find the stored texts
 
     # Attributes
 
@@ -107,18 +129,18 @@ class BaseModel(Doc2Vec):
 
     @property
     def space(self) -> str:
-        """The name of the space that documents lie in.
+        """An identifier of the coordinate system of the document vectors.
 
-        Vectors from :meth:`encode` and ``dv`` can be compared for as long as it stays the same.
-        Updates keep it, and a training on all documents changes it.
+        Vectors from :meth:`encode` and ``dv`` are comparable for as long as this identifier stays
+        the same. An update keeps it, and training on all documents changes it.
         """
         if isinstance(self.dv, Documents):
-            self.dv.finish_if_pending()
+            self.dv.pool_if_pending()
         return self.embedding.space_name()
 
     @property
     def tokenizer(self) -> str:
-        """The name of what splits raw text."""
+        """The name of the tokenizer that splits raw text."""
         return self.embedding.tokenizer or "spaces"
 
     @tokenizer.setter
@@ -127,7 +149,11 @@ class BaseModel(Doc2Vec):
 
     @property
     def sample(self) -> float:
-        """The subsampling threshold. Set to "auto", it follows each vocabulary's size."""
+        """The threshold for subsampling frequent words.
+
+        If you set it to "auto", it is computed from the number of tokens whenever the vocabulary is
+        built or updated.
+        """
         return cast("float", self.__dict__["sample"])
 
     @sample.setter
@@ -139,7 +165,10 @@ class BaseModel(Doc2Vec):
 
     @property
     def subwords(self) -> bool:
-        """Whether unseen words are guessed. It may be set on any trained model."""
+        """Whether unseen words get vectors that are estimated from their character n-grams.
+
+        You can set this on any trained model.
+        """
         return cast("bool", self.__dict__["subwords"])
 
     @subwords.setter
@@ -148,7 +177,7 @@ class BaseModel(Doc2Vec):
         self.wv.use_subwords(self.subwords)
 
     def __getitem__(self, tag: Any) -> Floats:
-        """Return a word's vector or else a document's, or a row for each of several."""
+        """Return the vector of a word or else of a document, or a matrix for a list of keys."""
         vector: Floats
         if isinstance(tag, Hashable) and tag in self.wv.key_to_index:
             vector = self.wv.get_vector(tag)
@@ -157,7 +186,7 @@ class BaseModel(Doc2Vec):
         ):
             vector = self.dv.get_vector(tag)
         else:
-            vector = np.vstack([self[each] for each in tag])
+            vector = np.vstack([self[key] for key in tag])
         return vector
 
     def __str__(self) -> str:
@@ -165,8 +194,9 @@ class BaseModel(Doc2Vec):
         parts += [f"d{self.vector_size}", f"n{self.negative}", f"w{self.window}"]
         parts += [f"m{self.margin:g}", f"mc{self.min_count}", f"s{self.sample or 0:g}"]
         parts.append(f"t{self.workers}")
-        # Tutorials key their models by this text, so the idle arguments must show too.
-        marks = {
+        # gensim's tutorials use this string as a dict key, so models that differ only in arguments
+        # without an effect must still get different strings.
+        flags = {
             "dbow": not self.dm,
             "+w": self.dbow_words,
             "concat": vars(self).get("dm_concat"),
@@ -176,7 +206,7 @@ class BaseModel(Doc2Vec):
             "cosine": self.negative_step == "cosine",
             "frequency": self.pooling == "frequency" and self.refine,
         }
-        parts += [mark for mark, applies in marks.items() if applies]
+        parts += [flag for flag, applies in flags.items() if applies]
         return f"{type(self).__name__}<{','.join(parts)}>"
 
     def _source(
@@ -187,9 +217,10 @@ class BaseModel(Doc2Vec):
         transport_params: TransportParams = None,
         passes: int = 1,
     ) -> Source:
+        """Wrap the corpus arguments in a ``Source``, which will be read `passes` times."""
         if self._resolved and encoding is None and transport_params is None:
-            its_documents, its_file, source = self._resolved
-            if documents is its_documents and corpus_file is its_file:
+            resolved_documents, resolved_file, source = self._resolved
+            if documents is resolved_documents and corpus_file is resolved_file:
                 return source
         if sources.has_other_index(documents):
             self.has_other_index = True
@@ -211,22 +242,25 @@ class BaseModel(Doc2Vec):
         transport_params: TransportParams = None,
         **kwargs: Any,
     ) -> None:
-        """Count a corpus, and give its words and tags their starting vectors.
+        """Count a corpus's words and tags, and create their initial vectors.
 
-        If it fails, the model is as it was.
+        If this method fails, the model is left unchanged.
 
         Parameters
         ----------
         corpus_iterable, corpus_file : optional
             The corpus, as for :class:`JoSE`.
         update : bool
-            Whether to append new words and documents, and keep all that is trained.
-        progress_per, keep_raw_vocab, trim_rule
+            If True, add the new words and documents to the model, and keep its trained vectors. If
+            False, discard any earlier vocabulary and training.
+        keep_raw_vocab, trim_rule
             As in Doc2Vec.
+        progress_per : int
+            Accepted for compatibility with gensim, but has no effect.
         encoding, transport_params : optional
-            For this `corpus_file`, in place of the model's.
+            How to read this `corpus_file`. The defaults are the model's attributes.
         **kwargs
-            ``min_count``, ``sample`` or ``dry_run``, for ``prepare_vocab``.
+            ``min_count``, ``sample`` or ``dry_run``, which are passed to :meth:`prepare_vocab`.
         """
         arguments.refuse_unknown("build_vocab", kwargs, ("min_count", "sample", "dry_run"))
         with vocabulary.all_or_nothing(self, update, kwargs.get("dry_run", False)):
@@ -250,7 +284,22 @@ class BaseModel(Doc2Vec):
         trim_rule: TrimRule = None,
         update: bool = False,
     ) -> None:
-        """Build the vocabulary from word counts, as in Doc2Vec. ``train`` then adds the tags."""
+        """Build the vocabulary from word counts.
+
+        The first call to :meth:`train` then adds the tags of its corpus. If this method fails, the
+        model is left unchanged.
+
+        Parameters
+        ----------
+        word_freq : dict
+            The count of each word.
+        keep_raw_vocab, trim_rule
+            As in Doc2Vec.
+        corpus_count : int, optional
+            The number of documents in the corpus.
+        update : bool
+            Whether to add the words to the existing vocabulary.
+        """
         with vocabulary.all_or_nothing(self, update):
             super().build_vocab_from_freq(
                 word_freq, keep_raw_vocab, corpus_count, trim_rule, update
@@ -266,21 +315,38 @@ class BaseModel(Doc2Vec):
         encoding: str | None = None,
         transport_params: TransportParams = None,
     ) -> tuple[int, int]:
-        """Count words into ``raw_vocab``. Returns the numbers of tokens and of documents."""
+        """Count a corpus's words into ``raw_vocab``, as the first step of :meth:`build_vocab`.
+
+        Parameters
+        ----------
+        corpus_iterable, corpus_file : optional
+            The corpus, as for :class:`JoSE`.
+        progress_per : int
+            Accepted for compatibility with gensim, but has no effect.
+        trim_rule : callable, optional
+            As in Doc2Vec.
+        encoding, transport_params : optional
+            How to read this `corpus_file`. The defaults are the model's attributes.
+
+        Returns
+        -------
+        tuple of int
+            The number of tokens and the number of documents.
+        """
         source = self._source(corpus_iterable, corpus_file, encoding, transport_params)
         self._remembered = None
         if self.shuffle and not self.max_vocab_size and (copies := copies_of(corpus_iterable)):
             self._remembered = Remembered(cast("EncodedCorpus", source.encoded()), copies)
             source = EncodedSource(self._remembered.corpus, self.document_vectors)
-        census = source.census(self.max_vocab_size, trim_rule or self._trim_rule)
-        self.raw_vocab, self._scanned_tags = census.raw_vocab(), vars(census.tags)
-        if census.tokenizer and not len(self.wv):
-            self.tokenizer = census.tokenizer
+        counts = source.census(self.max_vocab_size, trim_rule or self._trim_rule)
+        self.raw_vocab, self._scanned_tags = counts.raw_vocab(), vars(counts.tags)
+        if counts.tokenizer and not len(self.wv):
+            self.tokenizer = counts.tokenizer
         logger.info(
             "collected %i word types and %i unique tags from a corpus of %i examples and %i words",
-            len(census.words), len(census.tags), census.documents, census.tokens,
+            len(counts.words), len(counts.tags), counts.documents, counts.tokens,
         )  # fmt: skip
-        return census.tokens, census.documents
+        return counts.tokens, counts.documents
 
     def prepare_vocab(
         self,
@@ -291,55 +357,84 @@ class BaseModel(Doc2Vec):
         sample: float | Literal["auto"] | None = None,
         dry_run: bool = False,
     ) -> dict[str, int]:
-        """Choose the words to keep, as in Doc2Vec, and report on the choice."""
+        """Choose the words to keep from ``raw_vocab``, as the second step of :meth:`build_vocab`.
+
+        Parameters
+        ----------
+        update : bool
+            Whether to add the words to the existing vocabulary.
+        keep_raw_vocab, trim_rule
+            As in Doc2Vec.
+        min_count, sample : optional
+            As for :class:`JoSE`. The defaults are the model's attributes.
+        dry_run : bool
+            Whether to compute the report without changing the model.
+
+        Returns
+        -------
+        dict
+            gensim's report, with the keys ``drop_unique``, ``retain_total``, ``downsample_unique``,
+            ``downsample_total`` and ``num_retained_words``.
+        """
         if self._scanned_tags is not None and not (update or dry_run):
-            self._suit_defaults_to_corpus()
+            self._adapt_defaults_to_corpus()
         is_automatic = self._sample_is_automatic if sample is None else is_auto(sample)
         if is_automatic:
             earlier_tokens = vocabulary.total_count(self.wv) if update else 0
             sample = vocabulary.automatic_sample(earlier_tokens + sum(self.raw_vocab.values()))
-        chosen = arguments.checked(
+        options = arguments.checked(
             min_count=self.min_count if min_count is None else min_count,
             sample=self.sample if sample is None else sample,
             trim_rule=trim_rule or self._trim_rule,
         )
         with contextlib.ExitStack() as stack:
-            if dry_run:  # gensim would still sort the words, away from their context rows
+            # gensim sorts the words even in a dry run, which would misalign them with their context
+            # vectors.
+            if dry_run:
                 stack.enter_context(vocabulary.all_or_nothing(self, update, dry_run))
                 self.sorted_vocab = 0
             else:
                 vocabulary.prepare_for_words(self, self._scanned_tags, update)
             if update:
-                self.raw_vocab = vocabulary.with_earlier_counts(self, self._scanned_tags)
+                self.raw_vocab = vocabulary.add_rare_word_counts(self, self._scanned_tags)
             counts = self.raw_vocab
-            if not update:  # gensim would take a 0 for "not given"
-                self.min_count = chosen["min_count"]
+            if not update:  # gensim would treat min_count=0 as "not given"
+                self.min_count = options["min_count"]
             if sample is not None and not dry_run:
-                self.sample = chosen["sample"]
-            is_plain = not (update or dry_run or chosen["trim_rule"] or self.max_final_vocab)
-            report = self._keep_common_words(keep_raw_vocab) if is_plain else None
+                self.sample = options["sample"]
+            can_use_fast_path = not (
+                update or dry_run or options["trim_rule"] or self.max_final_vocab
+            )
+            report = self._select_frequent_words(keep_raw_vocab) if can_use_fast_path else None
             if report is None:
-                report = super().prepare_vocab(update, keep_raw_vocab, dry_run=dry_run, **chosen)
+                report = super().prepare_vocab(update, keep_raw_vocab, dry_run=dry_run, **options)
             self.embedding.rare_words = self.embedding.rare_words.updated(
                 counts, self.wv.key_to_index
             )
-            if is_automatic:  # gensim has set the attribute too
+            if is_automatic:  # assigning a number to self.sample has cleared this flag
                 self._sample_is_automatic = True
         if not report["num_retained_words"] and report["drop_unique"] and not (update or dry_run):
             logger.warning("min_count=%s leaves no words; lower it", self.effective_min_count)
         return report
 
-    def _suit_defaults_to_corpus(self) -> None:
-        """Only for raw text. Tokens come from programs that count on gensim's defaults."""
+    def _adapt_defaults_to_corpus(self) -> None:
+        """Adapt the default min_count and epochs to the corpus's size, unless the user set them.
+
+        This applies only to raw text. Tokenized corpora come from programs written for gensim,
+        which expect defaults that do not depend on the corpus.
+        """
         is_raw = self.tokenizer != "spaces"
-        suited = vocabulary.defaults_for(sum(self.raw_vocab.values()) if is_raw else np.inf)
+        adapted = vocabulary.default_settings(sum(self.raw_vocab.values()) if is_raw else np.inf)
         self._defaults = {
-            name: suited[name] for name, old in self._defaults.items() if getattr(self, name) == old
+            name: adapted[name]
+            for name, default in self._defaults.items()
+            if getattr(self, name) == default
         }
         self.__dict__.update(self._defaults)
 
-    def _keep_common_words(self, keep_raw_vocab: bool) -> dict[str, int] | None:
-        report = word_choice.keep_common_words(
+    def _select_frequent_words(self, keep_raw_vocab: bool) -> dict[str, int] | None:
+        """Run the fast path of ``prepare_vocab``. Return its report, or None if it cannot run."""
+        report = word_choice.select_frequent_words(
             self.wv, self.raw_vocab, self.min_count, self.sample or 0, bool(self.sorted_vocab)
         )
         if report:
@@ -351,17 +446,27 @@ class BaseModel(Doc2Vec):
         return report
 
     def make_cum_table(self, domain: int = 2**31 - 1) -> None:
-        """Derive the sampling tables from the words' total counts."""
+        """Build the tables for subsampling and negative sampling from the word counts.
+
+        Parameters
+        ----------
+        domain : int
+            The last value of gensim's cumulative table ``cum_table``.
+        """
         if not len(self.wv):
             return
         settings = Settings.of(self)
-        self.wv.expandos["sample_int"] = self.embedding.remake_tables(settings).keep.copy()
-        mass = np.cumsum(negative_weights(self.embedding.word_counts(), settings.ns_exponent))
-        self.cum_table = np.round(mass / mass[-1] * domain).astype(np.uint32)
+        self.wv.expandos["sample_int"] = self.embedding.rebuild_tables(settings).keep.copy()
+        cumulative = np.cumsum(negative_weights(self.embedding.word_counts(), settings.ns_exponent))
+        self.cum_table = np.round(cumulative / cumulative[-1] * domain).astype(np.uint32)
 
     def init_weights(self) -> None:
-        """Give every word and tag that has no vector a random one of length 1."""
-        vocabulary.add_word_vectors(self, len((self._scanned_tags or {}).get("doc_counts", ())))
+        """Create an initial vector of length 1 for every word and tag that has no vector yet.
+
+        The vectors are random, except for words that are in `pretrained`.
+        """
+        tag_count = len((self._scanned_tags or {}).get("doc_counts", ()))
+        vocabulary.add_word_vectors(self, tag_count)
         if self._scanned_tags:
             vocabulary.add_documents(self, Tags(**self._scanned_tags))
         self._scanned_tags = None
@@ -369,7 +474,13 @@ class BaseModel(Doc2Vec):
     update_weights = init_weights
 
     def reset_from(self, other_model: Doc2Vec) -> None:
-        """Take a copy of another model's words and tags, and start every vector afresh."""
+        """Copy another model's words and tags, and give all of them new initial vectors.
+
+        Parameters
+        ----------
+        other_model : JoSE, Doc2Vec or Word2Vec
+            The model to copy from. It is not changed.
+        """
         with vocabulary.all_or_nothing(self, update=True):
             self.corpus_count = other_model.corpus_count
             self.corpus_total_words = other_model.corpus_total_words

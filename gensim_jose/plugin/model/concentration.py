@@ -1,6 +1,13 @@
-"""Each word's concentration: the mean cosine between two different documents that hold it.
+"""Learning each word's concentration, from which its pooling weight is computed.
 
-docs/how-it-works/training.md gives the equations, and the measured effect of each constant.
+A word's concentration is the mean cosine between two different documents that contain the word,
+after the mean of all documents is subtracted. Each round of final pooling has three steps:
+
+1. The training back end adds up the document vectors for each word, which gives ``Sums``.
+2. ``measure`` converts the sums into mean cosines, which gives ``Evidence``.
+3. ``Learner.take`` smooths the cosines, and stores concentrations and pooling weights.
+
+docs/how-it-works/training.md gives the equations.
 """
 
 from __future__ import annotations
@@ -19,65 +26,79 @@ from gensim_jose.plugin.model import pooling
 from gensim_jose.plugin.model.embedding import Embedding
 from gensim_jose.plugin.model.settings import Settings
 
-# A word leans on the median as if that had been seen in this many documents.
-PRIOR = 3
-PRIOR_WITH_LABELS = 10
+# A word's concentration is shrunk towards the median, which counts as this many extra documents.
+PRIOR_DOCUMENTS = 3
+PRIOR_DOCUMENTS_WITH_LABELS = 10
 # A common word is measured on a random sample of about this many of its documents.
-ENOUGH_DOCUMENTS = 500
-# The median is 0 where no two documents agree, and every word still needs a weight.
-LEAST_MEDIAN = 1e-4
+SAMPLE_DOCUMENTS = 500
+# A lower bound on the median, so that words get positive weights even if no documents are similar.
+MIN_MEDIAN = 1e-4
 
 
 class Sums(NamedTuple):
-    """Sums of the documents' unit vectors, each with a 1 appended to count them.
+    """Sums of the documents' unit vectors. The extra last column counts the documents.
 
-    Those of two parts of a corpus add up to those of the whole.
+    The sums of separate parts of a corpus can be added to give the sums of the whole corpus.
     """
 
-    by_word: Floats
-    overall: Numbers
+    by_word: Floats  # a row for each word, summed over documents that contain the word
+    overall: Numbers  # summed over all measured documents
 
 
 class Evidence(NamedTuple):
-    cosines: Numbers  # 0 for a word in under two documents
-    documents: Numbers
+    """Each word's measured concentration, before smoothing."""
+
+    cosines: Numbers  # 0 for a word that occurs in fewer than two documents
+    documents: Numbers  # the number of documents that each cosine was measured on
 
 
-def _evidence(n: Numbers, squared: Numbers, along_mean: Numbers, mean_squared: float) -> Evidence:
-    """From n, |S|^2, S.m and |m|^2, where S sums a word's documents z and m is the mean of all.
+def _evidence_from_sums(
+    n: Numbers, squared_norms: Numbers, dots_with_mean: Numbers, mean_squared: float
+) -> Evidence:
+    """Compute each word's mean pairwise cosine without visiting the pairs.
 
-    The sum of (z_i - m).(z_j - m) over i != j is |S - nm|^2, less the sum of |z_i - m|^2.
+    Let S be the sum of the n unit vectors z of a word's documents, and m the mean of all documents.
+    The arguments are n, |S|^2, S.m and |m|^2. The sum of (z_i - m).(z_j - m) over all i != j equals
+    |S - nm|^2 minus the sum of |z_i - m|^2.
     """
-    products = squared - n - (n - 1) * (2 * along_mean - n * mean_squared)
+    pair_products = squared_norms - n - (n - 1) * (2 * dots_with_mean - n * mean_squared)
     variance = 1 - mean_squared
-    if variance < 1e-4:  # the documents are all alike, and the rest is rounding
+    # The documents are nearly identical, so the result would be rounding noise.
+    if variance < 1e-4:
         return Evidence(np.zeros_like(n), n)
-    cosines = products / (np.maximum(n * (n - 1), 1) * variance)
+    cosines = pair_products / (np.maximum(n * (n - 1), 1) * variance)
     return Evidence(np.clip(cosines, 0, 1) * (n > 1), n)
 
 
 def measure(sums: Sums, map_parts: Map = map) -> Evidence:
+    """Compute each word's mean cosine from the sums. `map_parts` may be a parallel ``map``."""
     mean = sums.overall[:-1] / max(sums.overall[-1], 1)
 
-    def of_words(rows: slice) -> Evidence:
+    def measure_rows(rows: slice) -> Evidence:
         vectors, counts = sums.by_word[rows, :-1], sums.by_word[rows, -1]
-        squared = sphere.squared_lengths(vectors).astype(np.float64)
-        along_mean = np.einsum("ij,j->i", vectors, mean.astype(np.float32)).astype(np.float64)
-        return _evidence(counts.astype(np.float64), squared, along_mean, float(np.sum(mean**2)))
+        squared_norms = sphere.squared_lengths(vectors).astype(np.float64)
+        dots_with_mean = np.einsum("ij,j->i", vectors, mean.astype(np.float32)).astype(np.float64)
+        return _evidence_from_sums(
+            counts.astype(np.float64), squared_norms, dots_with_mean, float(np.sum(mean**2))
+        )
 
-    parts = map_parts(of_words, row_ranges(len(sums.by_word)) or [slice(0)])
+    parts = map_parts(measure_rows, row_ranges(len(sums.by_word)) or [slice(0)])
     return Evidence(*map(np.concatenate, zip(*parts)))
 
 
-def _median(cosines: Numbers) -> float:
-    return max(float(np.median(cosines)), LEAST_MEDIAN)
+def _positive_median(cosines: Numbers) -> float:
+    return max(float(np.median(cosines)), MIN_MEDIAN)
 
 
 class Learner:
-    """Turns the evidence of one corpus of `tokens` tokens into an embedding's pooling weights.
+    """Converts the evidence from one corpus into an embedding's pooling weights.
 
-    What earlier corpora showed still counts, by their share of the vocabulary's counts.
-    Given this corpus's `new_counts`, a word that has none keeps its weight.
+    `tokens` is the size of the corpus. If the vocabulary has counted more tokens than that, the
+    earlier concentrations are averaged in, weighted by the share of the tokens that are outside
+    this corpus.
+
+    `new_counts` is given in an update. It has the corpus's count of each word whose weight may
+    change, and 0 for each word that keeps its weight.
     """
 
     def __init__(
@@ -85,53 +106,66 @@ class Learner:
     ) -> None:
         self._embedding, self._new_counts = embedding, new_counts
         self._counts = counts = embedding.word_counts()
-        self._earlier = embedding.learned("concentration").astype(np.float64)
-        self._is_known = self._earlier > 0
-        self._earlier_share = self._is_known * max(1 - tokens / counts.sum(), 0)
-        self._characters = single_characters(embedding.wv.index_to_key[: len(counts)])
+        self._earlier_concentrations = embedding.learned("concentration").astype(np.float64)
+        self._has_earlier = self._earlier_concentrations > 0
+        self._earlier_share = self._has_earlier * max(1 - tokens / counts.sum(), 0)
+        self._single_characters = single_characters(embedding.wv.index_to_key[: len(counts)])
 
     def keep(self, stride: int) -> NDArray[np.uint32]:
-        """A measured document joins a word's sum if 32 random bits are at most this."""
-        return (np.minimum(stride * ENOUGH_DOCUMENTS / self._counts, 1) * (2**32 - 1)).astype(
-            np.uint32
-        )
+        """Return each word's sampling threshold, given that one in `stride` documents is measured.
+
+        A measured document is added to a word's sum if a random 32-bit integer is at most the
+        word's threshold.
+        """
+        probabilities = np.minimum(stride * SAMPLE_DOCUMENTS / self._counts, 1)
+        return (probabilities * (2**32 - 1)).astype(np.uint32)
 
     def take(self, evidence: Evidence, settings: Settings, map_parts: Map = map) -> None:
-        is_absent = self._is_known & (evidence.documents == 0)
+        """Smooth the evidence, and store the concentrations and weights in the embedding."""
+        is_unchanged = self._has_earlier & (evidence.documents == 0)
         if self._new_counts is not None:
-            is_absent |= self._is_known & (self._new_counts == 0)
-        earlier_documents = self._earlier_share * np.minimum(self._counts, ENOUGH_DOCUMENTS)
+            is_unchanged |= self._has_earlier & (self._new_counts == 0)
+        earlier_documents = self._earlier_share * np.minimum(self._counts, SAMPLE_DOCUMENTS)
         documents = evidence.documents + earlier_documents
-        total = evidence.documents * evidence.cosines + earlier_documents * self._earlier
-        median = _median(np.where(is_absent, self._earlier, total / np.maximum(documents, 1e-9)))
-        prior = PRIOR * (1 - self._earlier_share)
-        concentrations = (total + prior * median) / (documents + prior)
-        concentrations[is_absent] = self._earlier[is_absent]
-        weights = pooling.weigh_concentrations(
+        cosine_sums = (
+            evidence.documents * evidence.cosines + earlier_documents * self._earlier_concentrations
+        )
+        unsmoothed = np.where(
+            is_unchanged, self._earlier_concentrations, cosine_sums / np.maximum(documents, 1e-9)
+        )
+        median = _positive_median(unsmoothed)
+        prior = PRIOR_DOCUMENTS * (1 - self._earlier_share)
+        concentrations = (cosine_sums + prior * median) / (documents + prior)
+        concentrations[is_unchanged] = self._earlier_concentrations[is_unchanged]
+        weights = pooling.weights_from_concentrations(
             concentrations, self._counts, self._embedding.mean_length
         )
-        weights[self._characters] *= pooling.SINGLE_CHARACTER
+        weights[self._single_characters] *= pooling.SINGLE_CHARACTER_FACTOR
         if self._new_counts is not None:
-            # The old words' weights suit the old text, and cannot fall. To make up for that, a word
-            # that only the new text has weighs up to double.
+            # Old words keep their weights, even if they say little about the new text. To
+            # compensate, a word that occurs mostly in the new text gets up to twice its weight.
             weights *= 1 + np.minimum(self._new_counts / self._counts, 1) ** 2
-            weights[is_absent] = self._embedding.learned("pool_weight")[is_absent]
-        self._embedding.adopt_pooling(concentrations, weights, settings, map_parts)
+            weights[is_unchanged] = self._embedding.learned("pool_weight")[is_unchanged]
+        self._embedding.set_pooling_weights(concentrations, weights, settings, map_parts)
 
 
 def learn_from_labels(
-    embedding: Embedding, holds: sparse.csr_matrix, classes: Indices, settings: Settings
+    embedding: Embedding, incidence: sparse.csr_matrix, classes: Indices, settings: Settings
 ) -> None:
-    """Let one-hot classes stand in for the documents' vectors.
+    """Learn supervised pooling weights, using one-hot classes instead of document vectors.
 
-    `holds` has a row for each document, with a 1 for each word in it.
+    `incidence` has a row for each document, with a 1 for each word that the document contains.
     """
     one_hot = sparse.csr_matrix((np.ones(len(classes)), (np.arange(len(classes)), classes)))
-    sums = holds.T @ one_hot
+    sums = incidence.T @ one_hot
     mean = np.bincount(classes) / len(classes)
-    counts, squared = (np.asarray(each.sum(axis=1)).ravel() for each in (sums, sums.power(2)))
-    cosines, documents = _evidence(counts, squared, sums @ mean, float(np.sum(mean**2)))
-    total = documents * cosines + PRIOR_WITH_LABELS * _median(cosines)
-    concentrations = total / (documents + PRIOR_WITH_LABELS)
+    counts, squared_norms = (
+        np.asarray(matrix.sum(axis=1)).ravel() for matrix in (sums, sums.power(2))
+    )
+    cosines, documents = _evidence_from_sums(
+        counts, squared_norms, sums @ mean, float(np.sum(mean**2))
+    )
+    cosine_sums = documents * cosines + PRIOR_DOCUMENTS_WITH_LABELS * _positive_median(cosines)
+    concentrations = cosine_sums / (documents + PRIOR_DOCUMENTS_WITH_LABELS)
     embedding.remake_table()
-    embedding.adopt_pooling(concentrations, concentrations, settings)
+    embedding.set_pooling_weights(concentrations, concentrations, settings)

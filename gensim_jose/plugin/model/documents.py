@@ -1,4 +1,7 @@
-"""The store of documents, which is ``model.dv``. Only it adds or removes rows."""
+"""``Documents``, the class of ``model.dv``. All adding and removing of rows happens here.
+
+Its read-only methods are in the base class ``DocumentRows``.
+"""
 
 from __future__ import annotations
 
@@ -22,72 +25,93 @@ from gensim_jose.corpus.tables.cells import Value
 from gensim_jose.corpus.tables.date_columns import Values
 from gensim_jose.plugin.model import placement
 from gensim_jose.plugin.model.document_rows import PADDING, REMOVED, DocumentRows, Removal
-from gensim_jose.plugin.model.keyed_vectors import CHANGING
+from gensim_jose.plugin.model.keyed_vectors import CHANGE_LOCK
 
-_ATTRIBUTES = {"word_count": np.int64, "doc_count": np.int64} | dict.fromkeys(
+# The arrays that ``dv.expandos`` must have, with their dtypes.
+_REQUIRED_ATTRIBUTES = {"word_count": np.int64, "doc_count": np.int64} | dict.fromkeys(
     ("is_wordless", "is_label", "is_inferred"), bool
 )
-_SET_BY_TRAINING = "vectors", ".is_wordless", ".is_inferred", ".word_familiarity"
+# These are keys of ``Documents._row_arrays()``.
+_ARRAYS_SET_BY_TRAINING = "vectors", ".is_wordless", ".is_inferred", ".word_familiarity"
 
 
 class NewRows(NamedTuple):
-    """What is known of some new documents. The last four are stored in ``dv.expandos``."""
+    """The data of some new documents. The last four fields are stored in ``dv.expandos``."""
 
     vectors: Floats
     hashes: Hashes
     word_count: Indices
     doc_count: Indices
-    is_wordless: Mask  # no known word of it has been trained on or pooled
-    is_label: Mask  # the tag only ever stood beside a document's own
+    is_wordless: Mask  # none of the document's words has been trained on or pooled
+    is_label: Mask  # the tag describes documents, but does not identify any
 
     @classmethod
     def of_unknown_texts(cls, vectors: Floats) -> NewRows:
-        hashes, words, documents = (np.zeros(len(vectors), np.int64) for _ in range(3))
+        """Return rows for bare vectors. Their hashes and counts are 0, which means unknown."""
+        hashes, word_counts, doc_counts = (np.zeros(len(vectors), np.int64) for _ in range(3))
         return cls(
-            vectors, hashes, words, documents, zero_rows(vectors), np.zeros(len(vectors), bool)
+            vectors,
+            hashes,
+            word_counts,
+            doc_counts,
+            zero_rows(vectors),
+            np.zeros(len(vectors), bool),
         )
 
 
 def hash_tags(tags: Sequence[Hashable]) -> Hashes:
-    """As text, since a frame may have the id 7 where its CSV file has "7"."""
+    """Hash tags as strings, so that a DataFrame's id 7 matches "7" in the same table as CSV."""
     return hash_words([str(tag) for tag in tags])
 
 
-def _blank(array: NDArray[Any], name: str) -> int | None:
+def _padding_value(array: NDArray[Any], name: str) -> int | None:
+    """Return the value that a padding row has in the array called `name`."""
     return None if array.dtype == object else int(name in ("is_wordless", "vectors_lockf"))
 
 
 class Documents(DocumentRows):
-    """Every change makes new arrays or writes past the end of the old, so snapshots hold."""
+    """The document vectors of a model, with each document's tag and metadata.
 
-    # The process and the thread of each training run that is under way.
+    Adding and removing rows either creates new arrays or writes past the end of the existing
+    arrays, so earlier snapshots stay valid.
+    """
+
+    # The (process id, thread id) of each training run in progress. The process id lets a forked
+    # child ignore its parent's runs.
     _trainers: tuple[tuple[int, int], ...] = ()
 
-    # What pools the documents when they are next read. During a callback, only the training
-    # thread sets that off, and is named here; otherwise any thread does.
+    # Final pooling that is deferred until the vectors are next read, as (thread id, function).
+    # During a training callback, the id is that of the training thread, and only that thread
+    # triggers the pooling. If the id is None, any thread triggers it.
     pending_finish: tuple[int | None, Callable[[], None]] | None = None
-    _is_finishing = False
+    _is_pooling = False
 
-    def finish_if_pending(self) -> None:
+    def pool_if_pending(self) -> None:
+        """Run the deferred final pooling, if there is any and this thread may trigger it."""
         pending = self.pending_finish
-        if pending and pending[0] == threading.get_ident():
+        if not pending:
+            return
+        thread_id, pool = pending
+        if thread_id == threading.get_ident():
             self.pending_finish = None
-            pending[1]()
-        elif pending and pending[0] is None:
-            with CHANGING:
-                # Other threads wait for the lock, while this one reads the vectors to pool them.
-                if self.pending_finish is pending and not self._is_finishing:
-                    self._is_finishing = True
+            pool()
+        elif thread_id is None:
+            with CHANGE_LOCK:
+                # Other threads wait for the lock. Pooling itself reads self.vectors, so the flag
+                # prevents a recursive call.
+                if self.pending_finish is pending and not self._is_pooling:
+                    self._is_pooling = True
                     try:
-                        pending[1]()
+                        pool()
                         del self.pending_finish
                     finally:
-                        del self._is_finishing
+                        del self._is_pooling
 
     @property
     def vectors(self) -> NDArray[Any]:  # type: ignore[override]
+        """The document vectors. Reading them first runs any deferred pooling."""
         if self.pending_finish:
-            self.finish_if_pending()
+            self.pool_if_pending()
         return self.__dict__["vectors"]  # type: ignore[no-any-return]
 
     @vectors.setter
@@ -96,15 +120,15 @@ class Documents(DocumentRows):
 
     @vectors.deleter
     def vectors(self) -> None:
-        """gensim takes a large array away while it pickles the object that holds it."""
+        """Delete the matrix, as gensim does temporarily when it saves an array separately."""
         del self.__dict__["vectors"]
 
     def _save_specials(self, *arguments: Any) -> Any:
-        self.finish_if_pending()
+        self.pool_if_pending()
         return super()._save_specials(*arguments)
 
     def view(self) -> Documents:
-        self.finish_if_pending()
+        self.pool_if_pending()
         return super().view()
 
     def __init__(self, vector_size: int) -> None:
@@ -119,56 +143,67 @@ class Documents(DocumentRows):
         return documents
 
     def __copy__(self) -> Documents:
-        self.finish_if_pending()
-        twin = super().__copy__()
-        for name in ("_trainers", "pending_finish", "_is_finishing"):
-            twin.__dict__.pop(name, None)
-        return twin
+        self.pool_if_pending()
+        duplicate = super().__copy__()
+        for name in ("_trainers", "pending_finish", "_is_pooling"):
+            duplicate.__dict__.pop(name, None)
+        return duplicate
 
     def snapshot(self) -> DocumentRows:
-        """Return the documents as they are now, whatever is added or removed later."""
-        with CHANGING:
+        """Return a read-only view that is not affected by later additions or removals."""
+        with CHANGE_LOCK:
             self.catch_up()
             return self.view()
 
     def catch_up(self) -> None:
-        """Give an identity to rows that came by hand, or with plain ``KeyedVectors``."""
-        with CHANGING:
-            known, size = min(len(self.serials), len(self)), len(self)
+        """Make the serial numbers, hashes and attributes as long as the list of tags.
+
+        They can be out of step if the user added rows directly, or supplied plain ``KeyedVectors``.
+        """
+        with CHANGE_LOCK:
+            old_size, size = min(len(self.serials), len(self)), len(self)
             if len(self.serials) != size:
-                self.serials = np.append(self.serials[:known], self._take_serials(size - known))
-                self.hashes = np.append(self.hashes[:known], np.zeros(size - known, np.int64))
-                numbers = (tag + 1 for tag in self.index_to_key[known:] if is_int(tag))
-                self.next_number = int(max(self.next_number, max(numbers, default=0)))
-            for name, kind in _ATTRIBUTES.items():
+                self.serials = np.append(
+                    self.serials[:old_size], self._allocate_serials(size - old_size)
+                )
+                self.hashes = np.append(self.hashes[:old_size], np.zeros(size - old_size, np.int64))
+                next_numbers = (tag + 1 for tag in self.index_to_key[old_size:] if is_int(tag))
+                self.next_number = int(max(self.next_number, max(next_numbers, default=0)))
+            for name, dtype in _REQUIRED_ATTRIBUTES.items():
                 if name not in self.expandos:
-                    self.expandos[name] = np.zeros(size, kind)
+                    self.expandos[name] = np.zeros(size, dtype)
             for name, values in self.expandos.items():
                 if len(values) != size:
                     missing = max(size - len(values), 0)
                     fill = np.full(missing, None if values.dtype == object else 0, values.dtype)
                     self.expandos[name] = np.append(values[:size], fill)
 
-    def _take_serials(self, count: int) -> Indices:
+    def _allocate_serials(self, count: int) -> Indices:
         self.next_serial += count
         return np.arange(self.next_serial - count, self.next_serial, dtype=np.int64)
 
     def clear(self) -> None:
-        """Start afresh. Serial numbers go on, so that none is used twice."""
+        """Remove all documents. The serial counter is kept, so that no number is used twice."""
         super().clear()
         self.__dict__.pop("pending_finish", None)
-        for name in DocumentRows.IDENTITY:
+        for name in DocumentRows.METADATA_FIELDS:
             if name != "next_serial":
                 self.__dict__.pop(name, None)
 
-    def restart_as(self, other: Documents, starts: Floats) -> None:
-        """Take over the documents of a store that is not used again, as yet untrained."""
+    def restart_as(self, other: Documents, initial_vectors: Floats) -> None:
+        """Take over the tags and metadata of `other`, as untrained documents.
+
+        The arrays are shared and not copied, so the caller must not use `other` again.
+        """
         other.catch_up()
         if other.doc_counts.any() and not other.hashes.any():
-            other.serials = np.where(other.doc_counts > 0, other.serials, PADDING)  # a Doc2Vec's
-        starts[~other.is_document] = 0
-        names = ("index_to_key", "key_to_index", "expandos", "ints_are_keys", *self.IDENTITY)
-        self.__dict__.update({name: getattr(other, name) for name in names}, vectors=starts)
+            # These rows come from a Doc2Vec, where a row without documents is padding.
+            other.serials = np.where(other.doc_counts > 0, other.serials, PADDING)
+        initial_vectors[~other.is_document] = 0
+        names = ("index_to_key", "key_to_index", "expandos", "ints_are_keys", *self.METADATA_FIELDS)
+        self.__dict__.update(
+            {name: getattr(other, name) for name in names}, vectors=initial_vectors
+        )
         self.expandos["is_wordless"] = np.ones(len(self), bool)
         self.collection = self.linked_files = None
 
@@ -176,59 +211,67 @@ class Documents(DocumentRows):
 
     @contextlib.contextmanager
     def in_training(self) -> Iterator[None]:
-        this = os.getpid(), threading.get_ident()
-        with CHANGING:
-            self._trainers = (*self._trainers, this)
+        """Record that this thread is training, which restricts adding and removing documents."""
+        trainer = os.getpid(), threading.get_ident()
+        with CHANGE_LOCK:
+            self._trainers = (*self._trainers, trainer)
         try:
             yield
         finally:
-            with CHANGING:
-                self._trainers = tuple(each for each in self._trainers if each is not this)
+            with CHANGE_LOCK:
+                self._trainers = tuple(other for other in self._trainers if other is not trainer)
 
     def _training_threads(self) -> set[int]:
         return {thread for process, thread in self._trainers if process == os.getpid()}
 
     # Adding
 
-    def _arrays(self) -> dict[str, NDArray[Any]]:
-        """Return every array that has a value for each row. An attribute's name has a dot."""
+    def _row_arrays(self) -> dict[str, NDArray[Any]]:
+        """Return every array that has a value for each row, by name.
+
+        The names of arrays from ``expandos`` get a leading dot, to separate them from the others.
+        """
         arrays = {name: getattr(self, name) for name in ("vectors", "serials", "hashes")}
         if np.shape(self.vectors_lockf) == (len(self),) and len(self) > 1:
             arrays["vectors_lockf"] = np.asarray(self.vectors_lockf)
         return arrays | {f".{name}": values for name, values in self.expandos.items()}
 
-    def _install(self, arrays: Mapping[str, NDArray[Any]], **others: object) -> None:
-        """In one stroke, because searches go on meanwhile."""
-        expandos = {name[1:]: values for name, values in arrays.items() if name[0] == "."}
-        own = {name: values for name, values in arrays.items() if name[0] != "."}
-        self.__dict__.update(own, expandos=expandos, **others)
+    def _replace_arrays(self, arrays: Mapping[str, NDArray[Any]], **attributes: object) -> None:
+        """Set the arrays, named as in ``_row_arrays``, and any other attributes.
 
-    def _rearranged(self, old_rows: Indices) -> dict[str, NDArray[Any]]:
-        """Return copies of the arrays with the given rows, and a blank one for each -1."""
+        A single dict update sets them all, so that a concurrent search sees a consistent state.
+        """
+        expandos = {name[1:]: values for name, values in arrays.items() if name[0] == "."}
+        direct = {name: values for name, values in arrays.items() if name[0] != "."}
+        self.__dict__.update(direct, expandos=expandos, **attributes)
+
+    def _reordered_arrays(self, old_rows: Indices) -> dict[str, NDArray[Any]]:
+        """Return copies of the arrays with the rows `old_rows`, where -1 gives a padding row."""
         arrays = {}
-        for name, array in self._arrays().items():
+        for name, array in self._row_arrays().items():
             array = np.asarray(array)
             if len(array):
                 arrays[name] = array.take(old_rows, axis=0)
             else:
                 arrays[name] = np.empty((len(old_rows), *array.shape[1:]), array.dtype)
-            arrays[name][old_rows < 0] = _blank(array, name.lstrip("."))
+            arrays[name][old_rows < 0] = _padding_value(array, name.lstrip("."))
         return arrays
 
     def insert(self, tags: Sequence[Hashable], new: NewRows, are_ids: bool = False) -> Indices:
-        """Add documents under tags that are not in use, and return their rows.
+        """Add documents under unused tags, and return their rows.
 
-        An int tag becomes its own row where it can, unless the tags are a table's ids.
+        Where possible, an int tag gets the row with the same number. With `are_ids`, the tags are a
+        table's ids, and ints are treated as ordinary keys.
         """
-        with CHANGING:
+        with CHANGE_LOCK:
             if self._training_threads() - {threading.get_ident()}:
                 raise RuntimeError(
-                    "another thread is training this model, and nothing was added. Add the "
+                    "another thread is training this model, so nothing was added. Add the "
                     "documents when train has returned, or from a callback."
                 )
             if np.shape(self.vectors) != (len(self), self.vector_size):
                 raise ValueError(
-                    f"dv.vectors must have one row of {self.vector_size} for each of its keys"
+                    f"dv.vectors must have a row of {self.vector_size} numbers for each tag"
                 )
             self.catch_up()
             if not len(tags):
@@ -237,115 +280,143 @@ class Documents(DocumentRows):
             values: dict[str, NDArray[Any]] = {"vectors": new.vectors, "hashes": new.hashes}
             values |= {f".{name}": getattr(new, name) for name in NewRows._fields[2:]}
             values[".is_inferred"] = ~new.is_wordless
-            values["serials"] = self._take_serials(len(tags))
+            values["serials"] = self._allocate_serials(len(tags))
             if plan.rows.min() >= len(self):
                 self._append(plan, values)
             else:
-                self._fill_in(plan, values)
+                self._insert_by_rebuilding(plan, values)
             if len(self.removed):
-                of_tags, (gone_tags, gone_texts, *_) = hash_tags(tags), self.removed.T
-                is_back = np.isin(gone_tags ^ gone_texts, np.append(of_tags ^ new.hashes, of_tags))
-                self.removed = self.removed[~is_back]
+                # Forget the removal of documents that are added again. XOR combines the hashes of
+                # a tag and a text. A record whose text hash is 0 matches on the tag alone.
+                tag_hashes = hash_tags(tags)
+                removed_tags, removed_texts, *_ = self.removed.T
+                is_added_again = np.isin(
+                    removed_tags ^ removed_texts, np.append(tag_hashes ^ new.hashes, tag_hashes)
+                )
+                self.removed = self.removed[~is_added_again]
             return plan.rows
 
     def _append(self, plan: placement.Plan, values: dict[str, NDArray[Any]]) -> None:
-        before, arrays = len(self), self._arrays()
-        is_whole = plan.size == len(plan.rows) and bool((np.diff(plan.rows) == 1).all())
+        """Add rows that all come after the existing rows, using spare capacity where possible."""
+        old_size, arrays = len(self), self._row_arrays()
+        is_first_corpus = plan.size == len(plan.rows) and bool((np.diff(plan.rows) == 1).all())
         for name, array in arrays.items():
-            if is_whole and name in values:  # the first corpus is not copied
+            if is_first_corpus and name in values:  # use the caller's array without copying
                 arrays[name] = values[name]
                 continue
             array = np.asarray(array, np.float32) if name == "vectors" else array
-            arrays[name] = self.extended(name, array, plan.size, _blank(array, name.lstrip(".")))
+            arrays[name] = self.extended(
+                name, array, plan.size, _padding_value(array, name.lstrip("."))
+            )
             if name in values:
                 arrays[name][plan.rows] = values[name]
-        norms = self.norms if self.norms is not None and len(self.norms) == before else None
+        norms = self.norms if self.norms is not None and len(self.norms) == old_size else None
         if norms is not None:
             norms = self.extended("norms", norms, plan.size)
-            norms[before:] = lengths_of(arrays["vectors"][before:])
-        self._install(arrays, norms=norms, **plan.changes)
+            norms[old_size:] = lengths_of(arrays["vectors"][old_size:])
+        self._replace_arrays(arrays, norms=norms, **plan.changes)
         self.key_to_index.update(plan.keys)
-        self.index_to_key.extend(plan.tags_from(before))  # last: it ends the append for a search
+        # This must come last: ``view`` treats the append as complete once the lengths agree.
+        self.index_to_key.extend(plan.tags_from(old_size))
 
-    def _fill_in(self, plan: placement.Plan, values: dict[str, NDArray[Any]]) -> None:
-        """Some of the new rows are padding now, or labels that move to the end."""
+    def _insert_by_rebuilding(self, plan: placement.Plan, values: dict[str, NDArray[Any]]) -> None:
+        """Add rows by copying all arrays, because some take the place of padding or of labels."""
         old_rows = np.pad(np.arange(len(self)), (0, plan.size - len(self)), constant_values=-1)
         tags = [*self.index_to_key, *range(len(self), plan.size)]
         for old, new in plan.moves.items():
             old_rows[old], old_rows[new], tags[old] = -1, old, old
         old_rows[plan.rows] = -1
-        arrays = self._rearranged(old_rows)
+        arrays = self._reordered_arrays(old_rows)
         for name in values:
             arrays[name][plan.rows] = values[name]
         for tag, row in plan.keys.items():
             tags[row] = tag
         keys = {"index_to_key": tags, "key_to_index": self.key_to_index | plan.keys}
-        self._install(arrays, norms=None, _buffers={}, **keys, **plan.changes)
+        self._replace_arrays(arrays, norms=None, _buffers={}, **keys, **plan.changes)
 
     def add_vectors(
         self, keys: Any, weights: Any, extras: Any = None, replace: bool = False
     ) -> None:
-        """As in gensim. A document that is given another vector is still the same document."""
+        """Add or replace vectors, as in gensim.
+
+        A document whose vector is replaced keeps its serial number and its hash.
+        """
         tags = list(keys) if isinstance(keys, (list, tuple, np.ndarray)) else [keys]
         tags = [tag.item() if isinstance(tag, np.generic) else tag for tag in tags]
         vectors = np.array(weights, np.float32).reshape(len(tags), self.vector_size)
-        places = dict(strict_zip(tags, range(len(tags))))
-        with CHANGING:
+        index_of_tag = dict(strict_zip(tags, range(len(tags))))
+        with CHANGE_LOCK:
             self.catch_up()
-            old = {row: place for tag, place in places.items() if (row := self.row_of(tag)) >= 0}
-            new = {tag: place for tag, place in places.items() if self.row_of(tag) < 0}
-            if old and replace:
-                arrays = self._arrays()
-                rows, given = list(old), vectors[list(old.values())]
+            index_by_row = {
+                row: index for tag, index in index_of_tag.items() if (row := self.row_of(tag)) >= 0
+            }
+            index_by_new_tag = {
+                tag: index for tag, index in index_of_tag.items() if self.row_of(tag) < 0
+            }
+            if index_by_row and replace:
+                arrays = self._row_arrays()
+                rows, replacements = list(index_by_row), vectors[list(index_by_row.values())]
                 for name in ("vectors", ".is_wordless"):
                     arrays[name] = np.array(arrays[name])
-                arrays["vectors"][rows], arrays[".is_wordless"][rows] = given, zero_rows(given)
-                self._install(arrays, norms=None)
-            self.insert(list(new), NewRows.of_unknown_texts(vectors[list(new.values())]))
+                arrays["vectors"][rows], arrays[".is_wordless"][rows] = (
+                    replacements,
+                    zero_rows(replacements),
+                )
+                self._replace_arrays(arrays, norms=None)
+            self.insert(
+                list(index_by_new_tag),
+                NewRows.of_unknown_texts(vectors[list(index_by_new_tag.values())]),
+            )
             for name, values in (extras or {}).items():
-                for tag, place in (places if replace else new).items():
-                    self.set_vecattr(tag, name, values[place])
+                for tag, index in (index_of_tag if replace else index_by_new_tag).items():
+                    self.set_vecattr(tag, name, values[index])
 
     def add_vector(self, key: Any, vector: Any) -> Any:
+        """Add one vector, and return its row."""
         self.add_vectors([key], [vector])
         return self.row_of(key)
 
     # Changing
 
     def set_texts(self, rows: Indices, hashes: Hashes, word_counts: Indices) -> None:
-        """Record what these rows hold. One that held another text is now a new document."""
-        with CHANGING:
-            was_other = rows[(self.hashes[rows] != 0) & (self.hashes[rows] != hashes)]
-            arrays = self._arrays()
+        """Record the text hashes and lengths of the given rows.
+
+        A row that had a different known text counts as a new document, and gets a new serial
+        number.
+        """
+        with CHANGE_LOCK:
+            changed_rows = rows[(self.hashes[rows] != 0) & (self.hashes[rows] != hashes)]
+            arrays = self._row_arrays()
             for name in ("serials", "hashes", ".word_count"):
                 arrays[name] = arrays[name].copy()
-            arrays["serials"][was_other] = self._take_serials(len(was_other))
+            arrays["serials"][changed_rows] = self._allocate_serials(len(changed_rows))
             arrays["hashes"][rows], arrays[".word_count"][rows] = hashes, word_counts
-            self._install(arrays, index_to_key=list(self.index_to_key))
+            self._replace_arrays(arrays, index_to_key=list(self.index_to_key))
 
     def take_training(self, rows: Indices, trained: Documents) -> None:
-        """Give these rows the vectors of a store in which their texts were trained afresh."""
-        with CHANGING:
-            arrays, theirs = self._arrays(), trained._arrays()
-            is_whole = np.array_equal(rows, np.arange(len(self)))
-            for name in _SET_BY_TRAINING:
-                if is_whole:
-                    arrays[name] = theirs[name]
+        """Copy the vectors of a retrained model into `rows`, which has a row for each of them."""
+        with CHANGE_LOCK:
+            arrays, trained_arrays = self._row_arrays(), trained._row_arrays()
+            is_every_row = np.array_equal(rows, np.arange(len(self)))
+            for name in _ARRAYS_SET_BY_TRAINING:
+                if is_every_row:
+                    arrays[name] = trained_arrays[name]
                 else:
                     arrays[name] = np.array(arrays.get(name, np.zeros(len(self), np.float16)))
-                    arrays[name][rows] = theirs[name]
-            self._install(arrays, norms=None, unfinished_vectors=None, _buffers={})
+                    arrays[name][rows] = trained_arrays[name]
+            self._replace_arrays(arrays, norms=None, unfinished_vectors=None, _buffers={})
             self.pooled_vectors = trained.pooled_vectors
 
     def set_familiarity(self, rows: Indices, values: Floats) -> None:
+        """Record the share of known tokens in the given rows' texts."""
         if "word_familiarity" not in self.expandos:
             self.expandos["word_familiarity"] = np.zeros(len(self), np.float16)
         self.expandos["word_familiarity"][rows] = values
 
-    def count_in(
+    def add_to_totals(
         self, rows: Indices, hashes: Hashes, word_counts: Indices, doc_counts: Indices
     ) -> None:
-        """Let tags that stand for several documents stand for these too."""
+        """Add the hashes and counts of more documents to tags that several documents share."""
         if len(rows):
             self.hashes = self.hashes.copy()
             self.expandos["word_count"] = self.word_counts.copy()
@@ -355,7 +426,7 @@ class Documents(DocumentRows):
             self.doc_counts[rows] += doc_counts
 
     def renumber(self, rows: Indices, first: int) -> None:
-        """Give documents whose int tags are keys the numbers from `first` on."""
+        """Retag the rows with consecutive ints from `first`. This needs ``ints_are_keys``."""
         tags = list(self.index_to_key)
         for number, row in enumerate(rows.tolist(), first):
             tags[row] = number
@@ -363,10 +434,10 @@ class Documents(DocumentRows):
         self.__dict__.update(index_to_key=tags, key_to_index=index, next_number=first + len(rows))
 
     def set_columns(self, rows: Indices, columns: Mapping[str, Any]) -> None:
-        """Set the kept values of some rows. Other rows have None in a new column."""
-        with CHANGING:
+        """Set the kept columns of some rows. In a new column, all other rows have None."""
+        with CHANGE_LOCK:
             for name, values in columns.items():
-                attribute = self.attribute_of(name)
+                attribute = self.attribute_name(name)
                 column = self.expandos.get(attribute)
                 if column is None or column.dtype != object:
                     column = np.full(len(self), None) if column is None else column.astype(object)
@@ -375,37 +446,46 @@ class Documents(DocumentRows):
                     self.kept_columns = (*self.kept_columns, name)
                 values = np.fromiter(values, object, len(rows))
                 if date_columns.needs_parsing(values, column):
-                    with contextlib.suppress(ValueError):  # whoever uses them is asked for a format
+                    # Ambiguous dates are stored unparsed. The code that needs them asks the user
+                    # for a format.
+                    with contextlib.suppress(ValueError):
                         values = self.parse_dates(name, values)
                 column[rows] = values
 
     def parse_dates(self, name: str, values: Values, date_format: str | None = None) -> list[Value]:
-        """Return a kept column's new values with ISO dates, or raise if they are ambiguous.
+        """Convert new values of a kept column to ISO dates, or raise ValueError if ambiguous.
 
-        Stored dates whose order was in doubt are parsed too, if these settle it.
+        If the new values show whether the day or the month comes first, stored dates that were
+        ambiguous until then are converted too.
         """
-        column, usually = self.column(name), self.is_day_first.get(name)
-        parsed, order = date_columns.parse(name, values, usually, date_format)
-        if order is not None and usually is None and date_columns.needs_parsing(column):
+        column, was_day_first = self.column(name), self.is_day_first.get(name)
+        parsed, is_day_first = date_columns.parse(name, values, was_day_first, date_format)
+        if (
+            is_day_first is not None
+            and was_day_first is None
+            and date_columns.needs_parsing(column)
+        ):
             with contextlib.suppress(ValueError):
-                column[:] = date_columns.parse(name, column, order)[0]
-        self.is_day_first = {**self.is_day_first, name: order}
+                column[:] = date_columns.parse(name, column, is_day_first)[0]
+        self.is_day_first = {**self.is_day_first, name: is_day_first}
         return parsed
 
     # Removing
 
     def remove(self, tags: Sequence[Hashable], details: Hashes | None = None) -> None:
-        """Remove documents, leaving only their hashes; or nothing, if one is unknown.
+        """Remove documents, keeping only their hashes in ``removed``.
 
-        `details` has the last columns of ``removed`` for each.
+        If any tag is unknown, raise KeyError and remove nothing. `details` has a row for each tag,
+        with the columns of ``Removal`` from ``DATES`` on.
         """
-        with CHANGING:
-            if self._training_threads():  # the run has turned its corpus into rows
+        with CHANGE_LOCK:
+            # A training run relies on the row numbers staying fixed.
+            if self._training_threads():
                 raise RuntimeError(
                     "the model is being trained; remove documents once train returns"
                 )
             self.catch_up()
-            rows, places = np.unique(self.rows_or_error(tags), return_index=True)
+            rows, tag_indices = np.unique(self.require_rows(tags), return_index=True)
             if not len(rows):
                 return
             self.unfinished_vectors = None
@@ -415,33 +495,37 @@ class Documents(DocumentRows):
                 self.pooled_vectors = hashes[is_kept], vectors[is_kept]
             self.note_removed(self.tags_at(rows), self.hashes[rows])
             if details is not None:
-                self.removed[-len(rows) :, Removal.DATES :] = details[places]
+                self.removed[-len(rows) :, Removal.DATES :] = details[tag_indices]
             old_rows = placement.rows_after_removal(self, rows)
-            arrays = self._rearranged(old_rows)
+            arrays = self._reordered_arrays(old_rows)
             arrays["serials"][old_rows < 0] = REMOVED
             if not len(old_rows) and "vectors_lockf" in arrays:
                 arrays["vectors_lockf"] = np.ones(1, np.float32)
             old_tags, old_index = self.index_to_key, self.key_to_index
             new_tags = [
-                row if old < 0 else old_tags[old] for row, old in enumerate(old_rows.tolist())
+                row if old_row < 0 else old_tags[old_row]
+                for row, old_row in enumerate(old_rows.tolist())
             ]
-            index = {
+            new_index = {
                 tag: row
                 for row, tag in enumerate(new_tags if old_index else ())
                 if tag in old_index and old_index[tag] == old_rows[row]
             }
-            self._install(
-                arrays, index_to_key=new_tags, key_to_index=index, norms=None, _buffers={}
+            self._replace_arrays(
+                arrays, index_to_key=new_tags, key_to_index=new_index, norms=None, _buffers={}
             )
 
     def note_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
+        """Append records with these tags and text hashes to ``removed``."""
         records = np.zeros((len(hashes), len(Removal)), np.int64)
         records[:, Removal.TAG], records[:, Removal.TEXT] = hash_tags(tags), hashes
         self.removed = np.concatenate([self.removed, records])
 
-    def supply_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
-        """Record the texts of those of these documents that were removed while still unknown."""
-        texts = dict(strict_zip(hash_tags(tags).tolist(), hashes.tolist()))
+    def backfill_removed_hashes(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
+        """Fill in the text hashes of removed documents whose texts were unknown at removal."""
+        text_hash_by_tag = dict(strict_zip(hash_tags(tags).tolist(), hashes.tolist()))
         self.removed = self.removed.copy()
         for record in self.removed:
-            record[Removal.TEXT] = record[Removal.TEXT] or texts.get(record[Removal.TAG], 0)
+            record[Removal.TEXT] = record[Removal.TEXT] or text_hash_by_tag.get(
+                record[Removal.TAG], 0
+            )

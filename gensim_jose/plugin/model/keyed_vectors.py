@@ -1,7 +1,8 @@
-"""``KeyedVectors`` that threads can share, and that can guess unseen words.
+"""A subclass of ``KeyedVectors`` that is thread-safe and can estimate vectors for unseen words.
 
-Whatever changes or copies the rows holds ``CHANGING``. A search does not. It works on a view of
-the arrays as they were when it began, which no change writes over.
+Code that adds, removes or copies rows holds ``CHANGE_LOCK``. A search normally takes no lock. It
+works on a view that refers to the arrays as they were when the search began, and adding or removing
+rows never overwrites those arrays.
 """
 
 from __future__ import annotations
@@ -28,30 +29,39 @@ from gensim_jose.plugin.model.subwords import Subwords, Table
 from gensim_jose.storage import exports
 from gensim_jose.storage.locations import Location
 
-Kind = TypeVar("Kind", bound="Vectors")
+VectorsT = TypeVar("VectorsT", bound="Vectors")
 
-# One for all models, so that a fork can wait for it: a child never sees half an append.
-CHANGING = threading.RLock()
+# All models share one lock, so that a fork can acquire it. A child process then never inherits a
+# half-finished change.
+CHANGE_LOCK = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=CHANGING.acquire, after_in_parent=CHANGING.release, after_in_child=CHANGING.release
+        before=CHANGE_LOCK.acquire,
+        after_in_parent=CHANGE_LOCK.release,
+        after_in_child=CHANGE_LOCK.release,
     )
 
 
 def without_secrets(vectors: KeyedVectors | None) -> KeyedVectors:
-    """gensim records the URL that vectors came from. Return them with that redacted."""
+    """Return the vectors with any credentials redacted from their lifecycle events.
+
+    gensim records the URL that vectors were loaded from, which may contain a password or a token.
+    The argument is not modified.
+    """
     events = getattr(vectors, "lifecycle_events", None)
     if not events:
         return vectors
-    twin = copy.copy(vectors)
-    vars(twin)["lifecycle_events"] = [
+    duplicate = copy.copy(vectors)
+    vars(duplicate)["lifecycle_events"] = [
         {name: redact(value) if isinstance(value, str) else value for name, value in event.items()}
         for event in events
     ]
-    return twin
+    return duplicate
 
 
-def _on_a_view(method: Callable[..., Any]) -> Callable[..., Any]:
+def _run_on_view(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap one of gensim's methods so that it runs on ``self.view()``."""
+
     @functools.wraps(method)
     def on_view(vectors: Vectors, *args: Any, **kwargs: Any) -> Any:
         return method(vectors.view(), *args, **kwargs)
@@ -60,13 +70,14 @@ def _on_a_view(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Vectors(KeyedVectors):
-    """The class of ``model.wv``, and the base of ``model.dv``'s.
+    """The class of ``model.wv``, and a base class of ``model.dv``.
 
-    Alone, either is stored as plain ``KeyedVectors``.
+    When an instance is saved or pickled without its model, it is stored as plain ``KeyedVectors``.
     """
 
-    ints_are_keys = False  # an int then never stands for a position
-    earlier_rows: Indices | None = None  # after a sort, until the contexts have followed it
+    ints_are_keys = False  # if True, an int is only ever a key, and never a row number
+    # Each row's position before a sort, until ``Embedding`` has reordered the contexts to match.
+    earlier_rows: Indices | None = None
     _subwords: Subwords | None = None
     _is_view = False
     expandos: dict[str, NDArray[Any]]
@@ -75,21 +86,22 @@ class Vectors(KeyedVectors):
     vectors_lockf: NDArray[Any]
 
     @classmethod
-    def adopt(cls: type[Kind], vectors: KeyedVectors) -> Kind:
-        """Give plain ``KeyedVectors`` this class's behaviour, in place."""
+    def adopt(cls: type[VectorsT], vectors: KeyedVectors) -> VectorsT:
+        """Convert plain ``KeyedVectors`` to this class in place. Leave other objects alone."""
         if type(vectors) in (KeyedVectors, Vectors):
             vectors.__class__ = cls
-        return cast("Kind", vectors)
+        return cast("VectorsT", vectors)
 
     # Looking up
 
     def __len__(self) -> int:
-        return len(self.vectors if self._is_view else self.index_to_key)  # a view shares the keys
+        # A view shares its list of keys with the original, which may have grown since.
+        return len(self.vectors if self._is_view else self.index_to_key)
 
     def row_of(self, key: Hashable) -> int:
-        """Return a key's row, or -1. Unlike ``get_index``, an int is never a position.
+        """Return a key's row, or -1. Unlike ``get_index``, never treat an int as a row number.
 
-        As in Doc2Vec, an int key that equals its row may be left out of ``key_to_index``.
+        As in Doc2Vec, an int key that equals its row may be absent from ``key_to_index``.
         """
         row: int = self.key_to_index.get(key, -1)
         if row < 0 and isinstance(key, (int, np.integer)) and 0 <= key < len(self.index_to_key):
@@ -97,6 +109,7 @@ class Vectors(KeyedVectors):
         return row
 
     def _may_be_position(self, number: int) -> bool:
+        """Return whether an int that is not a key may be used as a row number."""
         return not self.ints_are_keys
 
     def get_index(self, key: Any, default: int | None = None) -> Any:
@@ -109,13 +122,15 @@ class Vectors(KeyedVectors):
 
     @property
     def guesses_words(self) -> bool:
+        """Whether unseen words get vectors from their character n-grams."""
         return self._subwords is not None
 
     def subword_table(self) -> Table | None:
+        """Return the n-gram table, or None if subwords are disabled or there are no vectors."""
         return self._subwords.of(self) if self._subwords and len(self.vectors) else None
 
     def guess(self, key: object) -> Floats | None:
-        """Return a vector for an unseen word from its spelling, if there are subwords to go by."""
+        """Estimate an unseen word's vector from its n-grams. Return None if not applicable."""
         if self._subwords is None or not isinstance(key, str) or key in self.key_to_index:
             return None
         table = self.subword_table()
@@ -131,7 +146,8 @@ class Vectors(KeyedVectors):
             keys = self.index_to_key
             with contextlib.suppress(IndexError):
                 vector = super().get_vector(key)
-                if self.index_to_key is keys:  # else a removal has moved the rows meanwhile
+                # Otherwise another thread has moved the rows during the lookup, so retry on a view.
+                if self.index_to_key is keys:
                     return vector
         return KeyedVectors.get_vector(self.view(), key, norm)
 
@@ -142,38 +158,45 @@ class Vectors(KeyedVectors):
 
     # Copies
 
-    def __copy__(self: Kind) -> Kind:
-        """Return a copy with its own keys and attributes, which shares the vectors."""
-        twin = object.__new__(type(self))
-        with CHANGING:
-            twin.__dict__.update(
+    def __copy__(self: VectorsT) -> VectorsT:
+        """Return a copy that has its own keys and attributes, but shares the vectors."""
+        duplicate = object.__new__(type(self))
+        with CHANGE_LOCK:
+            duplicate.__dict__.update(
                 vars(self),
                 index_to_key=copy.copy(self.index_to_key),
                 key_to_index=dict(self.key_to_index),
                 expandos={name: values.copy() for name, values in self.expandos.items()},
             )
-        twin.__dict__.pop("_buffers", None)
-        return twin
+        duplicate.__dict__.pop("_buffers", None)
+        return duplicate
 
-    def __deepcopy__(self: Kind, memo: dict[int, object]) -> Kind:
-        twin = copy.copy(self)
-        twin.__dict__ = copy.deepcopy(twin.__dict__, memo)
-        return twin
+    def __deepcopy__(self: VectorsT, memo: dict[int, object]) -> VectorsT:
+        duplicate = copy.copy(self)
+        duplicate.__dict__ = copy.deepcopy(duplicate.__dict__, memo)
+        return duplicate
 
     def plain(self) -> KeyedVectors:
-        """Copy as gensim's own class. That would trust norms that no longer fit."""
-        twin = copy.copy(self)
-        twin.norms = None
-        twin.use_subwords(False)
-        twin.__dict__.pop("earlier_rows", None)
-        twin.__class__ = KeyedVectors
-        return without_secrets(twin)
+        """Return a copy of gensim's own class, which shares the vectors.
+
+        The cached norms are dropped, because gensim would not notice if they were out of date.
+        """
+        duplicate = copy.copy(self)
+        duplicate.norms = None
+        duplicate.use_subwords(False)
+        duplicate.__dict__.pop("earlier_rows", None)
+        duplicate.__class__ = KeyedVectors
+        return without_secrets(duplicate)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return KeyedVectors, (self.vector_size,), vars(self.plain())
 
     def to_state(self) -> dict[str, Any]:
-        """Return a copy of all that is stored. Keys that are their own rows take no space."""
+        """Return the data to save. ``from_state`` restores it.
+
+        "index_to_key" is stored as just its length, and is rebuilt from "keys" and "rows_of_keys".
+        Int keys that equal their rows therefore take no space.
+        """
         state: dict[str, Any] = dict(vars(without_secrets(copy.copy(self))), norms=None)
         state.pop("_subwords", None)
         index = state.pop("key_to_index")
@@ -184,7 +207,7 @@ class Vectors(KeyedVectors):
         }
 
     @classmethod
-    def from_state(cls: type[Kind], state: Mapping[str, Any]) -> Kind:
+    def from_state(cls: type[VectorsT], state: Mapping[str, Any]) -> VectorsT:
         vectors, state = object.__new__(cls), dict(state)
         keys, rows = state.pop("keys"), state.pop("rows_of_keys")
         by_row = np.arange(state["index_to_key"]).astype(object)
@@ -193,56 +216,66 @@ class Vectors(KeyedVectors):
             state,
             index_to_key=by_row.tolist(),
             key_to_index=dict(strict_zip(keys, rows.tolist())),
-            # joblib and Ray hand over read-only arrays.
+            # Copy the arrays, because joblib and Ray deserialise them as read-only.
             expandos={name: np.array(values) for name, values in state["expandos"].items()},
         )
         return vectors
 
     # Searches
 
-    def view(self: Kind) -> Kind:
-        """Return the rows as they are now, with their norms, without waiting for other searches."""
+    def view(self: VectorsT) -> VectorsT:
+        """Return a shallow snapshot of the rows and their norms, for use without the lock."""
         if self._is_view:
             return self
         view = object.__new__(type(self))
         view.__dict__ = self.__dict__.copy()
-        if len(view.vectors) != len(view.index_to_key):  # an append is under way
-            with CHANGING:
+        # Another thread is appending, so wait for it.
+        if len(view.vectors) != len(view.index_to_key):
+            with CHANGE_LOCK:
                 view.__dict__ = self.__dict__.copy()
         if view.norms is None or len(view.norms) != len(view.vectors):
             view.norms = lengths_of(view.vectors)
-            self._keep_norms(view.norms, view.vectors)
+            self._cache_norms(view.norms, view.vectors)
         view.__dict__["_is_view"] = True
         return view
 
-    def _keep_norms(self, norms: NDArray[Any], measured: NDArray[Any]) -> None:
-        """Keep them for the next search, if `measured` is still the start of the matrix."""
-        if CHANGING.acquire(blocking=False):
+    def _cache_norms(self, norms: NDArray[Any], measured: NDArray[Any]) -> None:
+        """Cache the `norms` of the matrix `measured`, if it is still a prefix of ``self.vectors``.
+
+        The norms are not cached if another thread holds the lock, so that a search need not wait.
+        """
+        if CHANGE_LOCK.acquire(blocking=False):
             try:
                 buffer, _ = self.__dict__.get("_buffers", {}).get("vectors", (self, None))
                 has_only_grown = self.vectors.base is buffer and measured.base is buffer
                 if self.vectors is measured or has_only_grown:
                     self.norms = np.concatenate([norms, lengths_of(self.vectors[len(norms) :])])
             finally:
-                CHANGING.release()
+                CHANGE_LOCK.release()
 
     def lengths(self) -> NDArray[Any]:
+        """Return each vector's norm, or 1 for a vector of zeros."""
         return cast("NDArray[Any]", self.view().norms)
 
     def init_sims(self, replace: bool = False) -> None:
-        """gensim's own ``most_similar_cosmul`` calls this, and so would warn of its deprecation."""
+        """Compute the norms without gensim's deprecation warning, unless `replace` is set."""
+        # gensim's own most_similar_cosmul calls this method, and would trigger the warning.
         if replace:
             super().init_sims(replace)
         self.fill_norms()
 
     @staticmethod
     def cosine_similarities(vector_1: Floats, vectors_all: Floats) -> Floats:
-        """As in gensim, but a vector of zeros gives 0 and not NaN."""
+        """Compute cosines as in gensim, but return 0 instead of NaN for a vector of zeros."""
         lengths = lengths_of(np.atleast_2d(vector_1)) * lengths_of(np.asarray(vectors_all))
         return cast("Floats", np.dot(vectors_all, vector_1) / lengths)
 
     def _is_index_of_documents(self, indexer: Any) -> bool:
-        """gensim's indexers take a JoSE for a Doc2Vec. One that was loaded has only its labels."""
+        """Guess whether an Annoy or NMSLIB indexer contains documents instead of these words.
+
+        gensim's indexers treat a JoSE model as a Doc2Vec, and index its documents. An indexer that
+        was loaded from a file has no reference to its model, so the guess is based on its labels.
+        """
         labels = getattr(indexer, "labels", None)
         if labels is None or (len(labels) and list(labels[:9]) == self.index_to_key[:9]):
             return False
@@ -260,21 +293,22 @@ class Vectors(KeyedVectors):
         restrict_vocab: int | None = None,
         indexer: Any = None,
     ) -> Any:
-        """As in gensim."""
+        """Search as in gensim, but refuse an indexer that was built for the documents."""
         if indexer is not None and self._is_index_of_documents(indexer):
             raise ValueError(
-                "this indexer does not hold these words; one of a JoSE holds its documents. Make "
-                f"one from model.wv: {type(indexer).__name__}(model.wv, ...)."
+                "this indexer does not contain these words. An indexer that is built from a JoSE "
+                "model contains its documents. To index the words, call "
+                f"{type(indexer).__name__}(model.wv, ...)."
             )
         return KeyedVectors.most_similar(
             self.view(), positive, negative, topn, clip_start, clip_end, restrict_vocab, indexer
         )
 
-    most_similar_cosmul = _on_a_view(KeyedVectors.most_similar_cosmul)
-    closer_than = _on_a_view(KeyedVectors.closer_than)
-    get_normed_vectors = _on_a_view(KeyedVectors.get_normed_vectors)
-    get_mean_vector = _on_a_view(KeyedVectors.get_mean_vector)
-    distances = _on_a_view(KeyedVectors.distances)
+    most_similar_cosmul = _run_on_view(KeyedVectors.most_similar_cosmul)
+    closer_than = _run_on_view(KeyedVectors.closer_than)
+    get_normed_vectors = _run_on_view(KeyedVectors.get_normed_vectors)
+    get_mean_vector = _run_on_view(KeyedVectors.get_mean_vector)
+    distances = _run_on_view(KeyedVectors.distances)
 
     # Changes
 
@@ -285,67 +319,79 @@ class Vectors(KeyedVectors):
             self.vectors_lockf = np.ones(1, np.float32)
 
     def keep_rows(self, is_kept: Mask) -> None:
-        """Drop the other keys, with their vectors, attributes and locks."""
+        """Keep only the keys that `is_kept` selects, with their vectors, attributes and locks."""
         if np.size(getattr(self, "vectors_lockf", 1)) == len(self) > 1:
             self.vectors_lockf = np.ravel(self.vectors_lockf)[is_kept]
         self.index_to_key: list[Any] = list(itertools.compress(self.index_to_key, is_kept.tolist()))
-        self.key_to_index: dict[Any, int] = {key: n for n, key in enumerate(self.index_to_key)}
-        self.expandos = {name: each[is_kept[: len(each)]] for name, each in self.expandos.items()}
+        self.key_to_index: dict[Any, int] = {key: row for row, key in enumerate(self.index_to_key)}
+        self.expandos = {
+            name: values[is_kept[: len(values)]] for name, values in self.expandos.items()
+        }
         self.vectors, self.norms = self.vectors[is_kept], None
         self.use_subwords(self._subwords is not None)
 
     def sort_by_descending_frequency(self) -> None:
-        """As in gensim, but the locks and the model's context vectors follow their words."""
-        before = self.key_to_index
+        """Sort as in gensim, and keep the locks and the context vectors aligned with the words."""
+        old_index = self.key_to_index
         super().sort_by_descending_frequency()
-        if len(self.vectors) and len(before) == len(self):
-            order = np.array([before[key] for key in self.index_to_key])
+        if len(self.vectors) and len(old_index) == len(self):
+            order = np.array([old_index[key] for key in self.index_to_key])
             self.earlier_rows = order if self.earlier_rows is None else self.earlier_rows[order]
             if np.size(getattr(self, "vectors_lockf", 1)) == len(order):
                 self.vectors_lockf = np.ravel(self.vectors_lockf)[order]
             self.norms = None
 
-    def use_subwords(self, is_wanted: bool) -> None:
-        """Start or stop guessing unseen words, and forget what was derived from older vectors."""
+    def use_subwords(self, enabled: bool) -> None:
+        """Enable or disable vectors for unseen words, and discard the cached n-gram table."""
         self.__dict__.pop("_subwords", None)
-        if is_wanted:
+        if enabled:
             self._subwords = Subwords()
 
-    def note_int_words(self, words: Iterable[Hashable]) -> None:
-        """Where words are ints, one that was too rare must not be taken for a position."""
+    def detect_int_words(self, words: Iterable[Hashable]) -> None:
+        """Set ``ints_are_keys`` if any word is an int.
+
+        Otherwise, an int word that was too rare for the vocabulary would be taken for a row number.
+        """
         if any(issubclass(kind, (int, np.integer)) for kind in set(map(type, words))):
             self.ints_are_keys = True
 
     def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
-        # prepare_vocab calls this twice a word, and gensim re-checks the type each time.
+        # prepare_vocab sets these attributes for every word, so skip gensim's slow type check.
         if attr in ("count", "sample_int"):
             try:
                 self.expandos[attr][self.key_to_index[key]] = val
                 return
-            except (KeyError, IndexError):  # the array has yet to be made, or to grow
+            except (KeyError, IndexError):  # the array does not exist yet, or is too short
                 pass
-        with CHANGING:
+        with CHANGE_LOCK:
             super().set_vecattr(key, attr, val)
 
     def add_vector(self, key: Any, vector: Any) -> Any:
-        with CHANGING:
+        with CHANGE_LOCK:
             return super().add_vector(key, vector)
 
     def add_vectors(
         self, keys: Any, weights: Any, extras: Any = None, replace: bool = False
     ) -> None:
-        """As in gensim. That copies the matrix anyway, so it works on a copy that takes over."""
-        with CHANGING:
-            twin, before = copy.copy(self), len(self)
-            KeyedVectors.add_vectors(twin, keys, weights, extras, replace)
-            twin.norms = None
-            twin.note_int_words(twin.index_to_key[before:])
-            self.__dict__.update(vars(twin))
+        """Add vectors as in gensim, without disturbing concurrent searches.
+
+        The change is made on a copy, whose attributes then replace this object's in one step.
+        """
+        with CHANGE_LOCK:
+            duplicate, old_size = copy.copy(self), len(self)
+            KeyedVectors.add_vectors(duplicate, keys, weights, extras, replace)
+            duplicate.norms = None
+            duplicate.detect_int_words(duplicate.index_to_key[old_size:])
+            self.__dict__.update(vars(duplicate))
 
     def extended(
         self, name: str, array: NDArray[Any], size: int, fill: int | None = 0
     ) -> NDArray[Any]:
-        """Return `array` with `size` rows, in amortised constant time for each new one."""
+        """Return `array` grown to `size` rows, with the new rows set to `fill`.
+
+        The result is a view of a buffer with spare capacity, which is cached under `name`.
+        Appending therefore takes amortised constant time for each row.
+        """
         buffers = self.__dict__.setdefault("_buffers", {})
         buffer, in_use = buffers.get(name, (None, None))
         if in_use is not array or len(buffer) < size:
@@ -356,12 +402,13 @@ class Vectors(KeyedVectors):
         return buffers[name][1]  # type: ignore[no-any-return]
 
     def for_export(self) -> KeyedVectors:
+        """Return a copy with the rows that an export should contain."""
         return copy.copy(self)
 
     # Storage
 
     def save(self, fname_or_handle: Location | IO[bytes], *args: Any, **kwargs: Any) -> None:
-        """Save as plain ``KeyedVectors``, which load without this package."""
+        """Save as plain ``KeyedVectors``, which can be loaded without this package."""
         exports.save_keyed_vectors(self.plain(), fname_or_handle, *args, **kwargs)
 
     def save_word2vec_format(
@@ -375,7 +422,7 @@ class Vectors(KeyedVectors):
         append: bool = False,
         sort_attr: str = "count",
     ) -> None:
-        """Write each row once, or refuse a key that could not be read back."""
+        """Export as in gensim, but write each row only once and refuse keys with spaces."""
         part = exports.Part(self.for_export(), prefix, sort_attr)
         rows = (total_vec or len(part.vectors)) if write_header else None
         exports.write_word2vec(fname, [part], rows, binary, fvocab, append)

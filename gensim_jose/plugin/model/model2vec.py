@@ -1,4 +1,8 @@
-"""The pooling table as a folder that Model2Vec and sentence-transformers load."""
+"""Exporting a model as a folder that Model2Vec and sentence-transformers can load.
+
+Those libraries average the rows of a static table. The exported table is the pooling table, with
+the mean word vector subtracted and the pooling weights multiplied in.
+"""
 
 from __future__ import annotations
 
@@ -22,9 +26,9 @@ from gensim_jose.storage.locations import Location, TransportParams, extended, l
 logger = logging.getLogger(__name__)
 
 FILES = "config.json", "modules.json", "tokenizer.json", "model.safetensors"
-_UNKNOWN = "[UNK] "  # no token holds a space
-# Words that the format cannot produce may make up this share of the corpus's tokens.
-_MOST_LOST = 0.01
+_UNKNOWN_TOKEN = "[UNK] "  # the space prevents a clash with any token from the tokenizer
+# The largest acceptable share of the corpus's tokens that the exported tokenizer cannot produce.
+_MAX_UNSUPPORTED_SHARE = 0.01
 _MODULES = [
     {"idx": 0, "name": "0", "path": ".", "type": "sentence_transformers.models.StaticEmbedding"},
     {
@@ -36,46 +40,49 @@ _MODULES = [
 ]
 
 
-def _replacing(pattern: str, content: str) -> dict[str, Any]:
+def _replace_step(pattern: str, content: str) -> dict[str, Any]:
+    """Return a Hugging Face normalizer that replaces matches of `pattern` with `content`."""
     return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
 
 
-def _tokenizer(name: str, words: list[str]) -> dict[str, Any]:
-    """Describe one of this package's tokenizers in the terms of Hugging Face's library."""
-    steps, token = [], r"[^\s\x1c-\x1f]+"
+def _tokenizer_config(name: str, words: list[str]) -> dict[str, Any]:
+    """Return the Hugging Face tokenizer.json that imitates this package's tokenizer `name`."""
+    steps, token_pattern = [], r"[^\s\x1c-\x1f]+"
     if name != "spaces":
-        steps = [_replacing(tokenizers.INVISIBLE, ""), {"type": "NFKC"}]
-        # Python gives a sigma at the end of a word its final form.
-        steps += [_replacing(r"(?<=\p{L})\u03a3(?!\p{L})", "\u03c2"), {"type": "Lowercase"}]
-        steps.append(_replacing("i\u0307", "i"))
+        steps = [_replace_step(tokenizers.INVISIBLE, ""), {"type": "NFKC"}]
+        # Imitate str.lower, which converts a capital sigma at the end of a word to the final form.
+        steps += [_replace_step(r"(?<=\p{L})\u03a3(?!\p{L})", "\u03c2"), {"type": "Lowercase"}]
+        steps.append(_replace_step("i\u0307", "i"))
         letter = rf"[\p{{L}}\p{{N}}&&[^{tokenizers.UNSPACED}]]"
-        token = rf"{letter}(?:{letter}|\p{{M}})*"
-    if name == "web":  # the library cannot decode entities, so all but the apostrophe part words
+        token_pattern = rf"{letter}(?:{letter}|\p{{M}})*"
+    if name == "web":
+        # The library cannot decode HTML entities, so all except apostrophes become spaces.
         entities = [
-            _replacing("&(?:apos|rsquo|#0*39|#x27|#8217);", "'"),
-            _replacing(markup.ENTITY, " "),
+            _replace_step("&(?:apos|rsquo|#0*39|#x27|#8217);", "'"),
+            _replace_step(markup.ENTITY, " "),
         ]
-        steps = [_replacing(markup.MARKUP, " "), *entities, *steps]
+        steps = [_replace_step(markup.MARKUP, " "), *entities, *steps]
     if name in ("text", "web"):
-        latin, end = r"(?<=[a-z\u00c0-\u024f\u0300-\u036f])", r"(?![\p{L}\p{N}])"
-        steps += [_replacing("\u2019", "'"), _replacing(f"{latin}'s{end}", " ")]
-        token += f"(?:{latin}(?:(?<=n)'t|'[md]|'ve|'ll|'re){end})*"
-    vocabulary = {word: row for row, word in enumerate([*words, _UNKNOWN])}
+        after_latin, word_end = r"(?<=[a-z\u00c0-\u024f\u0300-\u036f])", r"(?![\p{L}\p{N}])"
+        steps += [_replace_step("\u2019", "'"), _replace_step(f"{after_latin}'s{word_end}", " ")]
+        token_pattern += f"(?:{after_latin}(?:(?<=n)'t|'[md]|'ve|'ll|'re){word_end})*"
+    vocabulary = {word: row for row, word in enumerate([*words, _UNKNOWN_TOKEN])}
     return {
         "version": "1.0",
         "added_tokens": [],
         "normalizer": {"type": "Sequence", "normalizers": steps},
         "pre_tokenizer": {
             "type": "Split",
-            "pattern": {"Regex": token},
+            "pattern": {"Regex": token_pattern},
             "behavior": "Removed",
             "invert": True,
         },
-        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": _UNKNOWN},
+        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": _UNKNOWN_TOKEN},
     }
 
 
-def _check(model: BaseModel, words: list[Any]) -> None:
+def _check_exportable(model: BaseModel, words: list[Any]) -> None:
+    """Raise ValueError if the format cannot represent the model."""
     embedding, settings = model.embedding, Settings.of(model)
     if embedding.tokenizer is None:
         raise ValueError(NEEDS_TOKENIZER)
@@ -83,22 +90,27 @@ def _check(model: BaseModel, words: list[Any]) -> None:
         raise ValueError("Model2Vec reads text, and some of this model's words are not strings")
     if not settings.refine:
         raise ValueError(
-            "Model2Vec only averages words, and this model infers by gradient steps alone. Train "
-            "one with refine=True, which is the default."
+            "Model2Vec only averages word vectors, but this model has refine=False and infers by "
+            "gradient steps. Train a model with refine=True, which is the default."
         )
     counts = embedding.word_counts()
-    is_lost = [embedding.tokenizer != "spaces" and tokenizers.is_unspaced(word) for word in words]
-    if (share := counts[is_lost].sum() / counts.sum()) > _MOST_LOST:
+    is_unsupported = [
+        embedding.tokenizer != "spaces" and tokenizers.is_unspaced(word) for word in words
+    ]
+    if (share := counts[is_unsupported].sum() / counts.sum()) > _MAX_UNSUPPORTED_SHARE:
         raise ValueError(
-            f"{share:.0%} of this model's tokens are overlapping pairs of characters, as Chinese, "
-            "Japanese and Thai are split, and Model2Vec's tokenizers cannot make those. Split the "
-            "text into words first, and train with tokenizer='spaces'."
+            f"{share:.0%} of this model's tokens are overlapping pairs of characters from "
+            "Chinese, Japanese or Thai text, which Model2Vec's tokenizers cannot produce. Split "
+            "the text into words first, and train with tokenizer='spaces'."
         )
     if settings.subwords:
-        logger.warning("the exported model ignores unseen words, where this one guesses them")
+        logger.warning(
+            "the exported model will ignore unseen words, because the format has no subwords"
+        )
 
 
-def _safetensors(matrix: Floats) -> list[Any]:
+def _safetensors_chunks(matrix: Floats) -> list[Any]:
+    """Return the byte chunks of a safetensors file that contains only `matrix`."""
     entry = {"dtype": "F32", "shape": matrix.shape, "data_offsets": [0, matrix.nbytes]}
     header = json.dumps({"embeddings": entry}).encode()
     header += b" " * (-len(header) % 8)
@@ -106,27 +118,33 @@ def _safetensors(matrix: Floats) -> list[Any]:
 
 
 def write(model: BaseModel, folder: Location, params: TransportParams) -> None:
-    space, embedding = model.space, model.embedding  # this pools any documents that are waiting
+    """Implement ``JoSE.save_model2vec_format``."""
+    # Reading model.space also runs any pending pooling.
+    space, embedding = model.space, model.embedding
     weights = embedding.inference_weights(Settings.of(model))
     words = model.wv.index_to_key[: len(weights.words)]
-    _check(model, words)
+    _check_exportable(model, words)
     table = np.zeros((len(words) + 1, model.vector_size), np.float32)
-    # Model2Vec counts n repeats n times, where pooling takes the root. Make up for the usual n.
+    # A word that occurs n times has the weight n in Model2Vec, but sqrt(n) in JoSE. Correct each
+    # word for its expected n in a document that contains it.
     counts = embedding.word_counts()
     repeats = 1 + embedding.mean_length * counts / counts.sum()
     scales = weights.pool_weights * repeats ** (REPEAT_POWER - 1)
     np.multiply(weights.words - weights.centre, scales.astype(np.float32)[:, None], out=table[:-1])
     config = {"model_type": "model2vec", "hidden_dim": model.vector_size, "normalize": True}
     config |= {"max_length": None, "embedding_dtype": "float32", "jose_space": space}
-    descriptions = config, _MODULES, _tokenizer(model.tokenizer, words)
-    contents = [[json.dumps(each).encode()] for each in descriptions] + [_safetensors(table)]
+    json_files = config, _MODULES, _tokenizer_config(model.tokenizer, words)
+    contents = [[json.dumps(content).encode()] for content in json_files] + [
+        _safetensors_chunks(table)
+    ]
     targets = [extended(folder, f"/{name}") for name in FILES]
     for target in targets:
         kinds.refuse_other_kind(target, None, params)
     if path := local_path(folder):
         path.mkdir(exist_ok=True)
         (path / "1_Normalize").mkdir(exist_ok=True)
-    with contextlib.ExitStack() as stack:  # no file is replaced before all are written
+    # No file is replaced until all have been written.
+    with contextlib.ExitStack() as stack:
         for target, parts in zip(targets, contents):
             stream = stack.enter_context(files.writing(target, params))
             stream.writelines(parts)

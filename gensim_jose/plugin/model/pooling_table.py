@@ -1,4 +1,4 @@
-"""The rows that documents are pooled from, once ``wv`` has gone on learning without them."""
+"""The frozen word vectors that documents are pooled from, while ``wv`` continues to learn."""
 
 from __future__ import annotations
 
@@ -11,29 +11,36 @@ from gensim_jose.core.batch import Floats, Indices, Mask
 
 
 class PoolingTable(NamedTuple):
-    """Each array has a row for each word. A model stores these fields by name."""
+    """The arrays of a pooling table, with a row for each word. The fields are saved by name."""
 
     words: Floats
-    contexts: Floats | None  # only for a model that infers by gradient steps
-    weights: Floats | None  # only where they follow from the counts, which an update changes
+    contexts: Floats | None  # only if inference uses gradient descent
+    weights: Floats | None  # only for weights by frequency, which an update would change
 
-    def map(self, change: Callable[[Floats], Floats]) -> PoolingTable:
-        others = self.contexts, self.weights
-        return PoolingTable(change(self.words), *(None if e is None else change(e) for e in others))
+    def map(self, function: Callable[[Floats], Floats]) -> PoolingTable:
+        """Return a table with `function` applied to each array that is present."""
+        return PoolingTable(
+            function(self.words),
+            None if self.contexts is None else function(self.contexts),
+            None if self.weights is None else function(self.weights),
+        )
 
     def take(self, rows: Indices | Mask) -> PoolingTable:
-        return self.map(lambda each: each[rows])
+        """Return a table with only the given rows."""
+        return self.map(lambda array: array[rows])
 
-    def extended(self, live: PoolingTable) -> PoolingTable:
-        """Append the rows that `live` has for newer words."""
+    def extended(self, source: PoolingTable) -> PoolingTable:
+        """Return this table with the additional rows of `source` appended."""
         count = len(self.words)
-        if count == len(live.words):
+        if count == len(source.words):
             return self
-        longer = self.take(np.minimum(np.arange(len(live.words)), count - 1))
-        longer.copy_rows(live, np.arange(len(live.words)) >= count)
+        # Repeat the last row as a placeholder, and then overwrite the new rows.
+        longer = self.take(np.minimum(np.arange(len(source.words)), count - 1))
+        longer.copy_rows(source, np.arange(len(source.words)) >= count)
         return longer
 
-    def copy_rows(self, live: PoolingTable, rows: Mask) -> None:
-        for own, new in zip(self, live):
-            if own is not None and new is not None:
-                own[rows] = new[rows]
+    def copy_rows(self, source: PoolingTable, rows: Mask) -> None:
+        """Overwrite the selected rows with those of `source`, in place."""
+        for target_array, source_array in zip(self, source):
+            if target_array is not None and source_array is not None:
+                target_array[rows] = source_array[rows]

@@ -1,4 +1,4 @@
-"""How a model reads a corpus."""
+"""The options with which a model reads a corpus, and a check that it can split raw text."""
 
 from __future__ import annotations
 
@@ -12,17 +12,18 @@ from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING, tokenizer_named
 from gensim_jose.storage.locations import TransportParams
 
 NEEDS_TOKENIZER = (
-    "the model was trained on lists of tokens, and cannot know how they were split. Pass "
+    "the model was trained on lists of tokens, so it does not know how to split a text. Pass "
     "tokenizer='text' for raw text, or tokenizer='spaces' for text that is split already."
 )
+# How many texts callers should pass to ``refuse_raw_text``.
 TEXTS_TO_JUDGE = 200
-_MOST_LOST_WORDS = 0.05
+_MAX_MISSED_WORD_RATIO = 0.05
 
 
 def reading_of(
     model: Doc2Vec, encoding: str | None = None, transport_params: TransportParams = None
 ) -> Reading:
-    """The last two take the place of the model's own."""
+    """Return the model's options for reading. `encoding` and `transport_params` override them."""
     tokenizer = model.embedding.tokenizer
     reading = Reading.checked(
         tokenizer,
@@ -31,16 +32,24 @@ def reading_of(
         temp_dir=model.temp_dir,
         workers=model.workers,
     )
-    if len(model.wv) and tokenizer is None:  # its words came as tokens, split in an unknown way
+    # The model was trained on lists of tokens, so it does not know how to split raw text.
+    if len(model.wv) and tokenizer is None:
         reading = replace(reading, raw_tokenizer=None)
     return replace(reading, keeps_tags=model.document_vectors)
 
 
 def refuse_raw_text(model: Doc2Vec, texts: Iterable[str]) -> None:
-    """For a model of tokens, text is split at spaces, unless that plainly loses its words."""
+    """Raise ValueError if splitting these texts at white space would miss many known words.
+
+    This check is for a model that was trained on lists of tokens. It compares the known words that
+    splitting at white space finds with the further known words that a real tokenizer finds.
+    """
     sample = " ".join(text[:10_000] for text in texts)
-    known, split = model.wv.key_to_index, tokenizer_named(FOR_UNKNOWN_SPLITTING)
+    vocabulary, split = model.wv.key_to_index, tokenizer_named(FOR_UNKNOWN_SPLITTING)
     pieces = sample.split()
-    lost = sum(word in known for piece in pieces if piece not in known for word in split(piece))
-    if lost > _MOST_LOST_WORDS * sum(piece in known for piece in pieces):
+    missed = sum(
+        word in vocabulary for piece in pieces if piece not in vocabulary for word in split(piece)
+    )
+    recognised = sum(piece in vocabulary for piece in pieces)
+    if missed > _MAX_MISSED_WORD_RATIO * recognised:
         raise ValueError(NEEDS_TOKENIZER)

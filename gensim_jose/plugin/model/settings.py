@@ -1,6 +1,7 @@
-"""A model's settings, checked, and the kernel's ``Rule`` that follows from them.
+"""A model's validated settings, and the kernel's ``Rule`` that is derived from them.
 
-docs/how-it-works/training.md gives the measured effect of each constant.
+docs/how-it-works/training.md explains the constants, and benchmarks/ablation.py measures the effect
+of most of them.
 """
 
 from __future__ import annotations
@@ -14,27 +15,32 @@ from gensim_jose.core import arguments
 from gensim_jose.core.rule import REPEAT_POWER, BlockRule, Rule
 from gensim_jose.storage.locations import Location
 
-NEGATIVES_SHARED = 2  # shared negatives a window, for each unit of `negative`
-START_BIAS = 3.0  # rows start at a random direction plus this times the first axis
-NEGATIVE_RATE = 0.85
-DOCUMENT_WEIGHT = 0.75
-POOLED_WEIGHT = 4.0
-# A window wider than this is a bag: its words are shuffled, and then seen through a narrow one.
-WIDEST_WINDOW = 50
-WINDOW_IN_A_BAG = 15
+# When negative samples are shared, `negative` times this many are drawn.
+SHARED_NEGATIVES_FACTOR = 2
+
+# These four apply only with refine=True.
+START_BIAS = 3.0  # an initial vector is a random direction plus this times the first axis
+NEGATIVE_RATE = 0.85  # a negative sample's learning rate, relative to a positive word's
+DOCUMENT_WEIGHT = 0.75  # the document's weight in an anchor, relative to the context's
+POOLED_WEIGHT = 4.0  # the pooled vector's weight in final pooling, relative to the trained one's
+
+# A wider window than the first number is treated as a bag of words. Its tokens are shuffled, and
+# then trained with a window of the second number.
+MAX_ORDERED_WINDOW = 50
+SHUFFLED_WINDOW = 15
 
 # Constants of the block step.
-PAIR_WEIGHT = 1.15
-DAMPING = 0.7
-FADING = 0.8
-SHORT_LENGTH = 48
+PAIR_WEIGHT = 1.15  # scales the weight of every pair
+DAMPING = 0.7  # shortens the step of a positive word that is already close to its anchor
+FADING = 0.8  # how quickly a pair's weight falls with the distance between its words
+SHORT_LENGTH = 48  # a document with fewer tokens after subsampling gets a larger margin
 
-Kind = TypeVar("Kind", bound="Settings")
+SettingsT = TypeVar("SettingsT", bound="Settings")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What decides the vectors, in training and in inference."""
+    """The validated attributes of a model that affect its vectors, in training and inference."""
 
     window: int
     shrink_windows: bool
@@ -50,21 +56,24 @@ class Settings:
     subwords: bool
 
     @classmethod
-    def read(cls: type[Kind], attributes: Mapping[str, object]) -> Kind:
-        """Check a model's attributes, which users may have set to anything since it was made."""
-        given = {name: attributes[name] for name in cls.__dataclass_fields__}
-        return cls(**arguments.checked(**given))
+    def read(cls: type[SettingsT], attributes: Mapping[str, object]) -> SettingsT:
+        """Validate a model's attributes, which the user may have changed since construction."""
+        values = {name: attributes[name] for name in cls.__dataclass_fields__}
+        return cls(**arguments.checked(**values))
 
     @classmethod
-    def of(cls: type[Kind], model: Any) -> Kind:
-        """Return a model's settings. Checking them anew would be most of one inference's time."""
+    def of(cls: type[SettingsT], model: Any) -> SettingsT:
+        """Return a model's settings, reusing the cached settings if the attributes are unchanged.
+
+        Validating them in every call would dominate the time to infer one document.
+        """
         tables = model.embedding.tables
         if tables and isinstance(tables.settings, cls) and tables.settings.equal_to(vars(model)):
             return tables.settings
         return cls.read(vars(model))
 
     def equal_to(self, attributes: Mapping[str, object]) -> bool:
-        """Whether a model's attributes are still these settings, without checking each again."""
+        """Return whether a model's attributes are still the same objects as these settings."""
         return all(attributes[name] is value for name, value in vars(self).items())
 
     @property
@@ -72,10 +81,12 @@ class Settings:
         return START_BIAS if self.refine else 0
 
     def _block_rule(self) -> BlockRule | None:
+        """Return the block step's parameters, or None if the settings need the window step."""
         if not (self.share_negatives and self.negative_step == "plain"):
             return None
-        negatives = 4 * math.ceil(self.negative * NEGATIVES_SHARED / 4)
-        # More negatives give a less noisy step, which can be longer by the root of their number.
+        negatives = 4 * math.ceil(self.negative * SHARED_NEGATIVES_FACTOR / 4)
+        # More negatives make the gradient less noisy, so the step grows with the square root of
+        # their number.
         pair_weight = PAIR_WEIGHT * math.sqrt(self.negative) / negatives
         return BlockRule(
             negatives=negatives,
@@ -86,16 +97,17 @@ class Settings:
         )
 
     def rule(self) -> Rule:
-        shared = NEGATIVES_SHARED if self.share_negatives else 1
-        is_bag = self.window > WIDEST_WINDOW
+        """Return the parameters of the kernel's update rule."""
+        factor = SHARED_NEGATIVES_FACTOR if self.share_negatives else 1
+        is_bag = self.window > MAX_ORDERED_WINDOW
         return Rule(
-            window=WINDOW_IN_A_BAG if is_bag else self.window,
+            window=SHUFFLED_WINDOW if is_bag else self.window,
             bag_size=min(self.window + 1, 2**31 - 1) if is_bag else 0,
             shrink_windows=self.shrink_windows,
             share_negatives=self.share_negatives,
-            negatives=self.negative * shared,
+            negatives=self.negative * factor,
             fresh_negatives=self.negative,
-            pair_weight=1 / shared,
+            pair_weight=1 / factor,
             margin=self.margin,
             cosine_negatives=self.negative_step == "cosine",
             negative_rate=NEGATIVE_RATE if self.refine else 1,
@@ -108,7 +120,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class TrainingSettings(Settings):
-    """The settings above, and those that say how a run is carried out."""
+    """``Settings``, plus the attributes that control how a training run is executed."""
 
     workers: int
     repeatable: bool

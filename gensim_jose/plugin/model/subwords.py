@@ -1,7 +1,12 @@
-"""A word's vector from its spelling. It needs no training: n-grams take after their words.
+"""Estimating a word's vector from its character n-grams.
 
-Nothing here is stored, so a stored model's guesses rest on these formulas: never change them.
-docs/how-it-works/training.md gives the equations.
+This needs no training. An n-gram's direction is the mean direction of the words that contain it,
+and its "agreement" is the mean cosine between those words. The estimate for a word, called a guess,
+sums the directions of its n-grams, weighted by agreement. docs/how-it-works/training.md gives the
+equations.
+
+The n-gram table is never saved, but is recomputed after loading. Changing these formulas would
+therefore change the results of saved models.
 """
 
 from __future__ import annotations
@@ -20,108 +25,149 @@ from gensim_jose.core.batch import Floats, Mask, offsets_of
 from gensim_jose.corpus.numbering import number
 from gensim_jose.plugin.model.pooling import Pooling
 
-LENGTHS = range(3, 7)
-LONGEST_WORD = 40  # a longer one is a code or an address, and has no n-grams
-# An n-gram of one word has no two words to compare, and is taken to agree with itself so well.
-LONE_AGREEMENT = 0.2
-# A guess weighs as much as this many of a word's own tokens, times its confidence.
+NGRAM_LENGTHS = range(3, 7)
+MAX_WORD_LENGTH = 40  # longer tokens are usually codes or URLs, and get no n-grams
+# The agreement assumed for an n-gram that occurs in only one word, and so has no pair to compare.
+SINGLE_WORD_AGREEMENT = 0.2
+# When a rare word is blended, a fully confident guess counts as this many occurrences of the word.
 GUESS_TOKENS = 30
 
 
 def _ngrams(word: object) -> Iterable[str]:
-    if not isinstance(word, str) or len(word) > LONGEST_WORD:
+    """Return the distinct n-grams of ``<word>``."""
+    if not isinstance(word, str) or len(word) > MAX_WORD_LENGTH:
         return ()
     marked = f"<{word}>"
     return dict.fromkeys(
-        [marked[at : at + size] for size in LENGTHS for at in range(len(marked) - size + 1)]
+        [
+            marked[start : start + size]
+            for size in NGRAM_LENGTHS
+            for start in range(len(marked) - size + 1)
+        ]
     )
 
 
-def _incidence(words: Iterable[object], index: dict[str, int], adds: bool) -> sparse.csr_matrix:
-    """Return a row for each word, with a 1 for each of its n-grams that is in `index`."""
-    numbered = [number(index, list(_ngrams(word)), adds) for word in words]
+def _incidence(words: Iterable[object], index: dict[str, int], add_new: bool) -> sparse.csr_matrix:
+    """Return a matrix of words by n-grams, with a 1 where the word contains the n-gram.
+
+    `index` maps n-grams to columns. Unknown n-grams are added to it if `add_new`, and are otherwise
+    ignored.
+    """
+    numbered = [number(index, list(_ngrams(word)), add_new) for word in words]
     columns = np.concatenate([np.empty(0, np.int32), *numbered])
     is_known = columns >= 0
-    offsets = offsets_of(is_known)[offsets_of([len(each) for each in numbered])]
+    offsets = offsets_of(is_known)[offsets_of([len(ngrams) for ngrams in numbered])]
     ones = np.ones(offsets[-1], np.float32)
     return sparse.csr_matrix((ones, columns[is_known], offsets), (len(numbered), len(index)))
 
 
-def _unit(rows: Floats) -> tuple[Floats, Floats]:
+def _normalised(rows: Floats) -> tuple[Floats, Floats]:
+    """Return the rows scaled to length 1, and a column of their original lengths."""
     lengths = np.sqrt(sphere.squared_lengths(rows))[:, None]
     return (rows / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False), lengths
 
 
 class Table:
-    """The n-grams of a vocabulary.
+    """The direction and agreement of every n-gram in a vocabulary.
 
-    Most belong to one word, and take its row. Only those that several share have their own.
+    Most n-grams occur in only one word. To save memory, they use that word's row of
+    ``_directions``. Only n-grams that occur in several words have their own rows, after the words'
+    rows.
     """
 
     def __init__(self, wv: KeyedVectors) -> None:
         self.source = vectors = wv.vectors
-        self._index: dict[str, int] = {}
-        self.of_words = holds = _incidence(wv.index_to_key[: len(vectors)], self._index, adds=True)
+        self._ngram_index: dict[str, int] = {}
+        self.ngrams_by_word = incidence = _incidence(
+            wv.index_to_key[: len(vectors)], self._ngram_index, add_new=True
+        )
         self._mean = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        centred, lengths = _unit(np.asarray(vectors - self._mean, np.float32))
+        centred, lengths = _normalised(np.asarray(vectors - self._mean, np.float32))
         self._radius = np.float32(lengths.mean())
 
-        self._holders = holders = holds.T.tocsr()
-        sizes = np.diff(holders.indptr)
-        shared = np.flatnonzero(sizes > 1)
+        self._words_by_ngram = words_by_ngram = incidence.T.tocsr()
+        word_counts = np.diff(words_by_ngram.indptr)
+        shared = np.flatnonzero(word_counts > 1)
         self._directions = np.empty((len(vectors) + len(shared), vectors.shape[1]), np.float32)
         self._directions[: len(vectors)] = centred
-        self._rows = holders.indices[holders.indptr[:-1]]
-        self._rows[shared] = len(vectors) + np.arange(len(shared))
-        self._agreements = np.full(len(sizes), LONE_AGREEMENT, np.float32)
+        self._direction_rows = words_by_ngram.indices[words_by_ngram.indptr[:-1]]
+        self._direction_rows[shared] = len(vectors) + np.arange(len(shared))
+        self._agreements = np.full(len(word_counts), SINGLE_WORD_AGREEMENT, np.float32)
         for part in np.array_split(shared, 1 + len(shared) // 8192):
-            self._directions[self._rows[part]], lengths = _unit(holders[part] @ centred)
-            n = sizes[part].astype(np.float64)
+            self._directions[self._direction_rows[part]], lengths = _normalised(
+                words_by_ngram[part] @ centred
+            )
+            n = word_counts[part].astype(np.float64)
             self._agreements[part] = np.maximum((lengths[:, 0] ** 2 - n) / (n * (n - 1)), 0)
-        self._weights: tuple[Pooling | None, Floats] = None, self._agreements
-        self.vector: Callable[[str], Floats | None] = functools.lru_cache(1024)(self._vector)
+        self._cached_weights: tuple[Pooling | None, Floats] = None, self._agreements
+        self.vector: Callable[[str], Floats | None] = functools.lru_cache(1024)(self._guess_vector)
 
-    def guesses(self, holds: sparse.csr_matrix) -> tuple[Floats, Floats]:
-        """Return a vector for each row of n-grams, and a confidence in it from 0 to 1."""
-        layout = self._agreements[holds.indices], self._rows[holds.indices], holds.indptr
-        weighed = sparse.csr_matrix(layout, (holds.shape[0], len(self._directions)))
-        directions, evidence = _unit(weighed @ self._directions)
-        vectors, _ = _unit(self._mean + self._radius * directions)
+    def guesses(self, incidence: sparse.csr_matrix) -> tuple[Floats, Floats]:
+        """Return a guess for each row of n-grams, and a column of confidences from 0 to 1."""
+        csr_arrays = (
+            self._agreements[incidence.indices],
+            self._direction_rows[incidence.indices],
+            incidence.indptr,
+        )
+        weighted = sparse.csr_matrix(csr_arrays, (incidence.shape[0], len(self._directions)))
+        directions, evidence = _normalised(weighted @ self._directions)
+        vectors, _ = _normalised(self._mean + self._radius * directions)
         return vectors, evidence / (evidence + 1)
 
-    def _vector(self, word: str) -> Floats | None:
-        (vector,), (confidence,) = self.guesses(_incidence([word], self._index, adds=False))
+    def _guess_vector(self, word: str) -> Floats | None:
+        """Return the guess for a word, or None if none of its n-grams is informative."""
+        (vector,), (confidence,) = self.guesses(
+            _incidence([word], self._ngram_index, add_new=False)
+        )
         vector.setflags(write=False)
         return vector if confidence > 0 else None
 
     def _ngram_weights(self, pooling: Pooling) -> Floats:
-        """Return the mean pooling weight of each n-gram's words."""
-        source, weights = self._weights
-        if source is not pooling:
-            of_words = np.zeros(self._holders.shape[1], np.float32)
-            of_words[: len(pooling.weights)] = pooling.weights
-            weights = self._holders @ of_words / np.diff(self._holders.indptr).astype(np.float32)
-            self._weights = pooling, weights
+        """Return, for each n-gram, the mean pooling weight of the words that contain it."""
+        cached_for, weights = self._cached_weights
+        if cached_for is not pooling:
+            word_weights = np.zeros(self._words_by_ngram.shape[1], np.float32)
+            word_weights[: len(pooling.weights)] = pooling.weights
+            weights = (
+                self._words_by_ngram
+                @ word_weights
+                / np.diff(self._words_by_ngram.indptr).astype(np.float32)
+            )
+            self._cached_weights = pooling, weights
         return weights
 
     def pool(self, documents: Sequence[Sequence[Any]], pooling: Pooling, centre: Floats) -> Floats:
-        """Return what each document's unseen words add to its pooled sum."""
-        tallies = [Counter(words) for words in documents]
-        holds = _incidence((word for tally in tallies for word in tally), self._index, adds=False)
-        vectors, confidences = self.guesses(holds)
-        # A guess weighs as the words that it rests on do.
-        holds.data = self._agreements[holds.indices]
-        total = holds @ np.ones(holds.shape[1], np.float32)
-        weights = holds @ self._ngram_weights(pooling) / np.maximum(total, np.float32(1e-12))
-        repeats = np.array([count for tally in tallies for count in tally.values()], np.float32)
+        """Return the weighted sum of guesses for each list of unseen words, to add in pooling."""
+        counters = [Counter(words) for words in documents]
+        incidence = _incidence(
+            (word for counter in counters for word in counter), self._ngram_index, add_new=False
+        )
+        vectors, confidences = self.guesses(incidence)
+        # A guess's pooling weight is the mean of its n-grams' weights, weighted by agreement.
+        incidence.data = self._agreements[incidence.indices]
+        total_agreement = incidence @ np.ones(incidence.shape[1], np.float32)
+        weights = (
+            incidence
+            @ self._ngram_weights(pooling)
+            / np.maximum(total_agreement, np.float32(1e-12))
+        )
+        repeats = np.array(
+            [count for counter in counters for count in counter.values()], np.float32
+        )
         weights *= confidences[:, 0] * np.sqrt(repeats)
-        layout = weights, np.arange(len(weights)), offsets_of([len(tally) for tally in tallies])
-        sums: Floats = sparse.csr_matrix(layout, (len(tallies), len(weights))) @ (vectors - centre)
+        csr_arrays = (
+            weights,
+            np.arange(len(weights)),
+            offsets_of([len(counter) for counter in counters]),
+        )
+        sums: Floats = sparse.csr_matrix(csr_arrays, (len(counters), len(weights))) @ (
+            vectors - centre
+        )
         return np.ascontiguousarray(sums, np.float32)
 
 
 class Subwords:
-    """Makes the table when it is first needed, and again if the vectors are replaced."""
+    """A cache of the n-gram ``Table``. Copying or pickling it gives an empty cache."""
 
     def __init__(self) -> None:
         self._table: Table | None = None
@@ -130,6 +176,7 @@ class Subwords:
         return Subwords, ()
 
     def of(self, wv: KeyedVectors) -> Table:
+        """Return the table for `wv`, building it on first use or if the matrix was replaced."""
         table = self._table
         if table is None or table.source is not wv.vectors:
             self._table = table = Table(wv)
@@ -137,19 +184,24 @@ class Subwords:
 
 
 def blend_rare_words(wv: KeyedVectors, is_frozen: Mask | None = None) -> None:
-    """Move each word towards its guess: the further, the less often it was seen.
+    """Move each word's vector towards its guess. The rarer the word, the further it moves.
 
-    Only once: over many calls to ``train``, nothing but the spelling would be left.
+    Each word is blended only once, because repeated calls to ``train`` would otherwise replace its
+    vector with the guess. Locked words, and those that `is_frozen` selects, are skipped.
     """
     wv.allocate_vecattrs(["is_blended"], [bool])
-    is_due = ~wv.expandos["is_blended"] & (np.ravel(wv.vectors_lockf) != 0)
+    needs_blending = ~wv.expandos["is_blended"] & (np.ravel(wv.vectors_lockf) != 0)
     if is_frozen is not None:
-        is_due &= ~is_frozen
-    if not is_due.any():
+        needs_blending &= ~is_frozen
+    if not needs_blending.any():
         return
-    wv.expandos["is_blended"] = wv.expandos["is_blended"] | is_due
+    wv.expandos["is_blended"] = wv.expandos["is_blended"] | needs_blending
     table = Table(wv)
-    shares = (GUESS_TOKENS / np.maximum(wv.expandos["count"], 1) * is_due).astype(np.float32)
-    for rows in np.array_split(np.flatnonzero(shares), 1 + len(shares) // 8192):
-        guesses, confidences = table.guesses(table.of_words[rows])
-        wv.vectors[rows], _ = _unit(wv.vectors[rows] + shares[rows, None] * confidences * guesses)
+    guess_weights = (GUESS_TOKENS / np.maximum(wv.expandos["count"], 1) * needs_blending).astype(
+        np.float32
+    )
+    for rows in np.array_split(np.flatnonzero(guess_weights), 1 + len(guess_weights) // 8192):
+        guesses, confidences = table.guesses(table.ngrams_by_word[rows])
+        wv.vectors[rows], _ = _normalised(
+            wv.vectors[rows] + guess_weights[rows, None] * confidences * guesses
+        )

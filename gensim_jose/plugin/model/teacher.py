@@ -1,4 +1,7 @@
-"""Loading a teacher, and letting it encode a sample of the corpus."""
+"""Validating and loading a teacher, and encoding a sample of the corpus with it.
+
+``training.distillation`` then fits the pooling table to the sample's vectors.
+"""
 
 from __future__ import annotations
 
@@ -18,40 +21,45 @@ from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
 
 Encode = Callable[[list[str]], Any]
 
+# The default number of documents that the teacher encodes.
 USUAL_DOCUMENTS = 5000
-# A loaded model has this in place of a teacher that was an object or an array.
+# The value that is saved instead of a teacher that is an object or an array.
 UNSAVED = "<not saved>"
-_TEXTS_AT_ONCE = 256
+_BATCH_TEXTS = 256
 
 
 class TeacherSample(NamedTuple):
-    teacher: Any
-    limit: int | None  # the model's ``teacher_documents`` at the time
-    documents: list[list[Any]]  # their tokens
-    vectors: Floats  # the teacher's, of length 1
+    """A random sample of documents, with the teacher's vectors for them."""
+
+    teacher: Any  # the model's ``teacher`` when the sample was taken
+    limit: int | None  # the model's ``teacher_documents`` when the sample was taken
+    documents: list[list[Any]]  # each document's tokens
+    vectors: Floats  # a row of length 1 for each document
 
 
-def _matrix(given: Any, source: str) -> Floats:
+def _as_matrix(value: Any, description: str) -> Floats:
+    """Convert `value` to a float32 matrix, or raise a ValueError that names `description`."""
     try:
-        vectors = np.asarray(given, np.float32)
+        vectors = np.asarray(value, np.float32)
     except (TypeError, ValueError):
         vectors = np.empty(0, np.float32)
     if vectors.ndim != 2 or not vectors.shape[1]:
-        shape = getattr(given, "shape", None)
-        found = f"has the shape {shape}" if shape else f"is a {type(given).__name__}"
-        raise ValueError(f"{source} must be a matrix with a row for each text, but {found}")
+        shape = getattr(value, "shape", None)
+        problem = f"has the shape {shape}" if shape else f"is a {type(value).__name__}"
+        raise ValueError(f"{description} must be a matrix with a row for each text, but {problem}")
     return vectors
 
 
 def is_array(teacher: Any) -> bool:
+    """Return whether the teacher is an array of vectors. Call ``checked`` on a path first."""
     return teacher is not None and not hasattr(teacher, "encode")
 
 
 def checked(teacher: Any) -> Any:
-    """Return a teacher as a name, an absolute path, an object with ``encode`` or a matrix."""
+    """Validate a teacher, and return it as a name, an absolute path, an encoder or a matrix."""
     if isinstance(teacher, (str, os.PathLike)):
         if not os.fspath(teacher):
-            raise ValueError("the teacher's name is empty; give a name, or leave it out")
+            raise ValueError("the teacher's name is empty; give a name, or omit the teacher")
         is_folder = isinstance(teacher, os.PathLike) or os.path.isdir(teacher)
         return os.path.abspath(teacher) if is_folder else teacher
     if not is_array(teacher):
@@ -61,28 +69,30 @@ def checked(teacher: Any) -> Any:
             "teacher must be the name or folder of a sentence-transformers model, an object with "
             f"encode(texts), or an array with a row for each document, not {teacher!r}"
         )
-    vectors = _matrix(teacher, "an array given as the teacher")
+    vectors = _as_matrix(teacher, "an array given as the teacher")
     if (row := sphere.first_bad_row(vectors)) is not None:
-        raise ValueError(f"row {row} of the teacher's array holds NaN or infinity; replace it")
+        raise ValueError(f"row {row} of the teacher's array contains NaN or infinity; replace it")
     return vectors
 
 
 def to_store(teacher: Any) -> str | None:
-    """Return what a saved model records of its teacher."""
+    """Return the value to save for a teacher: its name or path, ``UNSAVED`` or None."""
     if isinstance(teacher, (str, os.PathLike)):
         return os.fspath(teacher)
     return None if teacher is None else UNSAVED
 
 
 def check_model(model: Doc2Vec) -> None:
+    """Raise ValueError if the model's settings are incompatible with a teacher."""
     if not (model.document_vectors and model.refine and model.pooling == "concentration"):
         raise ValueError(
             "a teacher changes how documents are pooled, so it needs the default values of "
-            "document_vectors, refine and pooling. Leave those out, or the teacher."
+            "document_vectors, refine and pooling. Omit those arguments, or omit the teacher."
         )
 
 
 def check_rows(vectors: Floats, documents: int) -> None:
+    """Raise ValueError unless the teacher's array has a row for each document."""
     if len(vectors) != documents:
         raise ValueError(
             f"the teacher's array has {len(vectors):,} rows, but the corpus has {documents:,} "
@@ -91,13 +101,13 @@ def check_rows(vectors: Floats, documents: int) -> None:
 
 
 def load(teacher: Any) -> Encode:
-    """Return the function that encodes texts. A model with this name is downloaded if need be."""
+    """Return the teacher's function for encoding texts, downloading a named model if needed."""
     if not isinstance(teacher, str):
         return teacher.encode  # type: ignore[no-any-return]
     if teacher == UNSAVED:
         raise ValueError(
             "this model's teacher was an object or an array, which is not saved with it. Set "
-            "model.teacher again, or to None to train without one."
+            "model.teacher again, or set it to None to train without one."
         )
     with extras.needs("teacher"):
         from sentence_transformers import SentenceTransformer
@@ -106,35 +116,37 @@ def load(teacher: Any) -> Encode:
     except (OSError, ValueError, ImportError) as error:
         raise ValueError(
             f"cannot load the teacher {teacher!r}. Give the name or the folder of a "
-            "sentence-transformers model that needs no code of its own. The library says: "
+            "sentence-transformers model that does not need custom code. The library reported: "
             + str(error).partition("\n")[0]
         ) from error
     return lambda texts: encoder.encode(texts, show_progress_bar=False)
 
 
-def _encode(encode: Encode, texts: list[str], shows_progress: bool | None) -> Floats:
-    # Texts of like length need little padding in a transformer's batch.
+def _encode_in_batches(encode: Encode, texts: list[str], shows_progress: bool | None) -> Floats:
+    """Encode the texts and validate the results. Return the vectors in the order of `texts`."""
+    # Sort by length, because a batch of similar lengths needs little padding in a transformer.
     order = np.argsort([-len(text) for text in texts], kind="stable")
     parts: list[Floats] = []
     with progress.bar(shows_progress, "Teacher", len(texts), " documents") as advance:
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            batch = [texts[place] for place in order[start : start + _TEXTS_AT_ONCE]]
-            parts.append(vectors := _matrix(encode(batch), "what the teacher's encode returns"))
+        for start in range(0, len(texts), _BATCH_TEXTS):
+            batch = [texts[index] for index in order[start : start + _BATCH_TEXTS]]
+            parts.append(vectors := _as_matrix(encode(batch), "what the teacher's encode returns"))
             if vectors.shape != (len(batch), parts[0].shape[1]):
                 raise ValueError(
-                    f"the teacher gave {len(batch)} texts vectors of the shape {vectors.shape}. "
+                    f"the teacher returned the shape {vectors.shape} for {len(batch)} texts. "
                     "Its encode must return a row for each text, always of the same size."
                 )
             if (row := sphere.first_bad_row(vectors)) is not None:
                 raise ValueError(
-                    f"the teacher's vector of {batch[row][:60]!r} holds NaN or infinity; mend the "
-                    "teacher, or leave that text out"
+                    f"the teacher's vector of {batch[row][:60]!r} contains NaN or infinity; fix "
+                    "the teacher, or omit that text"
                 )
             advance(len(batch))
     return np.concatenate(parts)[np.argsort(order)] if parts else np.empty((0, 1), np.float32)
 
 
 def has_sample(model: Doc2Vec) -> bool:
+    """Return whether the model's cached sample was made with its current teacher settings."""
     sample: TeacherSample | None = model.teacher_sample
     if sample is None:
         return False
@@ -143,7 +155,11 @@ def has_sample(model: Doc2Vec) -> bool:
 
 
 def read_sample(model: Doc2Vec, source: Source, count: int | None) -> TeacherSample:
-    """Let the model's teacher encode a random sample of a corpus of `count` documents."""
+    """Encode a random sample of a corpus with the model's teacher.
+
+    `count` is the number of documents in the corpus, or None to count them here. Documents without
+    tokens, and those whose vectors are zeros, are dropped from the sample.
+    """
     check_model(model)
     teacher = checked(model.teacher)
     limit = arguments.checked(teacher_documents=model.teacher_documents)["teacher_documents"]
@@ -156,17 +172,18 @@ def read_sample(model: Doc2Vec, source: Source, count: int | None) -> TeacherSam
     chosen = np.random.default_rng(0).permutation(count)[:limit]
     is_chosen = np.zeros(count, bool)
     is_chosen[chosen] = True
-    found = {
-        place: (split(each) if isinstance(each, str) else list(each), text_of(each))
-        for place, each in itertools.compress(enumerate(source.originals()), is_chosen.tolist())
+    # The tokens and the text of each sampled document, by its index in the corpus.
+    sampled = {
+        index: (split(document) if isinstance(document, str) else list(document), text_of(document))
+        for index, document in itertools.compress(enumerate(source.originals()), is_chosen.tolist())
     }
-    if len(found) < len(chosen):
+    if len(sampled) < len(chosen):
         raise ValueError(f"the corpus was shorter when it was read again; {READ_TWICE}")
-    places = [place for place in chosen.tolist() if found[place][0]]
-    texts = [found[place][1] for place in places]
-    vectors = _encode(encode, texts, model.progress) if encode else teacher[places]
-    has_direction = ~sphere.zero_rows(vectors)
-    vectors = vectors[has_direction]
+    indices = [index for index in chosen.tolist() if sampled[index][0]]
+    texts = [sampled[index][1] for index in indices]
+    vectors = _encode_in_batches(encode, texts, model.progress) if encode else teacher[indices]
+    is_nonzero = ~sphere.zero_rows(vectors)
+    vectors = vectors[is_nonzero]
     sphere.normalise(vectors)
-    documents = [found[place][0] for place in itertools.compress(places, has_direction)]
+    documents = [sampled[index][0] for index in itertools.compress(indices, is_nonzero)]
     return TeacherSample(model.teacher, limit, documents, vectors)

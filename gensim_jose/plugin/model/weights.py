@@ -1,6 +1,6 @@
-"""What follows from the word counts: subsampling, negatives and each row's learning rate.
+"""The kernel's lookup tables for subsampling, negative sampling and per-row learning rates.
 
-docs/how-it-works/training.md gives the measured effect of each constant.
+All are derived from the word counts. docs/how-it-works/training.md explains the constants.
 """
 
 from __future__ import annotations
@@ -17,14 +17,19 @@ from gensim_jose.plugin.model.settings import Settings
 
 
 class Scale(NamedTuple):
-    """A row's rate is (neutral / its kept tokens an epoch) ^ power, within 1/8 and 8."""
+    """A rule that lowers the learning rate of frequently updated rows, and raises that of others.
+
+    A row's factor is (neutral / n) ** power, clipped to between 1/8 and 8, where n is its number of
+    tokens in one epoch after subsampling.
+    """
 
     neutral: float
     power: float
 
     def rates(self, kept_tokens: NDArray[Any]) -> Floats:
         rates: Floats = np.maximum(kept_tokens, 1e-3, dtype=np.float32)
-        np.divide(np.float32(self.neutral), rates, out=rates)  # in place: there may be millions
+        # In place, as there may be millions of rows.
+        np.divide(np.float32(self.neutral), rates, out=rates)
         rates **= np.float32(self.power)
         return np.clip(rates, 1 / 8, 8, out=rates)
 
@@ -34,26 +39,29 @@ DOCUMENT_SCALE = Scale(200, 0.5)
 
 
 class Tables(NamedTuple):
-    """What the kernel looks up for each word. It follows from the counts, so it is never saved."""
+    """The kernel's per-word lookup tables. They are derived data, and are never saved."""
 
-    keep: NDArray[np.uint32]
-    alias: NDArray[np.uint32]
-    rates: Floats
+    keep: NDArray[np.uint32]  # subsampling keeps a token if a random uint32 is at most this
+    alias: NDArray[np.uint32]  # the alias table for drawing negative samples
+    rates: Floats  # each word's factor on the learning rate
     pooling: Pooling
-    kept_fraction: float
-    settings: Settings
-    # The array of ``wv`` that `pooling` came from. Sorting the words replaces it.
+    kept_fraction: float  # the expected share of all tokens that subsampling keeps
+    settings: Settings  # the settings that the tables were built for
+    # The ``pool_weight`` array that `pooling` was computed from. If ``wv`` has another array, for
+    # example after a sort, these tables are out of date.
     learned_weights: object = None
 
     def matches(self, settings: Settings) -> bool:
-        ours = self.settings
+        """Return whether the tables are also valid for `settings`."""
+        built_for = self.settings
         return (
-            ours.sample == settings.sample
-            and ours.ns_exponent == settings.ns_exponent
-            and ours.refine == settings.refine
+            built_for.sample == settings.sample
+            and built_for.ns_exponent == settings.ns_exponent
+            and built_for.refine == settings.refine
         )
 
     def document_rates(self, lengths: NDArray[Any]) -> Floats:
+        """Return the factor on the learning rate for documents with these numbers of tokens."""
         if not self.settings.refine:
             return np.ones(len(lengths), np.float32)
         kept = np.multiply(lengths, self.kept_fraction, dtype=np.float32)
@@ -62,13 +70,17 @@ class Tables(NamedTuple):
 
 
 def negative_weights(counts: Numbers, exponent: float) -> Numbers:
+    """Return weights proportional to ``counts ** exponent``, computed so as not to overflow."""
     logs = exponent * np.log(counts)
     weights: Numbers = np.exp(logs - logs.max())
     return weights
 
 
 def _sampling_threshold(sample: float, total: float) -> float:
-    """gensim's rule: 0 keeps everything, and from 1 up `sample` is a count."""
+    """Convert `sample` into the threshold count of word2vec's subsampling formula, as gensim does.
+
+    0 disables subsampling, a value below 1 is a share of `total`, and a larger value is a count.
+    """
     if sample == 0:
         return total
     if sample < 1:
@@ -77,6 +89,7 @@ def _sampling_threshold(sample: float, total: float) -> float:
 
 
 def keep_probabilities(counts: Numbers, sample: float) -> Numbers:
+    """Return the probability that subsampling keeps a token of each word."""
     threshold = _sampling_threshold(sample, counts.sum())
     keep: Numbers = np.minimum(np.sqrt(threshold / counts) + threshold / counts, 1)
     return keep

@@ -1,7 +1,7 @@
-"""gensim's choice of words, with arrays in place of its loops, for the plain case.
+"""A vectorised version of gensim's ``prepare_vocab``, whose Python loops are slow.
 
-That is a fresh vocabulary with no ``trim_rule`` and no ``max_final_vocab``. The loops would take
-a third of the time of ``build_vocab``. A test holds the result equal to gensim's.
+It handles only the common case: a new vocabulary, without ``trim_rule`` or ``max_final_vocab``. A
+test checks that the result equals gensim's.
 """
 
 from __future__ import annotations
@@ -16,10 +16,14 @@ from gensim_jose.plugin.model.keyed_vectors import Vectors
 from gensim_jose.plugin.model.weights import keep_probabilities
 
 
-def keep_common_words(
+def select_frequent_words(
     wv: Vectors, raw_vocab: Mapping[Any, int], min_count: float, sample: float, sort: bool
 ) -> dict[str, int] | None:
-    """Fill `wv`, and return the report of ``prepare_vocab``; None if the counts are not ints."""
+    """Put the words that reach `min_count` into `wv`, and return ``prepare_vocab``'s report.
+
+    If the counts are not positive ints, or no word reaches `min_count`, leave `wv` unchanged and
+    return None. The caller then falls back on gensim.
+    """
     counts = np.array(list(raw_vocab.values()))
     if counts.dtype.kind != "i" or counts.min() < 1 or counts.max() < min_count:
         return None

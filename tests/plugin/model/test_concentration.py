@@ -71,7 +71,7 @@ def test_it_is_the_mean_cosine_of_pairs_of_documents(documents, workers):
 def test_a_sample_of_a_common_words_documents_is_not_just_the_first(monkeypatch):
     documents = sorted(with_fillers(topical_documents(800)), key=lambda each: each.tags[0] % 4)
     whole = small_model(documents, epochs=2)
-    monkeypatch.setattr(concentration, "ENOUGH_DOCUMENTS", 100)
+    monkeypatch.setattr(concentration, "SAMPLE_DOCUMENTS", 100)
     sampled = small_model(documents, epochs=2)
     assert concentrations(sampled, "filler").max() < 0.1
     assert_allclose(concentrations(sampled, "w"), concentrations(whole, "w"), atol=0.05)
@@ -243,7 +243,7 @@ def test_a_single_chinese_character_weighs_half(documents):
 
 def test_threads_lose_no_addition_to_a_word_s_sum(monkeypatch):
     monkeypatch.setattr("gensim_jose.plugin.training.cpu._FINISH_TOKENS", (20_000, 20_000))
-    monkeypatch.setattr(concentration, "ENOUGH_DOCUMENTS", 10**9)
+    monkeypatch.setattr(concentration, "SAMPLE_DOCUMENTS", 10**9)
     counted, measure = [], concentration.measure
     monkeypatch.setattr(
         concentration,
