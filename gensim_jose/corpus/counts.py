@@ -23,19 +23,20 @@ TrimRule = Optional[Callable[[str, int, int], int]]
 
 @dataclass
 class Tags:
-    """A corpus's distinct tags: int tags in ascending order, then the others as they came.
+    """The distinct tags of a corpus, with statistics for each tag.
 
-    A model may store these fields by name.
+    The per-tag arrays list the tags of `numbers` first, and then the tags of `names`. A model may
+    store these fields by name, so they must not be renamed.
     """
 
-    numbers: Indices
-    names: list[Any]
-    word_counts: Indices
-    doc_counts: Indices
+    numbers: Indices  # the non-negative int tags, in ascending order
+    names: list[Any]  # all other tags, in order of first appearance
+    word_counts: Indices  # the number of tokens in each tag's documents
+    doc_counts: Indices  # the number of documents that have each tag
     hashes: Hashes  # the sum of the hashes of each tag's documents
-    is_label: NDArray[np.bool_]
-    has_several_a_document: bool = False
-    # As in ``Notes``.
+    is_label: NDArray[np.bool_]  # see ``find_labels``
+    has_several_a_document: bool = False  # whether any document has more than one tag
+    # The remaining fields are copied from the corpus's ``Notes``.
     is_untagged: bool = False
     has_ids: bool = False
     table_options: dict[str, Any] | None = None
@@ -43,6 +44,7 @@ class Tags:
 
     @classmethod
     def none(cls) -> Tags:
+        """Return an empty set of tags."""
         empty = np.empty(0, np.int64)
         return cls(empty, [], empty, empty, empty, np.empty(0, bool))
 
@@ -50,20 +52,20 @@ class Tags:
         return len(self.word_counts)
 
     def places_of(self, codes: Indices) -> Indices:
-        """Turn a lexicon's codes for tags into indices into these arrays."""
-        is_from_zero = not len(self.numbers) or self.numbers[-1] == len(self.numbers) - 1
-        places = codes if is_from_zero else np.searchsorted(self.numbers, codes)
+        """Convert tag codes (see ``Lexicon.encode_tags``) to indices into the per-tag arrays."""
+        is_contiguous = not len(self.numbers) or self.numbers[-1] == len(self.numbers) - 1
+        places = codes if is_contiguous else np.searchsorted(self.numbers, codes)
         return np.where(codes >= 0, places, len(self.numbers) - 1 - codes)
 
     def at(self, places: Iterable[int]) -> list[Any]:
-        """Return some of the tags themselves."""
+        """Return the tags that have the given indices in the per-tag arrays."""
         count = len(self.numbers)
         return [int(self.numbers[p]) if p < count else self.names[p - count] for p in places]
 
 
 @dataclass
 class Census:
-    """What one pass over a corpus finds."""
+    """The word counts, tags and size of a corpus, as found by one pass over it."""
 
     words: list[Any]
     counts: Indices
@@ -73,11 +75,15 @@ class Census:
     tokenizer: str | None
 
     def raw_vocab(self) -> dict[Any, int]:
+        """Return the word counts in the form of gensim's ``raw_vocab`` attribute."""
         return defaultdict(int, strict_zip(self.words, self.counts.tolist()))
 
 
 class _PruningCounter:
-    """Counts within ``max_vocab_size`` as gensim does: by forgetting ever more rare words."""
+    """A word counter that stays within ``max_vocab_size`` in the same way as gensim.
+
+    Whenever it has too many words, it drops the rarest, and raises the threshold for next time.
+    """
 
     def __init__(self, limit: int, trim_rule: TrimRule) -> None:
         self.counts: Counter[Any] = Counter()
@@ -91,26 +97,37 @@ class _PruningCounter:
 
 
 def find_labels(tags: Indices, tag_counts: Indices, doc_counts: Indices) -> NDArray[np.bool_]:
-    """Mark the tags that are no document's own, as "sport" is not in ``[17, "sport"]``.
+    """Return a mask of the tags that are labels, such as "sport" in ``[17, "sport"]``.
 
-    `tags` holds each document's in turn. Its own is the one that the fewest documents carry. Of
-    equals, it is the one whose place in the list has the rarest tags throughout. Where that too
-    is equal, each may be the document, and so none is marked.
+    `tags` has the tag indices of all documents, concatenated. `tag_counts` is the number of tags of
+    each document, and `doc_counts` is the number of documents of each tag.
+
+    A document is identified by its rarest tag, and a tag that identifies no document is a label. A
+    tie goes to the position in the tag list whose tags are rarest over the whole corpus. Tags that
+    are still tied all count as identifying the document.
     """
     tag_counts = tag_counts[tag_counts > 0]
-    places = spans(np.zeros_like(tag_counts), tag_counts)
-    commonness = np.bincount(places, doc_counts[tags]) / np.bincount(places)
-    rarity = doc_counts[tags] + commonness[places] / (commonness.max() + 1)
-    rarest = np.minimum.reduceat(rarity, offsets_of(tag_counts)[:-1])
-    marks = np.ones(len(doc_counts), bool)
-    marks[tags[rarity == np.repeat(rarest, tag_counts)]] = False
-    return marks
+    positions = spans(np.zeros_like(tag_counts), tag_counts)
+    # The mean count at a position is scaled to less than 1, so that it only breaks ties.
+    mean_count_at_position = np.bincount(positions, doc_counts[tags]) / np.bincount(positions)
+    scores = doc_counts[tags] + mean_count_at_position[positions] / (
+        mean_count_at_position.max() + 1
+    )
+    lowest_scores = np.minimum.reduceat(scores, offsets_of(tag_counts)[:-1])
+    is_label = np.ones(len(doc_counts), bool)
+    is_label[tags[scores == np.repeat(lowest_scores, tag_counts)]] = False
+    return is_label
 
 
 def tally(
     batches: Iterable[Batch], names: Callable[[], list[Any]], notes: Notes, keeps_tags: bool
 ) -> tuple[Tags, int, int, str | None]:
-    """Return the tags, the numbers of documents and of tokens, and the tokenizer."""
+    """Count the documents, tokens and tags in `batches`.
+
+    Return the tags (empty unless `keeps_tags`), the number of documents, the number of tokens, and
+    the tokenizer's name. `names` returns the tags that have negative codes. It is a function
+    because that list is complete only after the batches have been read.
+    """
     codes, lengths = [np.empty(0, np.int64)], [np.empty(0, np.int16)]
     tag_counts, last_tag_counts = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
     documents = tokens = 0
@@ -118,31 +135,34 @@ def tally(
         documents += batch.document_count
         tokens += len(batch.tokens)
         if keeps_tags:
-            codes.append(batch.tags.copy())  # a view would keep the whole block
+            codes.append(batch.tags.copy())  # a view would keep the whole block in memory
             lengths.append(np.repeat(batch.lengths, batch.tag_counts).astype(np.int16))
             tag_counts.append(batch.tag_counts.astype(np.int32))
             last_tag_counts.append(tag_counts[-1][batch.is_last])
     if not keeps_tags:
         return Tags.none(), documents, tokens, notes.tokenizer
-    # As unsigned numbers the codes -1, -2, ... follow the int tags, in reverse.
+    # Viewed as unsigned, the codes -1, -2, ... sort after the int tags, but in reverse. `order`
+    # puts them back in order of first appearance.
     distinct, rows = np.unique(np.concatenate(codes).view(np.uint64), return_inverse=True)
     n_numbers = len(distinct) - len(names())
     order = np.r_[:n_numbers, len(distinct) - 1 : n_numbers - 1 : -1]
     all_lengths = np.concatenate(lengths)
     word_counts = np.bincount(rows, all_lengths, len(distinct)).astype(np.int64)
+    # A long document comes in several pieces, and must be counted only once.
     ends_document = all_lengths < PIECE_TOKENS
     doc_counts = np.bincount(rows, ends_document, len(distinct)).astype(np.int64)
-    of_documents = np.concatenate([codes[0], *notes.hashes])
+    document_hashes = np.concatenate([np.empty(0, np.int64), *notes.hashes])
     hashes = np.zeros(len(distinct), np.int64)
-    np.add.at(hashes, rows[ends_document], np.repeat(of_documents, np.concatenate(last_tag_counts)))
+    hash_per_tag = np.repeat(document_hashes, np.concatenate(last_tag_counts))
+    np.add.at(hashes, rows[ends_document], hash_per_tag)
     is_label = np.zeros(len(distinct), bool)
-    if has_several := bool(max(counts.max(initial=0) for counts in tag_counts) > 1):
+    if has_multiple_tags := bool(max(counts.max(initial=0) for counts in tag_counts) > 1):
         is_label = find_labels(rows, np.concatenate(tag_counts, dtype=np.int64), doc_counts)
     numbers = distinct[:n_numbers]
-    narrowest: Any = np.int32 if numbers.max(initial=0) < 2**30 else np.int64  # to save memory
+    dtype: Any = np.int32 if numbers.max(initial=0) < 2**30 else np.int64  # to save memory
     tags = Tags(
-        numbers.astype(narrowest), names(),
-        word_counts[order], doc_counts[order], hashes[order], is_label[order], has_several,
+        numbers.astype(dtype), names(),
+        word_counts[order], doc_counts[order], hashes[order], is_label[order], has_multiple_tags,
         notes.is_untagged, notes.has_ids, notes.table_options, notes.columns,
     )  # fmt: skip
     return tags, documents, tokens, notes.tokenizer
@@ -154,6 +174,7 @@ def take_census(
     trim_rule: TrimRule = None,
     keeps_tags: bool = True,
 ) -> Census:
+    """Read a corpus once, and count its words, documents and, if `keeps_tags`, its tags."""
     counter = _PruningCounter(max_vocab_size, trim_rule) if max_vocab_size else None
     lexicon = Lexicon({} if counter else None, Notes())
     with contextlib.closing(reader.read(lexicon, counter)) as batches:

@@ -1,4 +1,4 @@
-"""What a Python iterable may hold: tagged documents, token lists, raw strings or a table's rows."""
+"""Reads a Python iterable of tagged documents, token lists or strings, and checks its items."""
 
 from __future__ import annotations
 
@@ -20,20 +20,24 @@ logger = logging.getLogger(__name__)
 Tagged = tuple[Words, Sequence[Hashable]]
 MaybeTagged = tuple[Words, Optional[Sequence[Hashable]]]
 
-_DOCUMENTS_TO_JUDGE = 16
-NEEDS_TOKENS = (
-    "a document must be a list of strings, not a single string: this model has seen tokens, and "
-    "cannot know how they were split. Split new text in the same way, or make the model with "
-    "tokenizer=."
+# How many documents are examined for signs that they are rows of a table.
+_SAMPLE_DOCUMENTS = 16
+TOKENS_REQUIRED_MESSAGE = (
+    "a document must be a list of strings, not a single string: this model was trained on tokens, "
+    "and does not know how they were split. Split new text in the same way, or create the model "
+    "with tokenizer=."
 )
 
 
 def refuse_non_corpus(documents: Any) -> None:
-    """Most of these can be iterated, but would yield letters or names."""
+    """Raise TypeError for arguments that are often passed as a corpus by mistake.
+
+    Most of them are iterable, but would yield characters or column names instead of documents.
+    """
     if isinstance(documents, (str, bytes, os.PathLike)):
         raise TypeError(
-            "the documents must be many, not one string or path. Put a text in a list; to train "
-            "on a file, pass a path as corpus_file=, or as TableCorpus(path)."
+            "expected an iterable of documents, not one string or path. Put a single text in a "
+            "list. To train on a file, pass its path as corpus_file=, or as TableCorpus(path)."
         )
     if is_frame(documents) or isinstance(documents, Mapping):
         raise TypeError(
@@ -44,8 +48,8 @@ def refuse_non_corpus(documents: Any) -> None:
         documents.shape[1] == 1 or any(" " in str(cell) for cell in documents[:9].flat)
     ):
         raise TypeError(
-            "each row of this array would be a document, and each of its texts one word. "
-            "Pass one column, such as array[:, 0]."
+            "this array has several dimensions, so each row would be read as a document and each "
+            "text as one word. Pass one column, such as array[:, 0]."
         )
     if not isinstance(documents, Iterable):
         raise TypeError(
@@ -54,13 +58,13 @@ def refuse_non_corpus(documents: Any) -> None:
         )
 
 
-def _warn_of_whole_texts(documents: list[list[Any]]) -> None:
-    """A row of a table, such as ``[7, "red apples are sweet"]``, passes for a list of tokens."""
+def _warn_if_table_rows(documents: list[list[Any]]) -> None:
+    """Warn if most token lists look like table rows, such as ``[7, "red apples are sweet"]``."""
     rows = [words for words in documents if any(str(word).count(" ") > 1 for word in words[:9])]
     if 2 * len(rows) > len(documents):
         logger.warning(
-            "the documents are lists whose items hold spaces, and each item is taken for one word. "
-            "If they are rows of a table, pass only their texts, as strings."
+            "the documents are lists whose items contain spaces, and each item is treated as one "
+            "word. If they are rows of a table, pass only their texts, as strings."
         )
 
 
@@ -72,7 +76,10 @@ def _check_tagged(words: object, tags: object, number: int) -> None:
 
 
 class DocumentPass:
-    """One pass over documents. `tokenizer` splits raw text; with None, that is refused."""
+    """One pass over an iterable of documents, which yields their words and tags.
+
+    `tokenizer` names the tokenizer for raw text. If it is None, raw text is an error.
+    """
 
     def __init__(
         self,
@@ -84,26 +91,29 @@ class DocumentPass:
         self._documents, self._tokenizer, self._notes = documents, tokenizer, notes
         self._temp_dir = temp_dir
         self._split = tokenizer_named(tokenizer) if tokenizer else None
-        self._missing = self._texts = self._single_words = 0
+        # The numbers of missing texts, of raw texts, and of raw texts that have one word.
+        self._n_missing = self._n_texts = self._n_single_words = 0
 
-    def _tokenizer_in_use(self) -> str:
+    def _require_tokenizer(self) -> str:
+        """Record the tokenizer's name in the metadata and return it. Raise if there is none."""
         if self._tokenizer is None:
-            raise TypeError(NEEDS_TOKENS)
+            raise TypeError(TOKENS_REQUIRED_MESSAGE)
         self._notes.tokenizer = self._tokenizer
         return self._tokenizer
 
     def _words(self, content: Any, number: int) -> Words:
+        """Return the words of document `number`, whose `content` is raw text, tokens or missing."""
         if isinstance(content, str):
-            if not self._texts:
-                self._tokenizer_in_use()
+            if not self._n_texts:
+                self._require_tokenizer()
             words: Words = self._split(content)  # type: ignore[misc]
-            self._texts += 1
-            self._single_words += len(words) == 1
+            self._n_texts += 1
+            self._n_single_words += len(words) == 1
             return words
         if hasattr(content, "as_py"):  # a cell of an Arrow array
             return self._words(content.as_py(), number)
         if is_missing(content):
-            self._missing += 1
+            self._n_missing += 1
             return ()
         if isinstance(content, (bytes, bytearray, Mapping)) or not hasattr(content, "__iter__"):
             remedy = "Decode it" if isinstance(content, bytes) else "Convert it to a string"
@@ -115,13 +125,13 @@ class DocumentPass:
             )
         return content  # type: ignore[no-any-return]
 
-    def _each(self, needs_tags: bool = True) -> Iterator[MaybeTagged]:
+    def _iterate(self, needs_tags: bool = True) -> Iterator[MaybeTagged]:
+        """Yield each document's words and tags. The tags are None if absent or not needed."""
         if isinstance(self._documents, TableCorpus):
-            split = tokenizer_named(self._tokenizer_in_use())
+            split = tokenizer_named(self._require_tokenizer())
             for run in self._documents.reader.records_with_notes(self._notes, self._temp_dir):
-                yield from zip(
-                    map(split, run.texts), zip(run.ids) if run.ids else itertools.repeat(None)
-                )
+                tag_lists = zip(run.ids) if run.ids else itertools.repeat(None)
+                yield from zip(map(split, run.texts), tag_lists)
             return
         number, tagged_texts = -1, 0
         for number, document in enumerate(self._documents):
@@ -137,13 +147,14 @@ class DocumentPass:
                 tagged_texts += isinstance(words, str)
                 words = self._words(words, number)
             yield words, tags
-        if self._notes.are_wanted:
-            self._report(number + 1, tagged_texts)
+        if self._notes.collects_details:
+            self._log_warnings(number + 1, tagged_texts)
 
-    def _report(self, count: int, tagged_texts: int) -> None:
-        if self._missing:
+    def _log_warnings(self, count: int, tagged_texts: int) -> None:
+        """Warn about missing texts, and about strings that should have been token lists."""
+        if self._n_missing:
             logger.warning(
-                "%i of %i texts are missing, and count as empty documents", self._missing, count
+                "%i of %i texts are missing, and count as empty documents", self._n_missing, count
             )
         if tagged_texts:
             logger.warning(
@@ -151,39 +162,41 @@ class DocumentPass:
                 "have one string, which was split with tokenizer=%r.",
                 tagged_texts, self._tokenizer,
             )  # fmt: skip
-        elif self._single_words == count > 1:
+        elif self._n_single_words == count > 1:
             logger.warning(
                 "Each 'sentences' item should be a list of words (usually unicode strings). Here "
-                "each is one word, and a document of its own; if they are one, put it in a list."
+                "each is one word, and is read as a separate document. If these words are one "
+                "document, put that document in a list."
             )
 
     def words(self) -> Iterator[Words]:
-        """Yield each document's words, whatever its tags."""
-        return (words for words, _ in self._each(needs_tags=False))
+        """Yield each document's words, and ignore its tags."""
+        return (words for words, _ in self._iterate(needs_tags=False))
 
     def tagged(self) -> Iterator[Tagged]:
-        """Yield words and tags. Untagged documents get their positions."""
-        documents = self._each()
+        """Yield each document's words and tags. Untagged documents are tagged by position."""
+        documents = self._iterate()
         first = next(documents, None)
         if first is None:
             return
         is_tagged = first[1] is not None
-        checked = self._checked(itertools.chain([first], documents), is_tagged)
+        checked = self._check_and_tag(itertools.chain([first], documents), is_tagged)
         self._notes.is_untagged = not is_tagged
-        if not is_tagged and self._notes.are_wanted:
-            # Copied, for a stream may fill one list again and again.
-            head = [(list(w), tags) for w, tags in itertools.islice(checked, _DOCUMENTS_TO_JUDGE)]
-            _warn_of_whole_texts([words for words, _ in head])
+        if not is_tagged and self._notes.collects_details:
+            # The words are copied, because a generator may reuse one list for every document.
+            head = [(list(w), tags) for w, tags in itertools.islice(checked, _SAMPLE_DOCUMENTS)]
+            _warn_if_table_rows([words for words, _ in head])
             yield from head
         yield from checked
 
     @staticmethod
-    def _checked(documents: Iterable[MaybeTagged], is_tagged: bool) -> Iterator[Tagged]:
+    def _check_and_tag(documents: Iterable[MaybeTagged], is_tagged: bool) -> Iterator[Tagged]:
+        """Check that either all documents have tags or none has, and tag the latter by position."""
         for number, (words, tags) in enumerate(documents):
             if (tags is not None) is not is_tagged:
                 raise TypeError(
                     f"document {number} has {'no ' * is_tagged}tags, unlike the first. Wrap it "
-                    "and all the others as TaggedDocument(words, [tag]), or none of them."
+                    "and all other documents as TaggedDocument(words, [tag]), or wrap none of them."
                 )
             if type(words) is not list and not hasattr(words, "__len__"):
                 raise TypeError(

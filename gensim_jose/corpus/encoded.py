@@ -1,4 +1,4 @@
-"""A corpus as token ids: temporary during training, or kept on disk."""
+"""Stores a corpus as token ids, temporarily for training or permanently in a file."""
 
 from __future__ import annotations
 
@@ -33,33 +33,37 @@ from gensim_jose.storage.locations import (
 )
 
 FORMAT_VERSION = 2
+# A temporary corpus moves from memory to a file when it grows past this size.
 MEMORY_BYTES = 24 << 20
 
-# The file: header, blocks, an index as compressed JSON, and the index's position.
+# A file consists of a header (magic bytes and format version), the blocks, the index as compressed
+# JSON, and a footer with the index's position.
 _MAGIC = kinds.ENCODED_CORPUS_START
 _HEADER = struct.Struct("<8sQ")
 _FOOTER = struct.Struct("<Q")
-# The fields of ``Notes`` that the index may hold.
-_NOTES = ("tokenizer", "is_untagged", "has_ids", "table_options", "columns")
+# The fields of ``Notes`` that are stored in the index.
+_METADATA_FIELDS = ("tokenizer", "is_untagged", "has_ids", "table_options", "columns")
 
 
 @dataclass
 class Contents:
-    """What an ``EncodedCorpus`` holds."""
+    """The data of an ``EncodedCorpus``: its blocks of token ids, its words and its tags."""
 
     store: BlockStore
-    words: list[Any]
-    counts: Indices
-    tag_names: list[Any]
+    words: list[Any]  # indexed by token id
+    counts: Indices  # the frequency of each word
+    tag_names: list[Any]  # the tags whose codes are -1, -2 and so on
     notes: Notes
     documents: int
-    has_model_ids: bool  # the tokens are a model's rows, and `words` is empty
-    tags_for_training: Tags | None = None  # from the census, until a run takes them
+    has_model_ids: bool  # the token ids are a model's rows, and `words` is empty
+    # The result of `tags()`, cached from counting until training uses it.
+    tags_for_training: Tags | None = None
 
     @classmethod
-    def of(
+    def from_index(
         cls, stream: IO[bytes], index: dict[str, Any], name: str, notes: Notes, has_model_ids: bool
     ) -> Contents:
+        """Open the blocks in `stream` that `index` describes. `name` is for error messages."""
         store = BlockStore(stream, [Block(*block) for block in index["blocks"]], name)
         counts = np.asarray(index["counts"], np.int64)
         return cls(
@@ -71,13 +75,15 @@ class Contents:
         self.documents += batch.document_count
 
     def tags(self) -> Tags:
+        """Read all blocks, and return the distinct tags with their statistics."""
         notes = self.notes
-        if not self.has_model_ids:  # the words give the hashes again, so none need be kept
-            notes = replace(notes, hashes=notes.hashes or list(self._hashes()))
+        if not self.has_model_ids:  # the hashes can be recomputed, so free their memory
+            notes = replace(notes, hashes=notes.hashes or list(self._compute_hashes()))
             self.notes.hashes = []
         return tally(self.store, lambda: self.tag_names, notes, keeps_tags=True)[0]
 
     def token_lists(self) -> Iterator[list[Any]]:
+        """Yield each document as a list of words."""
         document: list[Any] = []
         for batch in self.store:
             for piece, is_last in zip(np.split(batch.tokens, batch.offsets[1:-1]), batch.is_last):
@@ -86,18 +92,19 @@ class Contents:
                     yield document
                     document = []
 
-    def _hashes(self) -> Iterator[Hashes]:
-        word_hashes, unfinished = hash_words(self.words), EMPTY_HASH
+    def _compute_hashes(self) -> Iterator[Hashes]:
+        """Yield the hashes of the documents that end in each block."""
+        word_hashes, partial_hash = hash_words(self.words), EMPTY_HASH
         for batch in self.store:
             ends = batch.offsets[1:][batch.is_last]
             offsets = np.concatenate([[0], ends, [len(batch.tokens)]], dtype=np.int64)
-            hashes = hash_documents(word_hashes, batch.tokens, offsets, unfinished)
-            unfinished = hashes[-1]
+            hashes = hash_documents(word_hashes, batch.tokens, offsets, partial_hash)
+            partial_hash = hashes[-1]
             yield hashes[:-1]
 
 
 def _encode(reader: Reader, lexicon: Lexicon, stream: IO[bytes]) -> dict[str, Any]:
-    """Write a reader's batches to a stream, and return their index."""
+    """Write a reader's batches to `stream` as blocks, and return the corpus's index."""
     blocks, documents = [], 0
     with contextlib.closing(reader.read(lexicon)) as batches:
         for block, batch in write_blocks(batches, stream):
@@ -109,18 +116,19 @@ def _encode(reader: Reader, lexicon: Lexicon, stream: IO[bytes]) -> dict[str, An
         "words": lexicon.words,
         "counts": lexicon.counts,
         "tags": lexicon.tag_names,
-        **{name: getattr(lexicon.notes, name) for name in _NOTES},
+        **{name: getattr(lexicon.notes, name) for name in _METADATA_FIELDS},
     }
 
 
-def _as_json(index: dict[str, Any]) -> bytes:
+def _index_to_json(index: dict[str, Any]) -> bytes:
     for key in (*index["words"], *index["tags"]):
         if not isinstance(key, (str, int, np.integer)):
-            raise TypeError(f"an EncodedCorpus holds only str and int words and tags, not {key!r}")
+            raise TypeError(f"an EncodedCorpus stores only str and int words and tags, not {key!r}")
     return json.dumps(index, default=lambda value: value.tolist()).encode()
 
 
 def _read_index(stream: IO[bytes], name: str) -> dict[str, Any]:
+    """Check the file's header, and return its index with the format version added."""
     header = stream.read(_HEADER.size)
     if len(header) < _HEADER.size or not header.startswith(_MAGIC):
         raise ValueError(f"{name} is not an encoded corpus; make one with EncodedCorpus.build")
@@ -136,8 +144,11 @@ def _read_index(stream: IO[bytes], name: str) -> dict[str, Any]:
     return index | {"version": version}
 
 
-def _infer_notes_of_version_1(contents: Contents, index: dict[str, Any]) -> None:
-    """That version tagged a file's lines with their numbers, and did not say so."""
+def _infer_version_1_metadata(contents: Contents, index: dict[str, Any]) -> None:
+    """Infer `is_untagged` and `has_ids`, which format version 1 did not store.
+
+    That version tagged a file's lines with their numbers, as if the user had supplied those tags.
+    """
     tags, notes = contents.tags(), contents.notes
     is_numbered = np.array_equal(tags.numbers, np.arange(contents.documents))
     is_raw_text = bool(notes.tokenizer) and len(tags) == contents.documents
@@ -146,10 +157,10 @@ def _infer_notes_of_version_1(contents: Contents, index: dict[str, Any]) -> None
 
 
 class EncodedCorpus:
-    """A corpus kept on disk as token ids, to be read once and trained on many times.
+    """A corpus stored on disk as token ids, so that it is parsed once and trained on many times.
 
-    Pass it wherever ``JoSE`` takes documents. It holds every word with its count, so it
-    serves any ``min_count`` and any model's vocabulary. ``len`` gives its documents.
+    Pass it wherever ``JoSE`` takes documents. It stores every word with its count, so it works
+    with any ``min_count`` and any model's vocabulary. ``len`` gives the number of documents.
 
     Parameters
     ----------
@@ -167,18 +178,18 @@ class EncodedCorpus:
     >>> models = [JoSE(corpus, window=window) for window in (2, 5, 10)]  # doctest: +SKIP
     """
 
-    # Reads again what this was encoded from, where that is still at hand.
+    # Reads the original documents again, if they are still available.
     read_originals: Callable[[], Iterable[Original]] | None = None
 
     def __init__(self, path: Location) -> None:
-        self._path = self._local(path).absolute()
+        self._path = self._require_local_path(path).absolute()
         with contextlib.ExitStack() as on_error:
             stream = on_error.enter_context(windows.open_file(self._path))
             index = _read_index(stream, os.fspath(path))
-            notes = Notes(**{name: index[name] for name in _NOTES if name in index})
-            self.contents = Contents.of(stream, index, os.fspath(path), notes, False)
+            notes = Notes(**{name: index[name] for name in _METADATA_FIELDS if name in index})
+            self.contents = Contents.from_index(stream, index, os.fspath(path), notes, False)
             if index["version"] == 1:
-                _infer_notes_of_version_1(self.contents, index)
+                _infer_version_1_metadata(self.contents, index)
             on_error.pop_all()
         weakref.finalize(self, stream.close)
 
@@ -198,17 +209,24 @@ class EncodedCorpus:
         Parameters
         ----------
         path : str or os.PathLike
-            The local file to write. It appears whole or not at all.
+            The local file to write. It is replaced atomically.
         documents : iterable, optional
-            The corpus, as for :class:`JoSE`. A generator will do.
-        corpus_file, tokenizer, encoding, transport_params : optional
-            As for :class:`JoSE`.
+            The corpus, as for :class:`JoSE`. A generator is allowed.
+        corpus_file : str, os.PathLike or a list of them, optional
+            Text files with one document on each line, to read instead of `documents`.
+        tokenizer : str, optional
+            The name of the tokenizer that splits text, as for :class:`JoSE`.
+        encoding : str, optional
+            The encoding of `corpus_file`. By default UTF-8, or what a byte-order mark says.
+        transport_params : dict, optional
+            Passed to smart_open when `corpus_file` is a URL.
 
         Returns
         -------
         EncodedCorpus
+            The new corpus, open for reading.
         """
-        target = cls._local(path)
+        target = cls._require_local_path(path)
         reading = Reading.checked(
             tokenizer, encoding=encoding, transport_params=transport_params, workers=None
         )
@@ -216,17 +234,18 @@ class EncodedCorpus:
         if not files.is_replaceable(target):
             raise ValueError(f"{target} is not a regular file; name a file to write")
         kinds.refuse_other_kind(target, kinds.ENCODED_CORPUS)
+        # Both a TableCorpus's reader and a FileReader list their input files as `locations`.
         for source in getattr(getattr(documents, "reader", reader), "locations", ()):
             refuse_overwriting(source, target)
-        with atomic.replacing(target) as new, open(new, "wb") as stream:
+        with atomic.replacing(target) as temporary, open(temporary, "wb") as stream:
             stream.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
-            index = _as_json(_encode(reader, Lexicon(), stream))
+            index = _index_to_json(_encode(reader, Lexicon(), stream))
             footer = _FOOTER.pack(stream.tell())
             stream.write(zlib.compress(index, 1) + footer)
         return cls(target)
 
     @staticmethod
-    def _local(path: Location) -> Path:
+    def _require_local_path(path: Location) -> Path:
         local = local_path(path)
         if local is None:
             raise ValueError(f"an EncodedCorpus needs a local path, not {display_name(path)}")
@@ -254,9 +273,10 @@ class EncodedCorpus:
 
 
 class TemporaryCorpus(EncodedCorpus):
-    """Encoded into memory and, past a threshold, a file that has no name to leave behind.
+    """An encoded corpus in memory or, past ``MEMORY_BYTES``, in an anonymous temporary file.
 
-    Given the `known` words of a model, the ids are that model's and no words are kept.
+    `known` maps a model's words to their rows. If it is given, those rows are the token ids, and no
+    words are stored.
     """
 
     def __init__(
@@ -268,7 +288,7 @@ class TemporaryCorpus(EncodedCorpus):
             on_error.callback(files.discard, stream)
             index = _encode(reader, lexicon, stream)
             on_error.pop_all()
-        self.contents = Contents.of(
+        self.contents = Contents.from_index(
             stream, index, "the temporary corpus", lexicon.notes, known is not None
         )
         weakref.finalize(self, stream.close)

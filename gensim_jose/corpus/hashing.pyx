@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
-"""64-bit hashes of words and of documents. Models store them, so the formulas never change."""
+"""64-bit hashes of words and documents. Models store them, so the formulas must never change."""
 
 from cpython.unicode cimport PyUnicode_AsEncodedString
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -9,7 +9,7 @@ include "../core/arrays.pxi"
 cdef uint64_t _EMPTY = 0x4BF29CE484222325
 cdef uint64_t _ODD = 0x9E3779B97F4A7C15
 
-# The hash of a document with no tokens. No hash is 0, which stands for an unknown one.
+# The hash of a document with no tokens. No hash is 0, because 0 means "unknown".
 EMPTY_HASH = <int64_t>_EMPTY
 
 
@@ -21,7 +21,7 @@ cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:
 cdef bytes as_bytes(word):
     if isinstance(word, str):
         return PyUnicode_AsEncodedString(word, "utf-8", "surrogatepass")
-    # No UTF-8 has this first byte, so the int 7 differs from the text "7".
+    # UTF-8 never contains the byte 0xFF, so the int 7 and the string "7" get different hashes.
     return b"\xff" + ascii(word.item() if isinstance(word, np.generic) else word).encode()
 
 
@@ -46,7 +46,7 @@ def hash_words(list words not None):
 
 
 def hash_lines(bytes words not None, Py_ssize_t count):
-    """As `hash_words`, for `count` words in UTF-8, each followed by LF. It releases the GIL."""
+    """Return the hashes of `count` UTF-8 words that each end with LF. This releases the GIL."""
     result = np.zeros(count, np.int64)
     cdef uint64_t *hashes = <uint64_t *>writable(result, INT64, count)
     cdef const unsigned char *letters = words
@@ -63,7 +63,11 @@ def hash_lines(bytes words not None, Py_ssize_t count):
 
 
 def hash_numbered_words(list words not None, numbers, cache):
-    """As `hash_words`, but a word that has a place in `cache` is hashed only once."""
+    """Return each word's hash, using and filling a cache.
+
+    `cache` is indexed by the words' `numbers`, and has 0 where the hash is not yet known. A word
+    whose number is out of range, such as -1, is hashed without the cache.
+    """
     cdef Py_ssize_t count = len(words), size = len(cache), i
     cdef const int32_t *places = <const int32_t *>readable(numbers, INT32, count)
     cdef uint64_t *known = <uint64_t *>writable(cache, INT64, size)
@@ -80,10 +84,10 @@ def hash_numbered_words(list words not None, numbers, cache):
 
 
 def hash_documents(word_hashes, tokens, offsets, int64_t first=EMPTY_HASH):
-    """Return the hash of each run of `tokens`, which are indices of `word_hashes`.
+    """Return the hash of each document, where document n is ``tokens[offsets[n]:offsets[n + 1]]``.
 
-    With None for `tokens`, `word_hashes` has a hash for each token. The first run continues from
-    the hash `first`.
+    The tokens are indices into `word_hashes`. If `tokens` is None, `word_hashes` has one hash for
+    each token. If the first document began in an earlier call, `first` is its hash so far.
     """
     cdef Py_ssize_t count = len(offsets) - 1, size = len(word_hashes), n, i, word
     cdef Py_ssize_t total = size if tokens is None else len(tokens)

@@ -1,4 +1,7 @@
-"""Which stored documents an untagged corpus holds, told by the hashes of their tokens."""
+"""Matches untagged documents to a model's stored documents by the hashes of their tokens.
+
+A hash of 0 means that the document's hash is unknown, and matches nothing.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from numpy.typing import NDArray
 
 from gensim_jose.core.batch import Hashes, Indices, Mask
 
-# A text of fewer tokens may well be written twice, as "thank you" is.
+# Different documents with fewer tokens than this may well have the same text, such as "thank you".
 SHORT_TEXT = 10
 
 
@@ -22,25 +25,30 @@ def ranks_among_equals(values: Hashes) -> Indices:
 
 
 def first_of_equals(hashes: Hashes) -> Indices:
-    """Return the place at which each hash first appears. A 0 equals no other."""
+    """Return, for each hash, the index of its first occurrence. Each 0 counts as unique."""
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
     return np.where(hashes == 0, np.arange(len(hashes)), firsts[groups])
 
 
 def may_be_among(hashes: Hashes, wanted: Hashes) -> Mask:
-    """Mark all of `hashes` that are `wanted`, and a few others. This needs no sorting."""
+    """Return a mask of the `hashes` that are in `wanted`, with a few false positives.
+
+    This is a quick filter that needs no sorting.
+    """
+    # This is a Bloom filter with one hash function: the low bits of the hash.
     size = 1 << (16 * len(wanted)).bit_length()
-    by_last_bits = np.zeros(size, bool)
-    by_last_bits[wanted & (size - 1)] = True
-    return np.asarray(by_last_bits[hashes & (size - 1)] & (hashes != 0))
+    is_wanted = np.zeros(size, bool)
+    is_wanted[wanted & (size - 1)] = True
+    return np.asarray(is_wanted[hashes & (size - 1)] & (hashes != 0))
 
 
 class Matcher:
-    """Gives each text of a corpus a row that holds that text, and no row twice.
+    """Assigns each text to a stored row that has the same hash, and uses no row twice.
 
-    The corpus may come in parts. `stored` has each row's hash, or 0 for a row to leave alone. Of
-    several rows with one text, those with the lowest `ranks` are given first. `wanted` may give
-    all the hashes that will be asked for, which spares sorting the others.
+    `rows` may be called repeatedly, with consecutive parts of a corpus. `stored` has each row's
+    hash, or 0 for a row that must not match. Among rows with the same hash, those with the lowest
+    `ranks` are assigned first. `wanted` optionally lists all hashes that will be looked up, so that
+    other rows need not be sorted.
     """
 
     def __init__(
@@ -50,39 +58,44 @@ class Matcher:
         if ranks is not None:
             rows = rows[np.argsort(ranks[rows], kind="stable")]
         self._rows = rows[np.argsort(stored[rows], kind="stable")]
-        self._sorted = stored[self._rows]
-        self._given = np.zeros(len(rows) + 1, np.int64)  # at the first place of each hash
+        self._sorted_hashes = stored[self._rows]
+        # The number of assigned rows for each hash, stored at the hash's first sorted position.
+        self._n_assigned = np.zeros(len(rows) + 1, np.int64)
 
     def rows(self, hashes: Hashes) -> Indices:
-        """Return each text's row, or -1."""
-        first = np.searchsorted(self._sorted, hashes)
-        places = first + self._given[first] + ranks_among_equals(hashes)
-        is_found = places < np.searchsorted(self._sorted, hashes, "right")
-        np.add.at(self._given, first[is_found], 1)
+        """Return the row of each hash, or -1 if no unassigned row has that hash."""
+        first = np.searchsorted(self._sorted_hashes, hashes)
+        places = first + self._n_assigned[first] + ranks_among_equals(hashes)
+        is_found = places < np.searchsorted(self._sorted_hashes, hashes, "right")
+        np.add.at(self._n_assigned, first[is_found], 1)
         rows = np.full(len(hashes), -1)
         rows[is_found] = self._rows[places[is_found]]
         return rows
 
 
 def rows_of_texts(stored: Hashes, hashes: Hashes, ranks: NDArray[Any] | None = None) -> Indices:
+    """Return the row in `stored` of each of `hashes`, or -1. See ``Matcher``."""
     if np.array_equal(stored, hashes) and hashes.all():
         return np.arange(len(hashes))
     return Matcher(stored, ranks, hashes).rows(hashes)
 
 
 def repeated_rows(stored: Hashes, hashes: Hashes, lengths: Indices, removed: Hashes) -> Indices:
-    """Return the row of each text that is a stored document given again, and -1 for a new one.
+    """Return the row of each text that repeats a stored document, and -1 for each new text.
 
-    A corpus repeats stored documents if it contains all of them, if it contains only such, or if
-    most of it is long texts that are stored. A single short text is always new. The `removed`
-    texts count as stored, in rows that follow the others.
+    A new document may have the same text as a stored one by chance. So matches count as repeats
+    only if the corpus contains all stored documents, contains only stored documents, or consists
+    mostly of stored texts that are long. A single short text is always new.
+
+    `lengths` are the texts' numbers of tokens. `removed` has the hashes of removed documents, which
+    count as stored, in rows that follow those of `stored`.
     """
     known = np.concatenate([stored, removed])
     rows = rows_of_texts(known, hashes)
-    is_held, is_long = rows >= 0, lengths >= SHORT_TEXT
-    has_all = 0 < np.count_nonzero(stored) == np.count_nonzero(is_held & (rows < len(stored)))
-    has_only_stored = np.isin(hashes[~is_held], hashes[is_held]).all()
-    is_mostly_stored = 2 * np.count_nonzero(is_held & is_long) > len(hashes)
+    is_matched, is_long = rows >= 0, lengths >= SHORT_TEXT
+    has_all = 0 < np.count_nonzero(stored) == np.count_nonzero(is_matched & (rows < len(stored)))
+    has_only_stored = np.isin(hashes[~is_matched], hashes[is_matched]).all()
+    is_mostly_stored = 2 * np.count_nonzero(is_matched & is_long) > len(hashes)
     if (has_all or has_only_stored or is_mostly_stored) and (len(hashes) > 1 or is_long.any()):
         return rows
     return np.full(len(hashes), -1)

@@ -1,4 +1,4 @@
-"""Numbers for the words and tags that a reader meets."""
+"""Assigns integer ids to the words and tags that a reader encounters."""
 
 from __future__ import annotations
 
@@ -17,34 +17,36 @@ from gensim_jose.corpus.numbering import Numbering, number
 MAX_WORDS = 2**31 - 1
 
 
-def _listed(words: Iterable[Hashable]) -> list[Hashable]:
+def _as_list(words: Iterable[Hashable]) -> list[Hashable]:
     return words if type(words) is list else list(words)
 
 
 def look_up(index: Mapping[Any, int], words: Iterable[Hashable]) -> Tokens:
-    """Return each word's number in `index`, or -1."""
-    return number(index, _listed(words))
+    """Return each word's id in `index`, or -1 for a word that is not in it."""
+    return number(index, _as_list(words))
 
 
 class Lexicon:
-    """Numbers words in order of first appearance, and counts them.
+    """The ids and counts of the words and tags that have been read so far.
 
-    Given `known`, it uses those numbers instead and counts nothing.
+    Words are numbered in order of first appearance. If `known` is given, its ids are used instead,
+    other words get -1, and nothing is counted.
     """
 
     def __init__(self, known: Mapping[Any, int] | None = None, notes: Notes | None = None) -> None:
         self._known = known
-        self.notes = notes or Notes(are_wanted=known is None)
+        self.notes = notes or Notes(collects_details=known is None)
         self._index: dict[Hashable, int] = {}
         self._numbering = Numbering(self._index, adds=True) if known is None else Numbering(known)
+        # Numbers a list of words, and buffers the ids until `take_appended` is called.
         self.append = self._numbering.append
         self._counts = np.zeros(0, np.int64)
-        self._hashes = np.zeros(len(known or ()), np.int64)
+        self._hashes = np.zeros(len(known or ()), np.int64)  # by word id; 0 if not yet computed
         self.forget_tags()
 
     def forget_tags(self) -> None:
         self._tag_index: dict[Hashable, int] = defaultdict(itertools.count(-1, -1).__next__)
-        self._ids: list[Hashable] = []  # a table's, which it has checked to be unique
+        self._ids: list[Hashable] = []  # a table's ids, which its reader has checked to be unique
 
     @property
     def words(self) -> list[Any]:
@@ -56,49 +58,60 @@ class Lexicon:
 
     @property
     def tag_names(self) -> list[Any]:
-        """The tags that were coded -1, -2 and so on."""
+        """The tags whose codes are -1, -2 and so on, in that order."""
         names = [tag.item() if isinstance(tag, np.generic) else tag for tag in self._tag_index]
         return names + self._ids
 
     def number_words(self, words: Sequence[Hashable]) -> Tokens:
-        self._check_room(len(words))
-        return self._numbering.number(_listed(words))
+        """Return the words' ids, without counting the words."""
+        self._check_capacity(len(words))
+        return self._numbering.number(_as_list(words))
 
-    def _check_room(self, more_words: int) -> None:
+    def _check_capacity(self, more_words: int) -> None:
         if len(self._index) + more_words > MAX_WORDS:
-            raise ValueError(f"over {MAX_WORDS:,} distinct words; set max_vocab_size")
+            raise ValueError(
+                f"the corpus has over {MAX_WORDS:,} distinct words; set max_vocab_size"
+            )
 
     def count(self, tokens: Tokens | Indices, times: Indices | int) -> None:
+        """Add `times` to the count of each word id in `tokens`."""
         if self._known is None:
             if len(self._index) > len(self._counts):
                 self._counts = np.pad(self._counts, (0, len(self._index)))
             np.add.at(self._counts, tokens, times)
 
     def encode_words(self, words: Sequence[Hashable], times: Indices | int = 1) -> Tokens:
+        """Return the words' ids, and add `times` to their counts."""
         tokens = self.number_words(words)
         self.count(tokens, times)
         return tokens
 
     def take_appended(self, wants_hashes: bool) -> tuple[Tokens, Hashes | None]:
-        """Count the words that have been appended. Returns their numbers and their hashes.
+        """Empty the buffer of `append`, and count its words.
 
-        The hashes are right only if all words so far came this way, and had theirs taken.
+        Return each token's id and, if `wants_hashes`, each token's hash. The hashes are correct
+        only if all earlier words also came through `append`, and their hashes were requested too.
         """
-        tokens, some_words, places = self._numbering.take()
-        self._check_room(len(tokens))
-        indices = tokens.astype(np.int64)  # NumPy is several times slower with narrow ones
+        tokens, looked_up_words, positions = self._numbering.take()
+        self._check_capacity(len(tokens))
+        indices = tokens.astype(np.int64)  # NumPy indexes several times faster with int64
         self.count(indices, 1)
         if not wants_hashes:
             return tokens, None
         if len(self._index) >= len(self._hashes):
             self._hashes = np.pad(self._hashes, (0, len(self._index) + 1))
-        of_some = hash_numbered_words(some_words, tokens[places], self._hashes)
+        looked_up_hashes = hash_numbered_words(looked_up_words, tokens[positions], self._hashes)
+        # That call filled the cache for the known words. Unknown words (-1) are set afterwards.
         hashes = self._hashes.take(indices, mode="clip")
-        hashes[places] = of_some
+        hashes[positions] = looked_up_hashes
         return tokens, hashes
 
     def encode_tags(self, tags: Sequence[Hashable]) -> Indices:
-        """Code a non-negative int as itself; any other tag, or a table's id, as a negative one."""
+        """Return an integer code for each tag.
+
+        A non-negative int is its own code. Other tags, and all ids of a table, get the codes -1, -2
+        and so on, in order of first appearance.
+        """
         if self.notes.has_ids:
             self._ids += tags
             return -1 - np.arange(len(self._ids) - len(tags), len(self._ids), dtype=np.int64)

@@ -18,7 +18,9 @@ from gensim_jose.corpus.sources import Source
 
 @dataclass(frozen=True)
 class LoadedCorpus:
-    batch: Batch  # whole documents; its tokens index `words`, and its tags index `tags`
+    """A whole corpus as one batch, with the words and tags that the batch refers to."""
+
+    batch: Batch  # documents are not cut into pieces; tokens index `words`, and tags index `tags`
     words: list[Any]
     tags: Tags
 
@@ -29,6 +31,7 @@ class LoadedCorpus:
 
     @classmethod
     def of(cls, corpus: EncodedCorpus, tags: Tags) -> LoadedCorpus:
+        """Load an encoded corpus whose distinct tags are `tags`."""
         empty = Batch.untagged(np.empty(0, np.int32), np.zeros(1, np.int64))
         batch = Batch.join([empty, *corpus.contents.store]).in_whole_documents()
         places = tags.places_of(batch.tags)
@@ -39,17 +42,21 @@ class LoadedCorpus:
         return len(self.batch)
 
     def texts_of(self, documents: Indices) -> Batch:
+        """Return an untagged batch of the documents at the given indices.
+
+        If there are as many indices as documents, they are assumed to be in order.
+        """
         texts = Batch.untagged(self.batch.tokens, self.batch.offsets)
         return texts if len(documents) == len(self) else texts.take(documents)
 
     def in_terms_of(self, vocabulary: Mapping[Any, int]) -> Batch:
-        """Return the batch with each token as its number in `vocabulary`, or -1."""
+        """Return the batch with each token replaced by its id in `vocabulary`, or by -1."""
         return replace(self.batch, tokens=look_up(vocabulary, self.words).take(self.batch.tokens))
 
     def counts(self) -> sparse.csr_matrix:
-        """Return how often each document holds each word."""
+        """Return the documents-by-words matrix of term frequencies."""
         ones = np.ones(len(self.batch.tokens), np.int32)
-        layout = ones, self.batch.tokens.copy(), self.batch.offsets.copy()
-        counts = sparse.csr_matrix(layout, (len(self), len(self.words)))
+        csr_arrays = ones, self.batch.tokens.copy(), self.batch.offsets.copy()
+        counts = sparse.csr_matrix(csr_arrays, (len(self), len(self.words)))
         counts.sum_duplicates()
         return counts

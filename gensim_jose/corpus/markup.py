@@ -1,4 +1,4 @@
-"""Removing HTML's tags and entities from a text."""
+"""Removes HTML tags from a text, and decodes its entities."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import html
 import html.entities
 import re
 
-# Only these names make a tag, so that "vector<int>" and "<jo@example.com>" keep their words.
+# Only these names count as tags, so that "vector<int>" and "<jo@example.com>" keep their words.
 _ELEMENTS = (
     "a abbr address area article aside audio b base bdi bdo big blockquote body br button canvas "
     "caption center cite code col colgroup dd del details dfn div dl dt em embed fieldset "
@@ -27,18 +27,24 @@ ENTITY = r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 _MARKUP, _ENTITY = re.compile(MARKUP), re.compile(ENTITY)
 
 
-def _character(entity: re.Match[str]) -> str:
-    """``unescape`` would also decode the start of an unknown name, as in "&notes;"."""
+def _decode_entity(entity: re.Match[str]) -> str:
+    """Decode an entity, or return it unchanged if its name is unknown.
+
+    ``html.unescape`` alone would decode a known prefix of an unknown name, as in "&notes;".
+    """
     is_known = entity[0][1] == "#" or entity[0][1:] in html.entities.html5
     return html.unescape(entity[0]) if is_known else entity[0]
 
 
 def without_markup(text: str) -> str:
-    """There are two rounds, since exports often escape HTML once more, as in ``&lt;p&gt;``."""
+    """Replace HTML tags with spaces, and decode entities.
+
+    This takes two rounds, because exports often escape their HTML, as in ``&lt;p&gt;``.
+    """
     for _ in range(2):
         if "<" in text:
             text = _MARKUP.sub(" ", text)
         if "&" not in text:
             break
-        text = _ENTITY.sub(_character, text)
+        text = _ENTITY.sub(_decode_entity, text)
     return text

@@ -1,4 +1,4 @@
-"""What a pass over a corpus finds out, beside its words and tags."""
+"""The metadata that a reader collects about a corpus, in addition to its words and tags."""
 
 from __future__ import annotations
 
@@ -10,34 +10,42 @@ from gensim_jose.core.batch import Hashes
 
 Words = Sequence[Any]
 
-# Equal strings in a column share one object, for up to this many distinct strings.
-_SHARED_STRINGS = 1 << 16
+# To save memory, equal strings in a column share one object, up to this many distinct strings.
+_MAX_INTERNED_STRINGS = 1 << 16
 
 
 @dataclass
 class Notes:
-    # False on the passes that only train, which neither store nor warn.
-    are_wanted: bool = True
-    # What split the text, unless it came as tokens.
+    """Metadata about a corpus, which a reader fills in during one pass.
+
+    An ``EncodedCorpus`` file stores several of these fields by name.
+    """
+
+    # False on passes that only train. Those store no kept columns and log no warnings about the
+    # documents.
+    collects_details: bool = True
+    # The name of the tokenizer that split the text, or None if the documents were token lists.
     tokenizer: str | None = None
-    # The tags are a table's ids, which keep the rows' order even if they are ints.
+    # Whether the tags are a table's ids. Ids stay in the order of the rows, even if they are ints.
     has_ids: bool = False
-    # The documents came without tags, so theirs are their positions in this corpus.
+    # Whether the documents had no tags, and were therefore tagged with their positions.
     is_untagged: bool = False
-    # The hash of each document's tokens, in arrays of consecutive documents.
+    # The hash of each document's tokens, as a list of arrays to be concatenated.
     hashes: list[Hashes] = field(default_factory=list)
-    # The options that a table was read with, under the names of the command line's flags.
+    # The options that the table was read with, named after the command-line flags.
     table_options: dict[str, Any] | None = None
-    # One value for each document.
+    # The kept columns by name. Each has one value for each document.
     columns: dict[str, list[Any]] = field(default_factory=dict)
 
     def new_column(self, name: str) -> Callable[[Sequence[Any]], None]:
-        """Return a function that extends it."""
+        """Add an empty kept column, and return a function that appends values to it."""
         column = self.columns[name] = []
-        shared: dict[str, str] = {}
+        interned: dict[str, str] = {}
 
         def extend(values: Sequence[Any]) -> None:
-            share = shared.setdefault if len(shared) < _SHARED_STRINGS else shared.get
-            column.extend([share(each, each) if type(each) is str else each for each in values])
+            intern = interned.setdefault if len(interned) < _MAX_INTERNED_STRINGS else interned.get
+            column.extend(
+                [intern(value, value) if type(value) is str else value for value in values]
+            )
 
         return extend

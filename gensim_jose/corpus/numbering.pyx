@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-"""Dictionary look-ups of many words. From Python they take longer than pooling the words."""
+"""Looks up many words in a dict. In Python, this would take longer than pooling the words."""
 
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_GetItem
@@ -16,16 +16,17 @@ cdef extern from "core/prefetch.h":
     void JOSE_PREFETCH(const void *address)
 
 cdef enum:
-    # A list's words are scattered in memory, so each is fetched this many look-ups early.
+    # A list's words are scattered in memory, so each is prefetched this many look-ups early.
     AHEAD = 16
+    # The number of slots in the cache of a `Numbering`. A slot is called a shortcut.
     SHORTCUTS = 1 << 18
-    # Fewer words than this do not repay the shortcuts' memory.
+    # The cache is allocated only after this many words, because it is not worthwhile for fewer.
     FEW_WORDS = 1 << 17
 
 
 cdef struct Shortcut:
     PyObject *word  # borrowed from `Numbering.kept`
-    uint32_t hash_top
+    uint32_t hash_top  # the upper 32 bits of the word's hash
     int32_t number
 
 
@@ -63,18 +64,19 @@ def number(index, list words not None, bint adds=False):
 
 
 cdef class Numbering:
-    """Does what `number` does with `index`, for list after list. Nothing else may renumber it.
+    """A faster form of `number`, for looking up many lists of words in the same `index`.
 
-    A dict's look-up waits for memory several times, and cannot be started early. So the first
-    word to hash to each of these shortcuts is also kept there, where it can be.
+    A dict look-up causes several cache misses, and cannot be prefetched. So this class keeps a
+    direct-mapped cache that can be. Each slot keeps the first word of the index that hashes to it.
+    The cache is never invalidated, so other code must not change the numbers in `index`.
     """
 
     cdef object index
     cdef bint adds
     cdef Py_ssize_t words_met
-    cdef list kept
+    cdef list kept  # keeps the cached words alive
     cdef Shortcut *shortcuts
-    # What `append` has numbered: the numbers, and the words that had no shortcut with their places.
+    # The buffer of `append`: all numbers, and the words that missed the cache with their positions.
     cdef int32_t *appended
     cdef int64_t *places
     cdef list looked_up
@@ -99,9 +101,10 @@ cdef class Numbering:
         return result
 
     def append(self, list words not None):
-        """Number some words, for `take` to return. Returns how many are waiting now.
+        """Number the words, buffer the numbers for `take`, and return the buffer's length.
 
-        Joining many lists and numbering them at once would touch each word three times.
+        This is faster than joining many lists and numbering the result, which would access each
+        word three times.
         """
         cdef Py_ssize_t count = len(words), i
         if self.count + count >= self.capacity:
@@ -116,9 +119,9 @@ cdef class Numbering:
         return self.count
 
     def take(self):
-        """Return the appended words' numbers, and some of the words with their places.
+        """Empty the buffer, and return its numbers, the cache misses' words, and their positions.
 
-        Those include every unknown word, and every other where this object first met it.
+        Those words include every unknown word, and the first occurrence of every other word.
         """
         words, self.looked_up = self.looked_up, []
         cdef Py_ssize_t count = self.count, few = len(words)
@@ -151,7 +154,8 @@ cdef class Numbering:
     cdef fill(self, int32_t *numbers, list words, Py_ssize_t count, bint appends):
         cdef uint64_t hashes[AHEAD]
         cdef Py_ssize_t i, done
-        # A word is fetched, then its shortcut, then the word there; and only then compared.
+        # The loop is a pipeline. For each word, it prefetches the word, then the word's cache slot,
+        # then the word in that slot, and finally compares the two words.
         for i in range(-AHEAD, count + AHEAD):
             done = i - AHEAD
             if done >= 0:
@@ -171,9 +175,10 @@ cdef class Numbering:
         return self.shortcuts + (hashed & (SHORTCUTS - 1))
 
     cdef inline int32_t look_up(self, word, Py_ssize_t place) except -2:
-        """`place` is the word's among those appended, or -1."""
+        """Look a word up in the dict. `place` is its position in the buffer, or else -1."""
         cdef int32_t found = number_in(self.index, word, self.adds)
-        if place >= 0 and len(self.looked_up) < self.capacity:  # a failed append leaves its words
+        # An `append` that raised leaves its words in `looked_up`, so check the capacity.
+        if place >= 0 and len(self.looked_up) < self.capacity:
             self.places[len(self.looked_up)] = place
             self.looked_up.append(word)
         return found

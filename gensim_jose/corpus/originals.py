@@ -1,4 +1,4 @@
-"""A corpus's documents as they were given: raw text where there is some, and tokens otherwise."""
+"""Reads documents in their original form: raw text if available, and otherwise tokens."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ READ_TWICE = "a teacher needs a corpus that can be read twice, such as a list or
 
 
 class ReadOnceError(ValueError):
-    """The corpus is a pipe, or the like, and cannot be read again."""
+    """The corpus is a pipe or a device, and cannot be read a second time."""
 
 
 class SplitText(list[str]):
-    """A list of tokens that remembers the text that they came from."""
+    """A list of tokens that also has the text that they were split from."""
 
     def __init__(self, tokens: Iterable[str], text: str) -> None:
         super().__init__(tokens)
@@ -28,14 +28,14 @@ class SplitText(list[str]):
 
 
 def originals_of(reader: Reader) -> Iterator[Original]:
-    """Read a corpus once more, without splitting its texts."""
+    """Read a corpus again, and yield its documents without tokenizing them."""
     if isinstance(reader, DocumentReader):
         for document in reader.documents:
             content = getattr(document, "words", document)
             yield "" if is_missing(content) else content
         return
-    locations = reader.corpus.reader.locations if isinstance(reader, TableReader) else []
-    for location in reader.locations if isinstance(reader, FileReader) else locations:
+    table_locations = reader.corpus.reader.locations if isinstance(reader, TableReader) else []
+    for location in reader.locations if isinstance(reader, FileReader) else table_locations:
         if (path := local_path(location)) and not (path.is_dir() or regular_path(location)):
             raise ReadOnceError(f"{READ_TWICE}, and {display_name(location)} is not one")
     if isinstance(reader, TableReader):
@@ -43,12 +43,13 @@ def originals_of(reader: Reader) -> Iterator[Original]:
             yield from run.texts
     elif isinstance(reader, FileReader):
         for location in reader.locations:
-            how = reader.reading
-            for line in text.text_lines(location, how.encoding, how.transport_params):
+            reading = reader.reading
+            for line in text.text_lines(location, reading.encoding, reading.transport_params):
                 yield line.rstrip("\r\n")
 
 
 def text_of(original: Original) -> str:
+    """Return a document's raw text or, if there is none, its tokens joined by spaces."""
     if isinstance(original, str):
         return original
     return original.text if isinstance(original, SplitText) else " ".join(map(str, original))

@@ -1,4 +1,4 @@
-"""Readers turn documents, or files of one document a line, into batches."""
+"""Readers, which turn Python iterables, text files and tables into batches of token ids."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Batch, Batches
-from gensim_jose.corpus.documents import NEEDS_TOKENS, DocumentPass, refuse_non_corpus
+from gensim_jose.corpus.documents import TOKENS_REQUIRED_MESSAGE, DocumentPass, refuse_non_corpus
 from gensim_jose.corpus.hashing import hash_documents
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.scanning import Chunk, Observer, scan_lines
@@ -32,30 +32,40 @@ from gensim_jose.storage.locations import Location, TransportParams, display_nam
 
 logger = logging.getLogger(__name__)
 
+# ``DocumentReader`` ends a batch when its tokens and documents together reach this number.
 _BATCH_ITEMS = 1 << 15
-_TEXTS_IN_A_RUN = 256
+_TEXTS_PER_RUN = 256
 
 
 class Reader(Protocol):
+    """Anything that can read a corpus as batches."""
+
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        """Yield the corpus once, in order, numbered by `lexicon`."""
+        """Yield the corpus once, in order, with the ids that `lexicon` assigns.
+
+        `observe`, if given, is called with the words as they are read.
+        """
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read text, and where to keep what is read."""
+    """The options for reading a corpus."""
 
     encoding: str | None = None
     transport_params: TransportParams = field(default=None, repr=False)
     temp_dir: Location | None = None
     workers: int = 1
     tokenizer: str = "spaces"  # for files
-    raw_tokenizer: str | None = None  # for strings and tables; None refuses them
-    keeps_tags: bool = True
+    raw_tokenizer: str | None = None  # for strings and tables; if None, they are an error
+    keeps_tags: bool = True  # whether the tags are counted and the documents are hashed
 
     @classmethod
     def checked(cls, tokenizer: str | None, **options: object) -> Reading:
-        """With no tokenizer chosen, files are split at spaces, and raw text into words."""
+        """Validate the user's options, and choose the tokenizers.
+
+        If `tokenizer` is None, files are split at white space, and strings and tables are split
+        with the default tokenizer for raw text.
+        """
         if tokenizer is not None:
             tokenizer_named(tokenizer)
         return cls(
@@ -65,13 +75,13 @@ class Reading:
         )
 
 
-def _unhashable(error: TypeError) -> TypeError:
+def _unhashable_error(error: TypeError) -> TypeError:
     return TypeError(f"each word and tag must be a string or an int, not a list of them ({error})")
 
 
 @dataclass(frozen=True)
 class DocumentReader:
-    """Reads a Python iterable."""
+    """A reader of a Python iterable of documents."""
 
     documents: Iterable[Any]
     reading: Reading = field(default_factory=Reading)
@@ -80,7 +90,8 @@ class DocumentReader:
         tags: list[Hashable] = []
         offsets, tag_offsets = [0], [0]
 
-        def encoded() -> Batch:
+        def take_batch() -> Batch:
+            """Return the documents that were appended since the last batch."""
             tokens, hashes = lexicon.take_appended(self.reading.keeps_tags)
             bounds = np.array([offsets, tag_offsets], np.int64)
             if hashes is not None:
@@ -88,41 +99,47 @@ class DocumentReader:
             try:
                 codes = lexicon.encode_tags(tags)
             except TypeError as error:
-                raise _unhashable(error) from error
+                raise _unhashable_error(error) from error
             return Batch(tokens, bounds[0], codes, bounds[1]).in_pieces()
 
         documents = DocumentPass(
             self.documents, self.reading.raw_tokenizer, lexicon.notes, self.reading.temp_dir
         )
-        for words, its_tags in documents.tagged():
+        for words, document_tags in documents.tagged():
             if observe:
                 observe(words)
             try:
                 count = lexicon.append(words if type(words) is list else list(words))
             except TypeError as error:
-                raise _unhashable(error) from error
-            tags.extend(its_tags)
+                raise _unhashable_error(error) from error
+            tags.extend(document_tags)
             offsets.append(count)
             tag_offsets.append(len(tags))
             if count + len(offsets) >= _BATCH_ITEMS:
-                yield encoded()
+                yield take_batch()
                 tags, offsets, tag_offsets = [], [0], [0]
         if len(offsets) > 1:
-            yield encoded()
+            yield take_batch()
 
 
-def _spaced(chunks: Iterable[bytes], name: str, line: int, split: Tokenizer) -> Iterator[Chunk]:
-    """Cut text between words, and put spaces between the tokenizer's tokens."""
-    # With "words+chars", a cut in long unspaced text may repeat one character's token.
+def _tokenize_chunks(
+    chunks: Iterable[bytes], name: str, line: int, split: Tokenizer
+) -> Iterator[Chunk]:
+    """Tokenize UTF-8 chunks that start at `line`, and yield them as space-separated tokens.
+
+    The chunks are cut anew, so that no token spans two of them.
+    """
+    # With "words+chars", a cut in a long text without spaces may repeat one character's token.
     for chunk in text.cut_between_words(chunks, None if split is str.split else split_words):
         if split is not str.split:
-            with contextlib.suppress(UnicodeDecodeError):  # the scanner reports it, with its line
+            with contextlib.suppress(UnicodeDecodeError):  # reported after scanning, with its line
                 chunk = spaced_lines(chunk.decode().split("\n"), split)
         yield Chunk(name, line, chunk)
         line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
 
 
-def _copied(chunks: Iterable[bytes], copy: Callable[[bytes], object]) -> Iterator[bytes]:
+def _tee_chunks(chunks: Iterable[bytes], copy: Callable[[bytes], object]) -> Iterator[bytes]:
+    """Yield the chunks, and pass each to `copy` too, followed by a final LF if that is missing."""
     chunk = b""
     for chunk in chunks:
         copy(chunk)
@@ -133,14 +150,15 @@ def _copied(chunks: Iterable[bytes], copy: Callable[[bytes], object]) -> Iterato
 
 @dataclass(frozen=True)
 class FileReader:
-    """Reads text files. Each line is a document, tagged with its number across all files."""
+    """A reader of text files. Each line is a document, tagged with its index across all files."""
 
     locations: Sequence[Location]
     reading: Reading = field(default_factory=Reading)
     may_be_empty: bool = False
-    span: files.Span = files.WHOLE  # of each file; its lines are numbered from its start
+    # The bytes to read from each file; line numbers count from there.
+    span: files.Span = files.WHOLE
     warns_of_tables: bool = True
-    copy: Callable[[bytes], object] | None = None  # is given the lines as UTF-8, in chunks
+    copy: Callable[[bytes], object] | None = None  # called with the text as UTF-8, chunk by chunk
 
     def _chunks(self) -> Iterator[Chunk]:
         reading, split = self.reading, tokenizer_named(self.reading.tokenizer)
@@ -151,11 +169,12 @@ class FileReader:
             )
             if first := next(chunks, b""):
                 if self.warns_of_tables and not self.span.start:
-                    warn_if_table(location, first[:4096].split(b"\n")[0].decode(errors="ignore"))
+                    first_line = first[:4096].split(b"\n")[0].decode(errors="ignore")
+                    warn_if_table(location, first_line)
                 chunks = itertools.chain([first], chunks)
-                yield from _spaced(
-                    _copied(chunks, self.copy) if self.copy else chunks, name, 1, split
-                )
+                if self.copy:
+                    chunks = _tee_chunks(chunks, self.copy)
+                yield from _tokenize_chunks(chunks, name, 1, split)
             elif len(self.locations) > 1:
                 logger.warning("%s is empty", name)
 
@@ -176,49 +195,55 @@ class FileReader:
 
 
 class TextRun(NamedTuple):
-    """Some consecutive texts, and where they come from, for error messages."""
+    """Consecutive texts, with their location for error messages."""
 
     file_name: str
-    numbers: Sequence[int]
+    numbers: Sequence[int]  # each text's line or row number
     texts: Sequence[str]
 
 
 def runs_of(texts: Iterable[str], name: str) -> Iterator[TextRun]:
-    unread, done = iter(texts), 0
-    while run := list(itertools.islice(unread, _TEXTS_IN_A_RUN)):
-        yield TextRun(name, range(done + 1, done + 1 + len(run)), run)
-        done += len(run)
+    """Group texts into runs, and number them from 1. `name` stands for them in error messages."""
+    remaining, count = iter(texts), 0
+    while run := list(itertools.islice(remaining, _TEXTS_PER_RUN)):
+        yield TextRun(name, range(count + 1, count + 1 + len(run)), run)
+        count += len(run)
 
 
 @dataclass(frozen=True)
 class TextReader:
-    """Reads raw texts as ``DocumentReader`` would, but makes no string for each of their tokens."""
+    """A reader of raw texts.
+
+    It gives the same result as ``DocumentReader``, but is faster because it uses the scanner and
+    creates no Python string for each token.
+    """
 
     runs: Iterable[TextRun]
     reading: Reading
 
     def _chunks(self, split: Tokenizer) -> Iterator[Chunk]:
-        """Each text becomes a line. Short ones are gathered, and a long one is cut."""
-        held, size = [], 0
+        """Yield the texts as lines of tokens. Short texts share a chunk, and long ones are cut."""
+        pending, size = [], 0
         for name, numbers, texts in self.runs:
+            # A character takes up to 4 bytes, so these texts may contain an over-long token.
             is_long = 4 * max(map(len, texts), default=0) > text.MAX_TOKEN_BYTES
             if not is_long:
-                held.append(spaced_lines([*texts, ""], split))
-                size += len(held[-1])
+                pending.append(spaced_lines([*texts, ""], split))
+                size += len(pending[-1])
             if is_long or size >= text.CHUNK_BYTES:
-                yield Chunk(name, 1, b"".join(held))
-                held, size = [], 0
-            for number, long in zip(numbers, texts if is_long else ()):
-                starts = range(0, len(long), text.CHUNK_BYTES)
-                pieces = (long[n : n + text.CHUNK_BYTES].replace("\n", " ") for n in starts)
+                yield Chunk(name, 1, b"".join(pending))
+                pending, size = [], 0
+            for number, long_text in zip(numbers, texts if is_long else ()):
+                starts = range(0, len(long_text), text.CHUNK_BYTES)
+                pieces = (long_text[n : n + text.CHUNK_BYTES].replace("\n", " ") for n in starts)
                 encoded = (piece.encode(errors="replace") for piece in pieces)
-                yield from _spaced(itertools.chain(encoded, [b"\n"]), name, number, split)
-        yield Chunk("", 1, b"".join(held))
+                yield from _tokenize_chunks(itertools.chain(encoded, [b"\n"]), name, number, split)
+        yield Chunk("", 1, b"".join(pending))
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         reading, notes = self.reading, lexicon.notes
         if (tokenizer := reading.raw_tokenizer) is None:
-            raise TypeError(NEEDS_TOKENS)
+            raise TypeError(TOKENS_REQUIRED_MESSAGE)
         notes.tokenizer, notes.is_untagged = tokenizer, True
         chunks = self._chunks(tokenizer_named(tokenizer))
         yield from scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
@@ -226,7 +251,7 @@ class TextReader:
 
 @dataclass(frozen=True)
 class TableReader:
-    """Reads a table's texts, with its ids and kept columns."""
+    """A reader of a table's texts, ids and kept columns."""
 
     corpus: TableCorpus
     reading: Reading
@@ -240,20 +265,20 @@ class TableReader:
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         notes, reader = lexicon.notes, TextReader(self._runs(lexicon), self.reading)
         with contextlib.closing(reader.read(lexicon, observe)) as batches:
-            for batch in batches:  # the lexicon has coded the ids as -1, -2 and so on
+            for batch in batches:  # replace row positions with the ids' codes: -1, -2 and so on
                 yield replace(batch, tags=-1 - batch.tags) if notes.has_ids else batch
         notes.is_untagged = not notes.has_ids
 
 
 def reader_for(documents: object, corpus_file: Any, reading: Reading) -> Reader:
-    """Return the reader for whichever of the two was given."""
+    """Return a reader of `documents` or of `corpus_file`. Exactly one of them must be given."""
     if (documents is None) == (corpus_file is None):
         raise TypeError("give either the documents or a corpus_file, not both or neither")
     if corpus_file is not None:
         locations = list(corpus_file) if isinstance(corpus_file, (list, tuple)) else [corpus_file]
         if not locations:
             raise ValueError("corpus_file is an empty list; name at least one file")
-        if not all(isinstance(each, (str, os.PathLike)) for each in locations):
+        if not all(isinstance(location, (str, os.PathLike)) for location in locations):
             raise TypeError(
                 f"corpus_file must be a path, a URL or a list of them, "
                 f"not {type(corpus_file).__name__}"

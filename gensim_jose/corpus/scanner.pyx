@@ -25,13 +25,14 @@ cdef enum:
 cdef enum:
     LOOKAHEAD = 8
 
+# The class of each byte. MAYBE_SPACE marks the first bytes of multi-byte white space characters.
 cdef uint8_t KIND[256]
 for _byte in range(256):
     KIND[_byte] = SPACE if _byte < 128 and chr(_byte).isspace() else LETTER
 for _byte in (0xC2, 0xE1, 0xE2, 0xE3):
     KIND[_byte] = MAYBE_SPACE
 
-# Text cannot be crafted to collide under a key that it does not know. Ids do not depend on it.
+# A random key prevents input that is crafted to cause collisions. Word ids do not depend on it.
 cdef uint64_t HASH_KEY = int.from_bytes(os.urandom(8), "little")
 cdef uint64_t ODD = 0x9E3779B97F4A7C15ULL
 cdef uint64_t EACH_BYTE = 0x0101010101010101ULL
@@ -43,15 +44,16 @@ cdef struct Slot:
     int32_t word
 
 
+# A hash table of words, with linear probing and 2 ** bits slots.
 cdef struct Table:
     Slot *slots
     int bits
     int32_t size
-    int64_t *starts  # where each word first stands in the text
+    int64_t *starts  # the offset of each word's first occurrence in the text
 
 
 cdef inline int space_length(const uint8_t *at, const uint8_t *end) noexcept nogil:
-    """Return the bytes of the white space character at `at`, or 0."""
+    """Return the length in bytes of the white space character at `at`, or 0 if there is none."""
     cdef uint32_t code
     if KIND[at[0]] != MAYBE_SPACE:
         return KIND[at[0]]
@@ -66,9 +68,11 @@ cdef inline int space_length(const uint8_t *at, const uint8_t *end) noexcept nog
 
 
 cdef inline int plain_bytes(const uint8_t *at, const uint8_t *end, uint64_t *head) noexcept nogil:
-    """Count the printable ASCII bytes among the next 8, up to the first other, and set `head`.
+    """Count the leading bytes from 0x21 to 0x7F among the next 8, and copy them to `head`.
 
-    A loop over them would mispredict its end at every word.
+    This tests all 8 bytes at once, because a loop would cause a branch misprediction at the end of
+    every word. It returns 0 near the end of the text and on big-endian machines, where the caller's
+    loop does all the work.
     """
     cdef uint64_t bytes_, stops, mask
     head[0] = 0
@@ -84,6 +88,7 @@ cdef inline int plain_bytes(const uint8_t *at, const uint8_t *end, uint64_t *hea
 cdef inline uint64_t slot_of(
     const uint8_t *word, uint32_t length, uint64_t head, int bits
 ) noexcept nogil:
+    """Return the slot at which to start probing for a word."""
     cdef uint64_t state = (head ^ HASH_KEY) * ODD, part
     cdef uint32_t done = 8
     while done < length:
@@ -94,6 +99,7 @@ cdef inline uint64_t slot_of(
 
 
 cdef bint grow(Table *table, const uint8_t *text) noexcept nogil:
+    """Double the number of slots. Return False if memory runs out."""
     cdef int bits = table.bits + 1
     cdef uint64_t old, new, mask = (1ULL << bits) - 1
     cdef Slot slot
@@ -116,7 +122,7 @@ cdef bint grow(Table *table, const uint8_t *text) noexcept nogil:
 cdef inline int32_t word_id(
     Table *table, const uint8_t *text, const uint8_t *word, uint32_t length, uint64_t head
 ) noexcept nogil:
-    """Find a word, or give it the next id. Returns -1 when memory runs out."""
+    """Return a word's id, adding the word if it is new. Return -1 if memory runs out."""
     cdef uint64_t at = slot_of(word, length, head, table.bits), mask = (1ULL << table.bits) - 1
     cdef Slot *slot = &table.slots[at]
     while slot.length:
@@ -137,8 +143,12 @@ cdef inline int32_t word_id(
 def scan(bytes text not None):
     """Number the words of a text in order of first appearance.
 
-    Returns the distinct words, each followed by LF and not yet validated as UTF-8; their
-    counts; the text as word ids; and the number of tokens before each LF.
+    Return four values:
+
+    - the distinct words, each followed by LF, and not yet validated as UTF-8;
+    - the count of each distinct word;
+    - the text as word ids;
+    - the number of tokens before each LF.
     """
     if len(text) >= 2**31:
         raise ValueError("scan takes at most 2 GiB at a time")
@@ -146,7 +156,7 @@ def scan(bytes text not None):
     cdef const uint8_t *end = start + len(text)
     cdef const uint8_t *at = start
     cdef const uint8_t *word
-    # Sized for the worst case; pages that are never written cost nothing.
+    # The arrays are sized for the worst case. Pages that are never written use no memory.
     cdef Py_ssize_t most = len(text) // 2 + 1, n_tokens = 0, n_lines = 0, n_letters = 0
     all_tokens, all_counts = np.empty(most, np.int32), np.empty(most, np.int64)
     all_line_ends = np.empty(len(text) + 1, np.int64)
@@ -199,7 +209,7 @@ def scan(bytes text not None):
 cdef inline Py_ssize_t measure(
     const uint8_t *word, const uint8_t *end, uint64_t *head
 ) noexcept nogil:
-    """Return the length of a word that ends with LF, and set its head."""
+    """Return the length of a word that ends with LF, and copy its first 8 bytes to `head`."""
     cdef Py_ssize_t length = plain_bytes(word, end, head)
     while word[length] != 10:
         if length < 8:
@@ -209,6 +219,7 @@ cdef inline Py_ssize_t measure(
 
 
 cdef with_room(array, Py_ssize_t used, Py_ssize_t more):
+    """Return `array`, or a larger copy of its `used` items if `more` items would not fit."""
     if used + more < len(array):
         return array
     larger = np.empty(2 * (used + more) + 1, array.dtype)
@@ -217,7 +228,7 @@ cdef with_room(array, Py_ssize_t used, Py_ssize_t more):
 
 
 cdef class SeenWords:
-    """Numbers the distinct words of one scan after another, so that Python sees each once."""
+    """A table that numbers words across many scans, so that each word is decoded only once."""
 
     cdef Table table
     cdef object letters, starts
@@ -233,7 +244,10 @@ cdef class SeenWords:
         free(self.table.slots)
 
     def add(self, bytes words not None):
-        """Take words as ``scan`` returns them. Return their numbers, and the new ones likewise."""
+        """Add LF-terminated words, as ``scan`` returns them.
+
+        Return each word's number, and the words that were new, also LF-terminated.
+        """
         cdef Py_ssize_t count = words.count(b"\n"), first_new = self.n_letters, n, length
         if self.table.size + count >= 2**31 or len(words) >= 2**31:
             raise ValueError("too many distinct words")
@@ -251,7 +265,7 @@ cdef class SeenWords:
         self.table.starts = <int64_t *>writable(self.starts, INT64, len(self.starts))
         with nogil:
             for n in range(-LOOKAHEAD, count):
-                if n + LOOKAHEAD < count:  # the table is too large for the cache
+                if n + LOOKAHEAD < count:  # prefetch, because the table exceeds the CPU cache
                     length = measure(ahead, end, &head)
                     JOSE_PREFETCH(
                         &self.table.slots[slot_of(ahead, <uint32_t>length, head, self.table.bits)]
@@ -259,7 +273,7 @@ cdef class SeenWords:
                     ahead += length + 1
                 if n < 0:
                     continue
-                # Copied past the known words, where it stays only if it is new.
+                # The word is copied after the known words, and is kept there only if it is new.
                 word, length = &letters[self.n_letters], measure(at, end, &head)
                 memcpy(word, at, length + 1)
                 at += length + 1

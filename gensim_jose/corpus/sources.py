@@ -1,4 +1,4 @@
-"""A corpus argument, resolved. Only this module asks what kind of corpus was given."""
+"""Resolves a corpus argument to a ``Source``, which hides what kind of corpus the user gave."""
 
 from __future__ import annotations
 
@@ -18,27 +18,33 @@ KnownWords = Optional[Mapping[Hashable, int]]
 
 
 class Source(Protocol):
+    """A corpus that can be counted, encoded, and read in its original form."""
+
     @property
     def needs_totals(self) -> bool:
-        """Whether ``train`` must be told the corpus's size, as it must be in Doc2Vec."""
+        """Whether ``train`` requires ``total_examples`` or ``total_words``, as Doc2Vec does."""
 
     @property
     def stream(self) -> Reader | None:
-        """A reader for every epoch, if the corpus need not be encoded to be taken in order."""
+        """A reader that unshuffled training can use in every epoch, or None if it must encode."""
 
     def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
-        """Count the corpus."""
+        """Count the corpus's words, tags and documents."""
 
     def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
-        """Hold the corpus as token ids. Given a model's `known` words, they may be its rows."""
+        """Return the corpus as token ids, as a context manager.
+
+        `known` maps a model's words to their rows. If it is given, the ids may be those rows, which
+        ``contents.has_model_ids`` then shows.
+        """
 
     def originals(self) -> Iterable[Original]:
-        """Read each document's raw text, or else its tokens."""
+        """Yield each document's raw text or, if there is none, its tokens."""
 
 
 @dataclass(frozen=True)
 class ReadSource:
-    """Documents or text files."""
+    """A source that needs a reader: a Python iterable, text files or a table."""
 
     reader: Reader
     reading: Reading
@@ -59,13 +65,18 @@ class ReadSource:
 
 @dataclass(frozen=True)
 class EncodedSource:
+    """A source that is already encoded."""
+
     corpus: EncodedCorpus
     keeps_tags: bool = True
     needs_totals = False
     stream = None
 
     def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
-        """Its words were counted as it was encoded, so there is no memory to save by pruning."""
+        """Return the stored counts.
+
+        The arguments are ignored: all words are already in memory, so pruning would save nothing.
+        """
         corpus, contents = self.corpus, self.corpus.contents
         tags = contents.tags() if self.keeps_tags else Tags.none()
         contents.tags_for_training = tags if self.keeps_tags else None
@@ -73,14 +84,17 @@ class EncodedSource:
         return Census(contents.words, contents.counts, tags, *sizes, contents.notes.tokenizer)
 
     def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
-        return contextlib.nullcontext(self.corpus)  # its owner closes it
+        return contextlib.nullcontext(self.corpus)  # the corpus's owner closes it
 
     def originals(self) -> Iterable[Original]:
         return (self.corpus.read_originals or self.corpus.contents.token_lists)()
 
 
 def has_other_index(documents: Any) -> bool:
-    """Whether these are pandas' rows, without ids, whose index does not give their positions."""
+    """Return whether `documents` is pandas data without ids whose index is not 0, 1, 2 and so on.
+
+    Such rows are tagged by position, so their tags differ from their index labels.
+    """
     if isinstance(documents, TableCorpus):
         has_ids = any(column.option == "id" for column in documents.reader.columns)
         documents = None if has_ids else documents.reader.frame
@@ -88,20 +102,22 @@ def has_other_index(documents: Any) -> bool:
 
 
 def resolve(documents: object, corpus_file: object, reading: Reading, passes: int = 1) -> Source:
-    """Check a corpus argument, without reading it."""
-    for given, other in ((documents, corpus_file), (corpus_file, documents)):
-        if isinstance(given, EncodedCorpus) and other is None:
-            tokenizer = given.contents.notes.tokenizer
-            is_not_chosen = reading.raw_tokenizer not in (None, reading.tokenizer)
-            if tokenizer not in (None, reading.tokenizer) and not is_not_chosen:
+    """Check a corpus argument without reading it. `passes` is how often it will be read."""
+    for argument, other in ((documents, corpus_file), (corpus_file, documents)):
+        if isinstance(argument, EncodedCorpus) and other is None:
+            tokenizer = argument.contents.notes.tokenizer
+            # The two tokenizers differ only if the user chose none. See ``Reading.checked``.
+            uses_defaults = reading.raw_tokenizer not in (None, reading.tokenizer)
+            if tokenizer not in (None, reading.tokenizer) and not uses_defaults:
                 raise ValueError(
                     f"this corpus was encoded with tokenizer={tokenizer!r}; give the model "
-                    "the same, so that it splits new text alike"
+                    "the same tokenizer, so that it splits new text in the same way"
                 )
-            return EncodedSource(given, reading.keeps_tags)
+            return EncodedSource(argument, reading.keeps_tags)
     reader = reader_for(documents, corpus_file, reading)
     if corpus_file is not None:
-        # Files are always encoded: that keeps their order too, and spares a remote store.
+        # Files are always encoded. That preserves their order too, and a remote file is not
+        # downloaded again in every epoch.
         return ReadSource(reader, reading, needs_totals=False, stream=None)
     if isinstance(documents, TableCorpus):
         return ReadSource(reader, reading, needs_totals=False, stream=None)

@@ -1,4 +1,4 @@
-"""Batches kept as blocks in one file, and read back in shuffled groups."""
+"""Stores batches as checksummed blocks in one file, from which they can be read in any order."""
 
 from __future__ import annotations
 
@@ -12,12 +12,16 @@ import numpy as np
 
 from gensim_jose.core.batch import Batch, offsets_of, regroup
 
-# Large enough that reading blocks in random order is as fast as reading them in turn.
+# Blocks are large enough that reading them in random order is as fast as reading them sequentially.
 BLOCK_TOKENS = 1 << 16
 
 
 class Block(NamedTuple):
-    """Where a block is, and what it holds: tags, two lengths a piece, then tokens."""
+    """The position, sizes and CRC-32 of one stored batch.
+
+    A block consists of the tags (int64), then the length of each piece, the number of tags of each
+    piece, and the tokens (all int32). An ``EncodedCorpus`` file stores these fields in this order.
+    """
 
     position: int
     pieces: int
@@ -27,11 +31,12 @@ class Block(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The block's size in bytes."""
         return 8 * self.tags + 8 * self.pieces + 4 * self.tokens
 
 
 def write_blocks(batches: Iterable[Batch], stream: IO[bytes]) -> Iterator[tuple[Block, Batch]]:
-    """Append batches to a stream, little-endian, and yield each block as it is written."""
+    """Append batches to `stream` as little-endian blocks, and yield each block with its batch."""
     for batch in regroup(batches, BLOCK_TOKENS):
         numbers = np.concatenate([batch.lengths, batch.tag_counts, batch.tokens], dtype="<i4")
         data = batch.tags.astype("<i8").tobytes() + numbers.tobytes()
@@ -51,7 +56,7 @@ def write_blocks(batches: Iterable[Batch], stream: IO[bytes]) -> Iterator[tuple[
 
 
 class BlockStore:
-    """Reads blocks from a stream, on any thread."""
+    """A thread-safe reader of the blocks in a stream. `name` is for error messages."""
 
     def __init__(self, stream: IO[bytes], blocks: list[Block], name: str) -> None:
         self.blocks = blocks
@@ -66,6 +71,7 @@ class BlockStore:
             self.blocks.extend(block for block, _ in write_blocks([batch], self._stream))
 
     def read(self, number: int) -> Batch:
+        """Return a block as a batch. Its checksum is verified the first time that it is read."""
         block = self.blocks[number]
         with self._lock:
             self._stream.seek(block.position)

@@ -1,4 +1,7 @@
-"""Raw text to tokens. Models store a tokeniser's name, so what a name does never changes."""
+"""The tokenizers, which split raw text into tokens.
+
+Models store the name of their tokenizer, so the output of an existing tokenizer must never change.
+"""
 
 from __future__ import annotations
 
@@ -17,32 +20,41 @@ from gensim_jose.corpus.markup import without_markup
 
 Tokenizer = Callable[[str], list[str]]
 
-# Scripts that are written without spaces. In kana and Han, one character may be a word.
+# The "unspaced" scripts, which are written without spaces between words. In kana and Han, a single
+# character may be a word.
 _SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 UNSPACED = (
     f"{_SOUTHEAST_ASIAN}\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
     "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 )
-_FIRST_OF_KANA_AND_HAN = "\u3005"
+_KANA_AND_HAN_START = "\u3005"
+# Tables for ``bytes.translate``. The first lower-cases letters, and turns all that is not a letter
+# or a digit into a space. The second also leaves LFs, apostrophes and non-ASCII bytes unchanged.
 _ASCII_FOLDING = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))) * 2
-_FOLDING_OF_LINES = bytes(n if n > 127 or n in b"\n'" else _ASCII_FOLDING[n] for n in range(256))
-_ENDING = (
+_LINE_FOLDING = bytes(n if n > 127 or n in b"\n'" else _ASCII_FOLDING[n] for n in range(256))
+# What follows the apostrophe in an English contraction or possessive.
+_CONTRACTION_ENDING = (
     r"(?<=[A-Za-z\xc0-\u024f\u0300-\u036f].)((?<=[nN].)[tT]|[mdsMDS]|ve|ll|re|VE|LL|RE)(?![^\W_])"
 )
-_CONTRACTION = re.compile(f"['\u2019]{_ENDING}")
-_OTHER_APOSTROPHE = re.compile(f"'(?!{_ENDING})")
-# Soft hyphens, joiners, direction marks and variation selectors do not part or change a word.
+_CONTRACTION = re.compile(f"['\u2019]{_CONTRACTION_ENDING}")
+_OTHER_APOSTROPHE = re.compile(f"'(?!{_CONTRACTION_ENDING})")
+# Soft hyphens, joiners, direction marks and variation selectors neither split nor change a word.
 INVISIBLE = "[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]"
 _INVISIBLE = re.compile(INVISIBLE)
 
 
 @functools.cache
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    # \w leaves out combining marks, which would cut Hindi and Arabic words apart.
+    """Return the regular expressions for a word, and for one letter of an unspaced script.
+
+    The first has two groups: a word of a spaced script, or a run of letters of an unspaced script.
+    """
+    # \w does not match combining marks, so on its own it would split Hindi and Arabic words.
     marks = [chr(code) for code in range(0x20000) if unicodedata.category(chr(code))[0] == "M"]
-    common = "".join(mark for mark in marks if mark <= "\uffff")
-    # ``re`` looks up the first plane in a table, but tries the others one by one.
-    mark = f"(?:[{common}]|(?=[\U00010000-\U0001ffff])[{''.join(marks[len(common) :])}])"
+    bmp_marks = "".join(mark for mark in marks if mark <= "\uffff")
+    # ``re`` tests characters up to U+FFFF with a table, but higher ones one by one. The lookahead
+    # skips that slow test for most characters.
+    mark = f"(?:[{bmp_marks}]|(?=[\U00010000-\U0001ffff])[{''.join(marks[len(bmp_marks) :])}])"
     spaced, unspaced = rf"[^\W_{UNSPACED}]", rf"(?=\w)[{UNSPACED}]{mark}*"
     word = rf"({spaced}+(?:{mark}+{spaced}*)*)|((?:{unspaced})+)"
     return re.compile(word), re.compile(unspaced)
@@ -58,41 +70,48 @@ def _split(text: str, with_characters: bool) -> list[str]:
         if spaced:
             tokens.append(spaced)
             continue
+        # A run with combining marks is not alphabetic, and each mark must stay with its letter.
         letters = unspaced if unspaced.isalpha() else letter.findall(unspaced)
         pairs = list(map(operator.add, letters, letters[1:]))
         if not pairs:
             tokens.append(unspaced)
         elif with_characters:
             for character, pair in strict_zip(letters, [*pairs, ""]):
-                if character >= _FIRST_OF_KANA_AND_HAN:
+                if character >= _KANA_AND_HAN_START:
                     tokens.append(character)
                 tokens.append(pair)
-            tokens.pop()
+            tokens.pop()  # the last character has no pair
         else:
             tokens += pairs
     return tokens
 
 
 def split_words(text: str) -> list[str]:
-    """Split into lower-case runs of letters and digits; an unspaced script, into letter pairs."""
+    """Split into lower-case runs of letters and digits.
+
+    Text in a script without spaces becomes overlapping pairs of letters.
+    """
     return _split(text, False)
 
 
 def split_words_and_characters(text: str) -> list[str]:
-    """As ``split_words``, with each Chinese or Japanese character before its pair."""
+    """Split like ``split_words``, and add each Chinese or Japanese character before its pair."""
     return _split(text, True)
 
 
-def _with_contractions_only(ascii_text: str) -> str:
-    """Leave only the apostrophes that ``split_text`` keeps."""
+def _clean_apostrophes(ascii_text: str) -> str:
+    """Remove "'s", and replace apostrophes outside contractions with spaces."""
     return _OTHER_APOSTROPHE.sub(" ", ascii_text).replace("'s", "").replace("'S", "")
 
 
 def split_text(text: str) -> list[str]:
-    """As ``split_words_and_characters``, but "didn't" and "we're" stay whole, and "'s" goes."""
+    """Split like ``split_words_and_characters``, but keep contractions such as "didn't" whole.
+
+    The ending "'s" is dropped.
+    """
     if text.isascii():
-        text = _with_contractions_only(text) if "'" in text else text
-        return text.encode().translate(_FOLDING_OF_LINES).decode().split()
+        text = _clean_apostrophes(text) if "'" in text else text
+        return text.encode().translate(_LINE_FOLDING).decode().split()
     *parts, last = _CONTRACTION.split(text)
     tokens = []
     for before, ending in zip(parts[::2], parts[1::2]):
@@ -103,20 +122,24 @@ def split_text(text: str) -> list[str]:
 
 
 def split_web_text(text: str) -> list[str]:
-    """As ``split_text``, but HTML's tags and entities are not words."""
+    """Split like ``split_text``, after removing HTML tags and decoding entities."""
     return split_text(without_markup(text) if "<" in text or "&" in text else text)
 
 
 def _spaced_line(text: str, split: Tokenizer) -> str:
-    """In ASCII only the apostrophes need care, since the caller folds all else at once."""
+    """Return a text as one line for ``spaced_lines``.
+
+    ASCII text only has its apostrophes and line breaks handled here, because the caller folds case
+    and punctuation for all lines at once.
+    """
     if not text.isascii():
         return " ".join(split(text))
-    text = _with_contractions_only(text) if split is split_text else text.replace("'", " ")
+    text = _clean_apostrophes(text) if split is split_text else text.replace("'", " ")
     return text.replace("\n", " ")
 
 
 def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
-    """Return a line of UTF-8 for each text, with spaces between its words."""
+    """Tokenize the texts, and return them as LF-separated lines of space-separated UTF-8 tokens."""
     if split is str.split:
         return "\n".join([text.replace("\n", " ") for text in texts]).encode(errors="replace")
     if split is split_web_text:
@@ -125,7 +148,7 @@ def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
         t.replace("\n", " ") if t.isascii() and "'" not in t else _spaced_line(t, split)
         for t in texts
     ]
-    return "\n".join(lines).encode().translate(_FOLDING_OF_LINES)
+    return "\n".join(lines).encode().translate(_LINE_FOLDING)
 
 
 _ASCII_WORD = re.compile("[A-Za-z0-9]+")
@@ -133,22 +156,22 @@ _CHARACTER = re.compile(f"(?![{_SOUTHEAST_ASIAN}])[{UNSPACED}]")
 
 
 def word_matches(text: str) -> Iterator[re.Match[str]]:
-    """Find each word, and each run of letters in a script without spaces, as they are written."""
+    """Find each word, and each run of letters of an unspaced script, in the unnormalised text."""
     return (_ASCII_WORD if text.isascii() else _patterns()[0]).finditer(text)
 
 
 def is_unspaced(word: str) -> bool:
-    """Whether a token is in a script that is written without spaces."""
+    """Return whether a token starts with a letter of a script that is written without spaces."""
     return not word.isascii() and bool(re.match(f"[{UNSPACED}]", word))
 
 
 def unspaced_letters(token: str) -> list[str]:
-    """Split a token of such a script into its letters, each with its combining marks."""
+    """Split a token of an unspaced script into letters, each with its combining marks."""
     return _patterns()[1].findall(token) or [token]
 
 
 def single_characters(words: Sequence[object]) -> list[int]:
-    """Return the places of the words that are one character of Chinese or Japanese."""
+    """Return the indices of the words that are a single Chinese or Japanese character."""
     lengths = np.fromiter(map(len, map(str, words)), np.int64, len(words))
     return [n for n in np.flatnonzero(lengths == 1).tolist() if _CHARACTER.match(str(words[n]))]
 
@@ -160,8 +183,10 @@ TOKENIZERS: dict[str, Tokenizer] = {
     "words+chars": split_words_and_characters,
     "spaces": str.split,
 }
+# The default tokenizer for strings and tables.
 FOR_RAW_TEXT: Final = "web"
-# For a model of tokens, which were most likely cut at apostrophes.
+# The tokenizer for a model that was trained on token lists, which were most likely split at
+# apostrophes.
 FOR_UNKNOWN_SPLITTING: Final = "words+chars"
 
 
@@ -170,5 +195,5 @@ def tokenizer_named(name: str) -> Tokenizer:
 
 
 def readable(text: str, tokenizer: str | None) -> str:
-    """Return the part of a text that a tokenizer takes its words from."""
+    """Return the text as the named tokenizer sees it, which for "web" is without markup."""
     return without_markup(text) if tokenizer == "web" else text

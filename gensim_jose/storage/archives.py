@@ -1,7 +1,7 @@
-"""bzip2 and xz files of several streams, read strictly.
+"""Decompresses multi-stream bzip2 and xz files, and detects damage in any of their streams.
 
-The standard library takes a later stream that does not decode for trailing rubbish, and ends
-the file there without an error. Parallel compressors and ``cat`` both make such files.
+The standard library treats a later stream that fails to decode as trailing garbage, and ends the
+file there without an error. Parallel compressors and ``cat`` both produce multi-stream files.
 """
 
 from __future__ import annotations
@@ -19,10 +19,12 @@ DECOMPRESSORS: dict[str, Callable[[], Any]] = {
 _READ_BYTES = 1 << 16
 
 
-class AllStreams(io.RawIOBase):
-    def __init__(self, stored: IO[bytes], suffix: str) -> None:
-        self._stored, self._start = stored, DECOMPRESSORS[suffix]
-        self._stream = self._start()
+class MultiStreamReader(io.RawIOBase):
+    """A readable stream of the decompressed contents of `source`, whose format is `suffix`."""
+
+    def __init__(self, source: IO[bytes], suffix: str) -> None:
+        self._source, self._new_decompressor = source, DECOMPRESSORS[suffix]
+        self._decompressor = self._new_decompressor()
 
     def readable(self) -> bool:
         return True
@@ -30,15 +32,17 @@ class AllStreams(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         while True:
             compressed = b""
-            if self._stream.eof:
-                compressed = self._stream.unused_data.lstrip(b"\0")  # xz allows this padding
+            if self._decompressor.eof:
+                compressed = self._decompressor.unused_data.lstrip(b"\0")  # xz allows this padding
                 while not compressed:
-                    if not (more := self._stored.read(_READ_BYTES)):
+                    if not (more := self._source.read(_READ_BYTES)):
                         return 0
                     compressed = more.lstrip(b"\0")
-                self._stream = self._start()
-            elif self._stream.needs_input and not (compressed := self._stored.read(_READ_BYTES)):
+                self._decompressor = self._new_decompressor()
+            elif self._decompressor.needs_input and not (
+                compressed := self._source.read(_READ_BYTES)
+            ):
                 raise EOFError("the archive ends in the middle of a stream")
-            if data := self._stream.decompress(compressed, len(buffer)):
+            if data := self._decompressor.decompress(compressed, len(buffer)):
                 buffer[: len(data)] = data
                 return len(data)

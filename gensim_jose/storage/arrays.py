@@ -14,26 +14,36 @@ from numpy.typing import NDArray
 
 _MAGIC = b"\x93NUMPY\x01\x00"
 _CHUNK_BYTES = 1 << 20
-# NumPy parses its header with ``ast``, which fails in Python 3.11 when threads use it at once.
+# The header is parsed with a regular expression where possible. NumPy uses ``ast``, which is not
+# thread-safe in Python 3.11.
 _HEADER = re.compile(
     rb"\{'descr': '([^']+)', 'fortran_order': (True|False), 'shape': \(([\d, ]*)\), \}\s*"
 )
 
 
 class Header(NamedTuple):
+    """The header of a .npy file."""
+
     shape: tuple[int, ...]
     is_fortran: bool
     dtype: np.dtype[Any]
 
 
 def write(stream: IO[bytes], array: NDArray[Any]) -> None:
-    """Write an array. Given a real stream, NumPy would bypass its compression."""
-    only_write: Any = types.SimpleNamespace(write=stream.write)
-    np.lib.format.write_array(only_write, np.require(array, requirements="C"), (1, 0), False)
+    """Write an array in the .npy format.
+
+    NumPy is given only the stream's ``write`` method. Otherwise it could write straight to the
+    underlying file, and bypass any compression.
+    """
+    write_only: Any = types.SimpleNamespace(write=stream.write)
+    np.lib.format.write_array(write_only, np.require(array, requirements="C"), (1, 0), False)
 
 
 def read_header(stream: IO[bytes], file_size: int | None) -> Header:
-    """Read up to the data. Given the file's size, check that the data fills the rest of it."""
+    """Read the header, and leave the stream at the start of the data.
+
+    Arrays of Python objects are rejected. If `file_size` is given, it must match the header.
+    """
     if stream.read(len(_MAGIC)) != _MAGIC:
         raise ValueError("this is not a NumPy array")
     length = stream.read(2)
@@ -45,11 +55,12 @@ def read_header(stream: IO[bytes], file_size: int | None) -> Header:
         header = Header(*np.lib.format.read_array_header_1_0(io.BytesIO(length + text)))
     size = len(_MAGIC) + len(length) + len(text) + math.prod(header.shape) * header.dtype.itemsize
     if header.dtype.hasobject or file_size not in (None, size):
-        raise ValueError("the array's header does not fit its data")
+        raise ValueError("the array's header does not match its data")
     return header
 
 
 def read(stream: IO[bytes], file_size: int | None = None) -> NDArray[Any]:
+    """Read an array in chunks, so that the data is never in memory twice."""
     shape, is_fortran, dtype = read_header(stream, file_size)
     flat = np.empty(math.prod(shape), dtype)
     data = flat.view(np.uint8)
@@ -60,6 +71,6 @@ def read(stream: IO[bytes], file_size: int | None = None) -> NDArray[Any]:
 
 
 def mapped(stream: IO[bytes], header: Header, mode: Any) -> NDArray[Any]:
-    """Map the data that starts at the stream's position."""
+    """Memory-map the array whose data starts at the stream's position."""
     order: Any = "F" if header.is_fortran else "C"
     return np.memmap(stream, header.dtype, mode, stream.tell(), header.shape, order)

@@ -20,19 +20,23 @@ from gensim_jose.storage.locations import Location, is_same, local_path
 
 
 class Part(NamedTuple):
-    """Vectors to write under a prefix, in descending order of an attribute if they have it."""
+    """Vectors to export, with a `prefix` for their keys.
+
+    They are written in descending order of the attribute `sort_attr`, if they have it.
+    """
 
     vectors: KeyedVectors
     prefix: str
     sort_attr: str
 
 
-def _names(parts: Sequence[Part]) -> list[list[str]]:
+def _prefixed_keys(parts: Sequence[Part]) -> list[list[str]]:
+    """Return each part's prefixed keys, after checking that they are valid and unique."""
     names = [[f"{part.prefix}{key}" for key in part.vectors.index_to_key] for part in parts]
     for name, times in Counter(name for group in names for name in group).items():
         if not name or " " in name or "\n" in name:
             raise ValueError(
-                f"the word2vec format cannot hold the key {name!r}: spaces and line breaks end "
+                f"the word2vec format cannot store the key {name!r}: spaces and line breaks end "
                 "a key. Rename it, or export the vectors as .npy with the keys as JSON."
             )
         if times > 1:
@@ -48,10 +52,14 @@ def write_word2vec(
     counts_location: Location | None = None,
     append: bool = False,
 ) -> None:
-    """Write vectors, and if asked their counts, as gensim's ``load_word2vec_format`` reads them."""
-    names = _names(parts)
+    """Write vectors in the format that gensim's ``load_word2vec_format`` reads.
+
+    `header_rows` is the row count for the header line, or None to write no header. If
+    `counts_location` is given, each key's count is written there, like gensim's ``fvocab``.
+    """
+    names = _prefixed_keys(parts)
     if counts_location and is_same(counts_location, location):
-        raise ValueError("fvocab names the vectors' own file; choose another name")
+        raise ValueError("fvocab is the same file as the vectors; choose another name")
     with contextlib.ExitStack() as stack:
         stream = stack.enter_context(files.writing(location, append=append))
         counts_stream = None
@@ -77,7 +85,12 @@ def write_word2vec(
 def save_keyed_vectors(
     vectors: KeyedVectors, target: Location | IO[bytes], *args: Any, **kwargs: Any
 ) -> None:
-    """Have gensim save a copy, without its writing over an old file or recording a URL."""
+    """Save `vectors` in gensim's format, and replace any old file atomically.
+
+    `vectors` should be a shallow copy. It gets its own list of lifecycle events, because gensim
+    appends to that list. A URL is not passed to gensim, which would record it in the file along
+    with any credentials.
+    """
     vectors.lifecycle_events = copy.copy(getattr(vectors, "lifecycle_events", []))
     if not isinstance(target, (str, os.PathLike)):
         vectors.save(target, *args, **kwargs)
@@ -87,5 +100,5 @@ def save_keyed_vectors(
         with files.writing(target) as stream:
             pickle.dump(vectors, stream, PICKLE_PROTOCOL)
         return
-    with atomic.replacing(path) as made:
-        vectors.save(str(made), *args, **kwargs)
+    with atomic.replacing(path) as temporary:
+        vectors.save(str(temporary), *args, **kwargs)

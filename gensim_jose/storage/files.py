@@ -1,4 +1,7 @@
-"""Opening local paths and URLs. A read is whole or fails, and so is a write."""
+"""Opens local paths and URLs for reading and writing.
+
+A truncated transfer raises an error, and a failed write leaves the old file intact.
+"""
 
 from __future__ import annotations
 
@@ -30,9 +33,10 @@ _UPLOAD_MEMORY_BYTES = 16 << 20
 def naming_failures(
     location: Location, params: TransportParams = None, action: str = "read"
 ) -> Iterator[None]:
-    """Turn whatever a transport or a decompressor raises into an error that names the file.
+    """Convert any error from a transport or a decompressor to an error that names the file.
 
-    Neither that error, nor its causes, nor the transport's log shows a password or a signature.
+    Passwords and signatures are kept out of that error, its causes, and the transport's log.
+    `action` is the verb for the message.
     """
     name, is_local = display_name(location), bool(local_path(location))
     secrets = Secrets("" if is_local else os.fspath(location), params)
@@ -45,7 +49,7 @@ def naming_failures(
         if isinstance(error, MemoryError) or (is_local and getattr(error, "filename", None)):
             raise
         problem = f"cannot {action} {name} ({type(error).__name__}: {secrets.hide(str(error))})."
-        explained: Exception = transports.error_type(error)(
+        explained: Exception = transports.classify_error(error)(
             f"{problem} Check the name and the credentials, and that the file is complete."
         )
         if isinstance(error, ImportError):
@@ -56,7 +60,8 @@ def naming_failures(
             explained.__context__ = None  # "from None" only hides it from a printed traceback
 
 
-def _compressing(stream: IO[bytes], mode: str, suffix: str) -> Any:
+def _wrap_compression(stream: IO[bytes], mode: str, suffix: str) -> Any:
+    """Wrap a stream so that it compresses or decompresses, according to `mode`."""
     from smart_open.compression import compression_wrapper
 
     return compression_wrapper(Unseekable(stream), mode, suffix)
@@ -64,7 +69,7 @@ def _compressing(stream: IO[bytes], mode: str, suffix: str) -> Any:
 
 @contextlib.contextmanager
 def reading(location: Location, params: TransportParams = None) -> Iterator[IO[bytes]]:
-    """Open a file, decompressing by its suffix. Any error in the block names the file."""
+    """Open a file, and decompress it according to its suffix. Errors in the block name the file."""
     compression = compression_of(location)
     with naming_failures(location, params), contextlib.ExitStack() as stack:
         if isinstance(location, StandardInput):
@@ -74,14 +79,14 @@ def reading(location: Location, params: TransportParams = None) -> Iterator[IO[b
         else:
             stream = stack.enter_context(transports.downloading(location, params))
         if compression in archives.DECOMPRESSORS:
-            stream = io.BufferedReader(archives.AllStreams(stream, compression))
+            stream = io.BufferedReader(archives.MultiStreamReader(stream, compression))
         elif compression:
-            stream = _compressing(stream, "rb", compression)
+            stream = _wrap_compression(stream, "rb", compression)
         yield stream
 
 
 class Span(NamedTuple):
-    """Some of a file's bytes."""
+    """A range of a file's bytes. A `stop` of None means the end of the file."""
 
     start: int = 0
     stop: int | None = None
@@ -93,23 +98,25 @@ WHOLE = Span()
 def read_chunks(
     location: Location, size: int, params: TransportParams = None, span: Span = WHOLE
 ) -> Generator[bytes, None, None]:
-    left = sys.maxsize if span.stop is None else span.stop - span.start
+    """Yield the decompressed bytes of a file, or of a `span` of it, up to `size` at a time."""
+    remaining = sys.maxsize if span.stop is None else span.stop - span.start
     with reading(location, params) as stream:
         if span.start:
             stream.seek(span.start)
-        while chunk := stream.read(min(size, left)):
-            left -= len(chunk)
+        while chunk := stream.read(min(size, remaining)):
+            remaining -= len(chunk)
             yield chunk
 
 
 def check_present(locations: Iterable[Location]) -> None:
-    """A missing last file should not cost the reading of the others."""
+    """Raise if a local file is missing, before any time is spent on reading the other files."""
     for location in locations:
         if not isinstance(location, StandardInput) and (path := local_path(location)):
             path.stat()
 
 
 def read_if_present(location: Location, params: TransportParams) -> bytes | None:
+    """Return a file's contents, or None if it does not exist."""
     try:
         return b"".join(read_chunks(location, 1 << 20, params))
     except OSError as error:
@@ -119,8 +126,11 @@ def read_if_present(location: Location, params: TransportParams) -> bytes | None
 
 
 def scratch_file(memory_bytes: int, folder: Location | None) -> IO[bytes]:
-    """Open a buffer that moves, past a size or at once if that is 0, to a file with no name."""
-    if folder and windows.APPLIES:  # there, tempfile retries a refusal two billion times
+    """Open a temporary buffer that moves to an anonymous file in `folder` past `memory_bytes`.
+
+    If `memory_bytes` is 0, it is a file from the start.
+    """
+    if folder and windows.APPLIES:  # on Windows, tempfile retries a permission error almost forever
         check_writable(Path(folder, "scratch"))
     if not memory_bytes:
         return tempfile.TemporaryFile(dir=folder)
@@ -128,6 +138,7 @@ def scratch_file(memory_bytes: int, folder: Location | None) -> IO[bytes]:
 
 
 def discard(scratch: IO[bytes]) -> None:
+    """Close a temporary file whose contents are no longer needed, and ignore any error."""
     with contextlib.suppress(OSError):  # on a full disk, closing fails again as it flushes
         scratch.close()
 
@@ -136,7 +147,10 @@ def discard(scratch: IO[bytes]) -> None:
 def seekable(
     location: Location, params: TransportParams = None, temp_dir: Location | None = None
 ) -> Iterator[IO[bytes]]:
-    """Open a file that is read out of order. All but a plain local one is first copied."""
+    """Open a file for random access.
+
+    Anything but an uncompressed, regular local file is first copied to a temporary file.
+    """
     path = None if isinstance(location, StandardInput) else local_path(location)
     if path and path.is_file() and not compression_of(location):
         with windows.open_file(path) as stream:
@@ -150,12 +164,15 @@ def seekable(
 
 
 def is_replaceable(path: Path) -> bool:
-    """A pipe or a device can only be written into."""
+    """Return whether `path` is a regular file or absent. A pipe or device cannot be replaced."""
     return path.is_file() or not path.exists()
 
 
 def check_writable(location: Location, params: TransportParams = None) -> None:
-    """Refuse, before long work, a target that could not be written. Nothing is changed."""
+    """Raise if `location` cannot be written, so that this is known before any long work.
+
+    The target is not changed.
+    """
     path = local_path(location)
     if path is None:
         with naming_failures(location, params, "write"):
@@ -168,7 +185,7 @@ def check_writable(location: Location, params: TransportParams = None) -> None:
 
 
 class Unseekable:
-    """A view of a stream that a compressor or a zip archive can neither close nor seek in."""
+    """A wrapper that keeps a compressor or a zip archive from closing or seeking in a stream."""
 
     name = ""
 
@@ -188,6 +205,7 @@ class Unseekable:
 def _uploading(
     url: Location, mode: str, params: TransportParams, temp_dir: Location | None
 ) -> Iterator[IO[bytes]]:
+    """Yield a temporary buffer, and upload its contents if the block succeeds."""
     with scratch_file(_UPLOAD_MEMORY_BYTES, temp_dir) as scratch:
         with atomic.naming_full_disk(os.fspath(temp_dir or tempfile.gettempdir())):
             yield scratch
@@ -203,7 +221,11 @@ def writing(
     temp_dir: Location | None = None,
     append: bool = False,
 ) -> Iterator[IO[bytes]]:
-    """Open a file for writing, compressing by its suffix. The old one stays until the end."""
+    """Open a file for writing, and compress it according to its suffix.
+
+    The old file is replaced only if the block succeeds. A local pipe or device, and a local file
+    that is appended to, are written directly.
+    """
     path, mode = local_path(location), "ab" if append else "wb"
     with contextlib.ExitStack() as stack:
         if path is None:
@@ -214,5 +236,5 @@ def writing(
                 path = stack.enter_context(atomic.replacing(path))
             stream = stack.enter_context(windows.open_file(path, mode))
         if compression := compression_of(location):
-            stream = stack.enter_context(_compressing(stream, "wb", compression))
+            stream = stack.enter_context(_wrap_compression(stream, "wb", compression))
         yield stream

@@ -1,4 +1,4 @@
-"""The files in a folder, local or on S3."""
+"""Lists the files in a local folder or an S3 folder."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ import smart_open
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
 
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
+# The paths of transaction logs, and the kind of table that each indicates.
 _TABLE_LOGS = {
     "_delta_log/": "a Delta Lake table",
     r"metadata/[^/]*\.metadata\.json": "an Iceberg table",
@@ -21,15 +22,19 @@ _TABLE_LOGS = {
 
 
 def _is_wanted(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name.lower() not in _CLUTTER
+    """Return False for hidden files, Office's lock files, and the operating system's own files."""
+    return not name.startswith((".", "~$")) and name.lower() not in _SYSTEM_FILES
 
 
-def _refuse_logged_table(folder: Location, name: str) -> None:
-    """Such a folder also holds deleted rows and old versions, which only its log tells apart."""
+def _refuse_transaction_log(folder: Location, name: str) -> None:
+    """Raise ValueError if the path `name` is part of a transaction log, such as Delta Lake's.
+
+    The files of such a table include deleted and outdated rows, which only the log identifies.
+    """
     for pattern, kind in _TABLE_LOGS.items():
         if re.search(rf"(^|/){pattern}", name):
             raise ValueError(
-                f"{display_name(folder)} is {kind}, whose files may hold deleted and outdated "
+                f"{display_name(folder)} is {kind}, whose files may have deleted and outdated "
                 "rows. Read it with its own library, and pass the data frame or save it as Parquet."
             )
 
@@ -39,24 +44,29 @@ def _raise(error: OSError) -> None:
 
 
 def _local_listing(root: Path) -> dict[str, str]:
-    """Follow only links that lead out of `root` and not above it, and each of those once."""
-    found, entered = {}, {root.resolve(), *root.resolve().parents}
+    """Return the files under `root`, keyed by relative path.
+
+    A link to a folder is skipped if its target is inside `root`, is an ancestor of `root`, or has
+    already been visited. This avoids duplicates and cycles.
+    """
+    listing, visited = {}, {root.resolve(), *root.resolve().parents}
     for folder, subfolders, names in os.walk(root, onerror=_raise, followlinks=True):
-        for name in [*names, *(f"{each}/" for each in subfolders)]:
-            _refuse_logged_table(root, f"{os.path.basename(folder)}/{name}")
+        for name in [*names, *(f"{subfolder}/" for subfolder in subfolders)]:
+            _refuse_transaction_log(root, f"{os.path.basename(folder)}/{name}")
         for name in sorted(subfolders):
             real = Path(folder, name).resolve()
             is_alias = Path(folder, name).is_symlink() and root.resolve() in real.parents
-            if is_alias or real in entered or not _is_wanted(name):
+            if is_alias or real in visited or not _is_wanted(name):
                 subfolders.remove(name)
             else:
-                entered.add(real)
+                visited.add(real)
         paths = (Path(folder, name) for name in filter(_is_wanted, names))
-        found.update({path.relative_to(root).as_posix(): str(path) for path in paths})
-    return found
+        listing.update({path.relative_to(root).as_posix(): str(path) for path in paths})
+    return listing
 
 
 def _s3_listing(location: str, params: TransportParams) -> dict[str, str]:
+    """Return the URLs of the objects under an S3 prefix, keyed by relative path."""
     import boto3
 
     url, params = smart_open.parse_uri(location), params or {}
@@ -72,20 +82,22 @@ def _s3_listing(location: str, params: TransportParams) -> dict[str, str]:
 
 
 def folder_listing(location: Location, params: TransportParams = None) -> dict[str, str] | None:
-    """Return a folder's files by their paths within it, sorted; or None for a file."""
+    """Return a folder's files, keyed and sorted by relative path, or None if it is not a folder."""
     path, text = local_path(location), os.fspath(location)
     if path and path.is_dir():
-        found = _local_listing(path)
+        listing = _local_listing(path)
     elif path or not text.endswith("/"):
         return None
     elif text.startswith("s3://"):
         with files.naming_failures(location, params):
-            listed = _s3_listing(text, params)
-        for name in listed:
-            _refuse_logged_table(location, name)
-        found = {name: url for name, url in listed.items() if all(map(_is_wanted, name.split("/")))}
+            objects = _s3_listing(text, params)
+        for name in objects:
+            _refuse_transaction_log(location, name)
+        listing = {
+            name: url for name, url in objects.items() if all(map(_is_wanted, name.split("/")))
+        }
     else:
         raise ValueError(f"{display_name(location)}: only local and s3:// folders can be listed")
-    if not found:
+    if not listing:
         raise ValueError(f"the folder {display_name(location)} has no files")
-    return dict(sorted(found.items()))
+    return dict(sorted(listing.items()))

@@ -1,4 +1,4 @@
-"""Telling this package's files by how they start, so that none replaces one of another kind."""
+"""Identifies this package's files by their first bytes, so that no kind overwrites another."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import Location, TransportParams, display_name, local_path
 
-# Files store these names.
+# Files store these strings, so they must not change. Messages use them too.
 MODEL = "a model"
 TEXTS = "a model's texts"
 PREVIEWS = "a model's previews"  # version 0.3 wrote these in place of the texts
@@ -16,17 +16,18 @@ TOPICS = "topics"
 ENCODED_CORPUS = "an encoded corpus"
 
 MODEL_VERSION = 4
-START_BYTES = 256
+START_BYTES = 256  # enough of a file to identify its kind
 ENCODED_CORPUS_START = b"JoSEcorp"
-# SQLite keeps this in the header of a database, to say which program it belongs to.
+# SQLite stores this id in a database's header, to identify the program that owns the file.
 APPLICATION_ID = b"JoSE"
 _DATABASE = re.compile(rb"(?s)SQLite format 3\0.{52}" + APPLICATION_ID)
-_STATED_KIND = re.compile(rb'(?s)(?:PK.{28}header\.json.*?)?\{"kind": "([^"]+)", "version": \d')
+# The JSON header that ``plain`` writes, either alone or as the first member of a zip file.
+_JSON_HEADER = re.compile(rb'(?s)(?:PK.{28}header\.json.*?)?\{"kind": "([^"]+)", "version": \d')
 _PICKLED_MODEL = re.compile(rb"(?s)\x80.{2,20}gensim_jose\.persistence")
 
 
 def kind_of(location: Location, params: TransportParams = None) -> str | None:
-    """Return None if there is no such file, or it is not one of ours."""
+    """Return a file's kind, or None if it cannot be read or was not written by this package."""
     if (path := local_path(location)) and not path.is_file():
         return None
     try:
@@ -37,7 +38,8 @@ def kind_of(location: Location, params: TransportParams = None) -> str | None:
 
 
 def kind_by_start(start: bytes) -> str | None:
-    if match := _STATED_KIND.match(start):
+    """Return the kind of the file whose first bytes are `start`, or None."""
+    if match := _JSON_HEADER.match(start):
         kind = match[1].decode(errors="replace")
         return kind if kind in (MODEL, PREVIEWS, INDEX, TOPICS) else None
     if _DATABASE.match(start):
@@ -48,9 +50,10 @@ def kind_by_start(start: bytes) -> str | None:
 
 
 def refuse_other_kind(target: Location, kind: str | None, params: TransportParams = None) -> None:
-    found = kind_of(target, params)
-    if found not in (None, kind):
+    """Raise FileExistsError if `target` is a file of this package, but not of this `kind`."""
+    existing = kind_of(target, params)
+    if existing not in (None, kind):
         raise FileExistsError(
-            f"{display_name(target)} holds {found}, which this would destroy. Choose another name, "
-            "or delete that file first."
+            f"{display_name(target)} holds {existing}, which writing there would destroy. Choose "
+            "another name, or delete that file first."
         )

@@ -1,4 +1,4 @@
-"""Paths and URLs: which is which, and their names, suffixes and neighbours."""
+"""Tells local paths from URLs, and derives display names, suffixes and related names from both."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from gensim_jose.core.secrets import KEY_SCHEMES, URL_START, Url
 Location = Union[str, os.PathLike[str]]
 TransportParams = Optional[Mapping[str, Any]]
 
-# What becomes of a URL that passes through Path, or has a space before it.
+# Matches a URL that has lost a slash by passing through ``Path``, or that starts with a space.
 _BROKEN_URL = re.compile(r"\s*[A-Za-z][\w+.-]+:[/\\](?=.*[@?])|\s+[A-Za-z][\w+.-]+://")
 
 
@@ -25,15 +25,19 @@ class StandardInput(os.PathLike[str]):
 
 
 def _path_of_file_url(url: str) -> Path:
-    """``Path.as_uri`` escapes a space as %20, but people also join the scheme and a plain path."""
+    """Convert a ``file://`` URL to a path.
+
+    ``Path.as_uri`` escapes a space as %20, but users also put "file://" before an unescaped path.
+    The text is taken literally if that file exists, or if only the literal parent folder does.
+    """
     from urllib.request import url2pathname
 
     text = url.removeprefix("file://")
     if text.startswith("localhost/"):
         text = text.removeprefix("localhost")
-    plain, unescaped = Path(text).expanduser(), Path(url2pathname(text)).expanduser()
-    is_plain = plain.exists() or (plain.parent.exists() and not unescaped.parent.exists())
-    return plain if is_plain else unescaped
+    literal, unescaped = Path(text).expanduser(), Path(url2pathname(text)).expanduser()
+    is_literal = literal.exists() or (literal.parent.exists() and not unescaped.parent.exists())
+    return literal if is_literal else unescaped
 
 
 def local_path(location: Location) -> Path | None:
@@ -52,19 +56,19 @@ def local_path(location: Location) -> Path | None:
 
 
 def regular_path(location: Location) -> Path | None:
-    """Return the real path of a local file, or None for a URL, a pipe or a device."""
+    """Return the resolved path of a regular or absent local file, and otherwise None."""
     path = local_path(location)
     return path.resolve() if path and (path.is_file() or not path.exists()) else None
 
 
 def display_name(location: Location) -> str:
-    """Name a location without the password or signature that a URL may hold."""
+    """Return a location's name for messages, without any password or signature in a URL."""
     text = os.fspath(location)
     return text if local_path(text) else str(Url.split(text))
 
 
 def extended(location: Location, ending: str) -> str:
-    """Name a neighbour of a file, or a member of a folder, under the same login and query."""
+    """Append `ending` to the path of a location, and keep a URL's login and query string."""
     if path := local_path(location):
         return f"{path}{ending}"
     url = Url.split(os.fspath(location))
@@ -74,13 +78,17 @@ def extended(location: Location, ending: str) -> str:
 
 
 def _compressed_suffixes() -> tuple[str, ...]:
-    """smart_open imports every cloud's client, which a search from the shell cannot wait for."""
+    """Return the suffixes of the compression formats that smart_open supports.
+
+    The import is deferred because smart_open imports every cloud client, which is slow.
+    """
     from smart_open.compression import get_supported_extensions
 
     return tuple(get_supported_extensions())
 
 
-def _name(location: Location) -> PurePosixPath:
+def _lowercase_name(location: Location) -> PurePosixPath:
+    """Return a location's lower-case name, from which its suffixes can be taken."""
     if path := local_path(location):
         return PurePosixPath(path.name.lower())
     url = Url.split(os.fspath(location))
@@ -89,25 +97,29 @@ def _name(location: Location) -> PurePosixPath:
 
 
 def compression_of(location: Location) -> str | None:
-    """Return the suffix that says how a file is compressed."""
-    suffix = _name(location).suffix
+    """Return a file's compression suffix, such as ``.gz``, or None."""
+    suffix = _lowercase_name(location).suffix
     return suffix if suffix in _compressed_suffixes() else None
 
 
 def format_suffix(location: Location) -> str:
-    """Return the suffix beneath any compression: ``.csv`` for ``posts.csv.gz``."""
-    name = _name(location)
+    """Return the suffix before any compression suffix: ``.csv`` for ``posts.csv.gz``."""
+    name = _lowercase_name(location)
     return (name.with_suffix("") if compression_of(location) else name).suffix
 
 
 def is_same(first: Location, second: Location) -> bool:
-    """Whether two names stand for one file. A pipe or a device may be named twice."""
+    """Return whether two locations are the same file.
+
+    The result is False for a pipe or a device, which may safely be named twice.
+    """
     first_path, second_path = local_path(first), local_path(second)
     if not first_path or not second_path:
         return os.fspath(first) == os.fspath(second)
     if second_path.exists() and not second_path.is_file():
         return False
-    # Names may differ in case alone. Some of Windows' network drives give every file the number 0.
+    # Compare inodes, because names may differ only in case. But some Windows network drives report
+    # inode 0 for every file.
     if first_path.exists() and second_path.exists() and first_path.stat().st_ino:
         return first_path.samefile(second_path)
     return first_path.resolve() == second_path.resolve()

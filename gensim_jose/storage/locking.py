@@ -1,4 +1,4 @@
-"""Letting the programs that change one model take turns."""
+"""A lock file that lets only one process at a time change a model."""
 
 from __future__ import annotations
 
@@ -17,11 +17,12 @@ from gensim_jose.storage.locations import Location, regular_path
 
 logger = logging.getLogger(__name__)
 
-# Each lock file that is held, with the process and the thread that hold it.
-_held: set[tuple[Path, int, int]] = set()
+# The locks that are currently held, as (lock file, process id, thread id).
+_held_locks: set[tuple[Path, int, int]] = set()
 
 
 def _acquire(file: Path, name: str, stack: contextlib.ExitStack) -> None:
+    """Wait for the lock `file` of the model `name`, and release it when `stack` is closed."""
     lock = filelock.FileLock(file, mode=0o666)  # so that other accounts can take it too
     try:
         lock.acquire(timeout=1)
@@ -33,23 +34,27 @@ def _acquire(file: Path, name: str, stack: contextlib.ExitStack) -> None:
 
 @contextlib.contextmanager
 def lock(model: Location) -> Iterator[None]:
-    """Wait for any other program that changes this model. Only a local one can be locked."""
+    """Hold a model's lock during the block. The same thread may take the lock again.
+
+    A remote model, or one in a read-only folder, is not locked.
+    """
     path = regular_path(model)
     if not path or not os.access(path.parent, os.W_OK):
         yield
         return
     file = path.with_name(f".{path.name}.lock")
-    holder = file, os.getpid(), threading.get_ident()
+    owner = file, os.getpid(), threading.get_ident()
     with contextlib.ExitStack() as stack:
-        if holder not in _held:
+        if owner not in _held_locks:
             if sys.platform != "win32" and file.exists() and not os.access(file, os.W_OK):
                 import fcntl
 
-                # Another account made the file, and filelock would open it for writing.
+                # The file belongs to another account, and filelock would fail to open it for
+                # writing.
                 fcntl.flock(stack.enter_context(open(file, "rb")), fcntl.LOCK_EX)
             else:
                 _acquire(file, path.name, stack)
-            _held.add(holder)
-            stack.callback(_held.remove, holder)
+            _held_locks.add(owner)
+            stack.callback(_held_locks.remove, owner)
             atomic.remove_empty_leftovers(path.parent)
         yield

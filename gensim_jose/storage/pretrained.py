@@ -1,4 +1,4 @@
-"""Reading word vectors in the word2vec formats, text or binary, or as GloVe's text."""
+"""Reads word vectors in word2vec's text and binary formats, and in GloVe's text format."""
 
 from __future__ import annotations
 
@@ -22,11 +22,15 @@ _NUMBER = rb"(?i:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|-?inf)"
 
 
 def _text_rows(stream: IO[bytes], size: int, first_line: int) -> Iterator[tuple[str, Floats]]:
-    """gensim's own reader fails on a key with a space, which GloVe's files have."""
+    """Yield (key, vector) for each line, where a vector has `size` numbers.
+
+    gensim's reader is not used because it fails on keys with spaces, which GloVe's files have.
+    """
     for number, line in enumerate(stream, first_line):
         if not line.strip():
             continue
-        key, *numbers = (b"_" + line).rsplit(None, size)  # marked, because a key may be blank
+        # The prefix "_" keeps a blank key from being lost.
+        key, *numbers = (b"_" + line).rsplit(None, size)
         try:
             if len(numbers) < size or re.search(rb" %s$" % _NUMBER, key):
                 raise ValueError
@@ -36,7 +40,10 @@ def _text_rows(stream: IO[bytes], size: int, first_line: int) -> Iterator[tuple[
 
 
 def _binary_rows(stream: IO[bytes], size: int) -> Iterator[tuple[str, Floats]]:
-    """gensim's own reader takes rows of the wrong size for other keys and numbers."""
+    """Yield (key, vector) for each binary row, where a vector has `size` numbers.
+
+    gensim's reader is not used because it misreads rows of the wrong size without an error.
+    """
     row_pattern = re.compile(rb"(?s)\n?([^ \n\0]*) (.{%i})" % (4 * size))
     data, start = stream.read(), 0
     while row := row_pattern.match(data, start):
@@ -47,12 +54,15 @@ def _binary_rows(stream: IO[bytes], size: int) -> Iterator[tuple[str, Floats]]:
 
 
 def _count_numbers(line: bytes) -> int:
+    """Return how many numbers a line ends with. The first field is the key, and does not count."""
     fields = reversed(line.split()[1:])
     return len(list(itertools.takewhile(re.compile(_NUMBER).fullmatch, fields)))
 
 
-def _rows(stream: IO[bytes]) -> list[tuple[str, Floats]]:
-    start = stream.seek(3 * (stream.read(3) == codecs.BOM_UTF8))
+def _read_rows(stream: IO[bytes]) -> list[tuple[str, Floats]]:
+    """Detect the file's format, and return its (key, vector) pairs."""
+    has_bom = stream.read(3) == codecs.BOM_UTF8
+    start = stream.seek(3 if has_bom else 0)
     first, second = stream.readline(1 << 25), stream.readline(1 << 25)
     if b"\r" in first.strip():
         raise ValueError("its lines end in a carriage return alone, not in a line feed")
@@ -62,6 +72,7 @@ def _rows(stream: IO[bytes]) -> list[tuple[str, Floats]]:
         stream.seek(start)
         return list(_text_rows(stream, size, 1))
     count, size = int(header[1]), int(header[2])
+    # A malformed row of printable ASCII counts as text too, so that the error gives its line.
     is_text = _count_numbers(second) >= size or re.fullmatch(
         rb"[\t\r\n -~]{%i,}" % (2 * size), second
     )
@@ -73,21 +84,24 @@ def _rows(stream: IO[bytes]) -> list[tuple[str, Floats]]:
 
 
 def read(location: Location, params: TransportParams = None) -> KeyedVectors:
+    """Read a file of vectors. Skip, with a warning, rows whose key is repeated or not UTF-8."""
     name = display_name(location)
     with files.seekable(location, params) as stream:
         try:
-            rows = _rows(stream)
+            rows = _read_rows(stream)
         except ValueError as error:
             raise ValueError(
-                f"pretrained={name} is not a whole word2vec file: {error}. Correct it, or load it "
+                f"pretrained={name} is not a valid word2vec file: {error}. Correct it, or load it "
                 "yourself and pass the KeyedVectors."
             ) from None
     kept: dict[str, Floats] = {}
     for key, vector in rows:
-        if "\ufffd" not in key:  # word2vec cuts a long word at any byte
+        if "\ufffd" not in key:  # word2vec may truncate a long word within a character
             kept.setdefault(key, vector)
-    if lost := len(rows) - len(kept):
-        logger.warning("%s: left out %i rows whose key is not UTF-8, or is repeated", name, lost)
+    if n_skipped := len(rows) - len(kept):
+        logger.warning(
+            "%s: left out %i rows whose key is not UTF-8, or is repeated", name, n_skipped
+        )
     vectors = KeyedVectors(len(rows[0][1]) if rows else 0)
     vectors.index_to_key, vectors.key_to_index = list(kept), dict(zip(kept, itertools.count()))
     vectors.vectors = np.array(list(kept.values()), np.float32)

@@ -1,4 +1,4 @@
-"""Remote files through smart_open, with guards where it lets a cut transfer pass for whole."""
+"""Reads and writes remote files with smart_open, and adds checks for truncated transfers."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _COPY_BYTES = 1 << 22
 
 
 def _smart_open() -> Any:
-    """It imports every cloud's client, so local files do without it for as long as they can."""
+    """Import smart_open on first use. It imports every cloud client, which is slow."""
     return importlib.import_module("smart_open")
 
 
@@ -35,6 +35,7 @@ def _path(url: Location) -> str:
 
 
 def _open(url: Location, mode: str, params: TransportParams) -> Any:
+    """Open a URL without smart_open's compression, which ``files`` applies itself."""
     if _scheme(url) in _HDFS and not shutil.which("hdfs"):
         raise OSError("the command hdfs is not on the PATH")
     options = {"compression": "disable", "transport_params": dict(params or {})}
@@ -42,19 +43,22 @@ def _open(url: Location, mode: str, params: TransportParams) -> Any:
 
 
 def _check_hdfs(process: subprocess.Popen[bytes] | None) -> None:
-    """smart_open 7, the last for Python 3.9, ignores the exit status."""
+    """Raise if the ``hdfs`` command failed.
+
+    smart_open 7, the last version for Python 3.9, ignores the exit status.
+    """
     if process and (status := process.wait()):
         raise OSError(f"the command hdfs failed with exit status {status}")
 
 
 @contextlib.contextmanager
 def downloading(url: Location, params: TransportParams) -> Iterator[IO[bytes]]:
-    """If the block reads to the end of the stream, check that it was the end of the file."""
+    """Open a URL for reading. If the block reads to the end, check that nothing was cut off."""
     with _open(url, "rb", params) as stream:
         yield stream
         if stream.read(1):
             return
-        if _scheme(url) in _FTP:  # only the control connection tells
+        if _scheme(url) in _FTP:  # only the control connection reports a failed transfer
             if isinstance(stream.socket, ssl.SSLSocket):
                 with contextlib.suppress(OSError):
                     stream.socket.unwrap()
@@ -67,6 +71,7 @@ def downloading(url: Location, params: TransportParams) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def _ftp_connection(url: Location, params: TransportParams) -> Iterator[ftplib.FTP]:
+    """Yield an FTP or FTPS connection that is logged in."""
     parts = _smart_open().parse_uri(os.fspath(url))
     options = importlib.import_module("smart_open.ftp").convert_transport_params_to_args(
         dict(params or {})
@@ -82,7 +87,7 @@ def _ftp_connection(url: Location, params: TransportParams) -> Iterator[ftplib.F
 
 
 def _upload_by_ftp(source: IO[bytes], url: Location, ending: str, params: TransportParams) -> None:
-    """With no `ending` for a temporary name, append."""
+    """Upload under a temporary name with this `ending`, and rename. If `ending` is "", append."""
     with _ftp_connection(url, params) as ftp:
         if not ending:
             ftp.storbinary(f"APPE {_path(url)}", source)
@@ -91,8 +96,8 @@ def _upload_by_ftp(source: IO[bytes], url: Location, ending: str, params: Transp
             ftp.storbinary(f"STOR {_path(url)}{ending}", source)
             ftp.rename(_path(url) + ending, _path(url))
         except ftplib.all_errors:
-            with contextlib.suppress(*ftplib.all_errors), _ftp_connection(url, params) as other:
-                other.delete(_path(url) + ending)
+            with contextlib.suppress(*ftplib.all_errors), _ftp_connection(url, params) as cleanup:
+                cleanup.delete(_path(url) + ending)
             raise
 
 
@@ -101,22 +106,26 @@ def _temporary_ending() -> str:
 
 
 def upload(source: IO[bytes], url: Location, mode: str, params: TransportParams) -> None:
-    """Object stores and HDFS commit only a whole upload. For FTP and SFTP, rename a whole copy."""
+    """Upload `source`, so that a failure leaves any old file intact. `mode` is "wb" or "ab".
+
+    Object stores and HDFS commit only complete uploads. With FTP and SFTP, the data is uploaded
+    under a temporary name and then renamed, unless it is appended.
+    """
     is_renamed = mode == "wb" and _scheme(url) in _FTP + _SSH
-    ending = _temporary_ending() * is_renamed
+    ending = _temporary_ending() if is_renamed else ""
     if _scheme(url) in _FTP:
         return _upload_by_ftp(source, url, ending, params)
     if mode == "wb" and _scheme(url) == "webhdfs":
         check_target(url, params)
     with _open(extended(url, ending) if ending else url, mode, params) as stream:
         process = getattr(stream, "_sub", None) if _scheme(url) in _HDFS else None
-        if is_renamed:  # before any data is there for others to read
+        if is_renamed:  # copy the old file's mode before others could read any data
             with contextlib.suppress(FileNotFoundError):
                 stream.chmod(stat.S_IMODE(stream.sftp.stat(_path(url)).st_mode))
         try:
             shutil.copyfileobj(source, stream, _COPY_BYTES)
         except BaseException:
-            if process:  # or smart_open 7 would commit the part
+            if process:  # otherwise smart_open 7 would commit the partial file
                 process.kill()
             raise
         if is_renamed:
@@ -125,12 +134,12 @@ def upload(source: IO[bytes], url: Location, mode: str, params: TransportParams)
     _check_hdfs(process)
 
 
-def error_type(error: BaseException | None) -> type[OSError]:
-    """Say whether a transport's error means that a file is absent, forbidden or neither."""
+def classify_error(error: BaseException | None) -> type[OSError]:
+    """Return FileNotFoundError, PermissionError or OSError, whichever a transport's error means."""
     while error is not None:
         response = getattr(error, "response", None)
         statuses = [getattr(error, "code", None)]
-        statuses += [getattr(each, "status_code", None) for each in (error, response)]
+        statuses += [getattr(source, "status_code", None) for source in (error, response)]
         if isinstance(response, dict):  # boto3
             statuses.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
         is_absent = isinstance(error, ftplib.error_perm) and str(error).startswith("550")
@@ -143,7 +152,10 @@ def error_type(error: BaseException | None) -> type[OSError]:
 
 
 def is_absent_on_hdfs(url: Location) -> bool:
-    """The command's exit status is the same for every failure, so only its message tells."""
+    """Return whether `url` is an HDFS file that does not exist.
+
+    The ``hdfs`` command has the same exit status for every failure, so this reads its message.
+    """
     if _scheme(url) not in _HDFS or not shutil.which("hdfs"):
         return False
     command = ["hdfs", "dfs", "-cat", _path(url)]
@@ -152,12 +164,12 @@ def is_absent_on_hdfs(url: Location) -> bool:
 
 
 def check_target(url: Location, params: TransportParams) -> None:
-    """Raise if an upload is bound to fail, or could cut the old file short. Nothing is changed."""
+    """Raise if an upload is certain to fail or could truncate the old file. Nothing is changed."""
     if _scheme(url) in ("http", "https"):
         raise OSError("HTTP is read-only")
     if _scheme(url).startswith("s3"):
         stream = _open(url, "wb", params)  # this begins a multipart upload
-        with contextlib.suppress(Exception):  # one may be allowed to write, but not to abandon
+        with contextlib.suppress(Exception):  # the user may be allowed to write, but not to abort
             stream.terminate()
     elif _scheme(url) in _FTP:
         with _ftp_connection(url, params) as ftp:
@@ -172,5 +184,5 @@ def check_target(url: Location, params: TransportParams) -> None:
                 if _scheme(url) == "webhdfs" and stream.read(1):
                     raise OSError("WebHDFS cannot replace a file safely; delete the old one first")
         except Exception as error:
-            if error_type(error) is OSError:
+            if classify_error(error) is OSError:
                 raise

@@ -1,4 +1,4 @@
-"""Unpickling that builds plain data only, and so runs none of the file's code."""
+"""A restricted unpickler, which builds only plain data and so runs no code from the file."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
+# The names that an untrusted pickle may import, by module.
 _ALLOWED = {
     "builtins": "bool bytearray bytes complex dict float frozenset int list range set slice str "
     "tuple",
@@ -41,8 +42,8 @@ _ALLOWED = {
     "pandas._libs.tslibs.timestamps": "_unpickle_timestamp",
     "gensim.models.keyedvectors": "KeyedVectors",
 }
-# Called directly, ndarray could forge pointers and memmap could write files. A pickle of an array
-# only passes its class to _reconstruct, so neither is needed.
+# If a pickle called them, ndarray could forge pointers and memmap could write files. A genuine
+# pickle of an array only passes the class to _reconstruct, so harmless stand-ins are enough.
 _STAND_INS = {
     "numpy.ndarray": None,
     "numpy.memmap": None,
@@ -56,7 +57,7 @@ _RENAMED = {
     "numpy._core.numeric": "numpy.core.numeric",
 }
 _NUMPY_CORE = "numpy.core" if np.__version__.startswith("1.") else "numpy._core"
-# A path of another system cannot be built here, but it can be held.
+# Another operating system's concrete path class cannot be instantiated, so use its pure class.
 _FOREIGN_PATH = (
     ("pathlib.PosixPath", PurePosixPath)
     if os.name == "nt"
@@ -65,11 +66,11 @@ _FOREIGN_PATH = (
 
 
 class RefusedFileError(ValueError):
-    """The file is whole, but is not what was asked for or is not safe to load."""
+    """The file is intact, but is of the wrong kind, is too new, or is not safe to load."""
 
 
 class Absent:
-    """Takes the place of what is refused or missing, so that the rest of the file can be read."""
+    """A placeholder for a refused or missing class, so that the rest of the pickle can be read."""
 
     def __init__(self, *arguments: object, **options: object) -> None:
         pass
@@ -81,49 +82,58 @@ class Absent:
 
 
 class Unpickler(pickle.Unpickler):
-    """`stand_ins` are objects to use for some dotted names. If `trusted`, any name is imported."""
+    """An unpickler that imports only the names in ``_ALLOWED``, or any name if `trusted`.
+
+    `stand_ins` maps dotted names to objects that are used instead of importing those names. Call
+    `read`, and then `check`.
+    """
 
     def __init__(
         self, stream: IO[bytes], trusted: bool, stand_ins: Mapping[str, object] | None = None
     ) -> None:
         super().__init__(stream)
         self._trusted = trusted
-        safe = {} if trusted else _STAND_INS | {"builtins.getattr": self._getattr}
+        safe = {} if trusted else _STAND_INS | {"builtins.getattr": self._safe_getattr}
         self._stand_ins = {_FOREIGN_PATH[0]: _FOREIGN_PATH[1], **safe, **(stand_ins or {})}
+        # The placeholder class for each dotted name that was refused or could not be imported.
         self.absent: dict[str, type[Absent]] = {}
 
-    def _absent(self, name: str) -> type[Absent]:
+    def _placeholder(self, name: str) -> type[Absent]:
+        """Record that `name` is unavailable, and return a placeholder class for it."""
         return self.absent.setdefault(name, type(name.rpartition(".")[2], (Absent,), {}))
 
-    def _getattr(self, owner: object, name: str) -> object:
-        """A time zone is pickled through ``getattr``, which could otherwise reach anything."""
+    def _safe_getattr(self, owner: object, name: str) -> object:
+        """Stand in for ``getattr``, and allow only the call that unpickles a ``ZoneInfo``.
+
+        The real ``getattr`` would give a pickle access to any object.
+        """
         if owner is zoneinfo.ZoneInfo and name == "_unpickle":
             return lambda key, _: zoneinfo.ZoneInfo(key)
-        return self._absent("builtins.getattr")
+        return self._placeholder("builtins.getattr")
 
     def find_class(self, module: str, name: str) -> Any:
-        usual = _RENAMED.get(module, module)
-        if f"{usual}.{name}" in self._stand_ins:
-            return self._stand_ins[f"{usual}.{name}"]
-        is_python_2 = module == "__builtin__"  # as protocols 0 to 2 name things
+        canonical = _RENAMED.get(module, module)
+        if f"{canonical}.{name}" in self._stand_ins:
+            return self._stand_ins[f"{canonical}.{name}"]
+        is_python_2 = module == "__builtin__"  # protocols 0 to 2 use the names of Python 2
         if (
             self._trusted
-            or name in _ALLOWED.get(usual, "").split()
+            or name in _ALLOWED.get(canonical, "").split()
             or (is_python_2 and name in ("long", "xrange"))
         ):
-            here = (
-                usual.replace("numpy.core", _NUMPY_CORE)
-                if module in _RENAMED or usual in _ALLOWED
-                else module
-            )
+            # pickle itself translates the names of Python 2.
+            if not is_python_2 and (module in _RENAMED or canonical in _ALLOWED):
+                local_module = canonical.replace("numpy.core", _NUMPY_CORE)
+            else:
+                local_module = module
             try:
-                return super().find_class(module if is_python_2 else here, name)
+                return super().find_class(local_module, name)
             except (ImportError, AttributeError):
                 pass
-        return self._absent(f"{module}.{name}")
+        return self._placeholder(f"{module}.{name}")
 
     def read(self) -> Any:
-        """Return None if what is absent keeps the file from being read. Call `check` next."""
+        """Return the unpickled object, or None if unavailable names made it unreadable."""
         try:
             return self.load()
         except Exception:
@@ -132,18 +142,19 @@ class Unpickler(pickle.Unpickler):
             return None
 
     def check(self, file_name: str) -> None:
+        """Raise if the pickle used any name that was refused or could not be imported."""
         names = ", ".join(self.absent)
         if names and self._trusted:
             raise ImportError(f"cannot load {file_name}: it needs {names}; define or install that")
         if names:
             raise RefusedFileError(
-                f"{file_name} names {names}. Loading that could run any code, so it was refused. "
-                "If you trust the file, use JoSE.load(path, trusted=True)."
+                f"{file_name} refers to {names}. Loading that could run arbitrary code, so it was "
+                "refused. If you trust the file, use JoSE.load(path, trusted=True)."
             )
 
 
 def untrusted_names(data: bytes) -> list[str]:
-    """Return the classes and functions for which a pickle would be refused."""
+    """Return the names of the classes and functions that an untrusted load would refuse."""
     unpickler = Unpickler(io.BytesIO(data), trusted=False)
     unpickler.read()
     return list(unpickler.absent)

@@ -1,7 +1,7 @@
-"""Windows' rules for files. On other systems nothing here refuses or waits.
+"""Handles Windows' restrictions on files. On other systems, these functions add no checks.
 
-Windows does not replace a file that is open, mapped or read-only. A virus scanner holds a file for
-only a moment, so it is worth waiting a little.
+Windows cannot replace a file that is open, memory-mapped or read-only. Virus scanners keep files
+open briefly, so an operation that is denied is retried for a few seconds.
 """
 
 from __future__ import annotations
@@ -18,17 +18,18 @@ from typing import IO, TypeVar
 Result = TypeVar("Result")
 
 APPLIES = sys.platform == "win32"
-PATIENCE_SECONDS = 5.0
+PATIENCE_SECONDS = 5.0  # how long a denied operation is retried
 
 # With such a name, the data would silently go to a device, a hidden stream or another file.
 _BAD_NAME = re.compile(r'(?i)[<>:"|?*\x00-\x1f]|[. ]$|^(CON|PRN|AUX|COM\d|LPT\d|NUL(?=\.))(?=$|\.)')
 _IN_USE = (
-    "Windows does not replace a file that is in use, or that is not yours to change. Close the "
-    "program or the object that has it open or mapped, or choose another name"
+    "Windows cannot replace a file that is in use, or that you lack permission to change. Close "
+    "the program or the object that has it open or mapped, or choose another name"
 )
 
 
 def _retry(action: Callable[[], Result], path: Path, problem: str) -> Result:
+    """Call `action`, and on Windows retry it while it is denied. `problem` is the final message."""
     if not APPLIES:
         return action()
     if path.is_dir():  # Windows would say "Permission denied"
@@ -44,22 +45,24 @@ def _retry(action: Callable[[], Result], path: Path, problem: str) -> Result:
 
 
 def open_file(path: Path, mode: str = "rb") -> IO[bytes]:
-    """Open a file, even at the moment that another process replaces it."""
+    """Open a file. On Windows, wait if another process is replacing it."""
     return _retry(lambda: open(path, mode), path, "Permission denied")
 
 
 def replace(new: Path, old: Path) -> None:
+    """Rename `new` to `old`. On Windows, wait if `old` is in use."""
     _retry(lambda: os.replace(new, old), old, _IN_USE)
 
 
 def check_name(path: Path) -> None:
-    if APPLIES and (found := _BAD_NAME.search(path.name)):
-        problem = f"Windows allows no file name with {found[0]!r} in that place; choose another"
+    """Raise if this is Windows and the file's name is not valid there."""
+    if APPLIES and (match := _BAD_NAME.search(path.name)):
+        problem = f"Windows allows no file name with {match[0]!r} in that place; choose another"
         raise OSError(errno.EINVAL, problem, str(path))
 
 
 def check_replaceable(path: Path) -> None:
-    """Raise now what `replace` would raise later. Nothing is changed."""
+    """Raise in advance the error that `replace` would raise on Windows. Nothing is changed."""
     if APPLIES and path.is_file():
         if not os.access(path, os.W_OK):
             problem = "it is read-only; clear that attribute, or choose another name"

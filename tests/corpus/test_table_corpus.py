@@ -220,7 +220,7 @@ def test_no_header_on_the_command_line(run):
         ),
         ("text\n", "t.csv", {}, "is empty"),
         ("text\nred\n", "t.txt", {}, "format="),
-        ("text\nred\n", "t.csv", {"sheet": "A"}, "no use for sheet"),
+        ("text\nred\n", "t.csv", {"sheet": "A"}, "does not support sheet"),
         ("text\nred\n", "t.xlsx", {}, "not an xlsx workbook"),
         ("text\nred\n", "t.parquet", {}, "not a Parquet file"),
         ("text\nred\n", "t.xls", {}, "save it as CSV or xlsx"),

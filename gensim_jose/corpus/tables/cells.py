@@ -1,4 +1,4 @@
-"""A typed cell as plain data, so that every format gives the same text, id and values."""
+"""Converts typed cells to plain Python values, so that every table format gives the same result."""
 
 from __future__ import annotations
 
@@ -13,18 +13,19 @@ from gensim_jose.corpus.tables.layout import ABSENT
 
 Value = Union[str, int, float, bool, None]
 
-# Past this, a float no longer holds every whole number.
-_EXACT = 2**53
+# Above this value, a float cannot represent every integer.
+_MAX_EXACT_FLOAT = 2**53
 
 
 def is_missing(value: object) -> bool:
+    """Return whether a cell is None, NaN, an absent JSON key, or pandas' NA or NaT."""
     if isinstance(value, (float, np.floating)):
         return bool(value != value)
     return value is None or value is ABSENT or type(value).__name__ in ("NAType", "NaTType")
 
 
 def as_value(cell: object) -> Value:
-    """Dates become ISO 8601 text. An empty cell is None."""
+    """Convert a cell to a plain value. A date becomes ISO 8601 text, and an empty cell None."""
     if is_missing(cell):
         return None
     if isinstance(cell, (str, uuid.UUID, datetime.timedelta)):
@@ -32,7 +33,7 @@ def as_value(cell: object) -> Value:
     if isinstance(cell, np.datetime64):
         return as_value(cell.astype("datetime64[us]").item())
     if isinstance(cell, np.floating):
-        return float(str(cell))  # a float32 that shows as 4.1 would be 4.099999904
+        return float(str(cell))  # via str, or a float32 of 4.1 would become 4.099999904
     if isinstance(cell, (int, float, np.integer, np.bool_)):
         return cell.item() if isinstance(cell, np.generic) else cell
     if isinstance(cell, (datetime.date, datetime.time)):
@@ -43,23 +44,30 @@ def as_value(cell: object) -> Value:
     raise ValueError(f"expected a string or a number, not a {type(cell).__name__}; {remedy}")
 
 
-def _whole(cell: object) -> Value:
-    """A column of ints turns into floats in a sheet, and in a frame where one is missing."""
+def _as_value_or_int(cell: object) -> Value:
+    """Convert like ``as_value``, but turn a float that is a whole number into an int.
+
+    A column of ints is read as floats from a sheet, and from a data frame with missing values.
+    """
     value = as_value(cell)
-    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < _EXACT
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < _MAX_EXACT_FLOAT
     return int(value) if is_whole else value  # type: ignore[arg-type]
 
 
 def as_text(cell: object) -> str:
+    """Convert a cell to text. A list of strings is joined, and a missing value becomes ""."""
     if isinstance(cell, (list, tuple, np.ndarray)) and all(isinstance(w, str) for w in cell):
         return " ".join(cell)
-    return "" if (value := _whole(cell)) is None else str(value)
+    return "" if (value := _as_value_or_int(cell)) is None else str(value)
 
 
 def as_id(cell: object) -> str | int:
-    """An int stays an int, and anything else is text. A decimal is its digits, without ".00"."""
+    """Convert a cell to an id. An int or a whole float gives an int, and anything else text.
+
+    A decimal that is a whole number gives its digits, without ".00".
+    """
     if isinstance(cell, decimal.Decimal) and cell.is_finite() and cell == int(cell):
         return str(int(cell))
-    if isinstance(value := _whole(cell), float) and abs(value) >= _EXACT:
+    if isinstance(value := _as_value_or_int(cell), float) and abs(value) >= _MAX_EXACT_FLOAT:
         raise ValueError(f"the id {value!r} is a float that has lost digits; store ids as text")
     return value if type(value) is int else as_text(value).strip()

@@ -19,12 +19,13 @@ from gensim_jose.storage.formats import TABLE_FORMATS
 from gensim_jose.storage.locations import TransportParams
 
 Names = Union[str, int, Sequence[Union[str, int]]]
-# A named tuple's own constructor is Python code, and would take a tenth of the time to iterate.
+# This bypasses the named tuple's constructor, which is Python code and slows iteration down.
 _as_document = functools.partial(tuple.__new__, TaggedDocument)
 
 
-def _names(argument: str, given: object) -> list[str]:
-    names = [] if given is None else arguments.one_or_many(given)
+def _column_names(argument: str, value: object) -> list[str]:
+    """Return the distinct column names or numbers in an argument's `value`, as strings."""
+    names = [] if value is None else arguments.one_or_many(value)
     if not all(isinstance(name, str) or hasattr(name, "__index__") for name in names):
         raise TypeError(f"{argument} must be a column's name or number, or a list of them")
     return list(dict.fromkeys(map(str, names)))
@@ -33,36 +34,39 @@ def _names(argument: str, given: object) -> list[str]:
 class TableCorpus:
     """A table of texts, with one document in each row.
 
-    Pass it wherever ``JoSE`` takes documents, which splits the text with its own tokenizer.
-    A file is streamed, and read afresh on each pass. Iterating yields ``TaggedDocument``.
+    Pass it wherever ``JoSE`` takes documents. The model splits the text with its own tokenizer.
+    A file is read again on each pass. Iterating over the corpus yields ``TaggedDocument``.
 
     Parameters
     ----------
-    source : data frame, str, os.PathLike or a list of those two
-        A frame; or CSV, TSV, JSON Lines, a JSON array, Parquet or xlsx, by path or smart_open
-        URL; or a folder of such files. The last two formats need the extra ``tables``.
+    source : data frame, str, os.PathLike or a list of paths
+        A data frame, or the path or smart_open URL of a file or a folder of files. A file may be
+        CSV, TSV, JSON Lines, a JSON array, Parquet or xlsx. Parquet and xlsx need the extra
+        ``tables``.
     text : str, int or a list of them
-        The columns that hold the text. Several are joined.
+        The columns that contain the text. Several columns are joined with line breaks.
     id : str or int, optional
-        The column of the documents' tags. By default they are tagged by position.
+        The column of the documents' tags. By default, documents are tagged by position.
     keep : str, int or a list of them
         Columns to store with the documents, for :meth:`JoSE.records`.
     format : {"csv", "tsv", "jsonl", "json", "parquet", "xlsx"}, optional
-        By default, what the suffix says.
+        The files' format. By default it is inferred from each file's suffix.
     sheet : str or int, optional
-        A workbook's sheet, by name or by number from 0. By default the first.
+        A workbook's sheet, by name or by number from 0. By default, the first visible sheet that
+        is not empty.
     header : bool
         If False, the first row is data, and columns are given by number from 0.
     header_line : int, optional
-        The header's line, from 1. By default the first that names the text column.
+        The header's line number, from 1. By default, the first line that names the text column.
     separator : str, optional
-        By default a comma, semicolon, tab or bar, as the first lines show.
+        The character between cells. By default a comma, semicolon, tab or bar is detected from
+        the first lines.
     quote : str or None
-        What encloses a cell. With None, quotation marks are ordinary text.
+        The character that encloses a cell. With None, quotation marks are ordinary text.
     keep_all_rows : bool
         Whether rows that are wholly empty, or that repeat the header, are documents too.
     encoding : str, optional
-        By default UTF-8, or what a byte-order mark says.
+        The files' encoding. By default UTF-8, or what a byte-order mark says.
     transport_params : dict, optional
         Passed to smart_open.
 
@@ -89,7 +93,7 @@ class TableCorpus:
         encoding: str | None = None,
         transport_params: TransportParams = None,
     ) -> None:
-        if header is not None and not isinstance(header, bool):  # None is pandas' word for False
+        if header is not None and not isinstance(header, bool):  # pandas uses None for False
             raise TypeError(f"header must be True or False, not {header!r}; see also header_line")
         if format is not None:
             arguments.choice("format", format, TABLE_FORMATS)
@@ -97,24 +101,29 @@ class TableCorpus:
             format, sheet, bool(header), header_line, separator, quote,
             arguments.flag("keep_all_rows", keep_all_rows), encoding, transport_params,
         )  # fmt: skip
-        named = {"text": text, "keep": keep, "id": id}
-        columns = [Column(name, key) for key in named for name in _names(key, named[key])]
-        if not _names("text", text) or len(_names("id", id)) > 1:
+        options = {"text": text, "keep": keep, "id": id}
+        columns = [
+            Column(name, option)
+            for option in options
+            for name in _column_names(option, options[option])
+        ]
+        if not _column_names("text", text) or len(_column_names("id", id)) > 1:
             raise ValueError("text must name at least one column, and id at most one")
         if frames.is_frame(source):
             frames.frame_runs(source, columns)  # this checks the names, and reads no row
             self.reader = Table([], columns, layout, frame=source)
             return
         locations = list(source) if isinstance(source, (list, tuple)) else [source]
-        if not locations or not all(isinstance(each, (str, os.PathLike)) for each in locations):
+        if not locations or not all(isinstance(path, (str, os.PathLike)) for path in locations):
             raise TypeError(
-                "a table is a data frame, a path, a URL or a list of paths, not this "
+                "a table must be a data frame, a path, a URL or a list of paths, not this "
                 f"{type(source).__name__}. Pass a single column of texts to JoSE itself."
             )
         self.reader = Table(locations, columns, layout)
 
     @classmethod
     def of_reader(cls, reader: Table) -> TableCorpus:
+        """Wrap a ``Table`` that is already configured. This is for internal use."""
         corpus = cls.__new__(cls)
         corpus.reader = reader
         return corpus

@@ -1,7 +1,7 @@
-"""Kept columns of dates. They are parsed when they are stored, and are ISO 8601 text from then on.
+"""Recognises kept columns of dates, and converts them to ISO 8601 text when they are stored.
 
-Text that may be something else, such as the version 2023.1.1, is stored as it is. It is read as a
-date only when a user asks for that, by naming its column.
+Text that may not be a date, such as the version 2023.1.1, is stored unchanged. It is parsed only
+when the user names its column in an operation that needs dates.
 """
 
 from __future__ import annotations
@@ -17,18 +17,19 @@ from gensim_jose.corpus.tables.cells import Value, as_text, as_value
 
 Values = Union[Sequence[Value], NDArray[Any]]
 
-_VALUES_TO_JUDGE = 200
+_SAMPLE_SIZE = 200
 
 
-def _texts(values: Iterable[Value]) -> Iterator[str]:
+def _present_texts(values: Iterable[Value]) -> Iterator[str]:
+    """Yield the values as stripped text, and skip missing values such as "N/A"."""
     texts = (as_text(value).strip() for value in values)
     return (text for text in texts if text.lower() not in dates.NO_DATE)
 
 
 def _sample(values: Values) -> list[str]:
-    """Return some values from all over a column, or the first if the column is mostly empty."""
-    spread = list(_texts(values[:: 1 + len(values) // _VALUES_TO_JUDGE]))
-    return spread or [text for text, _ in zip(_texts(values), range(_VALUES_TO_JUDGE))]
+    """Return evenly spaced values of a column, or its first values if all of those are missing."""
+    spaced = list(_present_texts(values[:: 1 + len(values) // _SAMPLE_SIZE]))
+    return spaced or [text for text, _ in zip(_present_texts(values), range(_SAMPLE_SIZE))]
 
 
 def _as_iso(date: dates.DateText) -> Value:
@@ -36,59 +37,67 @@ def _as_iso(date: dates.DateText) -> Value:
 
 
 def _is_date(text: str) -> bool:
-    return bool(dates.ISO.fullmatch(text)) or dates.is_plainly_date(text)
+    return bool(dates.ISO.fullmatch(text)) or dates.is_certainly_date(text)
 
 
 def holds_dates(values: Values) -> bool:
-    """Judge by a sample whether a column can be read as dates without a pattern."""
+    """Return whether a sample of a column can be parsed as dates without a ``date_format``."""
     texts = _sample(values)
     return bool(texts) and all(map(dates.looks_like_date, texts))
 
 
 def needs_parsing(values: Values, stored: Values = ()) -> bool:
-    """Whether these new values, and a sample of the `stored` ones, can only be dates."""
-    return (
-        all(map(_is_date, _sample(values)))
-        and not all(map(dates.ISO.fullmatch, texts := list(_texts(dict.fromkeys(values)))))
-        and all(map(_is_date, [*texts, *_sample(stored)]))
-    )
+    """Return whether `values` are certainly dates, and some are not yet in ISO format.
+
+    A sample of the column's `stored` values must be dates too.
+    """
+    if not all(map(_is_date, _sample(values))):  # this rejects most columns quickly
+        return False
+    texts = list(_present_texts(dict.fromkeys(values)))
+    is_all_iso = all(map(dates.ISO.fullmatch, texts))
+    return not is_all_iso and all(map(_is_date, [*texts, *_sample(stored)]))
 
 
 def parse(
     name: str, values: Values, is_day_first: bool | None, date_format: str | None = None
 ) -> tuple[list[Value], bool | None]:
-    """Return dates as ISO text, and whether their day came first.
+    """Convert the dates of the column `name` to ISO text, and leave other values unchanged.
 
-    `is_day_first` says that of the earlier rows, and counts only if these dates do not show it.
+    Return the values, and whether the day comes before the month (None if that is unknown).
+    `is_day_first` is the order of the earlier rows. It is used only if neither these dates nor
+    `date_format` show the order.
     """
-    texts = list(_texts(dict.fromkeys(values)))
+    texts = list(_present_texts(dict.fromkeys(values)))
     if not date_format:
-        is_day_first = dates.day_comes_first(name, texts, is_day_first)
+        is_day_first = dates.infer_day_first(name, texts, is_day_first)
     elif order := re.match("%([dm]).%[dm].%Y", date_format):
         is_day_first = order[1] == "d"
     parsed = {
-        text: _as_iso(dates.DateText.of(text, day))
+        text: _as_iso(dates.DateText.from_text(text, day))
         for text, day in zip(texts, dates.days(name, texts, date_format, is_day_first))
-        if day and not dates.ISO.fullmatch(text) and (date_format or dates.is_plainly_date(text))
+        if day and not dates.ISO.fullmatch(text) and (date_format or dates.is_certainly_date(text))
     }
     return [parsed.get(as_text(value).strip(), value) for value in values], is_day_first
 
 
 def canonical(values: Sequence[Value]) -> list[str]:
-    """Return text that is equal for every spelling of a date, and "" for a missing one."""
-    read = {}
-    for text in _texts(dict.fromkeys(values)):
+    """Return each date as ISO text, so that different spellings of a date compare equal.
+
+    A missing value becomes "", and a value that is not a date becomes its stripped text.
+    """
+    converted = {}
+    for text in _present_texts(dict.fromkeys(values)):
         try:
-            read[text] = str(_as_iso(dates.read_alone(text)))
+            converted[text] = str(_as_iso(dates.parse_single(text)))
         except ValueError:
-            read[text] = text
-    return [read.get(as_text(value).strip(), "") for value in values]
+            converted[text] = text
+    return [converted.get(as_text(value).strip(), "") for value in values]
 
 
 def as_datetimes(values: Sequence[Value]) -> list[Any] | None:
-    """Return a column of stored dates as datetimes, or None if it is no such column."""
+    """Convert a column of ISO dates to datetimes. Return None if it is not such a column."""
     parsed = {}
-    for text in _texts(dict.fromkeys(values)):
+    for text in _present_texts(dict.fromkeys(values)):
         if not isinstance(date := dates.if_date(text), dates.DateText):
             return None
         parsed[text] = date.moment.replace(tzinfo=date.zone)

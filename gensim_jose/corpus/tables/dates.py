@@ -1,4 +1,4 @@
-"""Parsing dates, without guessing whether the day or the month comes first."""
+"""Parses dates. If a column does not show whether days or months come first, that is an error."""
 
 from __future__ import annotations
 
@@ -32,21 +32,26 @@ _WORDS = (
     rf"(?i:({'|'.join(_MONTHS)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?|[a-z]+day|mon|tues?|"
     r"wed|thu(rs)?|fri|sat|sun|st|nd|rd|th|of|at|t)"
 )
-_WORD_THAT_ISO_KEEPS = re.compile(rf"{_WORDS}|[年月日년월일]")
-_WORD_OF_A_DATE = re.compile(rf"{_WORDS}|(?i:[ap]m|z)|UTC|[A-Z]{{1,3}}T")
-# As Jira, Excel and Oracle write a date: 22/Sep/25 or 22-Sep-25.
+# The words that a date may have without losing information when it is converted to ISO 8601.
+_CONVERTIBLE_WORD = re.compile(rf"{_WORDS}|[年月日년월일]")
+# The words that may occur in any date, including the names of time zones.
+_DATE_WORD = re.compile(rf"{_WORDS}|(?i:[ap]m|z)|UTC|[A-Z]{{1,3}}T")
+# Dates as Jira, Excel and Oracle write them: 22/Sep/25 or 22-Sep-25.
 _SHORT_YEAR = re.compile(rf"(?i)(\d\d?)([-/])({'|'.join(_MONTHS)})\2(\d\d){_TIME}")
 _DOTTED_YEAR_FIRST = re.compile(r"\d{4}\.\d+\.\d+")
 ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 COMPACT_DAY = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 LIKE_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?!\d)")
+# Lower-case text that stands for a missing date.
 NO_DATE = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
 _EPOCHS = {"unix": Day(1970, 1, 1), "excel": Day(1899, 12, 30)}
-# As seconds, this is in the year 2286. A larger number counts milliseconds, or less.
-_MOST_SECONDS = 1e10
+# In seconds, this is in the year 2286. A larger number is taken to be in milliseconds or a finer
+# unit.
+_MAX_UNIX_SECONDS = 1e10
 # These can be read as dates, but are more often numbers or versions, as 2023.1.1 is.
 _NUMBER_OR_VERSION = re.compile(r"\d{4}(\.\d+|\.\d\.\d+|\.\d+\.\d|-\d)?")
-# strptime ignores a week's number unless it has a day too. These are each kind's first day.
+# strptime ignores a week number unless a weekday is given too. This maps each directive for a week
+# number to the first day of such a week.
 _FIRST_DAY_OF_WEEK = {"%W": "1", "%V": "1", "%U": "0"}
 
 
@@ -54,21 +59,23 @@ class AmbiguousDateError(ValueError):
     """No date of a column shows whether the day or the month comes first."""
 
 
-def _check(date_format: str) -> None:
+def _check_format(date_format: str) -> None:
+    """Raise ValueError unless `date_format` names an epoch or is a usable ``strptime`` pattern."""
     fields = re.findall("%(.)", date_format)
     lacks_month = "d" in fields and not set(fields) & set("mbB")
-    is_whole = set(fields) & set("YyG") and not lacks_month and len(set(fields)) == len(fields)
-    if not is_whole and date_format not in _EPOCHS:
+    is_complete = set(fields) & set("YyG") and not lacks_month and len(set(fields)) == len(fields)
+    if not is_complete and date_format not in _EPOCHS:
         raise ValueError(
-            f"{date_format!r} is no pattern for a date. One has %Y for the year, %m for the month "
-            "and %d for the day, each once; or else it is 'unix' or 'excel'."
+            f"{date_format!r} is not a valid date format. Use %Y for the year, %m for the month "
+            "and %d for the day, each once, or else pass 'unix' or 'excel'."
         )
 
 
-def _stated(text: str, date_format: str) -> Day:
+def _parse_with_format(text: str, date_format: str) -> Day:
+    """Parse a date with a ``strptime`` pattern, or as a "unix" or "excel" number."""
     if date_format in _EPOCHS:
         number = float(text)
-        while date_format == "unix" and _MOST_SECONDS < abs(number) < math.inf:
+        while date_format == "unix" and _MAX_UNIX_SECONDS < abs(number) < math.inf:
             number /= 1000
         days = number / 86_400 if date_format == "unix" else number
         return _EPOCHS[date_format] + datetime.timedelta(math.floor(days))
@@ -80,39 +87,44 @@ def _stated(text: str, date_format: str) -> Day:
     return datetime.datetime.strptime(text, date_format).date()
 
 
-def _stated_or_iso(text: str, date_format: str) -> Day:
-    """A column may hold ISO dates beside those that need the pattern."""
+def _parse_with_format_or_iso(text: str, date_format: str) -> Day:
+    """Parse a date with `date_format` or else as ISO 8601, since a column may mix the two."""
     try:
-        return _stated(text, date_format)
+        return _parse_with_format(text, date_format)
     except ValueError:
         if not ISO.fullmatch(text):
             raise
         return Day.fromisoformat(text[:10])
 
 
-def day_comes_first(name: str, texts: Iterable[str], usually: bool | None = None) -> bool | None:
-    """Any number over 12 settles it for the whole column. Without one, it is as `usually`."""
-    found = [match for text in texts if (match := _YEAR_LAST.fullmatch(text))]
-    days_first = [match[0] for match in found if int(match[1]) > 12]
-    months_first = [match[0] for match in found if int(match[2]) > 12]
-    unequal = [match[0] for match in found if int(match[1]) != int(match[2])]
+def infer_day_first(name: str, texts: Iterable[str], default: bool | None = None) -> bool | None:
+    """Return whether the day comes before the month in dates such as 30/01/2024.
+
+    A day or month number over 12 decides for the whole column, which is called `name`. Without such
+    a number, return `default`. If that is None and the order matters, raise ``AmbiguousDateError``.
+    """
+    matches = [match for text in texts if (match := _YEAR_LAST.fullmatch(text))]
+    days_first = [match[0] for match in matches if int(match[1]) > 12]
+    months_first = [match[0] for match in matches if int(match[2]) > 12]
+    ambiguous = [match[0] for match in matches if int(match[1]) != int(match[2])]
     if days_first and months_first:
         raise ValueError(
             f"the column {name!r} has both {days_first[0]!r} and {months_first[0]!r}, so its "
-            "dates are in two orders. Write them in one."
+            "dates are in two orders. Put the day first in all of them, or the month."
         )
     if days_first or months_first:
         return bool(days_first)
-    if unequal and usually is None:
-        mark = re.findall(r"[-/.] ?", unequal[0])[0]
+    if ambiguous and default is None:
+        sep = re.findall(r"[-/.] ?", ambiguous[0])[0]
         raise AmbiguousDateError(
-            f"in the column {name!r}, {unequal[0]!r} may have its day or its month first. Pass "
-            f"date_format='%d{mark}%m{mark}%Y' or date_format='%m{mark}%d{mark}%Y'"
+            f"in the column {name!r}, {ambiguous[0]!r} may have its day or its month first. Pass "
+            f"date_format='%d{sep}%m{sep}%Y' or date_format='%m{sep}%d{sep}%Y'"
         )
-    return usually
+    return default
 
 
-def _plain(text: str, is_day_first: bool) -> Day:
+def _parse_without_format(text: str, is_day_first: bool) -> Day:
+    """Parse a date in any of the recognised formats. A missing month or day counts as 1."""
     only_year = re.fullmatch(r"([12]\d{3})()()", text)
     if match := _COMPACT.fullmatch(text) or _YEAR_FIRST.fullmatch(text) or only_year:
         return Day(*(int(part or 1) for part in match.groups()))
@@ -122,30 +134,41 @@ def _plain(text: str, is_day_first: bool) -> Day:
     if match := _SHORT_YEAR.fullmatch(text):
         year = datetime.datetime.strptime(match[4], "%y").year
         return Day(year, _MONTHS.index(match[3].lower()) + 1, int(match[1]))
-    # With the month in letters and the year in full, the order cannot mislead.
-    timeless = re.sub(r"(?i)\d\d?(:\d\d[\d:.]*| ?[ap]m\b)( ?[-+]\d\d:?\d\d)?", "", text)
-    months, numbers = _MONTH.findall(timeless), sorted(map(int, re.findall(r"\d+", timeless)))
+    # If the month is a name and the year has four digits, the order of the parts does not matter.
+    without_time = re.sub(r"(?i)\d\d?(:\d\d[\d:.]*| ?[ap]m\b)( ?[-+]\d\d:?\d\d)?", "", text)
+    months, numbers = (
+        _MONTH.findall(without_time),
+        sorted(map(int, re.findall(r"\d+", without_time))),
+    )
     if len(months) != 1 or not 1 <= len(numbers) <= 2 or not 1000 <= numbers[-1] < 3000:
-        raise ValueError("it needs one month, one whole year and at most one day")
-    return Day(numbers[-1], _MONTHS.index(months[0].lower()) + 1, ([1, *numbers])[-2])
+        raise ValueError("it needs one month, one four-digit year and at most one day")
+    day = numbers[0] if len(numbers) == 2 else 1
+    return Day(numbers[-1], _MONTHS.index(months[0].lower()) + 1, day)
 
 
 def days(
-    name: str, values: Iterable[Value], date_format: str | None, usually: bool | None = None
+    name: str,
+    values: Iterable[Value],
+    date_format: str | None,
+    default_day_first: bool | None = None,
 ) -> list[Day | None]:
-    """Each day is the one that is written, whatever its time zone."""
+    """Parse the column `name`, and return each value's calendar day, or None if it is missing.
+
+    The day is the one that is written, whatever its time zone. `default_day_first` applies if the
+    dates do not show the order of day and month.
+    """
     texts = [as_text(value).strip() for value in values]
     distinct = [text for text in dict.fromkeys(texts) if text.lower() not in NO_DATE]
     if date_format:
-        _check(date_format)
-    is_day_first = not date_format and bool(day_comes_first(name, distinct, usually))
+        _check_format(date_format)
+    is_day_first = not date_format and bool(infer_day_first(name, distinct, default_day_first))
     parsed = {}
     for text in distinct:
         try:
             if date_format:
-                parsed[text] = _stated_or_iso(text, date_format)
+                parsed[text] = _parse_with_format_or_iso(text, date_format)
             else:
-                parsed[text] = _plain(text, is_day_first)
+                parsed[text] = _parse_without_format(text, is_day_first)
         except (ValueError, OverflowError) as error:
             raise ValueError(
                 f"in the column {name!r}, {text[:40]!r} is not a date that can be read ({error}). "
@@ -154,14 +177,16 @@ def days(
     return [parsed.get(text) for text in texts]
 
 
-def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText, object], bool]:
+def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText, object], bool]:
+    """Return a comparison method for ``DateText``, which compares with dates or as text."""
+
     def method(text: DateText, other: object) -> bool:
         if isinstance(other, np.datetime64):
             other = other.astype("datetime64[us]").item()
         if isinstance(other, datetime.datetime):
             is_zoned = text.zone and other.tzinfo
-            ours = text.moment.replace(tzinfo=text.zone if is_zoned else other.tzinfo)
-            return bool(compare(ours, other))
+            moment = text.moment.replace(tzinfo=text.zone if is_zoned else other.tzinfo)
+            return bool(compare(moment, other))
         if isinstance(other, Day):
             return compare(text.moment.date(), other)
         return compare(str(text), other)
@@ -170,24 +195,25 @@ def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText, obje
 
 
 class DateText(str):
-    """A date as it was written. It is text, but also compares with dates, and has their parts."""
+    """A date as it was written: a string that also compares with dates and has their attributes."""
 
-    moment: datetime.datetime  # on the clock that it was written by
+    moment: datetime.datetime  # the local time as written, without a time zone
     zone: datetime.tzinfo | None
 
     @classmethod
-    def of(cls, text: str, day: Day) -> DateText:
-        made, time = cls(text), datetime.time()
+    def from_text(cls, text: str, day: Day) -> DateText:
+        """Create a ``DateText`` for an already parsed `day`, with any time of day in `text`."""
+        date, time = cls(text), datetime.time()
         if clock := _CLOCK.search(text):
-            hour, minute, second, fraction, half, zone = clock.groups("")
+            hour, minute, second, fraction, meridiem, zone = clock.groups("")
             zone = "Z" if zone.isalpha() else zone
-            hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
+            hours = int(hour) % 12 + 12 * (meridiem.lower() == "p") if meridiem else int(hour)
             with contextlib.suppress(ValueError):
-                zoned = datetime.datetime.strptime(zone, "%z").tzinfo if zone else None
-                micro = int(fraction.ljust(6, "0")[:6])
-                time = datetime.time(hours, int(minute), int(second or 0), micro, zoned)
-        made.moment, made.zone = datetime.datetime.combine(day, time, None), time.tzinfo
-        return made
+                tzinfo = datetime.datetime.strptime(zone, "%z").tzinfo if zone else None
+                microsecond = int(fraction.ljust(6, "0")[:6])
+                time = datetime.time(hours, int(minute), int(second or 0), microsecond, tzinfo)
+        date.moment, date.zone = datetime.datetime.combine(day, time, None), time.tzinfo
+        return date
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "moment":
@@ -198,38 +224,45 @@ class DateText(str):
         return str, (str(self),)
 
     __hash__ = str.__hash__
-    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)  # type: ignore[assignment]
-    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)  # type: ignore[assignment]
-    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)  # type: ignore[assignment]
+    __eq__, __ne__ = _make_comparison(operator.eq), _make_comparison(operator.ne)  # type: ignore[assignment]
+    __lt__, __le__ = _make_comparison(operator.lt), _make_comparison(operator.le)  # type: ignore[assignment]
+    __gt__, __ge__ = _make_comparison(operator.gt), _make_comparison(operator.ge)  # type: ignore[assignment]
 
 
 def comparable(name: str, values: Sequence[Value]) -> list[Any]:
-    """Turn a column's text into ``DateText``, or None where it is missing. Other values stay."""
-    found = days(name, values, None)
-    if not any(found):
+    """Convert a column's strings to ``DateText``, or to None where the date is missing.
+
+    Other values are unchanged, and so is a column without any date. Raise ValueError if a value is
+    not a date.
+    """
+    parsed_days = days(name, values, None)
+    if not any(parsed_days):
         return list(values)
-    for value, day in zip(values, found):
-        if day and not all(map(_WORD_OF_A_DATE.fullmatch, re.findall("[A-Za-z]+", str(value)))):
-            raise ValueError(f"in the column {name!r}, {value!r} is more than a date")
+    for value, day in zip(values, parsed_days):
+        if day and not all(map(_DATE_WORD.fullmatch, re.findall("[A-Za-z]+", str(value)))):
+            raise ValueError(f"in the column {name!r}, {value!r} has words besides a date")
     return [
-        (day and DateText.of(value, day)) if isinstance(value, str) else value
-        for value, day in zip(values, found)
+        (day and DateText.from_text(value, day)) if isinstance(value, str) else value
+        for value, day in zip(values, parsed_days)
     ]
 
 
 def if_date(value: Value) -> Value:
-    """A single value can only be known for a date if it is in ISO's form."""
+    """Return an ISO date as ``DateText``, and any other value unchanged.
+
+    Other formats cannot be recognised reliably from a single value.
+    """
     if isinstance(value, str) and ISO.fullmatch(value):
         with contextlib.suppress(ValueError):
-            return DateText.of(value, Day.fromisoformat(value[:10]))
+            return DateText.from_text(value, Day.fromisoformat(value[:10]))
     return value
 
 
 def parts_of(text: str) -> tuple[int, ...]:
-    """Return a date's year, month, day and time, as far as they are written."""
+    """Return a date's year, month, day, hour, minute and second, up to the last that is written."""
     (date,) = comparable("", [text])
     if not isinstance(date, DateText):
-        raise ValueError(f"{text!r} is no date")
+        raise ValueError(f"{text!r} is not a date")
     clock, day = _CLOCK.search(text), _CLOCK.sub("", text)
     if clock:
         count = 6 if clock[3] else 5
@@ -238,28 +271,29 @@ def parts_of(text: str) -> tuple[int, ...]:
     return tuple(date.moment.timetuple()[:count])
 
 
-def read_alone(text: str) -> DateText:
-    """Read one date, whatever its column. Unless a number over 12 says otherwise, month first."""
+def parse_single(text: str) -> DateText:
+    """Parse one date without its column. The month comes first, unless that number is over 12."""
     match = _YEAR_LAST.fullmatch(text)
-    return DateText.of(text, _plain(text, is_day_first=bool(match and int(match[1]) > 12)))
+    is_day_first = bool(match and int(match[1]) > 12)
+    return DateText.from_text(text, _parse_without_format(text, is_day_first))
 
 
 def looks_like_date(text: str) -> bool:
-    """Whether this can be read without a pattern, and is not more likely a number or a version."""
+    """Return whether `text` parses without a format, and does not look like a number or version."""
     try:
-        read_alone(text)
+        parse_single(text)
     except ValueError:
         return False
     words = re.findall("[A-Za-z]+", text)
-    return not _NUMBER_OR_VERSION.fullmatch(text) and all(map(_WORD_OF_A_DATE.fullmatch, words))
+    return not _NUMBER_OR_VERSION.fullmatch(text) and all(map(_DATE_WORD.fullmatch, words))
 
 
-def is_plainly_date(text: str) -> bool:
-    """Whether this can only be a date, and ISO 8601 can say all that it does."""
+def is_certainly_date(text: str) -> bool:
+    """Return whether `text` can only be a date, and converts to ISO 8601 without loss."""
     day = _CLOCK.sub("", text)
     return (
         len(re.findall(r"\d+", day) + _MONTH.findall(day)) == 3
         and not _DOTTED_YEAR_FIRST.fullmatch(text)
-        and all(map(_WORD_THAT_ISO_KEEPS.fullmatch, re.findall(r"[^\W\d]+", day)))
+        and all(map(_CONVERTIBLE_WORD.fullmatch, re.findall(r"[^\W\d]+", day)))
         and looks_like_date(text)
     )

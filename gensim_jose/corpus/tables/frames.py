@@ -1,4 +1,4 @@
-"""Tables that are kept by column: data frames and Parquet. Their rows count from 0."""
+"""Reads columnar tables: data frames and Parquet files. Their rows are numbered from 0."""
 
 from __future__ import annotations
 
@@ -10,28 +10,31 @@ import numpy as np
 from gensim_jose.core import extras
 from gensim_jose.corpus.tables.layout import Column, RowBatch
 
-FRAME = "the data frame"
-_ROWS_AT_ONCE = 4096
+FRAME_NAME = "the data frame"
+_BATCH_ROWS = 4096
 
 
 def is_frame(source: object) -> bool:
-    """Whether it is pandas', or another that Arrow can read, such as polars'."""
+    """Return whether `source` is a data frame from pandas, or one that Arrow can read."""
     has_rows = hasattr(source, "iloc") or hasattr(source, "__arrow_c_stream__")
     return has_rows and hasattr(type(source), "columns")
 
 
-def cells_of(column: Any) -> Sequence[Any]:
-    """Turn one of a run's columns into Python's values. A float32 stays NumPy's."""
+def to_python_values(column: Any) -> Sequence[Any]:
+    """Convert a column of a ``RowBatch`` to Python values.
+
+    Single-precision floats stay NumPy scalars, so that ``as_value`` can keep their short form.
+    """
     if isinstance(column, (list, tuple, range)):
         return column
     if hasattr(column, "to_pylist"):
-        is_short_float = str(column.type) in ("float", "halffloat")
+        is_narrow_float = str(column.type) in ("float", "halffloat")
         try:
-            return list(column.to_numpy(False) if is_short_float else column.to_pylist())
+            return list(column.to_numpy(False) if is_narrow_float else column.to_pylist())
         except OverflowError:
             raise ValueError(
-                f"a column of {column.type} holds a value that Python cannot, such as a date after "
-                "the year 9999. Save that column as text."
+                f"a column of {column.type} has a value that Python cannot represent, such as a "
+                "date after the year 9999. Save that column as text."
             ) from None
     if str(column.dtype).lower() in ("float32", "float[pyarrow]"):
         return list(column.to_numpy(np.float32, na_value=np.nan))
@@ -41,19 +44,23 @@ def cells_of(column: Any) -> Sequence[Any]:
 def _arrow_runs(
     batches: Iterable[Any], ranges: dict[str, range], schema: Any
 ) -> Iterator[RowBatch]:
-    done = 0
+    """Convert Arrow record batches to ``RowBatch``, and add each of `ranges` as a column."""
+    offset = 0
     for batch in batches:
-        for start in range(0, len(batch), _ROWS_AT_ONCE):
-            part = batch.slice(start, _ROWS_AT_ONCE)
-            columns = [*part.columns, *(each[done : done + len(part)] for each in ranges.values())]
+        for start in range(0, len(batch), _BATCH_ROWS):
+            part = batch.slice(start, _BATCH_ROWS)
+            columns = [
+                *part.columns,
+                *(values[offset : offset + len(part)] for values in ranges.values()),
+            ]
             yield RowBatch(
-                range(done, done + len(part)), [*part.schema.names, *ranges], columns, schema
+                range(offset, offset + len(part)), [*part.schema.names, *ranges], columns, schema
             )
-            done += len(part)
+            offset += len(part)
 
 
 def frame_runs(frame: Any, columns: Sequence[Column]) -> Iterator[RowBatch]:
-    """Check the columns' names at once, and read nothing until the runs are asked for."""
+    """Check the column names immediately, and return a lazy iterator over the frame's rows."""
     if not hasattr(frame, "iloc"):
         with extras.needs("tables"):
             import pyarrow
@@ -65,24 +72,27 @@ def frame_runs(frame: Any, columns: Sequence[Column]) -> Iterator[RowBatch]:
         arrays = [frame.iloc[:, place].array for place in range(frame.shape[1])]
         arrays += [frame.index.get_level_values(name).array for name in levels]
         names = [str(name) for name in (*frame.columns, *levels)]
-        parts = (slice(n, n + _ROWS_AT_ONCE) for n in range(0, len(frame), _ROWS_AT_ONCE))
+        slices = (slice(n, n + _BATCH_ROWS) for n in range(0, len(frame), _BATCH_ROWS))
         runs = (
-            RowBatch(range(len(frame))[at], names, [each[at] for each in arrays]) for at in parts
+            RowBatch(range(len(frame))[rows], names, [array[rows] for array in arrays])
+            for rows in slices
         )
     for column in columns:
-        column.index_in(names, FRAME)
+        column.index_in(names, FRAME_NAME)
     return runs
 
 
 def refuse_periods(name: str, fields: Iterable[Any]) -> None:
+    """Raise TypeError for a column of pandas periods, which would be read as integers."""
     for field in fields:
-        if "pandas.period" in f"{field.type} {field.metadata}":  # it would be read as a count
+        if "pandas.period" in f"{field.type} {field.metadata}":
             raise TypeError(f"{name}: the column {field.name!r} holds periods; save it as text")
 
 
 def parquet_runs(
     name: str, stream: IO[bytes], columns: Sequence[Column], reads_all: bool
 ) -> Iterator[RowBatch]:
+    """Yield the rows of a Parquet file, with only the requested `columns` unless `reads_all`."""
     with extras.needs("tables"):
         import pyarrow.parquet
     try:
@@ -91,22 +101,21 @@ def parquet_runs(
             stream,
             buffer_size=1 << 20,
             pre_buffer=False,
-            coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's dates after 2262 wrap round
+            coerce_int96_timestamp_unit="us",  # in nanoseconds, Spark's dates after 2262 overflow
             page_checksum_verification=True,
         )
         schema, ranges = file.schema_arrow, {}
-        # pandas keeps an index that is a range only in the metadata.
+        # pandas stores a RangeIndex only in the metadata, and not as a column.
         for index in (schema.pandas_metadata or {}).get("index_columns", ()):
             if isinstance(index, dict) and index["name"] not in (None, *schema.names):
                 values = range(index["start"], index["stop"], index["step"])
-                ranges = (
-                    {str(index["name"]): values} if len(values) == file.metadata.num_rows else {}
-                )
+                is_current = len(values) == file.metadata.num_rows
+                ranges = {str(index["name"]): values} if is_current else {}
         places = {column.index_in([*schema.names, *ranges], name) for column in columns}
         wanted = [field for place, field in enumerate(schema) if place in places]
         refuse_periods(name, wanted)
         names = None if reads_all else [field.name for field in wanted]
-        batches = file.iter_batches(_ROWS_AT_ONCE, columns=names, use_threads=False)
+        batches = file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False)
         yield from _arrow_runs(batches, ranges, schema)
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(
