@@ -1,1 +1,1 @@
-"""Small parts that know nothing of files, corpora or models, and that every layer may use."""
+"""Utilities that any layer may import. They do not depend on files, corpora or models."""

@@ -1,5 +1,6 @@
-# Checked pointers into NumPy arrays. Cython's memoryviews need the buffer protocol, which the
-# stable ABI lacks before Python 3.11. Whoever keeps a pointer must keep its array too.
+# Functions that check a NumPy array's type and shape, and return a pointer to its data. They
+# replace Cython's memoryviews, which need the buffer protocol, and the stable ABI lacks that before
+# Python 3.11. A caller must keep a reference to the array for as long as it uses the pointer.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
@@ -7,7 +8,7 @@ import numpy as np
 
 
 cdef enum Element:
-    # NumPy's letter for the kind, times 256, plus the size in bytes.
+    # Each value is 256 * the character code of NumPy's `dtype.kind`, plus the item size in bytes.
     FLOAT32 = 0x6604
     FLOAT64 = 0x6608
     INT16 = 0x6902
@@ -17,10 +18,11 @@ cdef enum Element:
     UINT32 = 0x7504
 
 cdef enum:
+    # Flags of PyArrayInterface.
     C_ORDER = 0x1
     NATIVE_BYTE_ORDER = 0x200
     WRITEABLE = 0x400
-    # For `columns`: the array has one dimension.
+    # Pass this as `columns` for a one-dimensional array.
     FLAT = -1
 
 
@@ -37,23 +39,24 @@ cdef struct Interface:
 cdef void *data_of(
     array, Element element, Py_ssize_t rows, Py_ssize_t columns, bint for_writing
 ) except? NULL:
+    """Return the data pointer of a C-contiguous array that has the given type and shape."""
     if not isinstance(array, np.ndarray):
         raise TypeError(f"expected an array, not {type(array).__name__}")
     capsule = array.__array_struct__
-    cdef Interface *face = <Interface *>PyCapsule_GetPointer(capsule, NULL)
-    if face.kind * 256 + face.item_bytes != <int>element or not face.flags & NATIVE_BYTE_ORDER:
+    cdef Interface *info = <Interface *>PyCapsule_GetPointer(capsule, NULL)
+    if info.kind * 256 + info.item_bytes != <int>element or not info.flags & NATIVE_BYTE_ORDER:
         raise ValueError(f"an array has the wrong dtype, {array.dtype}")
-    if not face.flags & C_ORDER:
+    if not info.flags & C_ORDER:
         raise ValueError("an array is not C-contiguous")
     if not (
-        face.dimensions == (1 if columns == FLAT else 2)
-        and face.shape[0] == rows
-        and (columns == FLAT or face.shape[1] == columns)
+        info.dimensions == (1 if columns == FLAT else 2)
+        and info.shape[0] == rows
+        and (columns == FLAT or info.shape[1] == columns)
     ):
         raise ValueError("the arrays do not agree in shape")
-    if for_writing and not face.flags & WRITEABLE:
+    if for_writing and not info.flags & WRITEABLE:
         raise ValueError("the arrays are read-only")
-    return face.data
+    return info.data
 
 
 cdef inline const void *readable(

@@ -1,4 +1,4 @@
-"""The one format that every input becomes and the kernel consumes."""
+"""``Batch``, the format in which every corpus reaches the kernel, and common array type aliases."""
 
 from __future__ import annotations
 
@@ -16,32 +16,37 @@ Indices = NDArray[np.int64]
 Hashes = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-# Long documents are cut into pieces of this many tokens, so that all workers can share one.
-# A document's last piece is always shorter, if need be empty: that is how its end is known.
+# Long documents are cut into pieces of this many tokens, so that several workers can train one
+# document. The last piece of a document is always shorter, even if it has to be empty, so a short
+# piece marks the end of a document.
 PIECE_TOKENS = 10_000
 
 
 def offsets_of(lengths: Sequence[int] | NDArray[Any]) -> Indices:
-    """Return where each of these consecutive runs starts, and where the last ends."""
+    """Return the start of each of several consecutive segments, followed by the end of the last."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
 def spans(starts: Indices, lengths: Indices) -> Indices:
-    """Return ``range(start, start + length)`` for each pair, joined."""
+    """Concatenate ``range(start, start + length)`` for each start and length."""
     offsets = offsets_of(lengths)
-    places = np.repeat(starts - offsets[:-1], lengths)
-    places += np.arange(offsets[-1])
-    return places
+    indices = np.repeat(starts - offsets[:-1], lengths)
+    indices += np.arange(offsets[-1])
+    return indices
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Pieces of documents: token ids and tags, each with offsets.
+    """A sequence of document pieces, stored in flat arrays like the rows of a CSR matrix.
 
-    Once a batch is in a model's terms, its tokens are rows of ``wv`` and its tags rows of
-    ``dv``, with -1 for what the model does not know.
+    Piece i has the token ids ``tokens[offsets[i]:offsets[i + 1]]`` and the tags
+    ``tags[tag_offsets[i]:tag_offsets[i + 1]]``. Most documents are a single piece; see
+    ``PIECE_TOKENS``.
+
+    In a batch for the kernel, tokens are row numbers of ``wv`` and tags are row numbers of ``dv``.
+    A word or tag that the model does not know is -1.
     """
 
     tokens: Tokens
@@ -55,6 +60,7 @@ class Batch:
 
     @classmethod
     def join(cls, batches: Sequence[Batch]) -> Batch:
+        """Concatenate batches."""
         if len(batches) == 1:
             return batches[0]
         return cls(
@@ -77,21 +83,23 @@ class Batch:
 
     @property
     def is_last(self) -> NDArray[np.bool_]:
-        """Whether each piece ends its document."""
+        """Whether each piece is the last piece of its document."""
         return self.lengths < PIECE_TOKENS
 
     @property
     def has_known_word(self) -> NDArray[np.bool_]:
-        marks = self.lengths > 0
-        if marks.any():
-            marks[marks] = np.maximum.reduceat(self.tokens, self.offsets[:-1][marks]) >= 0
-        return marks
+        """Whether each piece contains at least one word of the vocabulary."""
+        result = self.lengths > 0
+        if result.any():
+            result[result] = np.maximum.reduceat(self.tokens, self.offsets[:-1][result]) >= 0
+        return result
 
     @property
     def document_count(self) -> int:
         return int(np.count_nonzero(self.is_last))
 
     def slice(self, start: int, stop: int) -> Batch:
+        """Return the pieces from `start` to `stop`, without copying their tokens or tags."""
         offsets = self.offsets[start : stop + 1]
         tag_offsets = self.tag_offsets[start : stop + 1]
         return Batch(
@@ -102,9 +110,9 @@ class Batch:
         )
 
     def take(self, pieces: Indices) -> Batch:
-        lengths, tag_counts = (
-            each[pieces + 1] - each[pieces] for each in (self.offsets, self.tag_offsets)
-        )
+        """Return a copy of the pieces with the given indices, in that order."""
+        lengths = self.offsets[pieces + 1] - self.offsets[pieces]
+        tag_counts = self.tag_offsets[pieces + 1] - self.tag_offsets[pieces]
         return Batch(
             self.tokens.take(spans(self.offsets[pieces], lengths)),
             offsets_of(lengths),
@@ -113,7 +121,7 @@ class Batch:
         )
 
     def in_whole_documents(self) -> Batch:
-        """Undo ``in_pieces``. The last piece must end a document."""
+        """Join the pieces of each document. The batch must not end in the middle of a document."""
         last = np.flatnonzero(self.is_last)
         if len(last) == len(self):
             return self
@@ -126,17 +134,19 @@ class Batch:
         )
 
     def in_pieces(self) -> Batch:
-        """Cut whole documents into pieces, each with its document's tags."""
-        pieces = self.lengths // PIECE_TOKENS + 1
-        if pieces.sum() == len(self):
+        """Cut whole documents into pieces. Every piece gets all of its document's tags."""
+        piece_counts = self.lengths // PIECE_TOKENS + 1
+        if piece_counts.sum() == len(self):
             return self
-        owner = np.repeat(np.arange(len(self)), pieces)
-        starts = self.offsets[owner] + PIECE_TOKENS * spans(np.zeros_like(pieces), pieces)
-        tag_counts = self.tag_counts[owner]
+        documents = np.repeat(np.arange(len(self)), piece_counts)
+        starts = self.offsets[documents] + PIECE_TOKENS * spans(
+            np.zeros_like(piece_counts), piece_counts
+        )
+        tag_counts = self.tag_counts[documents]
         return Batch(
             self.tokens,
             np.append(starts, self.offsets[-1]),
-            self.tags[spans(self.tag_offsets[owner], tag_counts)],
+            self.tags[spans(self.tag_offsets[documents], tag_counts)],
             offsets_of(tag_counts),
         )
 
@@ -144,26 +154,27 @@ class Batch:
 Batches = Generator[Batch, None, None]
 
 
-def cut_points(lengths: Indices, size: int, already: int = 0) -> Indices:
-    """Return the indices at which to cut pieces into runs of about `size` tokens.
+def cut_points(lengths: Indices, size: int, offset: int = 0) -> Indices:
+    """Return the piece indices that divide a sequence of pieces into groups of about `size` tokens.
 
-    Each piece counts one extra, so that a run of empty pieces is bounded too.
+    Each piece counts as one token more than its length, which limits the number of empty pieces in
+    a group. `offset` is the count of the pieces that came before these.
     """
-    runs = (already + offsets_of(lengths + 1)) // size
-    return np.flatnonzero(np.diff(runs)) + 1
+    groups = (offset + offsets_of(lengths + 1)) // size
+    return np.flatnonzero(np.diff(groups)) + 1
 
 
 def regroup(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
-    """Yield the same pieces in batches of about `size` tokens, however they were grouped."""
-    held: list[Batch] = []
-    seen = 0
+    """Yield the pieces in batches of about `size` tokens, cut regardless of the input's batches."""
+    pending: list[Batch] = []
+    offset = 0
     for batch in batches:
         start = 0
-        for stop in cut_points(batch.lengths, size, seen):
-            yield Batch.join([*held, batch.slice(start, stop)])
-            held, start = [], stop
+        for stop in cut_points(batch.lengths, size, offset):
+            yield Batch.join([*pending, batch.slice(start, stop)])
+            pending, start = [], stop
         if start < len(batch):
-            held.append(batch.slice(start, len(batch)))
-        seen += len(batch.tokens) + len(batch)
-    if held:
-        yield Batch.join(held)
+            pending.append(batch.slice(start, len(batch)))
+        offset += len(batch.tokens) + len(batch)
+    if pending:
+        yield Batch.join(pending)

@@ -1,4 +1,4 @@
-"""What Python 3.9, the oldest that gensim supports, lacks."""
+"""Fallbacks for features that are missing from Python 3.9, the oldest supported version."""
 
 import functools
 import sys

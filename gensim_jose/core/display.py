@@ -1,4 +1,4 @@
-"""Making users' text safe to show."""
+"""Helpers for showing texts, errors and warnings to the user."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
 def without_surrogates(text: str) -> str:
-    """UTF-8 cannot hold half of an emoji, which a JSON file may have."""
+    """Replace surrogate code points, which JSON escapes can produce but UTF-8 cannot encode."""
     return _SURROGATES.sub("\ufffd", text)
 
 
@@ -25,25 +25,27 @@ def preview_of(text: str) -> str:
 
 
 def plain(value: object) -> str:
-    """Return one line, without the characters that command a terminal."""
+    """Return a value as one line of text, without control characters that affect a terminal."""
     return without_surrogates(_CONTROLS.sub(" ", str(value)))
 
 
 def described(error: BaseException) -> str:
+    """Return a short description of an exception, for an error message."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error) or type(error).__name__
 
 
 def suggestion(wanted: str, known: Iterable[object]) -> str:
-    """Return the end of an error message that names the nearest of the known names, if any."""
-    near = difflib.get_close_matches(wanted, (key for key in known if isinstance(key, str)), 3, 0.7)
-    return f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
+    """Return "; did you mean ...?" with up to three similar names, or "" if none is similar."""
+    names = (key for key in known if isinstance(key, str))
+    matches = difflib.get_close_matches(wanted, names, n=3, cutoff=0.7)
+    return f"; did you mean {' or '.join(map(repr, matches))}?" if matches else ""
 
 
 @contextlib.contextmanager
 def no_warnings() -> Iterator[None]:
-    """For a second reading of a corpus: the first has given them."""
+    """Suppress this package's log warnings, such as those that rereading a corpus would repeat."""
     logger = logging.getLogger("gensim_jose")
     level = logger.level
     logger.setLevel(logging.ERROR)

@@ -1,4 +1,4 @@
-"""Optional dependencies."""
+"""Error messages for optional dependencies that are not installed."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def needs(extra: str) -> Iterator[None]:
-    """Add the install command to the error of a missing import."""
+    """Make a failed import in the ``with`` block say how to install the given extra."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if error.name is None:  # already explained
+        # Our own errors have no module name, and already say what to install.
+        if error.name is None:
             raise
         raise ModuleNotFoundError(
             f"this feature needs the module {error.name.partition('.')[0]}. Install it with: "

@@ -1,4 +1,4 @@
-"""Exact nearest neighbours by cosine."""
+"""Exact nearest-neighbour search by cosine similarity."""
 
 from __future__ import annotations
 
@@ -8,47 +8,61 @@ import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices
 
-_ROWS_AT_ONCE = 256
+_CHUNK_ROWS = 256
 
 
-def _partitioned(values: Floats, count: int) -> Indices:
-    """As ``argpartition``, but through ``partition``, which is three times as fast."""
-    places = np.flatnonzero(values >= np.partition(values, -count)[:, -count, None])
-    if len(places) != len(values) * count:  # some values are equal
+def _top_columns(values: Floats, count: int) -> Indices:
+    """Return the columns of each row's `count` largest values, in any order.
+
+    This uses ``partition`` where it can, because that is faster than ``argpartition``.
+    """
+    flat_indices = np.flatnonzero(values >= np.partition(values, -count)[:, -count, None])
+    if len(flat_indices) != len(values) * count:  # there are ties at the threshold
         return np.argpartition(values, -count)[:, -count:]
-    columns: Indices = places.reshape(-1, count) % values.shape[1]
+    columns: Indices = flat_indices.reshape(-1, count) % values.shape[1]
     return columns
 
 
-def _largest(values: Floats, count: int) -> Indices:
-    """Return the columns of each row's largest values, in any order.
+def _top_columns_by_groups(values: Floats, count: int) -> Indices:
+    """Return the same result as ``_top_columns``, but faster for wide matrices.
 
-    Those all lie in the `count` groups of columns that have the largest maxima. Finding the maxima
-    is several times as fast as partitioning the whole row.
+    The columns are divided into groups. A row's largest values all lie in the `count` groups with
+    the largest maxima, or in the leftover columns, so only those columns need to be partitioned.
     """
     rows, width = values.shape
-    size = math.isqrt(width // count)
-    if size < 4:
-        return _partitioned(values, count)
-    groups = width // size
-    maxima = values[:, : size * groups].reshape(rows, size, groups).max(axis=1)
-    best = _partitioned(maxima, count)
-    members = (best[:, None, :] + groups * np.arange(size)[:, None]).reshape(rows, -1)
-    rest = np.broadcast_to(np.arange(size * groups, width), (rows, width - size * groups))
-    columns = np.hstack([members, rest])
-    chosen = _partitioned(np.take_along_axis(values, columns, 1), count)
-    return np.take_along_axis(columns, chosen, 1)
+    group_size = math.isqrt(width // count)
+    if group_size < 4:
+        return _top_columns(values, count)
+    group_count = width // group_size
+    maxima = (
+        values[:, : group_size * group_count].reshape(rows, group_size, group_count).max(axis=1)
+    )
+    best_groups = _top_columns(maxima, count)
+    members = (best_groups[:, None, :] + group_count * np.arange(group_size)[:, None]).reshape(
+        rows, -1
+    )
+    leftover = np.broadcast_to(
+        np.arange(group_size * group_count, width), (rows, width - group_size * group_count)
+    )
+    candidates = np.hstack([members, leftover])
+    chosen = _top_columns(np.take_along_axis(values, candidates, 1), count)
+    return np.take_along_axis(candidates, chosen, 1)
 
 
 def nearest(vectors: Floats, among: Floats, count: int) -> tuple[Indices, Floats]:
-    """Return each vector's `count` nearest, and their cosines, the nearest first."""
+    """Find the `count` rows of `among` that are nearest to each row of `vectors`.
+
+    Returns their row numbers and their dot products, nearest first. For unit vectors, the dot
+    products are cosine similarities.
+    """
     count = min(count, len(among))
-    places = np.empty((len(vectors), count), np.int64)
+    neighbours = np.empty((len(vectors), count), np.int64)
     cosines = np.empty((len(vectors), count), np.float32)
-    for start in range(0, len(vectors), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
-        products = vectors[part] @ among.T
-        best = _largest(products, count)
-        best = np.take_along_axis(best, np.argsort(-np.take_along_axis(products, best, 1)), 1)
-        places[part], cosines[part] = best, np.take_along_axis(products, best, 1)
-    return places, cosines
+    for start in range(0, len(vectors), _CHUNK_ROWS):
+        chunk = slice(start, start + _CHUNK_ROWS)
+        products = vectors[chunk] @ among.T
+        best = _top_columns_by_groups(products, count)
+        order = np.argsort(-np.take_along_axis(products, best, 1))
+        best = np.take_along_axis(best, order, 1)
+        neighbours[chunk], cosines[chunk] = best, np.take_along_axis(products, best, 1)
+    return neighbours, cosines

@@ -1,6 +1,6 @@
-"""The one place that hides a URL's password and signature, in names, messages and logs.
+"""Removal of credentials, such as a URL's password or signature, from messages and logs.
 
-It imports nothing heavy, because the command line's parser uses it.
+This module must stay quick to import, because the command line's parser uses it.
 """
 
 from __future__ import annotations
@@ -13,22 +13,25 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 URL_START = re.compile(r"[A-Za-z][\w+.-]+://")
-# In these, a question mark is a letter of the key.
+# In URLs of these schemes, a question mark can be part of the object's key.
 KEY_SCHEMES = ("s3", "s3a", "s3n", "s3u", "gs", "gcs", "azure", "hdfs", "viewfs")
 
-# A password may hold a slash, as AWS's do. Digits before a slash are a port, except on S3.
+# A password may contain a slash, as AWS secret keys do. Except on S3, digits between a colon and a
+# slash are taken to be a port number and not the start of a password.
 _LOGIN = re.compile(r"(?:[^/:?]*:(?!\d+[/?])[^@]*@)?(?:[^/?]*@)?")
 _S3_LOGIN = re.compile(r"(?:[^/:]*:[^@]*@)?(?:[^/]*@)?")
 _QUERY = re.compile(r"\?[\w-]+=[^\s'\")]*")
 _SECRET_PARAMETER = re.compile("pass|secret|token|auth|cookie|key", re.IGNORECASE)
-_LIBRARIES = ("smart_open", "urllib3", "botocore")
+_TRANSPORT_LIBRARIES = ("smart_open", "urllib3", "botocore")
 
 
 class Url(NamedTuple):
+    """The parts of a URL. ``str`` omits the login and the query, which may be secret."""
+
     scheme: str
-    login: str  # with its @
-    place: str
-    query: str  # with its ? or #
+    login: str  # "user:password@", or empty
+    place: str  # the host and the path
+    query: str  # starts with "?" or "#", or is empty
 
     @classmethod
     def split(cls, text: str) -> Url:
@@ -45,58 +48,71 @@ class Url(NamedTuple):
 
 
 def redact(message: str) -> str:
-    """Take the login and the query out of every URL in a message."""
+    """Remove the login and the query from every URL in a message."""
 
-    def shown(match: re.Match[str]) -> str:
-        return f"{Url.split(match[1])}{match[2]}"
+    def redact_url(match: re.Match[str]) -> str:
+        url, trailing_punctuation = match.groups()
+        return f"{Url.split(url)}{trailing_punctuation}"
 
-    return re.sub(rf"({URL_START.pattern}\S*?)([.,;:'\")]*(?!\S))", shown, message)
+    return re.sub(rf"({URL_START.pattern}\S*?)([.,;:'\")]*(?!\S))", redact_url, message)
 
 
-def _secrets_among(parameters: Mapping[str, object]) -> Iterator[str]:
+def _secret_values(parameters: Mapping[str, object]) -> Iterator[str]:
+    """Yield the values of the parameters whose names suggest a secret, at any depth."""
     for name, value in parameters.items():
         if isinstance(value, Mapping):
-            yield from _secrets_among(value)
+            yield from _secret_values(value)
         elif isinstance(value, str) and _SECRET_PARAMETER.search(str(name)):
-            yield from (value.strip(), *value.split()[1:])  # as in "Bearer TOKEN"
+            # Also yield the token alone from a value such as "Bearer TOKEN".
+            yield from (value.strip(), *value.split()[1:])
 
 
 class Secrets(logging.Filter):
-    """What one URL and its transport's parameters hold, however a library may quote it."""
+    """A filter that hides the secrets of one URL and its transport parameters.
+
+    It finds each secret in its original, percent-encoded and decoded forms.
+    """
 
     def __init__(self, url: str, parameters: Mapping[str, object] | None) -> None:
         super().__init__()
         _, login, _, query = Url.split(url)
         user, _, password = login.removesuffix("@").partition(":")
-        values = [pair.partition("=")[2] or pair for pair in query[1:].split("&")]
-        found = [password or user, *re.split("[/?#@:]", password)]
-        found += [value for value in values if len(value) > 3]
-        found += _secrets_among(parameters or {})
+        query_values = [pair.partition("=")[2] or pair for pair in query[1:].split("&")]
+        secrets = [password or user, *re.split("[/?#@:]", password)]
+        secrets += [value for value in query_values if len(value) > 3]
+        secrets += _secret_values(parameters or {})
         spellings = {
             spelling
-            for secret in filter(None, found)
+            for secret in filter(None, secrets)
             for spelling in (secret, unquote(secret), quote(secret, safe=""))
         }
-        # A short one counts only as a whole word, or it would garble the message.
+        # A short secret matches only as a whole word, or hiding it would garble the message.
         self._patterns = [
             re.escape(secret) if len(secret) > 5 else rf"(?<!\w){re.escape(secret)}(?!\w)"
             for secret in sorted(spellings, key=len, reverse=True)
         ]
 
     def hide(self, message: str) -> str:
-        # A redirect may have led to a signature that the URL itself does not hold.
+        """Return the message without URL logins and queries, and with "***" for each secret."""
+        # Remove every query, because a redirect may have added a signature to the URL.
         message = _QUERY.sub("", redact(message))
         for pattern in self._patterns:
             message = re.sub(pattern, "***", message)
         return message
 
     def are_in(self, error: BaseException | None) -> bool:
-        """Whether an error, or any that it was raised from, may show one."""
-        while error is not None and not self._patterns:
+        """Return whether the traceback of an exception might reveal a secret.
+
+        This is always true if any secret is known. Otherwise, it is true if ``hide`` would change
+        the message of the exception or of any exception in its chain.
+        """
+        if self._patterns:
+            return True
+        while error is not None:
             if self.hide(str(error)) != str(error):
                 return True
             error = error.__cause__ or error.__context__
-        return bool(self._patterns)
+        return False
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.msg, record.args = self.hide(record.getMessage()), None
@@ -106,9 +122,12 @@ class Secrets(logging.Filter):
 
     @contextlib.contextmanager
     def kept_from_logs(self) -> Iterator[None]:
-        """The transports log whole URLs when debugging. A filter acts on one logger only."""
+        """Filter the logs of the transport libraries, which log complete URLs when debugging."""
+        # A logger's filter does not apply to its children, so each logger needs the filter.
         names = [
-            name for name in list(logging.root.manager.loggerDict) if name.startswith(_LIBRARIES)
+            name
+            for name in list(logging.root.manager.loggerDict)
+            if name.startswith(_TRANSPORT_LIBRARIES)
         ]
         loggers = [logging.getLogger(name) for name in names]
         for logger in loggers:

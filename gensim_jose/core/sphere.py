@@ -1,4 +1,4 @@
-"""Matrices whose rows lie on the unit sphere."""
+"""Operations on matrices whose rows are unit vectors."""
 
 from __future__ import annotations
 
@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import Floats, Mask
 from gensim_jose.core.parallel import Pool, row_ranges
 
-# Squared lengths within this of 1 are left alone, so that a frozen row keeps its bits.
+# A row whose squared length is this close to 1 is not normalised again, so that a frozen row stays
+# exactly the same.
 TOLERANCE = 2e-5
-_CHUNK_NUMBERS = 1 << 18
+_CHUNK_ELEMENTS = 1 << 18
 
 
 def _chunks(matrix: Floats) -> Iterator[tuple[int, Floats]]:
-    rows = max(_CHUNK_NUMBERS // matrix.shape[1], 1)
+    """Yield (first row number, view) for consecutive chunks of rows, to limit temporary memory."""
+    rows = max(_CHUNK_ELEMENTS // matrix.shape[1], 1)
     for start in range(0, len(matrix), rows):
         yield start, matrix[start : start + rows]
 
@@ -29,7 +31,7 @@ def squared_lengths(matrix: Floats) -> Floats:
 
 
 def first_bad_row(matrix: Floats) -> int | None:
-    """Find a row with NaN, or whose length overflows."""
+    """Return the first row whose squared length is NaN or infinite, or None if there is none."""
     for start, chunk in _chunks(matrix):
         finite = np.isfinite(squared_lengths(chunk))
         if not finite.all():
@@ -38,15 +40,15 @@ def first_bad_row(matrix: Floats) -> int | None:
 
 
 def normalise(matrix: Floats) -> None:
-    """Bring rows to length 1 in place. A row with no direction becomes the first axis."""
+    """Scale rows to length 1 in place. A zero or non-finite row becomes (1, 0, 0, ...)."""
     for _, chunk in _chunks(matrix):
         squared = squared_lengths(chunk)
         rows = np.flatnonzero(~(np.abs(squared - 1) <= TOLERANCE))
         if not len(rows):
             continue
-        lost = rows[~((squared[rows] > 1e-30) & np.isfinite(squared[rows]))]
-        chunk[lost] = 0
-        chunk[lost, 0] = squared[lost] = 1
+        degenerate = rows[~((squared[rows] > 1e-30) & np.isfinite(squared[rows]))]
+        chunk[degenerate] = 0
+        chunk[degenerate, 0] = squared[degenerate] = 1
         if len(rows) == len(chunk):
             chunk /= np.sqrt(squared)[:, None]
         else:
@@ -54,16 +56,21 @@ def normalise(matrix: Floats) -> None:
 
 
 def fill_random(matrix: Floats, seed: list[int], bias: float, threads: int = 1) -> None:
-    """Give each row a random direction, plus `bias` times the first axis."""
+    """Fill a matrix with random unit vectors, which `bias` tilts towards the first axis.
+
+    `bias` is relative to the length of the random part. The result does not depend on `threads`.
+    """
     size = matrix.shape[1]
 
     def fill(rows: slice) -> None:
-        bits = np.random.PCG64(seed).advance(rows.start * size // 2)  # a draw makes two floats
+        # Skip the random numbers of the earlier rows. Each 64-bit draw yields two floats.
+        bits = np.random.PCG64(seed).advance(rows.start * size // 2)
         random = np.random.Generator(bits)
         for _, chunk in _chunks(matrix[rows]):
             random.random(dtype=np.float32, out=chunk)
             chunk -= 0.5
-            chunk[:, 0] += bias * np.sqrt(size / 12)  # the root is a row's expected length
+            # Sqrt(size / 12) is the typical length of a row of uniform numbers in [-0.5, 0.5).
+            chunk[:, 0] += bias * np.sqrt(size / 12)
             normalise(chunk)
 
     parts = row_ranges(len(matrix))
@@ -72,11 +79,12 @@ def fill_random(matrix: Floats, seed: list[int], bias: float, threads: int = 1) 
 
 
 def zero_rows(matrix: Floats) -> Mask:
+    """Return a mask of the rows that are all zeros."""
     return np.logical_not(matrix.any(axis=1))  # type: ignore[no-any-return]
 
 
 def lengths_of(matrix: NDArray[Any]) -> NDArray[Any]:
-    """Return each row's length, or 1 for zeros, which are then similar to nothing and not NaN."""
+    """Return each row's length, or 1 for a zero row, so that dividing by it never gives NaN."""
     lengths: NDArray[Any] = np.sqrt(squared_lengths(matrix))
     lengths[lengths == 0] = 1
     return lengths

@@ -1,4 +1,4 @@
-"""Training and inference across machines, on Ray."""
+"""Training and inference across machines, on Ray. ``driver.py`` outlines a training job."""
 
 from gensim_jose.core import extras
 

@@ -1,4 +1,4 @@
-"""Reaching a Ray cluster, and keeping actors on it for the length of a job."""
+"""Connecting to a Ray cluster or starting a local one, and managing the actors of a job."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ from gensim_jose.distributed.worker import Worker
 
 logger = logging.getLogger(__name__)
 
-# Long enough for an autoscaler to start a machine.
+# How long to wait for actors to start. An autoscaler may have to start a machine first.
 WAIT_SECONDS = 600
 
 
-_HOME = "USERPROFILE" if sys.platform == "win32" else "HOME"
+_HOME_VARIABLE = "USERPROFILE" if sys.platform == "win32" else "HOME"
 
 
 def _copy_token(source_home: Path, target_home: Path) -> None:
@@ -57,34 +57,38 @@ def _sharing_token(home: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _private(home: str) -> Iterator[None]:
-    """Make a cluster that starts within stay on loopback, and call no other address."""
-    # Even with usage statistics off, a head node asks the cloud providers' metadata addresses
-    # where it runs, unless it finds this file in the home folder.
+def _isolated_from_network(home: str) -> Iterator[None]:
+    """Make a cluster that starts in this block listen only on loopback, and contact no other host.
+
+    `home` is an empty folder that serves as the cluster's home folder.
+    """
+    # Even with usage statistics off, a head node queries the cloud providers' metadata services to
+    # learn where it runs, unless this file exists in the home folder.
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     environment = {
-        _HOME: home,
+        _HOME_VARIABLE: home,
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_enable_metrics_collection": "0",
     }
-    earlier = {name: os.environ[name] for name in environment if name in os.environ}
+    saved_environment = {name: os.environ[name] for name in environment if name in os.environ}
     was_enabled = ray_constants.ENABLE_RAY_CLUSTER
     os.environ.update(environment)
-    ray_constants.ENABLE_RAY_CLUSTER = False  # read from the third of those, on import
+    # Ray set this constant from RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER when it was imported.
+    ray_constants.ENABLE_RAY_CLUSTER = False
     try:
         yield
     finally:
         ray_constants.ENABLE_RAY_CLUSTER = was_enabled
-        for name in environment.keys() - earlier.keys():
+        for name in environment.keys() - saved_environment.keys():
             del os.environ[name]
-        os.environ.update(earlier)
+        os.environ.update(saved_environment)
 
 
 @contextlib.contextmanager
-def _keeping_sigterm() -> Iterator[None]:
-    """``ray.init`` replaces the handler, and ``ray.shutdown`` does not put it back."""
+def _restoring_sigterm() -> Iterator[None]:
+    """Restore the SIGTERM handler, which ``ray.init`` replaces and ``ray.shutdown`` leaves."""
     handler = signal.getsignal(signal.SIGTERM)
     try:
         yield
@@ -95,16 +99,17 @@ def _keeping_sigterm() -> Iterator[None]:
 
 @contextlib.contextmanager
 def connected(address: str | None) -> Iterator[dict[str, str]]:
-    """Use the caller's connection if there is one. Otherwise make one, and end it afterwards.
+    """Use the caller's Ray connection if there is one. Otherwise connect, and disconnect on exit.
 
-    Yields the environment that actors must restore.
+    Yields the environment variables that actors must set. A local cluster starts with a temporary
+    home folder, and its actors need the real one to find the user's credentials.
     """
     if ray.is_initialized():
         if address is not None:
             raise ValueError("Ray is connected already; leave address out, or call ray.shutdown()")
         yield {}
         return
-    # Left to itself, Ray would join any cluster that it finds.
+    # Without an explicit address, Ray would join any running cluster that it finds.
     address = address or os.environ.get("RAY_ADDRESS") or "local"
     if address.startswith("ray://") and not importlib.util.find_spec("grpc"):
         raise ModuleNotFoundError("a ray:// address needs Ray Client: pip install 'ray[client]'")
@@ -115,52 +120,64 @@ def connected(address: str | None) -> Iterator[dict[str, str]]:
         logging_level=logging.WARNING,
         log_to_driver=False,
     )
-    with _keeping_sigterm(), contextlib.ExitStack() as stack:
+    with _restoring_sigterm(), contextlib.ExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="gensim-jose-"))
         stack.callback(ray.shutdown)
         if address == "local":
-            with _sharing_token(Path(home)), _private(home):
+            with _sharing_token(Path(home)), _isolated_from_network(home):
                 start()
-            yield {_HOME: str(Path.home())}
+            yield {_HOME_VARIABLE: str(Path.home())}
         else:
             start()
             yield {}
 
 
-def _layout(count: int | None, threads: int | None) -> tuple[int, int, int]:
-    """Return the actors, the threads of each, and the CPUs that each reserves."""
+def _plan_actors(count: int | None, threads: int | None) -> tuple[int, int, int]:
+    """Return (number of actors, threads per actor, CPUs that each actor reserves)."""
     cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
     count = count or max(sum(map(bool, cores)), 1)
-    fitting = [n for n in range(1, max(cores) + 1) if sum(each // n for each in cores) >= count]
-    threads = threads or max(fitting, default=1)
-    if threads in fitting or not any(cores):  # with no CPUs yet, an autoscaler must add them
+    # The thread counts with which the nodes have room for all the actors.
+    feasible = [
+        n for n in range(1, max(cores) + 1) if sum(node_cores // n for node_cores in cores) >= count
+    ]
+    threads = threads or max(feasible, default=1)
+    # A cluster that has no CPUs yet is expected to get them from an autoscaler.
+    if threads in feasible or not any(cores):
         return count, threads, threads
-    # Ray would wait for ever for CPUs that the cluster does not have.
+    # Reserve no CPUs, or Ray would wait forever for more CPUs than the cluster has.
     logger.warning("%i workers of %i threads will share %i CPUs", count, threads, sum(cores))
     return count, threads, 0
 
 
 @contextlib.contextmanager
 def actors(
-    count: int | None, threads: int | None, reading: Reading, home: dict[str, str]
+    count: int | None, threads: int | None, reading: Reading, environment: dict[str, str]
 ) -> Iterator[list[Any]]:
-    count, threads, reserved = _layout(count, threads)
-    kind: Any = ray.remote(Worker)
-    kind = kind.options(num_cpus=reserved, max_restarts=-1, scheduling_strategy="SPREAD")
-    started: list[Any] = []
+    """Start the ``Worker`` actors of a job, yield their handles, and kill the actors on exit.
+
+    `environment` is the value that ``connected`` yields.
+    """
+    count, threads, reserved = _plan_actors(count, threads)
+    actor_class: Any = ray.remote(Worker)
+    actor_class = actor_class.options(
+        num_cpus=reserved, max_restarts=-1, scheduling_strategy="SPREAD"
+    )
+    handles: list[Any] = []
     try:
-        started.extend(
-            kind.remote(number, count, threads, reading, home) for number in range(count)
+        handles.extend(
+            actor_class.remote(number, count, threads, reading, environment)
+            for number in range(count)
         )
-        yield started
+        yield handles
     finally:
-        for actor in started:
+        for actor in handles:
             ray.kill(actor, no_restart=True)
 
 
-def wait_for(started: list[Any]) -> None:
+def wait_for(handles: list[Any]) -> None:
     """Wait until Ray has started, or restarted, every actor."""
-    calls = [actor.ready.options(max_task_retries=-1).remote() for actor in started]
+    calls = [actor.ready.options(max_task_retries=-1).remote() for actor in handles]
+    # Wait in two stages, to warn the user early.
     for share in (0.05, 0.95):
         waiting = ray.wait(calls, num_returns=len(calls), timeout=share * WAIT_SECONDS)[1]
         if not waiting:
@@ -168,6 +185,6 @@ def wait_for(started: list[Any]) -> None:
             return
         logger.warning("%i workers are waiting for free CPUs in the cluster", len(waiting))
     raise TimeoutError(
-        f"no CPUs came free for {len(waiting)} workers in {WAIT_SECONDS} s. Add a node, or "
-        "lower threads_per_worker; with checkpoint_dir, the run then resumes."
+        f"no CPUs became free for {len(waiting)} workers within {WAIT_SECONDS} s. Add a node, or "
+        "lower threads_per_worker. With checkpoint_dir, repeating the call resumes the run."
     )

@@ -1,4 +1,9 @@
-"""One actor: it reads shards, trains its share of the lines, and merges its share of the rows."""
+"""The Ray actor that counts shards, trains a share of the lines, and merges a share of the rows.
+
+``driver.py`` calls the methods of ``Worker``, mostly by their names as strings, so a method cannot
+be renamed without changing the driver. In an all-to-all exchange, a worker keeps its message to
+itself in an attribute and sends None instead, which avoids a copy through Ray's object store.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +31,7 @@ from gensim_jose.corpus.readers import DocumentReader, FileReader, Reading
 from gensim_jose.corpus.scanning import Observer
 from gensim_jose.distributed import merging, partitioning, splitting
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
-from gensim_jose.distributed.merging import Packed, Version
+from gensim_jose.distributed.merging import Packed, RowUpdate
 from gensim_jose.distributed.splitting import Part
 from gensim_jose.plugin.jose import JoSE
 from gensim_jose.plugin.kernel.jose_inner import (
@@ -47,52 +52,72 @@ from gensim_jose.plugin.training.schedule import Schedule
 from gensim_jose.storage import arrays, files
 from gensim_jose.storage.locations import display_name, extended
 
-_DEALT_TOKENS = 1 << 21
+# The number of tokens that a worker distributes in one exchange.
+_EXCHANGE_TOKENS = 1 << 21
 
 
-class Counted(NamedTuple):
-    part: Part  # with the actor that has counted it
-    first_line: int
+class CountedPart(NamedTuple):
+    """The size and the checksums of a part that has been counted."""
+
+    part: Part  # its `reader` is the actor that counted it
+    first_line: int  # counted across all shards; set by the driver
     lines: int
     tokens: int
-    checksum: int  # for formats 1 and 2
-    hash_sum: int  # of the lines
-    placed_hash_sum: int  # of each line's hash times its place in the part
+    checksum: int  # used by checkpoints of versions 1 and 2
+    hash_sum: int  # the sum of the lines' hashes
+    weighted_hash_sum: int  # the sum of each line's hash times its index in the part
 
 
 class Report(NamedTuple):
-    loss: float  # in the epoch so far
-    pairs: float
-    seconds: float  # of training, in this round
+    """A worker's statistics after one round."""
+
+    loss: float  # summed over the epoch so far
+    pairs: float  # scored in the epoch so far
+    seconds: float  # spent on training in this round
     bytes_sent: int
 
 
-class _Checksummed:
-    """A reader that notes the lines' hashes and lengths and the tokens' order, however batched."""
+class _ChecksummingReader:
+    """A reader that also collects the lines' hashes, and checksums of the tokens and lengths.
+
+    The checksums do not depend on how the lines are divided into batches.
+    """
 
     def __init__(self, reader: FileReader) -> None:
         self._reader = reader
-        self.of_tokens = self.of_lengths = 0
+        self.tokens_crc = self.lengths_crc = 0
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         for batch in self._reader.read(lexicon, observe):
-            self.of_tokens = zlib.crc32(batch.tokens.astype("<i4").data, self.of_tokens)
-            self.of_lengths = zlib.crc32(batch.lengths.astype("<i4").data, self.of_lengths)
+            self.tokens_crc = zlib.crc32(batch.tokens.astype("<i4").data, self.tokens_crc)
+            self.lengths_crc = zlib.crc32(batch.lengths.astype("<i4").data, self.lengths_crc)
             yield batch
         self.hashes: Hashes = np.concatenate([np.empty(0, np.int64), *lexicon.notes.hashes])
 
 
 class Worker:
-    """Word and context rows are stacked in one matrix; worker k merges rows k, k + n, ..."""
+    """Worker `number` of `count`, which trains its own documents and its own copy of all words.
+
+    The word rows and the context rows are stacked in one matrix, `rows`. Worker k of n *owns* rows
+    k, k + n, k + 2n and so on. It keeps their last merged values in `base`, merges all workers'
+    changes to them, and saves them in checkpoints.
+    """
 
     def __init__(
-        self, number: int, count: int, threads: int, reading: Reading, home: Mapping[str, str]
+        self,
+        number: int,
+        count: int,
+        threads: int,
+        reading: Reading,
+        environment: Mapping[str, str],
     ) -> None:
-        os.environ.update(home)  # where credentials are kept; see ``cluster._private``
+        # Restore the user's home folder, which has the credentials. See ``cluster.connected``.
+        os.environ.update(environment)
         self.number, self.count = number, count
         self.reading = replace(reading, workers=threads)
         self.counted: dict[Part, TemporaryCorpus] = {}
-        # A round is trained in the background, so that this actor can merge the one before it.
+        # A round is trained in the background, so that this actor can merge the previous round
+        # meanwhile.
         self.pool, self.background = Pool(threads), Pool(1)
 
     def _reader(self, part: Part, wants_hashes: bool = False) -> FileReader:
@@ -100,48 +125,56 @@ class Worker:
         return FileReader([part.location], reading, may_be_empty=True, span=part.span)
 
     def ready(self) -> None:
-        """Returns once Ray has started, or restarted, this actor."""
+        """Do nothing. The driver calls this to wait until Ray has (re)started the actor."""
 
     def split(self, locations: list[str]) -> list[Part]:
-        """The driver may be on a machine that does not have the files."""
+        """Divide the shards into parts here, because the driver may not have the files."""
         return splitting.split(locations, self.count, self.reading.encoding)
 
-    def census(
+    def count_part(
         self, part: Part, max_vocab_size: int | None, wants_hashes: bool
-    ) -> tuple[list[str], Indices, Hashes, Counted]:
+    ) -> tuple[list[str], Indices, Hashes, CountedPart]:
+        """Count a part, and return (words, their counts, the lines' hashes, a summary).
+
+        The hashes are empty unless `wants_hashes` is set.
+        """
         try:
-            return self._census(part._replace(reader=self.number), max_vocab_size, wants_hashes)
+            return self._count_part(part._replace(reader=self.number), max_vocab_size, wants_hashes)
         except ValueError:
-            if part.span.start:  # only a pass from the file's start can name the line at fault
+            # An error in a later part has the wrong line number, so reread from the file's start.
+            if part.span.start:
                 for _ in self._reader(part._replace(span=files.WHOLE)).read(Lexicon({})):
                     pass
             raise
 
-    def _census(
+    def _count_part(
         self, part: Part, max_vocab_size: int | None, wants_hashes: bool
-    ) -> tuple[list[str], Indices, Hashes, Counted]:
-        """Count a part. Unless its words must be pruned, keep it encoded, to read it only once."""
-        reader = _Checksummed(self._reader(part, wants_hashes=True))
+    ) -> tuple[list[str], Indices, Hashes, CountedPart]:
+        """Count a part. Unless words must be pruned, keep it encoded to avoid reading it again."""
+        reader = _ChecksummingReader(self._reader(part, wants_hashes=True))
         if max_vocab_size:
-            found = take_census(reader, max_vocab_size, keeps_tags=False)
-            words, counts, tokens = found.words, found.counts, found.tokens
+            result = take_census(reader, max_vocab_size, keeps_tags=False)
+            words, counts, tokens = result.words, result.counts, result.tokens
         else:
             corpus = self.counted[part] = TemporaryCorpus(reader, self.reading.temp_dir)
             words, counts = corpus.contents.words, corpus.contents.counts
             tokens, corpus.contents.notes.hashes = corpus.total_words, []
-        hashes, checksum = reader.hashes, reader.of_tokens ^ reader.of_lengths
+        hashes, checksum = reader.hashes, reader.tokens_crc ^ reader.lengths_crc
         sums = int(hashes.sum()), int(hashes @ np.arange(len(hashes), dtype=np.int64))
-        counted = Counted(part, 0, len(hashes), tokens, checksum, *sums)
+        counted = CountedPart(part, 0, len(hashes), tokens, checksum, *sums)
         return words, counts, hashes if wants_hashes else hashes[:0], counted
 
-    def set_up(self, model: JoSE, parts: list[Counted], total_lines: int) -> None:
-        """Take a copy of the model, which has words but no documents, and start to read."""
+    def set_up(self, model: JoSE, parts: list[CountedPart], total_lines: int) -> None:
+        """Copy the model, create this worker's documents, and prepare to distribute `parts`.
+
+        `model` has a vocabulary but no documents. `parts` are the parts that this actor counted.
+        """
         self.background.close()  # a round may be under way, if another worker was lost
         self.model = model = copy.copy(model)
         model.workers, model.dv = self.reading.workers, Documents(model.vector_size)
         self.embedding = embedding = model.embedding
         self.settings = TrainingSettings.read(vars(model))
-        # The driver reports on the whole epoch, of which this worker sees only parts.
+        # The driver reports the progress, because a worker sees only a share of each epoch.
         self.threads = Threading.silent(model)
         self.rows: Floats = np.concatenate([embedding.wv.vectors, embedding.contexts])
         embedding.wv.vectors, embedding.contexts = np.split(self.rows, 2)
@@ -152,20 +185,22 @@ class Worker:
         sphere.fill_random(vectors, seed, self.settings.start_bias, model.workers)
         untrained = NewRows.of_unknown_texts(vectors)._replace(is_wordless=np.ones(len(tags), bool))
         model.dv.insert(tags, untrained)
-        model.dv.index_to_key = tags  # a list takes 36 bytes a document
-        self.has_word = np.zeros(len(embedding.wv) + 1, bool)  # the last is for unknown words
+        model.dv.index_to_key = tags  # unlike a range, a list would take 36 bytes per document
+        # Whether each word occurs in this worker's lines. The last entry is for unknown words.
+        self.has_word = np.zeros(len(embedding.wv) + 1, bool)
         self.corpus = TemporaryCorpus(DocumentReader([]), self.reading.temp_dir, known={})
-        self.unread = regroup(
-            itertools.chain.from_iterable(map(self._encode, parts)), _DEALT_TOKENS
+        self.unsent_batches = regroup(
+            itertools.chain.from_iterable(map(self._encode, parts)), _EXCHANGE_TOKENS
         )
 
-    def _encode(self, counted: Counted) -> Iterator[Batch]:
+    def _encode(self, counted: CountedPart) -> Iterator[Batch]:
+        """Yield a part as batches with the model's word ids, tagged with line numbers."""
         lines, tokens, known = 0, 0, self.embedding.wv.key_to_index
         batches: Iterable[Batch] = self._reader(counted.part).read(Lexicon(known))
         if corpus := self.counted.get(counted.part):
             rows = look_up(known, corpus.contents.words)
             batches = (
-                replace(each, tokens=rows.take(each.tokens)) for each in corpus.contents.store
+                replace(batch, tokens=rows.take(batch.tokens)) for batch in corpus.contents.store
             )
         for batch in batches:
             lines, tokens = lines + batch.document_count, tokens + len(batch.tokens)
@@ -175,18 +210,22 @@ class Worker:
         if (lines, tokens) != (counted.lines, counted.tokens):
             raise ValueError(f"{display_name(counted.part.location)} changed after it was counted")
 
-    def deal(self) -> tuple[Any, ...]:
-        """Read on. Returns whether there was more, then a batch for each other worker."""
-        batch = next(self.unread, None)
+    def send_lines(self) -> tuple[Any, ...]:
+        """Partition the next batch of the lines that this actor counted.
+
+        Returns whether there was another batch, followed by a batch or None for each worker.
+        """
+        batch = next(self.unsent_batches, None)
         parts: list[Any] = [None] * self.count
         if batch is None:
             self.counted.clear()
         else:
-            parts = partitioning.deal(batch, self.count)
+            parts = partitioning.partition(batch, self.count)
         self.own_lines, parts[self.number] = parts[self.number], None
         return batch is not None, *parts
 
-    def receive(self, *parts: Batch | None) -> None:
+    def receive_lines(self, *parts: Batch | None) -> None:
+        """Add the lines that each worker sent to this worker's corpus."""
         parts = (*parts[: self.number], self.own_lines, *parts[self.number + 1 :])
         dv = self.model.dv
         for batch in filter(None, parts):
@@ -196,8 +235,13 @@ class Worker:
             self.corpus.contents.append(batch)
 
     def restore(self, state: State | str | None) -> None:
-        """Go back to a checkpoint, or stay at the start. ``owned_rows`` has the part to share."""
-        self.base = np.ascontiguousarray(self.rows[self.number :: self.count])  # alone, no copy
+        """Load the owned rows and the documents from a checkpoint, and prepare for training.
+
+        `state` is the state itself, the location of its file, or None to keep the initial values.
+        The driver then distributes every worker's ``owned_rows`` with ``set_all_rows``.
+        """
+        # With a single worker, this is a view of `rows` and not a copy.
+        self.base = np.ascontiguousarray(self.rows[self.number :: self.count])
         if isinstance(state, str):
             state = read_state(state, self.reading.transport_params)
         if state is not None:
@@ -206,11 +250,12 @@ class Worker:
         self.backend = CpuBackend(self.model, feed, self.threads, self.pool)
         keep = self.embedding.current_tables(self.settings).keep / 2**32
         self.kept_tokens = np.tile(self.embedding.word_counts() * keep, 2)
-        # Any word may be drawn as a negative, but only these lines' words are contexts.
+        # Any word row may change, because any word can be drawn as a negative. A context row
+        # changes only if its word occurs in this worker's lines.
         self.may_change = np.append(np.ones(len(keep), bool), self.has_word[:-1])
 
-    def _due(self, done: int, rounds: int) -> list[Indices]:
-        """Return the rows that each worker merges after a round."""
+    def _due_rows_by_owner(self, done: int, rounds: int) -> list[Indices]:
+        """Return, for each worker, the rows that it merges after round `done`."""
         rows = merging.due_rows(self.kept_tokens, done, rounds)
         return [rows[rows % self.count == owner] for owner in range(self.count)]
 
@@ -218,7 +263,10 @@ class Worker:
         return pack_rows(self.base, np.arange(len(self.base)))
 
     def checkpoint(self, location: str | None) -> tuple[State | None, bool]:
-        """Write the state, or return it for the object store; and a small sign of success."""
+        """Write the state to `location`, or return it for the object store if that is None.
+
+        The second result is always True. The driver waits for it, to avoid fetching the state.
+        """
         state = State(self.base, self.model.dv.vectors)
         if location is None:
             return state, True
@@ -226,16 +274,19 @@ class Worker:
         return None, True
 
     def begin_epoch(self, schedule: Schedule, rounds: int) -> None:
-        own_part = replace(schedule, total_words=self.corpus.total_words)
+        """Start training the first of an epoch's rounds in the background."""
+        own_schedule = replace(schedule, total_words=self.corpus.total_words)
         seed = [self.settings.seed, 3, schedule.done, self.number]
-        self.epoch, self.rounds = own_part.next_epoch(seed, lambda documents, tokens: None), rounds
+        self.epoch = own_schedule.next_epoch(seed, lambda documents, tokens: None)
+        self.rounds = rounds
         self.jobs = self.backend.jobs(self.epoch, self.settings, rounds)
         self.trained_tokens = 0
+        # For each owner: the rows that were due after the last round, and their values then.
         self.sent: list[tuple[Indices, Packed]] = []
-        self.round = self.background.submit(self._train, 1)
+        self.round = self.background.submit(self._train_round, 1)
 
-    def _train(self, number: int) -> float:
-        """Train one round, and return its seconds."""
+    def _train_round(self, number: int) -> float:
+        """Train round `number`, counting from 1, and return the seconds that it took."""
         end = math.inf if number == self.rounds else self.corpus.total_words * number / self.rounds
 
         def jobs() -> Iterator[Job]:
@@ -250,67 +301,82 @@ class Worker:
         return time.perf_counter() - started
 
     def end_round(self, done: int, *merged: Packed) -> tuple[Any, ...]:
-        """Wait for a round, take over the `merged` rows of the one before, and start the next.
+        """Wait for round `done`, apply the previous round's merge, and start the next round.
 
-        Returns a ``Report``; then, for each other worker, this one's version of the rows it merges.
+        `merged` has each owner's result of ``merge`` for the previous round. Returns a ``Report``,
+        followed by a ``RowUpdate`` for each worker with the due rows that it owns.
         """
         seconds = self.round.result()
         for (rows, sent), values in zip(self.sent, merged):
             take_over_rows(self.rows, rows, values, sent)
-        due = self._due(done, self.rounds) if self.count > 1 else [np.empty(0, np.int64)]
+        due = (
+            self._due_rows_by_owner(done, self.rounds)
+            if self.count > 1
+            else [np.empty(0, np.int64)]
+        )
         self.sent = [(rows, pack_rows(self.rows, rows)) for rows in due]
         loss, pairs = self.epoch.loss, self.epoch.pairs
         if done < self.rounds:
-            self.round = self.background.submit(self._train, done + 1)
-        marks = ((self.may_change[rows], values) for rows, values in self.sent)
-        versions: list[Any] = [
-            Version(is_sent, values if is_sent.all() else values[is_sent])
-            for is_sent, values in marks
-        ]
-        self.own_version, versions[self.number] = versions[self.number], None
-        own_bytes = self.sent[self.number][1].nbytes * (self.count - 1)  # once they are merged
-        sent_bytes = own_bytes + sum(version.nbytes for version in versions if version)
-        return Report(loss, pairs, seconds, sent_bytes), *versions
+            self.round = self.background.submit(self._train_round, done + 1)
+        updates: list[Any] = []
+        for rows, values in self.sent:
+            is_sent = self.may_change[rows]
+            updates.append(RowUpdate(is_sent, values if is_sent.all() else values[is_sent]))
+        self.own_update, updates[self.number] = updates[self.number], None
+        # After merging its own rows, this worker sends them to every other worker.
+        own_bytes = self.sent[self.number][1].nbytes * (self.count - 1)
+        sent_bytes = own_bytes + sum(update.nbytes for update in updates if update)
+        return Report(loss, pairs, seconds, sent_bytes), *updates
 
-    def merge(self, *versions: Version | None) -> Packed:
+    def merge(self, *updates: RowUpdate | None) -> Packed:
+        """Merge all workers' updates into the owned rows that are due, and return those rows."""
         rows = self.sent[self.number][0] // self.count
-        return merge_rows(self.base, rows, [each or self.own_version for each in versions])
+        return merge_rows(self.base, rows, [update or self.own_update for update in updates])
 
-    def apply(self, *merged: Packed) -> None:
-        """Take over all rows from their owners, between epochs."""
+    def set_all_rows(self, *merged: Packed) -> None:
+        """Replace all rows by their owners' values. The driver calls this between epochs."""
         if self.count == 1:
             normalise_rows(self.rows, sphere.TOLERANCE)
             return
         for owner, values in enumerate(merged):
             take_over_rows(self.rows, np.arange(owner, len(self.rows), self.count), values)
 
-    def begin_finish(self, tokens: int) -> None:
+    def begin_pooling(self, tokens: int) -> None:
+        """Adjust the words and prepare the final pooling, for a corpus of `tokens` tokens."""
         self.backend.sync(self.settings)
         if not self.model.document_vectors:
-            amount = self.model.alpha * tokens * self.model.epochs
-            final_pooling.add_contexts(self.embedding, self.settings, amount, self.pool.map)
-        final_pooling.begin(self.embedding, self.settings)
+            rate_times_tokens = self.model.alpha * tokens * self.model.epochs
+            final_pooling.add_contexts(
+                self.embedding, self.settings, rate_times_tokens, self.pool.map
+            )
+        final_pooling.adjust_words(self.embedding, self.settings)
         self.learner = concentration.Learner(self.embedding, tokens)
 
-    def gather(self, pooled_weight: float, stride: int) -> tuple[Sums | None, ...]:
-        """Sum these documents by word. Returns no report, then a run of words for each worker."""
+    def sum_by_word(self, pooled_weight: float, stride: int) -> tuple[Sums | None, ...]:
+        """Sum this worker's document vectors by word, as ``CpuBackend.gather`` does.
+
+        Returns None in place of a report, followed by the sums of one range of words for each
+        worker.
+        """
         keep = self.learner.keep(stride)
         by_word, overall = self.backend.gather(self.settings, pooled_weight, keep, stride)
         parts: list[Any] = [Sums(part, overall) for part in np.array_split(by_word, self.count)]
         self.own_sums, parts[self.number] = parts[self.number], None
         return None, *parts
 
-    def measure(self, *parts: Sums | None) -> Evidence:
-        every = strict_zip(*(part or self.own_sums for part in parts))
-        by_word, overall = (functools.reduce(np.add, each) for each in every)
+    def measure_concentrations(self, *parts: Sums | None) -> Evidence:
+        """Add up all workers' sums for this worker's range of words, and measure those words."""
+        fields = strict_zip(*(part or self.own_sums for part in parts))
+        by_word, overall = (functools.reduce(np.add, field) for field in fields)
         return concentration.measure(Sums(by_word, overall), self.pool.map)
 
-    def learn(self, *parts: Evidence) -> None:
-        evidence = Evidence(*(np.concatenate(each) for each in strict_zip(*parts)))
+    def learn_weights(self, *parts: Evidence) -> None:
+        """Set the pooling weights from all workers' measurements."""
+        evidence = Evidence(*(np.concatenate(field) for field in strict_zip(*parts)))
         self.learner.take(evidence, self.settings, self.pool.map)
 
-    def blend(self) -> None:
-        final_pooling.blend(self.backend, self.settings)
+    def blend_documents(self) -> None:
+        final_pooling.blend_documents(self.backend, self.settings)
 
     def word_attributes(self) -> dict[str, np.ndarray]:
         return dict(self.embedding.wv.expandos)
@@ -319,12 +385,17 @@ class Worker:
         return self.rows
 
     def documents(self) -> tuple[Indices, NewRows]:
+        """Return the line numbers of this worker's documents, and their rows."""
         dv = self.model.dv
-        marks = dv.is_wordless, dv.is_label
-        return self.lines, NewRows(dv.vectors, dv.hashes, dv.word_counts, dv.doc_counts, *marks)
+        flags = dv.is_wordless, dv.is_label
+        return self.lines, NewRows(dv.vectors, dv.hashes, dv.word_counts, dv.doc_counts, *flags)
 
     def write_documents(self, folder: str, trained: bool) -> None:
-        """Write the lines first, which shows early that the folder can be written."""
+        """Write the document vectors if `trained`, and otherwise their line numbers.
+
+        The driver has the line numbers written before training, to find out early whether the
+        folder is writable.
+        """
         array, kind = (self.model.dv.vectors, "vectors") if trained else (self.lines, "lines")
         name = extended(folder, f"/documents-{self.number:05}-of-{self.count:05}.{kind}.npy")
         with files.writing(name, self.reading.transport_params, self.reading.temp_dir) as stream:

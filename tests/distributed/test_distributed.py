@@ -86,7 +86,7 @@ def undisturbed(cluster, shards):
 def test_every_line_is_dealt_to_one_row_of_one_worker(workers, total):
     numbers = np.arange(total + 1)
     batch = Batch(numbers[:-1].astype(np.int32), numbers, numbers[:-1], numbers)
-    parts = partitioning.deal(batch, workers)
+    parts = partitioning.partition(batch, workers)
     for worker, part in enumerate(parts):
         assert_array_equal(partitioning.lines_of(worker, workers, total), part.tokens)
         assert_array_equal(part.tags, np.arange(len(part)))
@@ -101,7 +101,7 @@ def test_every_other_line_blank_leaves_no_worker_idle(workers):
 
 
 def version(rows, is_sent):
-    return merging.Version(np.array(is_sent), pack_rows(np.float32(rows), np.arange(len(rows))))
+    return merging.RowUpdate(np.array(is_sent), pack_rows(np.float32(rows), np.arange(len(rows))))
 
 
 def test_the_merge_adds_orthogonal_changes_and_averages_equal_ones():
@@ -133,7 +133,7 @@ def test_a_late_merge_keeps_what_was_learned_meanwhile():
 
 
 def test_a_common_row_is_merged_often_and_every_row_at_the_end():
-    kept = merging.TOKENS_A_MERGE * np.array([9, 2, 0.1])
+    kept = merging.TOKENS_PER_MERGE * np.array([9, 2, 0.1])
     due = [merging.due_rows(kept, done, 4).tolist() for done in (1, 2, 3, 4)]
     assert due == [[0], [0, 1], [0], [0, 1, 2]]
 
@@ -226,12 +226,14 @@ def test_a_release_s_checkpoint_resumes(release, cluster, tmp_path, caplog):
 
 
 def test_a_large_file_is_counted_by_all_actors_as_if_by_one(cluster, tmp_path, monkeypatch):
-    shard, jobs, deal = tmp_path / "large.txt", [], driver._Job.deal
+    shard, jobs, distribute = tmp_path / "large.txt", [], driver._Job.distribute_lines
     padded = [
         f"{' '.join(words)} once{n}{' ' * 30_000}\n" for n, (words, _) in enumerate(DOCUMENTS)
     ]
     shard.write_text("".join(padded))
-    monkeypatch.setattr(driver._Job, "deal", lambda job: jobs.append(job) or deal(job))
+    monkeypatch.setattr(
+        driver._Job, "distribute_lines", lambda job: jobs.append(job) or distribute(job)
+    )
     model = distributed.train(small_model(epochs=1), shard, checkpoint_dir=tmp_path / "new")
     assert [each.part.reader for each in jobs[0].counted] == [0, 1]
     alone = small_model(corpus_file=shard, epochs=1)

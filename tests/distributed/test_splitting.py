@@ -25,7 +25,7 @@ TEXTS = st.lists(
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(splitting, "LEAST_BYTES", 1)
+    monkeypatch.setattr(splitting, "MIN_PART_BYTES", 1)
 
 
 def lines_of(parts, encoding=None):
@@ -45,7 +45,7 @@ def test_the_parts_hold_the_shards_own_lines(texts, actors):
         for number, text in enumerate(texts):
             (folder / f"{number}.txt").write_bytes("".join(text).encode())
         parts = splitting.split(locations, actors, None)
-        assert lines_of(parts) == lines_of(splitting.whole(locations))
+        assert lines_of(parts) == lines_of(splitting.whole_shards(locations))
     assert {part.shard for part in parts} == set(range(len(texts)))
     assert {part.reader for part in parts} <= {None, *range(actors)}
 
@@ -76,4 +76,4 @@ def test_every_actor_gets_about_as_many_lines(tmp_path, sizes, actors):
 def test_a_file_that_must_be_read_from_its_start_stays_whole(tmp_path, name, content, encoding):
     (tmp_path / name).write_bytes(content)
     locations = [str(tmp_path / name)]
-    assert splitting.split(locations, 2, encoding) == splitting.whole(locations)
+    assert splitting.split(locations, 2, encoding) == splitting.whole_shards(locations)

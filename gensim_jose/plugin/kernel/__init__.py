@@ -1,1 +1,1 @@
-"""The compiled inner loops: Cython that walks over the tokens, and C for the arithmetic."""
+"""The compiled inner loops: Cython iterates over the tokens, and C does the vector arithmetic."""

@@ -1,10 +1,11 @@
-# The C steps of simd/, and the choice of their instruction set.
+# Declarations of the C code in simd/, which step.h documents. A "build" is that code compiled for
+# one instruction set.
 
 cdef extern from "plugin/kernel/simd/step.h" nogil:
     enum: JOSE_ANCHORS
 
     ctypedef struct JoseBlock:
-        int window, negatives, can_claim
+        int window, negatives, has_prefetchw
         float pair_weight, negative_rate, damping, fading
         float *words
         float *contexts
@@ -15,7 +16,7 @@ cdef extern from "plugin/kernel/simd/step.h" nogil:
         size_t own_rows
         double loss, pairs
 
-    ctypedef struct JoseTurn:
+    ctypedef struct JoseBlockArgs:
         const int32_t *tokens
         const int32_t *negatives
         const int32_t *upcoming
@@ -34,7 +35,7 @@ cdef extern from "plugin/kernel/simd/step.h" nogil:
 
     ctypedef struct JoseBuild:
         const char *name
-        void (*block)(JoseBlock *, const JoseTurn *) noexcept nogil
+        void (*block)(JoseBlock *, const JoseBlockArgs *) noexcept nogil
         float (*step)(JoseStep *, int, int, int, float *, float, float *, float) noexcept nogil
         float (*infer)(JoseStep *, int, int, const float *, float *, float) noexcept nogil
         void (*add)(float *, const float *, float, int) noexcept nogil
@@ -43,20 +44,20 @@ cdef extern from "plugin/kernel/simd/step.h" nogil:
         void (*sum_rows)(
             float *, const float *, const int32_t *, const float *, int64_t, int
         ) noexcept nogil
-        void (*spread)(float *, const int32_t *, int64_t, const float *, int) noexcept nogil
+        void (*scatter_add)(float *, const int32_t *, int64_t, const float *, int) noexcept nogil
 
     int jose_block_open(JoseBlock *block, int dim, int max_rows)
     void jose_block_close(JoseBlock *block)
     int jose_step_open(JoseStep *step, int dim, int max_rows)
     void jose_step_close(JoseStep *step)
     const JoseBuild *jose_usable_build(int index)
-    int jose_can_claim()
+    int jose_has_prefetchw()
     void jose_prefetch_row(const float *row, int dim)
     void JOSE_PREFETCH(const void *address)
 
 
 def instruction_sets():
-    """Name the builds of the step that this processor can run, fastest first."""
+    """Return the names of the builds that this processor can run, fastest first."""
     names = []
     while jose_usable_build(len(names)) != NULL:
         names.append(jose_usable_build(len(names)).name.decode())
@@ -64,11 +65,11 @@ def instruction_sets():
 
 
 cdef tuple USABLE = instruction_sets()
-cdef bint CAN_CLAIM = jose_can_claim()
+cdef bint HAS_PREFETCHW = jose_has_prefetchw()
 
 
 def instruction_set():
-    """Name the build in use: the fastest, unless GENSIM_JOSE_SIMD names another."""
+    """Return the name of the build in use: GENSIM_JOSE_SIMD if that is set, or else the fastest."""
     name = os.environ.get("GENSIM_JOSE_SIMD", "").lower() or USABLE[0]
     if name not in USABLE:
         raise ValueError(

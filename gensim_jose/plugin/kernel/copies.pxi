@@ -1,34 +1,38 @@
-# A worker's private copies of the rows that it trains, and their merge.
+# Each worker's private copies of the rows that it trains, for repeatable training.
 #
-# While workers train, the shared matrices are only read, so no worker's result depends on another's
-# timing. When all have stopped, each row's copies are merged in the workers' order.
+# During a round, no worker writes to a row that another worker may read, so no result depends on
+# the timing of the threads. When all workers have ended the round, the copies of each row are
+# merged in the order of the workers' numbers. training/rounds.py coordinates this.
 
 cdef enum:
     # How many rows ahead of their use to prefetch them.
     ROWS_AHEAD = 6
-    ROWS_IN_A_RUN = 128
+    # The workers divide the merging among themselves in chunks of this many rows.
+    MERGE_CHUNK_ROWS = 128
 
 
 @cython.final
 cdef class _MatrixCopy:
-    """Some rows of one matrix. Each copy has a slot, which is its row in `values`."""
+    """One worker's copies of some rows of a matrix. A copy's "slot" is its row in `values`."""
 
     cdef const JoseBuild *build
     cdef int dim
     cdef float *shared
     cdef const float *shared_rates
-    cdef Py_ssize_t size  # rows of the shared matrix
-    cdef int32_t *slots  # for each of those, its slot plus 1, or 0 if it has no copy
-    cdef int64_t *rows  # those that have a copy
+    cdef Py_ssize_t size  # the number of rows in the shared matrix
+    cdef int32_t *slots  # for each shared row, its slot plus 1, or 0 if it has no copy
+    cdef int64_t *rows  # the shared rows that have a copy; `count` of them
     cdef Py_ssize_t count, capacity
     cdef float *values
     cdef float *rates
-    cdef tuple arrays
+    cdef tuple arrays  # the NumPy arrays that own the memory of `rows`, `values` and `rates`
 
     def __dealloc__(self):
         free(self.slots)
 
-    cdef int attach(self, _Model model, float *shared, const float *rates, Py_ssize_t size) except 0:
+    cdef int attach(
+        self, _Model model, float *shared, const float *rates, Py_ssize_t size
+    ) except 0:
         self.build, self.dim = model.build, model.dim
         self.shared, self.shared_rates, self.size = shared, rates, size
         self.slots = <int32_t *>allocate(size, sizeof(int32_t))
@@ -36,7 +40,7 @@ cdef class _MatrixCopy:
         return 1
 
     cdef int reserve(self, Py_ssize_t used, Py_ssize_t more) except 0:
-        """Make room for `more` slots after the `used` ones. This moves `values` and `rates`."""
+        """Make room for `more` slots after the `used` slots. This may move the three arrays."""
         cdef Py_ssize_t capacity = min(2 * (used + more), self.size)
         if min(used + more, self.size) > self.capacity:
             grown = tuple([np.empty((capacity, *old.shape[1:]), old.dtype) for old in self.arrays])
@@ -48,8 +52,8 @@ cdef class _MatrixCopy:
             self.arrays, self.capacity = grown, capacity
         return 1
 
-    cdef void renew(self, Py_ssize_t limit) noexcept nogil:
-        """Copy the first `limit` rows again. If that is every row, drop the copies instead."""
+    cdef void refresh(self, Py_ssize_t limit) noexcept nogil:
+        """Refresh the copies of the first `limit` rows. If that is all rows, drop all copies."""
         cdef Py_ssize_t n
         if limit >= self.size:
             for n in range(self.count):
@@ -68,7 +72,7 @@ cdef class _MatrixCopy:
         self.count += 1
 
     cdef void fill(self, Py_ssize_t first) noexcept nogil:
-        """Copy the rows that were assigned from `first` on."""
+        """Copy the values and rates of the newly assigned rows, ``rows[first:count]``."""
         cdef Py_ssize_t n
         cdef int64_t row
         for n in range(first - ROWS_AHEAD, self.count):
@@ -82,7 +86,7 @@ cdef class _MatrixCopy:
 
 @cython.final
 cdef class _Merge:
-    """One worker's share of merging every worker's copies of one matrix."""
+    """The part of the merge of one matrix that worker `number` performs."""
 
     cdef _MatrixCopy own
     cdef Py_ssize_t workers, number
@@ -104,51 +108,56 @@ cdef class _Merge:
         free(self.values)
         free(self.changes)
 
-    cdef inline const float *version(self, Py_ssize_t worker, int64_t row) noexcept nogil:
+    cdef inline const float *worker_copy(self, Py_ssize_t worker, int64_t row) noexcept nogil:
+        """Return a worker's copy of a row, or NULL if the worker has no copy."""
         cdef Py_ssize_t slot = self.slots[worker][row]
         return self.values[worker] + (slot - 1) * self.own.dim if slot else NULL
 
     cdef void merge_row(self, int64_t row) noexcept nogil:
+        """Combine all workers' changes to a row by AdaSum, and write it to the shared matrix."""
         cdef const JoseBuild *build = self.own.build
-        cdef Py_ssize_t k, found = 0, dim = self.own.dim
+        cdef Py_ssize_t k, copy_count = 0, dim = self.own.dim
         cdef float *shared = self.own.shared + row * dim
         cdef float *change
-        cdef const float *only = NULL
+        cdef const float *last_copy = NULL
         cdef const float *copy
         for k in range(self.workers):
             if self.slots[k][row]:
-                found, only = found + 1, self.version(k, row)
-        if not found or self.own.shared_rates[row] == 0:
+                copy_count, last_copy = copy_count + 1, self.worker_copy(k, row)
+        if not copy_count or self.own.shared_rates[row] == 0:
             return
-        if found == 1:
-            memcpy(shared, only, dim * sizeof(float))
+        if copy_count == 1:
+            memcpy(shared, last_copy, dim * sizeof(float))
             return
         build.scale(shared, shared, inverse_length(build, shared, dim), dim)
         change = self.changes
         for k in range(self.workers):
-            copy = self.version(k, row)
+            copy = self.worker_copy(k, row)
             if copy:
                 build.scale(change, copy, inverse_length(build, copy, dim), dim)
                 build.add(change, shared, -1, dim)
                 change += dim
-        combine_changes(build, self.changes, found, dim)
+        combine_changes(build, self.changes, copy_count, dim)
         build.add(shared, self.changes, 1, dim)
 
     cdef void merge_first(self, Py_ssize_t limit) noexcept nogil:
-        """Merge the first `limit` rows. The workers take runs of them in turn."""
-        cdef Py_ssize_t k, row, start = self.number * ROWS_IN_A_RUN, stop
+        """Merge this worker's chunks of the first `limit` rows."""
+        cdef Py_ssize_t k, row, start = self.number * MERGE_CHUNK_ROWS, stop
         limit = min(limit, self.own.size)
         while start < limit:
-            stop = min(start + ROWS_IN_A_RUN, limit)
+            stop = min(start + MERGE_CHUNK_ROWS, limit)
             for row in range(start, stop):
                 for k in range(self.workers if row + ROWS_AHEAD < stop else 0):
                     if self.slots[k][row + ROWS_AHEAD]:
-                        jose_prefetch_row(self.version(k, row + ROWS_AHEAD), self.own.dim)
+                        jose_prefetch_row(self.worker_copy(k, row + ROWS_AHEAD), self.own.dim)
                 self.merge_row(row)
-            start += self.workers * ROWS_IN_A_RUN
+            start += self.workers * MERGE_CHUNK_ROWS
 
     cdef void merge_listed(self) noexcept nogil:
-        """Merge every row, where few have a copy. The first worker that has one does so."""
+        """Merge each row for which this worker is the first that has a copy.
+
+        When few rows have copies, this is faster than ``merge_first``.
+        """
         cdef Py_ssize_t n, k
         for n in range(self.own.count):
             k = 0
@@ -160,7 +169,7 @@ cdef class _Merge:
 
 @cython.final
 cdef class RowCopies:
-    """One worker's copies of a kernel's rows. It serves one round after another."""
+    """One worker's copies of a kernel's rows, which are reused from round to round."""
 
     cdef _Model model
     cdef _MatrixCopy words, contexts, documents
@@ -178,22 +187,23 @@ cdef class RowCopies:
         self.documents.attach(model, model.documents, model.document_rates, model.document_count)
 
     def begin_round(self, is_repeated, Py_ssize_t merged_words):
-        """Take up the last merge, which was of so many words.
+        """Refresh the copies after a merge of the first `merged_words` words.
 
-        A document is trained in place unless `is_repeated` marks its row. With None, none is marked.
+        `is_repeated` marks the documents that several workers may train, which are copied too. All
+        other documents are trained in place. None marks no document.
         """
         self.is_repeated, self.repeated = NULL, is_repeated
         if is_repeated is not None:
             self.is_repeated = <const uint8_t *>readable(is_repeated, UINT8, self.documents.size)
         with nogil:
-            self.words.renew(merged_words)
-            self.contexts.renew(merged_words)
-            self.documents.renew(self.documents.size)
+            self.words.refresh(merged_words)
+            self.contexts.refresh(merged_words)
+            self.documents.refresh(self.documents.size)
 
     def merge(self, list workers, Py_ssize_t word_count):
-        """Write back this worker's share of the documents, and of the first `word_count` words.
+        """Merge this worker's share of the documents and of the first `word_count` words.
 
-        Each of the `workers` must call this, and only once all of them have stopped training.
+        Every one of the `workers` must call this, after all of them have stopped training.
         """
         cdef RowCopies other
         words, contexts, documents = [], [], []
@@ -204,15 +214,16 @@ cdef class RowCopies:
             contexts.append(other.contexts)
             documents.append(other.documents)
         number = workers.index(self)
-        cdef _Merge of_words = _Merge(words, number), of_contexts = _Merge(contexts, number)
-        cdef _Merge of_documents = _Merge(documents, number)
+        cdef _Merge word_merge = _Merge(words, number)
+        cdef _Merge context_merge = _Merge(contexts, number)
+        cdef _Merge document_merge = _Merge(documents, number)
         with nogil:
-            of_words.merge_first(word_count)
-            of_contexts.merge_first(word_count)
-            of_documents.merge_listed()
+            word_merge.merge_first(word_count)
+            context_merge.merge_first(word_count)
+            document_merge.merge_listed()
 
     cdef int reserve(self, _Pieces pieces, Py_ssize_t negatives) except 0:
-        """Make room for a call that draws at most so many negatives."""
+        """Make room for a call that trains `pieces` and draws at most `negatives` negatives."""
         cdef Py_ssize_t n, tags = 0
         if self.is_repeated:
             for n in range(pieces.count):
@@ -222,7 +233,10 @@ cdef class RowCopies:
         return self.words.reserve(self.words.count, pieces.total + negatives)
 
     cdef void to_slots(self, int32_t *words, int64_t count, bint with_contexts) noexcept nogil:
-        """Replace words by their slots, and copy those that are new. A context has its word's."""
+        """Replace word ids by their slots in place, and copy the rows that have no copy yet.
+
+        A context has the same slot as its word.
+        """
         cdef Py_ssize_t n, first_word = self.words.count, first_context = self.contexts.count
         cdef const int32_t *slots = self.contexts.slots if with_contexts else self.words.slots
         cdef int32_t word
@@ -238,6 +252,7 @@ cdef class RowCopies:
         self.contexts.fill(first_context)
 
     cdef inline float *document(self, int64_t row) noexcept nogil:
+        """Return the row to train for a document: a copy if it is repeated, else the original."""
         if not (self.is_repeated and self.is_repeated[row]):
             return self.model.document(row)
         if not self.documents.slots[row]:
@@ -248,10 +263,10 @@ cdef class RowCopies:
 
 @cython.final
 cdef class _Rows:
-    """Where one call finds its rows: in the model itself, or in a worker's copies."""
+    """The rows that one call trains: either the model's own rows, or a worker's copies."""
 
     cdef _Model model
-    cdef RowCopies copies  # None for the model itself
+    cdef RowCopies copies  # None if the call trains the model's own rows
     cdef float *words
     cdef float *contexts
     cdef const float *word_rates
@@ -269,7 +284,10 @@ cdef class _Rows:
             self.contexts, self.context_rates = copies.contexts.values, copies.contexts.rates
 
     cdef inline void locate(self, int32_t *words, int64_t count, bint are_tokens) noexcept nogil:
-        """Replace words by their rows in `self.words`. Only tokens have contexts."""
+        """Replace word ids in place by row numbers in `self.words`.
+
+        `are_tokens` is false for negatives, which need no context rows.
+        """
         if self.copies is not None:
             self.copies.to_slots(words, count, are_tokens and self.model.window)
 

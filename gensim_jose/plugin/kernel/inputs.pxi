@@ -1,7 +1,8 @@
-# What the kernel is given, checked once so that its loops need not.
+# The kernel's inputs. They are validated once here, so that the inner loops need no bounds checks.
 
 cdef enum:
-    # Keeps every count of rows and every offset within a row inside a C int.
+    # The limit on the vector size, the window and the negatives, so that a step's sizes fit a C
+    # int.
     MAX_SIZE = 1 << 24
 
 
@@ -13,6 +14,7 @@ cdef struct Piece:
 
 
 cdef void *allocate(size_t count, size_t size) except NULL:
+    """Allocate zeroed memory for `count` items, plus one spare item."""
     cdef void *memory = calloc(count + 1, size)
     if memory == NULL:
         raise MemoryError("no memory left for a worker")
@@ -21,15 +23,15 @@ cdef void *allocate(size_t count, size_t size) except NULL:
 
 @cython.final
 cdef class _Pieces:
-    """The chosen pieces of a batch, each checked to lie within the model."""
+    """The pieces of a batch that `order` selects, checked to refer only to existing rows."""
 
-    cdef tuple arrays
+    cdef tuple arrays  # keeps the memory behind the pointers alive
     cdef const int32_t *tokens
     cdef const int64_t *offsets
     cdef const int64_t *tags
     cdef const int64_t *tag_offsets
     cdef const int64_t *order
-    cdef int64_t count, longest, total
+    cdef int64_t count, longest, total  # pieces, tokens in the longest piece, and tokens in all
 
     def __cinit__(self, batch, order, int64_t words, int64_t rows):
         self.arrays = batch.tokens, batch.offsets, batch.tags, batch.tag_offsets, order
@@ -51,15 +53,16 @@ cdef class _Pieces:
     cdef bint check(
         self, int64_t stored, int64_t token_count, int64_t tag_count, int64_t words, int64_t rows
     ) noexcept nogil:
-        cdef int64_t n, at, i
+        """Return whether all offsets, tokens and tags are in range. Set `longest` and `total`."""
+        cdef int64_t n, index, i
         cdef int32_t highest = -1
         cdef Piece piece
         for n in range(self.count):
-            at = self.order[n]
+            index = self.order[n]
             if not (
-                0 <= at < stored
-                and 0 <= self.offsets[at] <= self.offsets[at + 1] <= token_count
-                and 0 <= self.tag_offsets[at] <= self.tag_offsets[at + 1] <= tag_count
+                0 <= index < stored
+                and 0 <= self.offsets[index] <= self.offsets[index + 1] <= token_count
+                and 0 <= self.tag_offsets[index] <= self.tag_offsets[index + 1] <= tag_count
             ):
                 return False
             piece = self.at(n)
@@ -73,23 +76,23 @@ cdef class _Pieces:
         return highest < words and self.longest < 1LL << 31
 
     cdef inline Piece at(self, int64_t n) noexcept nogil:
-        cdef int64_t at = self.order[n]
+        cdef int64_t index = self.order[n]
         cdef Piece piece
-        piece.tokens = &self.tokens[self.offsets[at]]
-        piece.length = self.offsets[at + 1] - self.offsets[at]
-        piece.tags = &self.tags[self.tag_offsets[at]]
-        piece.tag_count = self.tag_offsets[at + 1] - self.tag_offsets[at]
+        piece.tokens = &self.tokens[self.offsets[index]]
+        piece.length = self.offsets[index + 1] - self.offsets[index]
+        piece.tags = &self.tags[self.tag_offsets[index]]
+        piece.tag_count = self.tag_offsets[index + 1] - self.tag_offsets[index]
         return piece
 
 
 @cython.final
 cdef class _Model:
-    """A ``Rule`` and its ``Weights``."""
+    """A ``Rule`` and its ``Weights``, as C values and pointers. core/rule.py has the fields."""
 
     cdef const JoseBuild *build
     cdef tuple arrays
     cdef Py_ssize_t word_count, document_count
-    # Only a `trainable` model's three matrices are written to.
+    # These three matrices are written only if `trainable` is set.
     cdef float *words
     cdef float *contexts
     cdef float *documents
@@ -105,7 +108,7 @@ cdef class _Model:
     cdef bint shrink_windows, share_negatives, cosine_negatives, trainable
     cdef float margin, pair_weight, document_weight, negative_rate, pooled_weight, repeat_power
     cdef bint stopped
-    cdef object block_rule  # None where training takes window steps
+    cdef object block_rule  # None if training uses the window step
 
     def __cinit__(self, rule, weights, bint trainable):
         if any(array is None for array in weights):

@@ -1,9 +1,12 @@
-# The arithmetic of merging workers' rows. Rows have length 1, so they travel as 16-bit fractions.
+# AdaSum, which merges several workers' changes to a row, and the packed format in which Ray workers
+# exchange rows. Rows have length 1, so they can be packed as 16-bit fixed-point numbers.
 
-cdef float PACKED_ONE = 32760  # a little under the largest, since a length may be a little over 1
-# AdaSum looks at a change's direction alone, so mere rounding in one worker's row would halve
-# another's change along it. A change shorter than this counts for less, down to nothing.
-cdef float LEAST_CHANGE = 3e-3
+# The packed value of 1.0. It is below the int16 maximum, since a length may slightly exceed 1.
+cdef float PACKED_ONE = 32760
+# AdaSum's scaling ignores how long a change is, so a rounding error in one worker's row could halve
+# another worker's change in that direction. To prevent this, a shorter change is treated as if it
+# had this length.
+cdef float MIN_CHANGE = 3e-3
 
 
 cdef inline float inverse_length(const JoseBuild *build, const float *row, int dim) noexcept nogil:
@@ -12,7 +15,7 @@ cdef inline float inverse_length(const JoseBuild *build, const float *row, int d
 
 @cython.final
 cdef class _ChosenRows:
-    """Some rows of a matrix, checked to lie within it."""
+    """A selection of rows of a matrix, checked to be in range."""
 
     cdef const JoseBuild *build
     cdef float *matrix
@@ -28,6 +31,7 @@ cdef class _ChosenRows:
             raise ValueError("a row to merge is not in the matrix")
 
     cdef inline float *row(self, Py_ssize_t n) noexcept nogil:
+        """Return the nth selected row, and prefetch a later one."""
         if n + 4 < self.count:
             jose_prefetch_row(self.matrix + self.rows[n + 4] * self.dim, self.dim)
         return self.matrix + self.rows[n] * self.dim
@@ -35,12 +39,13 @@ cdef class _ChosenRows:
     cdef inline void pack(self, const float *row, int16_t *packed) noexcept nogil:
         cdef float scale = PACKED_ONE * inverse_length(self.build, row, self.dim), shift = 32768.5
         cdef int i
-        for i in range(self.dim):  # shifted, so that cutting off the fraction rounds
+        # The shift makes the value positive, so that truncation rounds to the nearest integer.
+        for i in range(self.dim):
             packed[i] = <int16_t>(<int32_t>(row[i] * scale + shift) - 32768)
 
 
 def pack_rows(matrix, rows):
-    """Return these rows at length 1, as int16."""
+    """Return the given rows of a matrix, normalised and packed as int16."""
     cdef _ChosenRows chosen = _ChosenRows(matrix, rows)
     result = np.empty((chosen.count, chosen.dim), np.int16)
     cdef int16_t *packed = <int16_t *>writable(result, INT16, chosen.count, chosen.dim)
@@ -52,7 +57,11 @@ def pack_rows(matrix, rows):
 
 
 def take_over_rows(matrix, rows, merged, sent=None):
-    """Set rows to their `merged` values, plus what they have learned since they were `sent`."""
+    """Set the given rows of a matrix to their `merged` values, which are packed.
+
+    `sent` has the packed values that the rows had when they were sent to be merged. If it is given,
+    each row also keeps the change that it has made since then.
+    """
     cdef _ChosenRows chosen = _ChosenRows(matrix, rows)
     cdef Py_ssize_t n, i, dim = chosen.dim
     cdef const int16_t *new = <const int16_t *>readable(merged, INT16, chosen.count, dim)
@@ -75,15 +84,15 @@ def take_over_rows(matrix, rows, merged, sent=None):
 
 cdef inline void adasum(const JoseBuild *build, float *p, const float *q, int dim) noexcept nogil:
     """Combine `q` into `p`: orthogonal changes add up, and equal ones are averaged."""
-    cdef float half = build.dot(p, q, dim) / 2, least = LEAST_CHANGE * LEAST_CHANGE
-    build.scale(p, p, 1 - half / max(build.dot(p, p, dim), least), dim)
-    build.add(p, q, 1 - half / max(build.dot(q, q, dim), least), dim)
+    cdef float half = build.dot(p, q, dim) / 2, min_squared = MIN_CHANGE * MIN_CHANGE
+    build.scale(p, p, 1 - half / max(build.dot(p, p, dim), min_squared), dim)
+    build.add(p, q, 1 - half / max(build.dot(q, q, dim), min_squared), dim)
 
 
 cdef inline void combine_changes(
     const JoseBuild *build, float *changes, Py_ssize_t count, Py_ssize_t dim
 ) noexcept nogil:
-    """Combine rows of changes into the first: pairwise, up a tree."""
+    """Combine `count` rows of `changes` into the first, by AdaSum over a binary tree."""
     cdef Py_ssize_t k, step = 1
     while step < count:
         k = 0
@@ -94,19 +103,20 @@ cdef inline void combine_changes(
 
 
 def merge_rows(base, rows, versions):
-    """Apply every worker's changes to these rows of `base`, and return them packed.
+    """Merge every worker's changes into the given rows of `base`, and return the rows packed.
 
-    A version is a mark for each row that says whether it was sent, and those rows packed.
+    `versions` has a pair for each worker: a mask over `rows` of the rows that it sent, and the
+    packed values of those rows.
     """
     cdef _ChosenRows chosen = _ChosenRows(base, rows)
-    cdef Py_ssize_t count = len(versions), dim = chosen.dim, n, i, k, found
-    marks = np.array([version[0] for version in versions], np.uint8)
-    cdef const uint8_t *is_sent = <const uint8_t *>readable(marks, UINT8, count, chosen.count)
-    places, scratch = np.empty(count, np.int64), np.empty((count, dim), np.float32)
-    cdef const int16_t **unread = <const int16_t **>writable(places, INT64, count)
+    cdef Py_ssize_t count = len(versions), dim = chosen.dim, n, i, k, senders
+    masks = np.array([version[0] for version in versions], np.uint8)
+    cdef const uint8_t *is_sent = <const uint8_t *>readable(masks, UINT8, count, chosen.count)
+    pointers, scratch = np.empty(count, np.int64), np.empty((count, dim), np.float32)
+    cdef const int16_t **next_values = <const int16_t **>writable(pointers, INT64, count)
     for k in range(count):
-        unread[k] = <const int16_t *>readable(
-            versions[k][1], INT16, np.count_nonzero(marks[k]), dim
+        next_values[k] = <const int16_t *>readable(
+            versions[k][1], INT16, np.count_nonzero(masks[k]), dim
         )
     cdef float *changes = <float *>writable(scratch, FLOAT32, count, dim)
     result = np.empty((chosen.count, dim), np.int16)
@@ -115,15 +125,15 @@ def merge_rows(base, rows, versions):
     cdef float *row
     with nogil:
         for n in range(chosen.count):
-            row, found = chosen.row(n), 0
+            row, senders = chosen.row(n), 0
             for k in range(count):
                 if is_sent[k * chosen.count + n]:
                     for i in range(dim):
-                        changes[found * dim + i] = unit * unread[k][i] - row[i]
-                    unread[k] += dim
-                    found += 1
-            if found:
-                combine_changes(chosen.build, changes, found, dim)
+                        changes[senders * dim + i] = unit * next_values[k][i] - row[i]
+                    next_values[k] += dim
+                    senders += 1
+            if senders:
+                combine_changes(chosen.build, changes, senders, dim)
                 chosen.build.add(row, changes, 1, dim)
                 chosen.build.scale(row, row, inverse_length(chosen.build, row, dim), dim)
             chosen.pack(row, packed + n * dim)

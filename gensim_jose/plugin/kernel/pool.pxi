@@ -1,12 +1,12 @@
-# A piece's distinct words, and their pooled vector.
+# Pooling: the weighted sum of the vectors of a piece's distinct words.
 
 cdef enum:
-    # Powers of repeats below this are looked up.
-    FEW_REPEATS = 16
+    # For fewer repeats than this, repeats ** repeat_power comes from a table.
+    POWER_TABLE_SIZE = 16
 
 
 cdef inline bint normalise(float *row, int dim) noexcept nogil:
-    """Scale a row to length 1. Returns False, and leaves it, if it has no direction."""
+    """Scale a row to length 1. If it is nearly zero, leave it unchanged and return False."""
     cdef float squared = 0, scale
     cdef int i
     for i in range(dim):
@@ -21,15 +21,15 @@ cdef inline bint normalise(float *row, int dim) noexcept nogil:
 
 @cython.final
 cdef class _Pool:
-    """One call's working memory."""
+    """The working memory for pooling one piece at a time. The result is left in `pooled`."""
 
     cdef _Model model
-    cdef int32_t *words  # the piece's distinct words, in the order of their first places
+    cdef int32_t *words  # the piece's `count` distinct words, in order of first occurrence
     cdef int64_t count
-    cdef int32_t *tallies  # the repeats of each word of the vocabulary, shifted by one for -1
+    cdef int32_t *tallies  # each word's count in the piece, at index word + 1
     cdef float *weights
     cdef float *pooled
-    cdef float powers[FEW_REPEATS]
+    cdef float powers[POWER_TABLE_SIZE]
 
     def __cinit__(self, _Model model, _Pieces pieces):
         cdef int repeats
@@ -37,11 +37,12 @@ cdef class _Pool:
         self.words = <int32_t *>allocate(pieces.longest, sizeof(int32_t))
         self.weights = <float *>allocate(pieces.longest, sizeof(float))
         self.pooled = <float *>allocate(model.dim + 1, sizeof(float))
-        # Not zeroed: for one short document, that would take longer than all the rest.
+        # This is not zeroed here, because for one short document that would take longer than the
+        # pooling. ``list_words`` zeroes the entries that it needs.
         self.tallies = <int32_t *>malloc((model.word_count + 1) * sizeof(int32_t))
         if self.tallies == NULL:
             raise MemoryError("no memory left for a worker")
-        for repeats in range(1, min(pieces.longest + 1, FEW_REPEATS)):
+        for repeats in range(1, min(pieces.longest + 1, POWER_TABLE_SIZE)):
             self.powers[repeats] = powf(repeats, model.repeat_power)
 
     def __dealloc__(self):
@@ -51,14 +52,14 @@ cdef class _Pool:
         free(self.tallies)
 
     cdef bint list_words(self, Piece piece) noexcept nogil:
-        """Fill `words`. Returns False if the piece has no known word."""
+        """Fill `words`, `count` and `tallies`. Return False if the piece has no known word."""
         cdef int32_t *tallies = self.tallies + 1
         cdef int32_t *words = self.words
         cdef int64_t i, count = 0
         cdef int32_t word, before
         for i in range(piece.length):
             tallies[max(piece.tokens[i], -1)] = 0
-        self.tallies[0] = 1  # so an unknown word is never new
+        self.tallies[0] = 1  # unknown words (-1) count as seen, so they are never listed
         for i in range(piece.length):
             word = max(piece.tokens[i], -1)
             before = tallies[word]
@@ -76,7 +77,7 @@ cdef class _Pool:
         cdef int64_t i
         for i in range(self.count):
             repeats = self.tallies[self.words[i] + 1]
-            if repeats < FEW_REPEATS:
+            if repeats < POWER_TABLE_SIZE:
                 power = self.powers[repeats]
             else:
                 power = powf(repeats, self.model.repeat_power)
@@ -88,7 +89,10 @@ cdef class _Pool:
         self.model.build.add(self.pooled, self.model.centre, -total, dim)
 
     cdef bint pool_with(self, Piece piece, const float *extra) noexcept nogil:
-        """Set `pooled` to the piece's direction. Returns False if it has none."""
+        """Set `pooled` to the piece's unit pooled vector. Return False if there is no such vector.
+
+        `extra`, unless it is NULL, is added to the sum of the words before that is normalised.
+        """
         cdef int dim = self.model.dim
         if not self.list_words(piece) and extra == NULL:
             return False
@@ -97,7 +101,7 @@ cdef class _Pool:
             self.model.build.add(self.pooled, extra, 1, dim)
         if normalise(self.pooled, dim):
             return True
-        if self.count:  # the words' mean is the centre itself
+        if self.count:  # the words sum to zero after centring, so use the first word
             memcpy(self.pooled, self.model.word(self.words[0]), dim * sizeof(float))
         return self.count > 0
 
@@ -105,13 +109,15 @@ cdef class _Pool:
         return self.pool_with(piece, NULL)
 
     cdef inline void add_to(self, float *document, float share) noexcept nogil:
+        """Add `pooled` to a document's vector, with `share` of the rule's pooled weight."""
         cdef float weight = self.model.pooled_weight * share
         self.model.build.add(document, self.pooled, weight, self.model.dim)
 
     cdef bint blend(self, Piece piece, float pooled_weight) noexcept nogil:
-        """Set `pooled` to the direction of the piece's tags plus `pooled_weight` times its own.
+        """Set `pooled` to unit(the mean of the piece's tag vectors + pooled_weight * pooled).
 
-        Returns False if it has no known word.
+        A piece without tags gets its pooled vector. Returns False if the piece has no known word,
+        or if the result is zero.
         """
         cdef const JoseBuild *build = self.model.build
         cdef int dim = self.model.dim

@@ -1,28 +1,31 @@
-# Adding documents to their words' sums, from several threads, with no addition lost.
+# Thread-safe addition of document vectors to the sums of their words.
 #
-# The words are partitioned into stripes, each with a lock. A call sets aside the additions of many
-# documents, and then makes them stripe by stripe, so that it takes each lock seldom.
+# The words are partitioned into stripes, each with a lock. A call buffers the additions of many
+# documents, and then applies them stripe by stripe, so that it rarely has to take a lock.
 
 cdef enum:
     STRIPES = 64
-    # Neighbouring rows share cache lines, so a stripe takes words in runs of this many.
-    WORDS_IN_A_RUN = 16
-    HELD_FLOATS = 1 << 17
-    HELD_ADDITIONS = 1 << 16
+    # Neighbouring rows share cache lines, so this many consecutive words are in the same stripe.
+    STRIPE_CHUNK_WORDS = 16
+    # The buffer is flushed when it has this many floats of document vectors, or this many
+    # additions.
+    BUFFER_FLOATS = 1 << 17
+    BUFFER_ADDITIONS = 1 << 16
 
 
 cdef inline void round_for_exact_sums(float *vector, int dim) noexcept nogil:
     """Round to multiples of 1/1024, whose sums are exact in float32 up to 16,384.
 
-    A word's sum takes in about 500 unit vectors, so it stays far below that.
+    A word's sum has about 500 unit vectors, so it stays far below that limit.
     """
     cdef int i
-    for i in range(dim):  # shifted, so that cutting off the fraction rounds
+    # The shift makes the value positive, so that truncation rounds to the nearest multiple.
+    for i in range(dim):
         vector[i] = (<int32_t>(vector[i] * 1024 + <float>2048.5) - 2048) / <float>1024
 
 
 cdef inline int stripe_of(int32_t word) noexcept nogil:
-    return <uint32_t>word // WORDS_IN_A_RUN % STRIPES
+    return <uint32_t>word // STRIPE_CHUNK_WORDS % STRIPES
 
 
 @cython.final
@@ -43,24 +46,24 @@ cdef class _Locks:
 
 @cython.final
 cdef class _Additions:
-    """One call's additions that have yet to be made."""
+    """One call's buffer of pending additions to the words' sums."""
 
     cdef _Model model
     cdef _Locks locks
     cdef float *sums
-    cdef float *documents  # each with a 1 after it, which counts it
-    cdef int32_t *pairs  # a word, then a document
-    cdef int32_t *by_stripe  # the same pairs, sorted
-    cdef int64_t count, document_count, most_documents
+    cdef float *documents  # the buffered vectors, each followed by a 1 that counts it
+    cdef int32_t *pairs  # `count` pairs of (word, index in `documents`)
+    cdef int32_t *by_stripe  # the same pairs, sorted by stripe
+    cdef int64_t count, document_count, max_documents
 
     def __cinit__(self, _Model model, _Pieces pieces, _Locks locks, sums):
         self.model, self.locks = model, locks
         self.sums = <float *>writable(sums, FLOAT32, model.word_count, model.dim + 1)
-        self.most_documents = max(min(HELD_FLOATS // (model.dim + 1), pieces.count), 1)
-        cdef int64_t most = min(HELD_ADDITIONS + pieces.longest, pieces.total)
-        self.documents = <float *>allocate(self.most_documents * (model.dim + 1), sizeof(float))
-        self.pairs = <int32_t *>allocate(2 * most + 1, sizeof(int32_t))
-        self.by_stripe = <int32_t *>allocate(2 * most, sizeof(int32_t))
+        self.max_documents = max(min(BUFFER_FLOATS // (model.dim + 1), pieces.count), 1)
+        cdef int64_t max_pairs = min(BUFFER_ADDITIONS + pieces.longest, pieces.total)
+        self.documents = <float *>allocate(self.max_documents * (model.dim + 1), sizeof(float))
+        self.pairs = <int32_t *>allocate(2 * max_pairs + 1, sizeof(int32_t))
+        self.by_stripe = <int32_t *>allocate(2 * max_pairs, sizeof(int32_t))
 
     def __dealloc__(self):
         free(self.documents)
@@ -68,7 +71,7 @@ cdef class _Additions:
         free(self.by_stripe)
 
     cdef void add(self, _Pool pool, const uint32_t *keep, uint64_t *random) noexcept nogil:
-        """Add the pool's vector to the sums of those of its words that are kept."""
+        """Buffer the addition of `pool.pooled` to each of its words that `keep` selects."""
         cdef int64_t i, count = self.count, width = self.model.dim + 1
         cdef int32_t word
         memcpy(self.documents + self.document_count * width, pool.pooled, width * sizeof(float))
@@ -78,14 +81,17 @@ cdef class _Additions:
             count += <uint32_t>next_random(random) <= keep[word]
         self.count = count
         self.document_count += 1
-        if count >= HELD_ADDITIONS or self.document_count == self.most_documents:
+        if count >= BUFFER_ADDITIONS or self.document_count == self.max_documents:
             self.flush(random[0] % STRIPES)
 
     cdef void flush(self, int first_stripe) noexcept nogil:
-        """Calls start at different stripes, and so seldom wait for each other."""
+        """Sort the buffered additions by stripe, with a counting sort, and apply them.
+
+        Each flush starts at a random `first_stripe`, so that threads rarely wait for each other.
+        """
         cdef int64_t ends[STRIPES + 1]
         cdef int64_t i, start
-        cdef int turn, stripe
+        cdef int offset, stripe
         memset(ends, 0, sizeof(ends))
         for i in range(self.count):
             ends[stripe_of(self.pairs[2 * i]) + 1] += 1
@@ -95,11 +101,11 @@ cdef class _Additions:
             stripe = stripe_of(self.pairs[2 * i])
             memcpy(self.by_stripe + 2 * ends[stripe], self.pairs + 2 * i, 2 * sizeof(int32_t))
             ends[stripe] += 1
-        for turn in range(STRIPES):
-            stripe = (first_stripe + turn) % STRIPES
+        for offset in range(STRIPES):
+            stripe = (first_stripe + offset) % STRIPES
             start = ends[stripe - 1] if stripe else 0
             PyThread_acquire_lock(self.locks.locks[stripe], WAIT_LOCK)
-            self.model.build.spread(
+            self.model.build.scatter_add(
                 self.sums, self.by_stripe + 2 * start, ends[stripe] - start, self.documents,
                 self.model.dim + 1,
             )

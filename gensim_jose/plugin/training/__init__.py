@@ -1,1 +1,9 @@
-"""A training run: its schedule, the feed of its batches, and the back ends that train on them."""
+"""Training on one machine. Start with ``run.py``, which outlines the steps of a run.
+
+A *run* is one call of ``JoSE.train``. Each epoch of a run divides the corpus as follows:
+
+- ``feed`` yields *batches* of document *pieces* (see ``core.batch``).
+- ``slices`` cuts each batch into *slices*. One call of the kernel trains one slice.
+- ``jobs``, or ``rounds`` in a repeatable run on several threads, groups the calls into *jobs*.
+- ``cpu`` puts the jobs on the queue of gensim's worker threads.
+"""

@@ -1,4 +1,8 @@
-"""A corpus in a model's terms, in the order of one epoch."""
+"""Feeds, which read a corpus for each pass and translate its words and tags into a model's rows.
+
+``Feed`` reads an encoded corpus, and can shuffle it. ``StreamedFeed`` reads a Python iterable again
+for each epoch. ``open_feed`` chooses between them.
+"""
 
 from __future__ import annotations
 
@@ -38,19 +42,20 @@ from gensim_jose.plugin.model.base import BaseModel
 
 logger = logging.getLogger(__name__)
 
-# Documents are shuffled within a group of blocks drawn from all over the corpus.
-# Up to three groups are in memory at once, so a corpus of two is simply kept whole.
+# Documents are shuffled within a group of this many blocks, drawn from all over the corpus. Up to
+# three groups are in memory at once, so a corpus of up to two groups is simply kept in memory.
 GROUP_BLOCKS = 48
-# Short documents' offsets and tags take more memory than their tokens, so their number is limited.
-_GROUP_DOCUMENTS = 1 << 16
-_BLOCKS_IN_A_QUICK_PASS = 4  # which shuffles nothing
-_BLOCKS_A_READER = 12
+# The number of documents in a group is limited too, because the offsets and tags of very short
+# documents take more memory than their tokens.
+_MAX_GROUP_DOCUMENTS = 1 << 16
+_QUICK_PASS_GROUP_BLOCKS = 4  # a pooling pass does not shuffle, so its groups can be small
+_BLOCKS_PER_READER = 12
 
 Random = Optional[np.random.Generator]
 
 
-class Passes(Protocol):
-    """What a back end needs of a feed."""
+class BatchSource(Protocol):
+    """The part of a feed that ``CpuBackend`` uses. ``BaseFeed`` and ``KeptFeed`` implement it."""
 
     span: slice
 
@@ -61,15 +66,20 @@ class Passes(Protocol):
     def clear_wordless_rows(self) -> None: ...
 
 
-class AnyFeed(abc.ABC):
-    """Turns tags into rows. On its first pass it also notes which rows have a known word."""
+class BaseFeed(abc.ABC):
+    """The base class of the feeds of a training run.
 
-    size: tuple[int, int] | None = None  # documents and tokens, if known without reading
+    During its first pass, a feed also records in ``dv`` which documents contain a known word, and
+    what share of their tokens is known.
+    """
+
+    size: tuple[int, int] | None = None  # (documents, tokens), if known without reading
     expected_documents: int | None = None
     expected_tokens: int | None = None
-    new_words: Mask | None = None  # in an update
+    new_words: Mask | None = None  # in an update, the words that get new rows in the pooling table
 
-    span = slice(None)  # holds the corpus's rows of ``dv``; a batch's tags count from its start
+    # The range of ``dv`` that contains the corpus's rows. A batch's tags are relative to its start.
+    span = slice(None)
 
     def __init__(self, model: BaseModel) -> None:
         self._model = model
@@ -79,61 +89,74 @@ class AnyFeed(abc.ABC):
         self._rows_without_words = [np.empty(0, np.int64)]
 
     @abc.abstractmethod
-    def census(self) -> Census: ...
+    def count_corpus(self) -> Census:
+        """Count the corpus's documents, words and tags."""
 
     @abc.abstractmethod
     def survey(self) -> tuple[Indices, Numbers | None]:
-        """Return the corpus's rows of ``dv`` and, unless it is a first run on all, its counts."""
+        """Return the rows of ``dv`` that the corpus trains, and its count of each model word.
 
-    def _note_rows(self, rows: Indices) -> Indices:
-        if rows.min(initial=0) < 0:  # a copy would last for the whole run
+        The counts are None if the model is untrained and the corpus contains all of its documents.
+        """
+
+    def _set_span(self, rows: Indices) -> Indices:
+        """Set `span` to cover the rows, and return the rows that are neither -1 nor labels."""
+        # Copy only if necessary, because the result may be kept for the whole run.
+        if rows.min(initial=0) < 0:
             rows = rows[rows >= 0]
         self.span = slice(int(rows.min()), int(rows.max()) + 1) if len(rows) else slice(0, 0)
         is_label = self._model.dv.is_label
         return rows[~is_label[rows]] if is_label.any() else rows
 
     @abc.abstractmethod
-    def read(self, random: Random) -> Iterator[Batch]: ...
+    def read(self, random: Random) -> Iterator[Batch]:
+        """Yield the batches of one pass. Callers use ``batches``, which wraps this method."""
 
     def batches(self, random: Random) -> Batches:
-        """Yield the corpus once, in groups of blocks drawn by `random`, or in order without it."""
+        """Yield the corpus once. If `random` is given, blocks may be read in a random order."""
         yield from self.read(random)
         if not self._passes and self._skipped:
-            unknown = "documents that the model does not hold; they train only words"
-            if not self._is_untagged:
-                unknown = (
-                    "tags that the model lacks, or has with another text; those train only words"
+            if self._is_untagged:
+                skipped = "documents that are not in the model; they train only words"
+            else:
+                skipped = (
+                    "tags that are not in the model, or that have another text there; "
+                    "their documents train only words"
                 )
             logger.warning(
-                "skipped %i %s. build_vocab(documents, update=True) adds new documents.",
-                self._skipped, unknown,
+                "skipped %i %s. To add new documents, call build_vocab(documents, update=True).",
+                self._skipped, skipped,
             )  # fmt: skip
         self._passes += 1
 
     @abc.abstractmethod
     def expect_quick_passes(self) -> None:
-        """Prepare for passes that do so little that reading would be most of their time."""
+        """Prepare for the pooling passes, which compute so little that reading dominates."""
 
     def clear_wordless_rows(self) -> None:
-        """Set to zeros the corpus's documents that had no known word to learn from."""
+        """Set the vectors of the corpus's wordless documents to zeros, unless they are frozen."""
         dv, rows = self._model.dv, np.concatenate(self._rows_without_words)
         dv.vectors[rows[dv.is_wordless[rows] & dv.is_unlocked(rows)]] = 0
 
-    def _note_words(self, rows: Indices) -> None:
+    def _mark_trainable(self, rows: Indices) -> None:
+        """Mark rows as trained and not wordless, and give zero vectors a random start."""
         dv = self._model.dv
         dv.is_inferred[rows] = False
         rows = rows[dv.is_wordless[rows]]
-        blank = np.unique(rows[dv.vectors[rows, 0] == 0])
-        blank = blank[~dv.vectors[blank].any(axis=1)]
-        dv.vectors[blank] = vocabulary.document_starts(self._model, len(blank))
+        zero_rows = np.unique(rows[dv.vectors[rows, 0] == 0])
+        zero_rows = zero_rows[~dv.vectors[zero_rows].any(axis=1)]
+        dv.vectors[zero_rows] = vocabulary.document_starts(self._model, len(zero_rows))
         dv.is_wordless[rows] = False
 
-    def _with_rows(self, batch: Batch, rows: Indices) -> Batch:
-        """`rows` has one for each of the batch's tags, or -1."""
+    def _map_tags_to_rows(self, batch: Batch, rows: Indices) -> Batch:
+        """Return the batch with its tags replaced by rows, relative to the start of `span`.
+
+        `rows` has the row of ``dv`` for each tag of the batch. Tags whose row is -1 are dropped.
+        """
         is_known = rows >= 0
         if not self._passes:
             has_word = np.repeat(batch.has_known_word, batch.tag_counts)
-            self._note_words(rows[is_known & has_word])
+            self._mark_trainable(rows[is_known & has_word])
             familiarity = novelty.familiarity(batch, self.new_words)
             familiarity = np.repeat(familiarity, batch.tag_counts)
             self._model.dv.set_familiarity(rows[is_known], familiarity[is_known])
@@ -147,8 +170,11 @@ class AnyFeed(abc.ABC):
         return replace(batch, tags=rows[is_known], tag_offsets=tag_offsets)
 
 
-class Feed(AnyFeed):
-    """Serves an encoded corpus, shuffled or not."""
+class Feed(BaseFeed):
+    """A feed that reads an encoded corpus.
+
+    `tags_are_rows` says that the corpus's tags are already row numbers of ``dv``.
+    """
 
     def __init__(
         self, model: BaseModel, corpus: EncodedCorpus, tags_are_rows: bool = False
@@ -157,25 +183,26 @@ class Feed(AnyFeed):
         self._tags_are_rows = tags_are_rows
         self.size = len(corpus), corpus.total_words
         self._corpus, self._contents = corpus, corpus.contents
-        self._whole: Batch | None = None
+        self._cached_corpus: Batch | None = None  # the whole corpus, if it is small enough to cache
         self._is_quick = False
+        # None | Maps the corpus's token ids to rows of ``wv``. None if the ids are rows already.
         self._word_rows: Tokens | None = None
         if not self._contents.has_model_ids:
             self._word_rows = look_up(model.wv.key_to_index, self._contents.words)
 
-    def census(self) -> Census:
+    def count_corpus(self) -> Census:
         return EncodedSource(self._corpus, self._model.document_vectors).census()
 
     def survey(self) -> tuple[Indices, Numbers | None]:
         model = self._model
-        rows = self._rows[1] if model.document_vectors else np.empty(0, np.int64)
-        if model.document_vectors and np.array_equal(self._rows[0].numbers, rows):
+        rows = self._tag_rows[1] if model.document_vectors else np.empty(0, np.int64)
+        if model.document_vectors and np.array_equal(self._tag_rows[0].numbers, rows):
             self._tags_are_rows = True
-            del self._rows  # it would take 16 bytes for each document
-        rows = self._note_rows(rows)
+            del self._tag_rows  # this cache takes 16 bytes for each document
+        rows = self._set_span(rows)
         if not model.epoch_losses and len(rows) == np.count_nonzero(model.dv.is_text):
             return rows, None
-        counts = np.zeros(len(model.wv) + 1)
+        counts = np.zeros(len(model.wv) + 1)  # the last entry counts unknown words
         if self._word_rows is None:
             for batch in self._contents.store:
                 np.add.at(counts, np.clip(batch.tokens, -1, len(model.wv)), 1)
@@ -187,59 +214,71 @@ class Feed(AnyFeed):
         self._is_quick = True
 
     def read(self, random: Random) -> Iterator[Batch]:
-        count = len(self._contents.store.blocks)
-        if count > 2 * GROUP_BLOCKS:
-            blocks = random.permutation(count) if random else np.arange(count)
-            size = _BLOCKS_IN_A_QUICK_PASS if self._is_quick and not random else GROUP_BLOCKS
-            parts = math.ceil(max(count / size, len(self._corpus) / _GROUP_DOCUMENTS))
-            groups = np.array_split(blocks, min(parts, count))
+        block_count = len(self._contents.store.blocks)
+        if block_count > 2 * GROUP_BLOCKS:
+            blocks = random.permutation(block_count) if random else np.arange(block_count)
+            group_size = _QUICK_PASS_GROUP_BLOCKS if self._is_quick and not random else GROUP_BLOCKS
+            group_count = math.ceil(
+                max(block_count / group_size, len(self._corpus) / _MAX_GROUP_DOCUMENTS)
+            )
+            groups = np.array_split(blocks, min(group_count, block_count))
             release_free_memory()
-            yield from map_ahead(lambda group: self._join(np.sort(group)), groups, 1)
-        elif count:
-            self._whole = self._whole or self._join(range(count))
-            yield self._whole
+            yield from map_ahead(lambda group: self._read_group(np.sort(group)), groups, 1)
+        elif block_count:
+            self._cached_corpus = self._cached_corpus or self._read_group(range(block_count))
+            yield self._cached_corpus
 
     @functools.cached_property
-    def _rows(self) -> tuple[Tags, Indices]:
+    def _tag_rows(self) -> tuple[Tags, Indices]:
+        """The corpus's distinct tags, and the row of ``dv`` for each tag, or -1."""
         tags = self._contents.tags_for_training or self._contents.tags()
         self._contents.tags_for_training = None
         self._is_untagged = tags.is_untagged
         tagging.supply_hashes(self._model.dv, tags)
-        # Only the int tags are needed from here on, and the counts would take memory.
-        return replace(Tags.none(), numbers=tags.numbers), tagging.rows_to_train(
-            self._model.dv, tags
-        )
+        rows = tagging.rows_to_train(self._model.dv, tags)
+        # Keep only the int tags, to save the memory of the counts.
+        return replace(Tags.none(), numbers=tags.numbers), rows
 
-    def _join(self, blocks: Sequence[int] | Indices) -> Batch:
-        """Join blocks. Their tokens go straight to their place, so they are never held twice."""
+    def _read_group(self, blocks: Sequence[int] | Indices) -> Batch:
+        """Read blocks of the corpus into one batch of the model's rows.
+
+        Each block's tokens are written directly into the final array, to avoid a second copy.
+        """
         store = self._contents.store
         bounds = offsets_of([store.blocks[number].tokens for number in blocks])
         tokens = np.empty(bounds[-1], np.int32)
-        places = list(strict_zip(blocks, np.split(tokens, bounds[1:-1])))
+        destinations = list(strict_zip(blocks, np.split(tokens, bounds[1:-1])))
 
-        def read(some: list[tuple[int, Tokens]]) -> list[Batch]:
-            outlines = []
-            for number, place in some:
+        def read_blocks(assigned: list[tuple[int, Tokens]]) -> list[Batch]:
+            """Fill each block's destination, and return the blocks without their tokens."""
+            layouts = []
+            for number, destination in assigned:
                 batch, rows = store.read(number), self._word_rows
-                place[:] = batch.tokens if rows is None else rows.take(batch.tokens)
-                outlines.append(replace(batch, tokens=tokens[:0], tags=batch.tags.copy()))
-            return outlines
+                destination[:] = batch.tokens if rows is None else rows.take(batch.tokens)
+                layouts.append(replace(batch, tokens=tokens[:0], tags=batch.tags.copy()))
+            return layouts
 
-        parts = [places[n : n + _BLOCKS_A_READER] for n in range(0, len(places), _BLOCKS_A_READER)]
+        parts = [
+            destinations[n : n + _BLOCKS_PER_READER]
+            for n in range(0, len(destinations), _BLOCKS_PER_READER)
+        ]
         readers = min(self._model.workers, len(parts))
-        found = map_ahead(read, parts, readers) if readers > 1 else map(read, parts)
-        outlines = list(itertools.chain.from_iterable(found))
-        joined = replace(Batch.join(outlines), tokens=tokens)
+        results = map_ahead(read_blocks, parts, readers) if readers > 1 else map(read_blocks, parts)
+        layouts = list(itertools.chain.from_iterable(results))
+        joined = replace(Batch.join(layouts), tokens=tokens)
         if not self._model.document_vectors:
             return Batch.untagged(joined.tokens, joined.offsets)
         if self._tags_are_rows:
-            return self._with_rows(joined, joined.tags)
-        tags, rows = self._rows
-        return self._with_rows(joined, rows[tags.places_of(joined.tags)])
+            return self._map_tags_to_rows(joined, joined.tags)
+        tags, rows = self._tag_rows
+        return self._map_tags_to_rows(joined, rows[tags.places_of(joined.tags)])
 
 
-class StreamedFeed(AnyFeed):
-    """Reads documents afresh for each pass, and serves them as they come."""
+class StreamedFeed(BaseFeed):
+    """A feed that reads the original documents again for each epoch, without shuffling.
+
+    `encode` returns the corpus in encoded form, which the pooling passes and ``survey`` use.
+    """
 
     def __init__(
         self, model: BaseModel, reader: Reader, encode: Callable[[], EncodedCorpus]
@@ -253,17 +292,16 @@ class StreamedFeed(AnyFeed):
             self._encoded = Feed(self._model, self._encode())
             self._encoded.expect_quick_passes()
 
-    def census(self) -> Census:
+    def count_corpus(self) -> Census:
         return take_census(self._reader, keeps_tags=self._model.document_vectors)
 
     def survey(self) -> tuple[Indices, Numbers | None]:
-        """A first run on all documents needs no pass for this."""
         model, dv = self._model, self._model.dv
-        is_whole = self.expected_documents in (
-            None,
-            model.corpus_count,
-        ) and self.expected_tokens in (None, model.corpus_total_words)
-        if not model.epoch_losses and is_whole and not (dv.is_document & (dv.hashes == 0)).any():
+        documents_match = self.expected_documents in (None, model.corpus_count)
+        tokens_match = self.expected_tokens in (None, model.corpus_total_words)
+        is_complete = documents_match and tokens_match
+        # A first run on all of the model's documents does not need an extra pass.
+        if not model.epoch_losses and is_complete and not (dv.is_document & (dv.hashes == 0)).any():
             return np.flatnonzero(dv.is_text), None
         with self._encode() as corpus:
             return Feed(model, corpus).survey()
@@ -271,9 +309,9 @@ class StreamedFeed(AnyFeed):
     def read(self, random: Random) -> Iterator[Batch]:
         if self._encoded:
             return self._encoded.read(random)
-        return regroup(self._read_afresh(), BLOCK_TOKENS)
+        return regroup(self._read_documents(), BLOCK_TOKENS)
 
-    def _read_afresh(self) -> Iterator[Batch]:
+    def _read_documents(self) -> Iterator[Batch]:
         dv, lexicon = self._model.dv, Lexicon(self._model.wv.key_to_index)
         matcher = functools.cache(
             lambda: identity.Matcher(tagging.text_hashes(dv), tagging.training_ranks(dv))
@@ -283,7 +321,7 @@ class StreamedFeed(AnyFeed):
                 tags, *_ = tally([batch], lambda: lexicon.tag_names, lexicon.notes, True)
                 self._is_untagged = tags.is_untagged
                 rows = tagging.rows_to_train(dv, tags, matcher() if tags.is_untagged else None)
-                yield self._with_rows(batch, rows[tags.places_of(batch.tags)])
+                yield self._map_tags_to_rows(batch, rows[tags.places_of(batch.tags)])
             else:
                 yield Batch.untagged(batch.tokens, batch.offsets)
             lexicon.forget_tags()
@@ -291,7 +329,8 @@ class StreamedFeed(AnyFeed):
 
 
 @contextlib.contextmanager
-def open_feed(source: Source, model: BaseModel, shuffle: bool) -> Iterator[AnyFeed]:
+def open_feed(source: Source, model: BaseModel, shuffle: bool) -> Iterator[BaseFeed]:
+    """Yield a feed for a corpus, and release any temporary encoded copy afterwards."""
     with contextlib.ExitStack() as stack:
 
         def encode() -> EncodedCorpus:

@@ -1,7 +1,8 @@
-"""Finished documents in the middle of a run, for a callback that saves or searches.
+"""Temporary pooling in the middle of a run, for a callback that saves or searches the model.
 
-Most of a document's quality comes from pooling after the last epoch. That is done early only if a
-callback looks, and is then undone, so that looking does not change how the run ends.
+Document vectors get most of their quality from the final pooling. If a callback reads them earlier,
+they are pooled on demand. The pooling is undone when the callback returns, so that reading the
+vectors does not change the result of the run.
 """
 
 from __future__ import annotations
@@ -16,43 +17,55 @@ _POOLING_ATTRIBUTES = ("concentration", "pool_weight")
 
 
 @contextlib.contextmanager
-def finished_on_demand(
-    model: BaseModel, span: slice, finish: Callable[[], object]
-) -> Iterator[None]:
+def pooled_on_demand(model: BaseModel, span: slice, pool: Callable[[], object]) -> Iterator[None]:
+    """Within the block, call `pool` when this thread first reads ``dv.vectors``. Then undo it.
+
+    `span` is the range of rows that `pool` may change. A row that the callback assigns after the
+    pooling keeps its new value.
+    """
     dv, wv = model.dv, model.wv
     with contextlib.ExitStack() as undo:
 
-        def finish_for_now() -> None:
-            start, unfinished = span.start or 0, dv.vectors[span].copy()
-            pooling = {
+        def pool_temporarily() -> None:
+            start, unpooled = span.start or 0, dv.vectors[span].copy()
+            saved_attributes = {
                 name: wv.expandos[name] for name in _POOLING_ATTRIBUTES if name in wv.expandos
             }
-            rows, sums = slice(start, start + len(unfinished)), None
+            rows, checksums = slice(start, start + len(unpooled)), None
 
             def restore() -> None:
-                is_untouched = True if sums is None else (dv.vectors[rows].sum(axis=1) == sums)
-                dv.vectors[rows][is_untouched] = unfinished[is_untouched]
+                is_untouched = (
+                    True if checksums is None else (dv.vectors[rows].sum(axis=1) == checksums)
+                )
+                dv.vectors[rows][is_untouched] = unpooled[is_untouched]
                 dv.unfinished_vectors = dv.norms = None
                 for name in _POOLING_ATTRIBUTES:
                     wv.expandos.pop(name, None)
-                wv.expandos.update(pooling)
+                wv.expandos.update(saved_attributes)
 
             undo.callback(restore)
-            finish()
-            sums = dv.vectors[rows].sum(axis=1)  # to tell which rows the callback then sets
-            dv.unfinished_vectors = start, unfinished
+            pool()
+            # These checksums reveal which rows the callback assigns afterwards.
+            checksums = dv.vectors[rows].sum(axis=1)
+            # If the callback saves the model, this lets ``resume`` continue from the unpooled
+            # vectors.
+            dv.unfinished_vectors = start, unpooled
 
-        dv.pending_finish = threading.get_ident(), finish_for_now
+        dv.pending_finish = threading.get_ident(), pool_temporarily
         try:
             yield
         finally:
             dv.pending_finish = None
 
 
-def resume(model: BaseModel, span: slice, is_wanted: bool) -> None:
-    """A checkpoint shows finished documents, and holds those that its run goes on from too."""
+def resume(model: BaseModel, span: slice, is_resuming: bool) -> None:
+    """Restore the unpooled vectors of a model that was saved mid-run, if `is_resuming`.
+
+    Such a model has pooled vectors in ``dv.vectors``, and the vectors from which its training
+    continues in ``dv.unfinished_vectors``. The latter are dropped in either case.
+    """
     dv = model.dv
-    if is_wanted and dv.unfinished_vectors:
+    if is_resuming and dv.unfinished_vectors:
         start, vectors = dv.unfinished_vectors
         first, stop, _ = span.indices(len(dv))
         first, stop = max(first, start), min(stop, start + len(vectors))

@@ -1,4 +1,7 @@
-"""Jobs for gensim's worker threads, which write to the shared matrices without locks."""
+"""Jobs for gensim's worker threads, which write to the shared matrices without locks (Hogwild).
+
+``rounds.py`` builds on these classes for repeatable training.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +16,14 @@ from gensim_jose.plugin.model.settings import TrainingSettings
 from gensim_jose.plugin.training.schedule import Epoch
 from gensim_jose.plugin.training.slices import Slices
 
-# Each job wakes two threads, which need the GIL. So jobs are large until near an epoch's end.
+# Handing over a job wakes two threads that need the GIL, so jobs are large. They shrink towards the
+# end of an epoch, so that the workers finish together.
 MAX_JOB_TOKENS = 1_000_000
-# An epoch that is run in parts has at least so many jobs for each worker in each part.
-MIN_JOBS = 8
+# Jobs are small enough that each part of an epoch has at least this many for each worker. This
+# applies to repeatable runs, and to epochs that are run in several parts.
+MIN_JOBS_PER_PART = 8
 
-# The tokens that were trained on after subsampling, the summed loss, and the pairs scored.
+# The result of ``Kernel.train``: (tokens kept after subsampling, summed loss, pairs scored).
 Result = tuple[int, float, float]
 
 
@@ -35,17 +40,17 @@ class Call(NamedTuple):
 
 @dataclass
 class Trainer:
-    """What the jobs of one kernel share."""
+    """A kernel, and the state that all of its jobs share."""
 
     kernel: Kernel
     document_count: int
     errors: list[BaseException] = field(default_factory=list)
-    copies: list[RowCopies] = field(default_factory=list)  # each worker's, in a repeatable run
+    copies: list[RowCopies] = field(default_factory=list)  # one per worker, in a repeatable run
 
 
 @dataclass
 class Job:
-    """Some calls of the kernel: what gensim's worker loop hands to ``_do_train_job``."""
+    """A list of kernel calls, which gensim's worker loop passes to ``_do_train_job``."""
 
     trainer: Trainer
     epoch: Epoch
@@ -59,7 +64,7 @@ class Job:
 
     @property
     def allows_pause(self) -> bool:
-        """Whether the shared matrices hold all that was learned, once the jobs so far have run."""
+        """Whether the shared matrices are up to date once this job and earlier jobs are done."""
         return True
 
     def train(self, copies: RowCopies | None = None) -> list[Result]:
@@ -67,7 +72,11 @@ class Job:
         return [kernel.train(*call, copies) for call in self.calls if not kernel.stopped]
 
     def run(self) -> tuple[int, int]:
-        """Return the tokens trained on, and read. An error must not end the worker's loop."""
+        """Train, and return (tokens kept after subsampling, tokens read).
+
+        An exception is stored in ``trainer.errors`` for the main thread to raise, because raising
+        it here would end gensim's worker loop.
+        """
         results = []
         try:
             results = self.train()
@@ -80,7 +89,10 @@ class Job:
 
 
 class Calls:
-    """A batch's slices, each with its learning rates and its seed."""
+    """The kernel calls for the slices of one batch, each with its learning rates and seed.
+
+    Creating this object advances `epoch` past the slices.
+    """
 
     def __init__(self, slices: Slices, epoch: Epoch, halves_anchors: bool) -> None:
         self.slices, self._halves_anchors = slices, halves_anchors
@@ -91,7 +103,7 @@ class Calls:
         return len(self._seeds)
 
     def for_job(self, numbers: range) -> tuple[float, list[Call], int, int]:
-        """Return a job's learning rate, calls, documents and tokens."""
+        """Return (learning rate, calls, documents, tokens) for a job of the given slices."""
         slices, alphas, seeds = self.slices, self._alphas, self._seeds
         calls = [
             Call(
@@ -104,12 +116,17 @@ class Calls:
             )
             for n in numbers
         ]
-        own = slice(numbers.start, numbers.stop, numbers.step)
+        selected = slice(numbers.start, numbers.stop, numbers.step)
         alpha = alphas[min(numbers.start, len(self))]
-        return alpha, calls, int(slices.documents[own].sum()), int(slices.tokens[own].sum())
+        return (
+            alpha,
+            calls,
+            int(slices.documents[selected].sum()),
+            int(slices.tokens[selected].sum()),
+        )
 
 
-def jobs_of(
+def make_epoch_jobs(
     batches: Iterable[Batch],
     trainer: Trainer,
     epoch: Epoch,
@@ -117,16 +134,18 @@ def jobs_of(
     parts: int,
     halves_anchors: bool,
 ) -> Iterator[Job]:
-    """Yield an epoch's jobs. A caller that will pause it gives the number of its `parts`."""
-    total, largest = epoch.total_words or 0, MAX_JOB_TOKENS
+    """Yield the jobs of one epoch. `parts` is as for ``CpuBackend.jobs``."""
+    total, max_tokens = epoch.total_words or 0, MAX_JOB_TOKENS
     if parts > 1:
-        largest = min(total // (MIN_JOBS * parts * settings.workers), largest)
+        max_tokens = min(total // (MIN_JOBS_PER_PART * parts * settings.workers), max_tokens)
     for batch in batches:
-        slices = Slices.of(batch, settings.batch_words, epoch.random if settings.shuffle else None)
-        left, tokens = total - epoch.tokens, offsets_of(slices.tokens).tolist()
+        slices = Slices.from_batch(
+            batch, settings.batch_words, epoch.random if settings.shuffle else None
+        )
+        remaining, offsets = total - epoch.tokens, offsets_of(slices.tokens).tolist()
         calls, first = Calls(slices, epoch, halves_anchors), 0
         while first < len(calls):
-            size = min(largest, (left - tokens[first]) / (2 * settings.workers))
-            stop = bisect.bisect_left(tokens, tokens[first] + size, first + 1, len(calls))
+            job_tokens = min(max_tokens, (remaining - offsets[first]) / (2 * settings.workers))
+            stop = bisect.bisect_left(offsets, offsets[first] + job_tokens, first + 1, len(calls))
             yield Job(trainer, epoch, *calls.for_job(range(first, stop)))
             first = stop

@@ -1,4 +1,7 @@
-"""The documents of a first training that comes in parts, kept so that all can be pooled again."""
+"""Temporary storage of a corpus whose first training is spread over several calls of ``train``.
+
+Each call changes the word vectors, so the documents of the earlier calls must be pooled again.
+"""
 
 from __future__ import annotations
 
@@ -22,23 +25,27 @@ from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.store import BLOCK_TOKENS, BlockStore
 from gensim_jose.plugin.model.base import BaseModel
 from gensim_jose.plugin.model.document_rows import DocumentRows
-from gensim_jose.plugin.training.feed import AnyFeed
+from gensim_jose.plugin.training.feed import BaseFeed
 from gensim_jose.storage import files
 
-_TOKENS_AT_ONCE = 32 * BLOCK_TOKENS
+_BATCH_TOKENS = 32 * BLOCK_TOKENS
 
 
 class KeptCorpus:
-    """Each document is stored once, as token ids under its serial number. It is never saved."""
+    """The token ids of the documents trained so far, in temporary storage.
+
+    Each document is stored once, tagged with its serial number. This is not saved with the model.
+    """
 
     def __init__(self, model: BaseModel) -> None:
         stream = files.scratch_file(MEMORY_BYTES, model.temp_dir)
         weakref.finalize(self, files.discard, stream)
         self._store = BlockStore(stream, [], "the temporary corpus")
         self._words = list(model.wv.index_to_key)
-        self._counts = np.zeros(len(self._words) + 1)  # the last is for unknown words
+        self._counts = np.zeros(len(self._words) + 1)  # the last entry counts unknown words
         self._serials: Indices = model.dv.serials
-        self._tokens = np.zeros(len(self._serials), np.int64)  # that it has of each row
+        # The number of tokens stored for each row of ``dv``.
+        self._stored_tokens = np.zeros(len(self._serials), np.int64)
 
     @property
     def total_words(self) -> int:
@@ -48,29 +55,34 @@ class KeptCorpus:
     def word_counts(self) -> Numbers:
         return self._counts[:-1]
 
-    def _follow(self, dv: DocumentRows) -> None:
+    def _realign_rows(self, dv: DocumentRows) -> None:
+        """Realign the per-row token counts if rows of `dv` were added, moved or removed."""
         if dv.serials is not self._serials:
+            # The extra entry receives the counts of removed documents, whose row is -1.
             tokens = np.zeros(len(dv) + 1, np.int64)
-            tokens[dv.rows_of_serials(self._serials, 0 * self._serials)] = self._tokens
-            self._serials, self._tokens = dv.serials, tokens[:-1]
+            tokens[dv.rows_of_serials(self._serials, 0 * self._serials)] = self._stored_tokens
+            self._serials, self._stored_tokens = dv.serials, tokens[:-1]
 
-    def holds(self, model: BaseModel, rows: Mask) -> bool:
-        """Whether it has these documents, under the numbers that the model's words have now."""
-        self._follow(model.dv)
-        return bool(self._tokens[rows].all()) and model.wv.index_to_key == self._words
+    def contains(self, model: BaseModel, rows: Mask) -> bool:
+        """Return whether these rows are stored, and the model's vocabulary is still the same."""
+        self._realign_rows(model.dv)
+        return bool(self._stored_tokens[rows].all()) and model.wv.index_to_key == self._words
 
-    def take_in(self, model: BaseModel, feed: AnyFeed, rows: Indices) -> None:
-        """Store what it lacks of a run's documents. A tag may stand for several."""
+    def add_missing(self, model: BaseModel, feed: BaseFeed, rows: Indices) -> None:
+        """Store the documents of a run that are not yet stored. `rows` are the run's rows.
+
+        Several documents may share a tag, so a row is complete only when all its tokens are stored.
+        """
         dv = model.dv
-        self._follow(dv)
-        is_lacking = (self._tokens < np.maximum(dv.word_counts, 1)) & dv.is_text
-        if not (is_lacking[rows] & (dv.word_counts[rows] > 0)).any():
+        self._realign_rows(dv)
+        is_incomplete = (self._stored_tokens < np.maximum(dv.word_counts, 1)) & dv.is_text
+        if not (is_incomplete[rows] & (dv.word_counts[rows] > 0)).any():
             return
         for batch in feed.batches(None):
             batch = replace(batch, tags=batch.tags + (feed.span.start or 0))
-            owners = np.repeat(np.arange(len(batch)), batch.tag_counts)
-            batch = batch.take(np.unique(owners[is_lacking[batch.tags]]))
-            np.add.at(self._tokens, batch.tags, np.repeat(batch.lengths, batch.tag_counts))
+            piece_of_tag = np.repeat(np.arange(len(batch)), batch.tag_counts)
+            batch = batch.take(np.unique(piece_of_tag[is_incomplete[batch.tags]]))
+            np.add.at(self._stored_tokens, batch.tags, np.repeat(batch.lengths, batch.tag_counts))
             np.add.at(self._counts, batch.tokens, 1)
             self._store.append(replace(batch, tags=dv.serials[batch.tags]))
 
@@ -83,7 +95,7 @@ class KeptCorpus:
 
 
 class KeptFeed:
-    """Serves the kept documents that the model still has, for pooling."""
+    """A feed for pooling the stored documents. The tags of removed documents are dropped."""
 
     span = slice(None)
 
@@ -91,13 +103,13 @@ class KeptFeed:
         self._store, self._word_rows, self._dv = store, word_rows, dv
 
     def batches(self, random: object) -> Batches:
-        for batch in regroup(self._store, _TOKENS_AT_ONCE):
+        for batch in regroup(self._store, _BATCH_TOKENS):
             rows = self._dv.rows_of_serials(batch.tags, 0 * batch.tags)
             tag_offsets = offsets_of(rows >= 0)[batch.tag_offsets]
             yield Batch(self._word_rows[batch.tokens], batch.offsets, rows[rows >= 0], tag_offsets)
 
     def expect_quick_passes(self) -> None:
-        """It is encoded already."""
+        """Do nothing, because the documents are already encoded."""
 
     def clear_wordless_rows(self) -> None:
-        """Each run has cleared its own."""
+        """Do nothing, because each run has already cleared its wordless rows."""

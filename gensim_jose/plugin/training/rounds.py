@@ -1,7 +1,8 @@
-"""Repeatable training on several threads: an epoch as rounds, with one job for each worker.
+"""Repeatable training on several threads.
 
-Workers train private copies of the rows that they use, and merge them at the end of a round.
-Nothing then depends on which thread is faster, so a seed gives the same model in every run.
+An epoch is divided into rounds, and each round has one job for each worker. Workers train private
+copies of the rows that they use, and merge the copies at the end of the round. The result does not
+depend on the timing of the threads, so a seed gives the same model every time.
 """
 
 from __future__ import annotations
@@ -18,21 +19,24 @@ from gensim_jose.core.batch import Batch
 from gensim_jose.core.parallel import WAIT_SECONDS
 from gensim_jose.plugin.kernel.jose_inner import Kernel, RowCopies
 from gensim_jose.plugin.model.settings import TrainingSettings
-from gensim_jose.plugin.training.jobs import MIN_JOBS, Calls, Job, Result, Trainer
+from gensim_jose.plugin.training.jobs import MIN_JOBS_PER_PART, Calls, Job, Result, Trainer
 from gensim_jose.plugin.training.schedule import Epoch
 from gensim_jose.plugin.training.slices import Slices
 
-# In one round, each worker misses at most this many tokens that the others train on.
-MISSED_IN_A_ROUND = 280_000
-# Every round merges so many of the commonest words, which change fastest. Merging is slow, so the
-# rest wait until each worker has missed about so many tokens that the others trained on.
+# A worker does not see what the other workers learn until the next merge. Rounds are sized so that
+# the other workers together train about this many tokens at most, unless one kernel call for each
+# worker is already more.
+MAX_MISSED_TOKENS_PER_ROUND = 280_000
+# The most frequent words change fastest, so this many are merged after every round. Merging is
+# slow, so the other words are merged only once each worker has missed about MAX_MISSED_TOKENS of
+# the other workers' tokens, and at the end of the epoch.
 COMMON_WORDS = 2000
 MAX_MISSED_TOKENS = 1_250_000
 _ALL_WORDS = 1 << 31
 
 
 class _Countdown:
-    """Lets threads wait until some number of them have arrived."""
+    """A countdown latch: ``wait`` blocks until ``arrive`` has been called `count` times."""
 
     def __init__(self, count: int) -> None:
         self._count, self._condition = count, threading.Condition()
@@ -44,7 +48,7 @@ class _Countdown:
                 self._condition.notify_all()
 
     def wait(self, kernel: Kernel) -> bool:
-        """Return False if the kernel was stopped first."""
+        """Wait for the count to reach 0. Return False if the kernel is stopped before that."""
         with self._condition:
             while self._count and not kernel.stopped:
                 self._condition.wait(WAIT_SECONDS)
@@ -52,22 +56,30 @@ class _Countdown:
 
 
 class _Round:
+    """The state that the jobs of one round share.
+
+    `is_repeated` is the result of ``_repeated_documents``. If `merges_all` is false, the round
+    merges only the first ``COMMON_WORDS`` words.
+    """
+
     def __init__(
         self,
-        earlier: _Round | None,
+        previous: _Round | None,
         copies: list[RowCopies],
         is_repeated: NDArray[np.uint8] | None,
         merges_all: bool,
     ) -> None:
         self.copies, self.is_repeated = copies, is_repeated
         self.words_to_merge = _ALL_WORDS if merges_all else COMMON_WORDS
-        self.words_merged_before: int = earlier.words_to_merge if earlier else _ALL_WORDS
+        self.words_merged_before: int = previous.words_to_merge if previous else _ALL_WORDS
         self.trained, self.merged = _Countdown(len(copies)), _Countdown(len(copies))
-        self.may_start: _Countdown = earlier.merged if earlier else _Countdown(0)
+        self.may_start: _Countdown = previous.merged if previous else _Countdown(0)
 
 
 @dataclass
 class _RoundJob(Job):
+    """One worker's share of a round: wait for the previous merge, train, and then merge."""
+
     round: _Round
     worker: int
 
@@ -76,20 +88,24 @@ class _RoundJob(Job):
         return self.round.words_to_merge == _ALL_WORDS and self.worker == len(self.round.copies) - 1
 
     def train(self, copies: RowCopies | None = None) -> list[Result]:
-        kernel, this, copies = self.trainer.kernel, self.round, self.round.copies[self.worker]
-        if not this.may_start.wait(kernel):
+        kernel, current = self.trainer.kernel, self.round
+        copies = current.copies[self.worker]
+        if not current.may_start.wait(kernel):
             return []
-        copies.begin_round(this.is_repeated, this.words_merged_before)
+        copies.begin_round(current.is_repeated, current.words_merged_before)
         results = super().train(copies)
-        this.trained.arrive()
-        if this.trained.wait(kernel):
-            copies.merge(this.copies, this.words_to_merge)
-            this.merged.arrive()
+        current.trained.arrive()
+        if current.trained.wait(kernel):
+            copies.merge(current.copies, current.words_to_merge)
+            current.merged.arrive()
         return results
 
 
 def _repeated_documents(batch: Batch, count: int) -> NDArray[np.uint8] | None:
-    """Mark the rows that several pieces train, and so perhaps several workers at once."""
+    """Return a mask of the rows that several pieces train, or None if there are no such rows.
+
+    Two workers may train such a row in the same round, so each needs a private copy of it.
+    """
     is_repeated, tags = np.zeros(count, np.uint8), np.sort(batch.tags, kind="stable")
     repeated = tags[1:][tags[1:] == tags[:-1]]
     is_repeated[repeated] = 1
@@ -97,14 +113,17 @@ def _repeated_documents(batch: Batch, count: int) -> NDArray[np.uint8] | None:
 
 
 def _call_sizes(batch: Batch, workers: int, job_tokens: int, call_tokens: int) -> tuple[int, int]:
-    """Return the tokens in a call and the calls in a job that give all workers equal jobs."""
-    total = len(batch.tokens) + len(batch)  # as ``Slices`` counts
+    """Return (tokens per call, calls per job) that divide a batch evenly among the workers.
+
+    `job_tokens` and `call_tokens` are the preferred sizes of a job and of a call.
+    """
+    total = len(batch.tokens) + len(batch)  # ``cut_points`` counts one extra token per piece
     jobs = workers * math.ceil(total / (workers * max(job_tokens, call_tokens)))
     calls = math.ceil(total / (jobs * call_tokens))
     return math.ceil(total / (jobs * calls)), calls
 
 
-def jobs_of(
+def make_epoch_jobs(
     batches: Iterable[Batch],
     trainer: Trainer,
     epoch: Epoch,
@@ -112,33 +131,36 @@ def jobs_of(
     parts: int,
     halves_anchors: bool,
 ) -> Iterator[Job]:
-    """Yield an epoch's jobs. A caller that will pause it gives the number of its `parts`."""
-    # A small corpus is not worth sharing among many workers.
-    workers = min(
-        math.ceil((epoch.total_words or 0) / settings.batch_words) or settings.workers,
-        settings.workers,
-    )
+    """Yield the jobs of one epoch, round by round. `parts` is as for ``CpuBackend.jobs``."""
+    total = epoch.total_words or 0
+    # On a small corpus, use no more workers than there are kernel calls.
+    workers = min(math.ceil(total / settings.batch_words) or settings.workers, settings.workers)
     trainer.copies += [RowCopies(trainer.kernel) for _ in range(workers - len(trainer.copies))]
-    longest = MISSED_IN_A_ROUND * workers // max(workers - 1, 1)
-    round_tokens = min((epoch.total_words or 0) // (MIN_JOBS * parts) or longest, longest)
-    copies, this, missed = trainer.copies[:workers], None, 0.0
+    max_round_tokens = MAX_MISSED_TOKENS_PER_ROUND * workers // max(workers - 1, 1)
+    round_tokens = min(total // (MIN_JOBS_PER_PART * parts) or max_round_tokens, max_round_tokens)
+    copies = trainer.copies[:workers]
+    current = None
+    missed = 0.0  # tokens that the other workers have trained since all words were last merged
     for batch in batches:
-        size, count = _call_sizes(batch, workers, round_tokens // workers, settings.batch_words)
-        slices = Slices.of(batch, size, epoch.random if settings.shuffle else None)
+        call_tokens, calls_per_job = _call_sizes(
+            batch, workers, round_tokens // workers, settings.batch_words
+        )
+        slices = Slices.from_batch(batch, call_tokens, epoch.random if settings.shuffle else None)
         calls = Calls(slices, epoch, halves_anchors)
         is_repeated = _repeated_documents(batch, trainer.document_count)
-        for first in range(0, len(calls), workers * count):
-            numbers = range(first, min(first + workers * count, len(calls)))
+        for first in range(0, len(calls), workers * calls_per_job):
+            numbers = range(first, min(first + workers * calls_per_job, len(calls)))
             missed += slices.tokens[first : numbers.stop].sum() * (1 - 1 / workers)
             if merges_all := missed >= MAX_MISSED_TOKENS or parts > 1:
                 missed = 0
-            this = _Round(this, copies, is_repeated, merges_all)
+            current = _Round(current, copies, is_repeated, merges_all)
             for worker in range(workers):
-                # Interleaved, so that all workers follow the same fall of the learning rate.
+                # Interleave the calls, so that all workers see the same decay of the learning rate.
                 yield _RoundJob(
-                    trainer, epoch, *calls.for_job(numbers[worker::workers]), this, worker
+                    trainer, epoch, *calls.for_job(numbers[worker::workers]), current, worker
                 )
-    if this and this.words_to_merge != _ALL_WORDS:
-        this = _Round(this, copies, None, merges_all=True)
+    # End the epoch with a round that trains nothing and merges all words.
+    if current and current.words_to_merge != _ALL_WORDS:
+        current = _Round(current, copies, None, merges_all=True)
         for worker in range(workers):
-            yield _RoundJob(trainer, epoch, epoch.last_alpha, [], 0, 0, this, worker)
+            yield _RoundJob(trainer, epoch, epoch.last_alpha, [], 0, 0, current, worker)

@@ -1,4 +1,12 @@
-"""One call to ``train``: its epochs, its callbacks and the record that it leaves."""
+"""One training run, which is one call of ``JoSE.train``.
+
+1. ``train`` checks the model, and opens a feed on the corpus (``feed.py``).
+2. It starts a new learning-rate schedule, or resumes an interrupted one (``schedule.py``).
+3. It decides whether the run replaces the pooling table or keeps it (``scope.py``).
+4. ``Run.train`` trains the epochs (``cpu.py``), and calls the callbacks around each epoch.
+5. It then pools the documents (``final_pooling.py``), and learns from the teacher if there is one
+   (``distillation.py``).
+"""
 
 from __future__ import annotations
 
@@ -18,57 +26,60 @@ from gensim_jose.plugin.model import teacher, vocabulary
 from gensim_jose.plugin.model.base import BaseModel
 from gensim_jose.plugin.model.settings import Settings, TrainingSettings
 from gensim_jose.plugin.training import distillation, final_pooling, interim
-from gensim_jose.plugin.training.backend import Backend
 from gensim_jose.plugin.training.cpu import CpuBackend, Threading
-from gensim_jose.plugin.training.feed import AnyFeed, open_feed
+from gensim_jose.plugin.training.feed import BaseFeed, open_feed
 from gensim_jose.plugin.training.kept_corpus import KeptCorpus
 from gensim_jose.plugin.training.schedule import Epoch, Schedule, plan, progress_bar
 from gensim_jose.plugin.training.scope import (
     Scope,
-    note_trained_words,
-    scope_of,
-    with_rates_of_a_part,
+    choose_scope,
+    record_trained_words,
+    with_part_rates,
 )
 
 logger = logging.getLogger(__name__)
 
-# A document that keeps fewer tokens than this over a whole run stays near its random start.
-_FEW_UPDATES = 10
+# A document with fewer kept tokens than this, over all epochs, stays near its random start.
+_MIN_UPDATES_PER_DOCUMENT = 10
 
 
-def _settings_of(model: BaseModel) -> TrainingSettings:
-    """Read, and write the plain values back: gensim's threads count on ``model.workers``."""
+def _refresh_settings(model: BaseModel) -> TrainingSettings:
+    """Validate and return the model's settings, and store the converted values in the model.
+
+    They are stored because gensim's threads read attributes such as ``model.workers`` directly.
+    """
     settings = TrainingSettings.read(vars(model))
     model.__dict__.update(vars(settings))
     return settings
 
 
-def _measure_corpus(feed: AnyFeed, wanted: Schedule, model: BaseModel) -> None:
-    """Put the corpus's true size into `wanted`, and give a model with no tags the corpus's."""
+def _measure_corpus(feed: BaseFeed, requested: Schedule, model: BaseModel) -> None:
+    """Fill in the corpus's size in `requested`, and add the corpus's tags if the model has none."""
     if feed.size:
-        expected = wanted.total_examples, wanted.total_words
-        for unit, said, found in strict_zip(("documents", "tokens"), expected, feed.size):
-            if said and said != found:
-                hint = "" if found else "; it may be an iterator that has been used up"
+        expected = requested.total_examples, requested.total_words
+        for unit, stated, actual in strict_zip(("documents", "tokens"), expected, feed.size):
+            if stated and stated != actual:
+                hint = "" if actual else "; it may be an iterator that has been used up"
                 logger.warning(
-                    "the corpus has %i %s, not the %i expected%s", found, unit, said, hint
+                    "the corpus has %i %s, not the %i expected%s", actual, unit, stated, hint
                 )
-        wanted.total_examples, wanted.total_words = feed.size
+        requested.total_examples, requested.total_words = feed.size
     needs_tags = model.document_vectors and not len(model.dv) and not len(model.dv.removed)
-    if not needs_tags and (wanted.total_examples or wanted.total_words):
+    if not needs_tags and (requested.total_examples or requested.total_words):
         return
-    census = feed.census()
-    wanted.total_examples, wanted.total_words = census.documents, census.tokens
-    if needs_tags:  # as after build_vocab_from_freq
+    counts = feed.count_corpus()
+    requested.total_examples, requested.total_words = counts.documents, counts.tokens
+    if needs_tags:  # for example, after build_vocab_from_freq
         remedy = "Lower vector_size, or pass document_vectors=False."
-        vocabulary.check_memory(model.embedding, len(census.tags), remedy)
-        vocabulary.add_documents(model, census.tags)
-        if model.pooling == "concentration":  # word counts alone could not tell
-            model.embedding.mean_length = census.tokens / max(census.documents, 1)
+        vocabulary.check_memory(model.embedding, len(counts.tags), remedy)
+        vocabulary.add_documents(model, counts.tags)
+        # Word counts alone do not give the mean length of a document.
+        if model.pooling == "concentration":
+            model.embedding.mean_length = counts.tokens / max(counts.documents, 1)
 
 
-def _learn_from_teacher(model: BaseModel, backend: Backend, settings: TrainingSettings) -> None:
-    """Fit the table to the teacher's sample, if there is one, and pool the documents from it."""
+def _learn_from_teacher(model: BaseModel, backend: CpuBackend, settings: TrainingSettings) -> None:
+    """Fit the pooling table to the teacher's sample, if any, and infer the documents again."""
     model.dv.pooled_vectors = None
     sample = model.teacher_sample if teacher.has_sample(model) else None
     if sample and (targets := distillation.fit_table(model.embedding, sample, settings)):
@@ -78,52 +89,62 @@ def _learn_from_teacher(model: BaseModel, backend: Backend, settings: TrainingSe
 
 
 def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
-    """Make the table again, and pool the documents of every earlier run from it."""
-    settings, embedding = _settings_of(model), model.embedding
+    """Rebuild the pooling table, and pool the documents of all the earlier runs from it."""
+    settings, embedding = _refresh_settings(model), model.embedding
     with contextlib.closing(Pool(settings.workers)) as pool:
         embedding.prepare_for_training(settings, model.dv, map_parts=pool.map)
         backend = CpuBackend(model, kept.feed(model), Threading.silent(model), pool)
         backend.sync(settings)
+        # These documents are stale: they were trained with earlier word vectors.
         final_pooling.pool_documents(backend, embedding, settings, kept.total_words, None, True)
         _learn_from_teacher(model, backend, settings)
 
 
-def _apply_scope(model: BaseModel, scope: Scope, feed: AnyFeed, settings: Settings) -> Scope:
+def _apply_scope(model: BaseModel, scope: Scope, feed: BaseFeed, settings: Settings) -> Scope:
+    """Prepare the model and the feed for `scope`, and return the scope with its final rates."""
     if scope.keeps_table:
         model.embedding.fix_table(settings)
     feed.new_words = scope.new_words
     if not scope.pools_later:
         model.kept_corpus = KeptCorpus(model) if scope.keeps_corpus else None
     if scope.keeps_corpus:
-        model.kept_corpus.take_in(model, feed, scope.rows)
-    note_trained_words(model, scope)
-    return (
-        with_rates_of_a_part(scope, model.kept_corpus.word_counts) if scope.pools_later else scope
-    )
+        model.kept_corpus.add_missing(model, feed, scope.rows)
+    record_trained_words(model, scope)
+    if scope.pools_later:
+        return with_part_rates(scope, model.kept_corpus.word_counts)
+    return scope
 
 
 def train(
     model: BaseModel,
     source: Source,
-    wanted: Schedule,
-    afresh: bool,
+    requested: Schedule,
+    force_restart: bool,
     threads: Threading,
     callbacks: Sequence[CallbackAny2Vec],
 ) -> Run:
-    """Train on a corpus. Unless `afresh`, an unfinished run of the same shape goes on."""
-    settings = _settings_of(model)
+    """Train a model on a corpus, and return the completed ``Run``.
+
+    If `requested` matches the schedule of an interrupted run, that run is resumed, unless
+    `force_restart` is set.
+    """
+    settings = _refresh_settings(model)
     vocabulary.require_words(model)
     embedding, dv = model.embedding, model.dv
+    # Suspend any deferred pooling, or reading ``dv.vectors`` below would trigger it. On exit,
+    # `pending` is installed again: the old value if the setup failed, or else this run's value.
     pending, dv.pending_finish = dv.pending_finish, None
     with contextlib.ExitStack() as stack:
         stack.callback(lambda: setattr(dv, "pending_finish", pending))
         pool = stack.enter_context(contextlib.closing(Pool(settings.workers)))
         embedding.prepare_for_training(settings, dv, slice(0, 0), pool.map)
         feed = stack.enter_context(open_feed(source, model, settings.shuffle))
-        _measure_corpus(feed, wanted, model)
-        feed.expected_documents, feed.expected_tokens = wanted.total_examples, wanted.total_words
-        schedule, stop = plan(embedding.unfinished_run, wanted, afresh)
-        scope = scope_of(model, *feed.survey(), resumes=schedule is not wanted)
+        _measure_corpus(feed, requested, model)
+        feed.expected_documents = requested.total_examples
+        feed.expected_tokens = requested.total_words
+        schedule, stop = plan(embedding.unfinished_run, requested, force_restart)
+        is_resuming = schedule is not requested
+        scope = choose_scope(model, *feed.survey(), is_resuming)
         if model.teacher is not None and not scope.keeps_table and not teacher.has_sample(model):
             model.teacher_sample = teacher.read_sample(model, source, None)
         embedding.prepare_for_training(settings, dv, feed.span, pool.map)
@@ -136,86 +157,100 @@ def train(
         )
         run = Run(model, backend, scope, feed, callbacks)
         model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
-        interim.resume(model, feed.span, is_wanted=schedule is not wanted)
+        interim.resume(model, feed.span, is_resuming)
         run.train(schedule, stop)
     return run
 
 
 @dataclass
 class Run:
+    """The epoch loop of one run, and its totals."""
+
     model: BaseModel
-    backend: Backend
+    backend: CpuBackend
     scope: Scope
-    feed: AnyFeed
+    feed: BaseFeed
     callbacks: Sequence[CallbackAny2Vec]
     kept: int = 0  # tokens trained on, after subsampling
-    read: int = 0
-    jobs: int = 0
+    read: int = 0  # tokens read, before subsampling
+    jobs: int = 0  # jobs completed
 
     def notify(self, event: str) -> None:
+        """Call the method named `event` on every callback."""
         for callback in self.callbacks:
             getattr(callback, event)(self.model)
 
-    def _notify_midway(self, event: str, tokens: int) -> None:
-        """Let callbacks see finished documents, if they look."""
+    def _notify_with_pooling(self, event: str, tokens: int) -> None:
+        """Call the callbacks, and pool the documents temporarily if a callback reads them.
+
+        `tokens` is the size of the corpus, or 0 if this run has left no documents unpooled.
+        """
         if not (self.callbacks and (tokens or self.scope.pools_later)):
             self.notify(event)
             return
 
         def pool() -> None:
-            self._take_up_changes()
+            self._reload_after_callback()
             if self.scope.pools_later:
                 _pool_kept_corpus(self.model, self.model.kept_corpus)
             else:
                 self._pool(tokens)
 
         span = slice(None) if self.scope.pools_later else self.feed.span
-        with interim.finished_on_demand(self.model, span, pool):
+        with interim.pooled_on_demand(self.model, span, pool):
             self.notify(event)
 
     def _pool(self, tokens: int) -> None:
+        """Pool the documents of a corpus of `tokens` tokens, unless pooling is deferred."""
         model, scope = self.model, self.scope
         if not scope.pools_later:
             final_pooling.pool_documents(
                 self.backend,
                 model.embedding,
-                _settings_of(model),
+                _refresh_settings(model),
                 tokens,
                 scope.new_counts,
                 scope.keeps_table,
             )
 
     def _add_contexts(self, tokens: int) -> None:
+        """Blend contexts into the words, for a words-only model that is not being updated."""
         model = self.model
         if not model.document_vectors and self.scope.word_rates is None:
-            amount, map_parts = model.alpha * tokens, self.backend.map_parts
-            final_pooling.add_contexts(model.embedding, _settings_of(model), amount, map_parts)
+            final_pooling.add_contexts(
+                model.embedding,
+                _refresh_settings(model),
+                model.alpha * tokens,
+                self.backend.map_parts,
+            )
 
-    def _finish(self, tokens: int, schedule: Schedule) -> None:
+    def _run_final_steps(self, tokens: int, schedule: Schedule) -> None:
+        """Adjust the words, pool the documents, and learn from the teacher."""
         embedding = self.model.embedding
-        final_pooling.begin(embedding, _settings_of(self.model), self.scope.new_counts)
+        final_pooling.adjust_words(embedding, _refresh_settings(self.model), self.scope.new_counts)
         self._pool(tokens)
         if not self.scope.keeps_table:
             embedding.remake_table()
             if not self.scope.pools_later:
-                _learn_from_teacher(self.model, self.backend, _settings_of(self.model))
+                _learn_from_teacher(self.model, self.backend, _refresh_settings(self.model))
         if schedule.done == schedule.epochs:
             embedding.unfinished_run = None
 
     def train(self, schedule: Schedule, stop: int) -> None:
-        """Train until epoch `stop`, or until a callback or Ctrl-C ends the run."""
-        model, settings = self.model, _settings_of(self.model)
+        """Train until `stop` epochs of the schedule are done, or a callback or Ctrl-C stops it."""
+        model, settings = self.model, _refresh_settings(self.model)
         self._begin(schedule, settings)
-        self._notify_midway("on_train_begin", 0)
-        # The corpus's size, while the documents have yet to be pooled.
-        unfinished_tokens = (schedule.total_words or 1) if schedule.done == schedule.epochs else 0
+        self._notify_with_pooling("on_train_begin", 0)
+        # The size of the corpus while its documents still need pooling, and 0 otherwise. A resumed
+        # run that was interrupted during the final pooling starts in that state.
+        unpooled_tokens = (schedule.total_words or 1) if schedule.done == schedule.epochs else 0
         try:
-            with progress_bar(_settings_of(model).progress, schedule, stop) as on_progress:
+            with progress_bar(_refresh_settings(model).progress, schedule, stop) as on_progress:
                 while schedule.done < stop and not model.stop_training:
                     model.embedding.unfinished_run = asdict(schedule)
-                    self._notify_midway("on_epoch_begin", unfinished_tokens)
+                    self._notify_with_pooling("on_epoch_begin", unpooled_tokens)
                     if self.callbacks:
-                        settings = self._take_up_changes()
+                        settings = self._reload_after_callback()
                         rates = arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha)
                         schedule.alpha, schedule.min_alpha = rates.values()
                     epoch = schedule.next_epoch(
@@ -226,31 +261,34 @@ class Run:
                     except BaseException:
                         self.backend.sync(settings)
                         raise
-                    self.backend.sync(settings, bool(self.callbacks) or schedule.done + 1 == stop)
-                    unfinished_tokens = epoch.tokens
+                    needs_centre = bool(self.callbacks) or schedule.done + 1 == stop
+                    self.backend.sync(settings, needs_centre)
+                    unpooled_tokens = epoch.tokens
                     if schedule.done + 1 == schedule.epochs:
                         self._add_contexts(epoch.tokens * schedule.epochs)
-                    self._record(epoch, schedule)
-                    # Before the last callback, so that a checkpoint of the last epoch is complete.
+                    self._record_epoch(epoch, schedule)
+                    # Pool before the last callback, so that a checkpoint saved there is complete.
                     if schedule.done == stop:
-                        unfinished_tokens = 0
-                        self._finish(epoch.tokens, schedule)
-                    self._notify_midway("on_epoch_end", unfinished_tokens)
+                        unpooled_tokens = 0
+                        self._run_final_steps(epoch.tokens, schedule)
+                    self._notify_with_pooling("on_epoch_end", unpooled_tokens)
         except KeyboardInterrupt:
-            if unfinished_tokens:
+            if unpooled_tokens:
                 self.backend.sync(settings)
-                logger.warning("interrupted; finishing the documents, which Ctrl-C skips")
-                self._pool(unfinished_tokens)
+                logger.warning("interrupted; pooling the documents. Press Ctrl-C again to skip.")
+                self._pool(unpooled_tokens)
             raise
-        if unfinished_tokens:
-            self._take_up_changes()
-            self._finish(unfinished_tokens, schedule)
+        if unpooled_tokens:
+            self._reload_after_callback()
+            self._run_final_steps(unpooled_tokens, schedule)
         if self.read and not self.kept:
             logger.warning(
-                "no token was trained on: none is in the vocabulary, or sample dropped all"
+                "nothing was trained: either no word of the corpus is in the vocabulary, or "
+                "subsampling dropped every token. Check the corpus and the value of sample."
             )
 
     def _begin(self, schedule: Schedule, settings: Settings) -> None:
+        """Set the model's attributes for this run, and warn about doubtful settings."""
         model = self.model
         model.alpha, model.min_alpha = schedule.alpha, schedule.min_alpha
         model.epochs = schedule.epochs
@@ -263,11 +301,11 @@ class Run:
             self._warn_of_few_updates(schedule.epochs, settings)
 
     def _warn_of_few_updates(self, epochs: int, settings: Settings) -> None:
-        length = float(
-            self.model.dv.word_counts.sum() / max(self.model.dv.doc_counts.astype(bool).sum(), 1)
-        )
-        updates = length * self.model.embedding.current_tables(settings).kept_fraction * epochs
-        if updates < _FEW_UPDATES:
+        dv = self.model.dv
+        mean_length = float(dv.word_counts.sum() / max(dv.doc_counts.astype(bool).sum(), 1))
+        kept_fraction = self.model.embedding.current_tables(settings).kept_fraction
+        updates = mean_length * kept_fraction * epochs
+        if updates < _MIN_UPDATES_PER_DOCUMENT:
             logger.warning(
                 "with sample=%g and %i epochs a document gets about %.1f updates, too few to learn "
                 "from. Raise epochs, or keep more tokens with a larger sample or sample=0.",
@@ -276,22 +314,24 @@ class Run:
                 updates,
             )
 
-    def _take_up_changes(self) -> TrainingSettings:
-        """A callback may have changed any setting or array."""
-        settings = _settings_of(self.model)
+    def _reload_after_callback(self) -> TrainingSettings:
+        """Validate the settings and arrays again, because a callback may have changed them."""
+        settings = _refresh_settings(self.model)
         self.model.embedding.prepare_for_training(
             settings, self.model.dv, self.feed.span, self.backend.map_parts
         )
         self.model.embedding.note_new_vectors(settings, self.backend.map_parts)
         return settings
 
-    def _record(self, epoch: Epoch, schedule: Schedule) -> None:
+    def _record_epoch(self, epoch: Epoch, schedule: Schedule) -> None:
+        """Add a completed epoch to the run's totals, the schedule and the model."""
         self.kept += epoch.kept
         self.read += epoch.tokens
         self.jobs += len(epoch.results)
         schedule.done += 1
         model = self.model
-        model.embedding.unfinished_run = asdict(schedule)  # until the documents are pooled too
+        # The run counts as unfinished until its documents have been pooled.
+        model.embedding.unfinished_run = asdict(schedule)
         model.epoch_losses.append(epoch.loss / max(epoch.pairs, 1))
         model.running_training_loss += epoch.loss
         model.min_alpha_yet_reached = epoch.last_alpha

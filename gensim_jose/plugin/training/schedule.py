@@ -1,4 +1,4 @@
-"""The learning rate's linear fall, over a run and within each of its epochs."""
+"""The linear decay of the learning rate, over a run and within each epoch."""
 
 from __future__ import annotations
 
@@ -16,34 +16,41 @@ from gensim_jose.core.batch import Indices, Numbers, offsets_of
 
 logger = logging.getLogger(__name__)
 
-# Called with the documents and tokens of each job.
+# A function that is called with the number of documents and of tokens in each job.
 OnProgress = Callable[[int, int], object]
 
 
 @dataclass
 class Schedule:
-    """A run's linear decay, and how far it has come. A model stores these fields by name."""
+    """The learning-rate schedule of a run, and the run's progress through it.
+
+    Saved models store these fields by name, so they must not be renamed.
+    """
 
     alpha: float
     min_alpha: float
     epochs: int
     total_examples: int | None
     total_words: int | None
-    done: int = 0
+    done: int = 0  # epochs completed
 
     def alpha_after(self, epochs: int) -> float:
         decayed = self.alpha + (self.min_alpha - self.alpha) * epochs / self.epochs
         return max(decayed, self.min_alpha)
 
     def continues(self, earlier: Schedule) -> bool:
-        """Whether this is a request to go on with an unfinished run, not to start another."""
+        """Return whether this schedule asks to resume the unfinished run `earlier`.
+
+        The learning rates and the known corpus sizes must match. The number of epochs must be the
+        earlier run's total, or at most the number that remain.
+        """
         sizes = [
             (self.total_examples, earlier.total_examples),
             (self.total_words, earlier.total_words),
         ]
         return (
             (self.alpha, self.min_alpha) == (earlier.alpha, earlier.min_alpha)
-            and all(ours == theirs for ours, theirs in sizes if ours and theirs)
+            and all(size == earlier_size for size, earlier_size in sizes if size and earlier_size)
             and (self.epochs == earlier.epochs or self.epochs <= earlier.epochs - earlier.done)
         )
 
@@ -60,7 +67,7 @@ class Schedule:
 
 
 def check_alpha_is_positive(alpha: object, earlier_calls: int) -> None:
-    """Many tutorials call ``train`` in a loop, and lower alpha until it has passed zero."""
+    """Explain a common mistake: a loop around ``train`` that lowers alpha to zero or below."""
     if earlier_calls and isinstance(alpha, (float, np.floating)) and alpha <= 0:
         raise ValueError(
             f"alpha has fallen to {alpha:.4g}, and must be above 0. If a loop lowers it between "
@@ -69,19 +76,25 @@ def check_alpha_is_positive(alpha: object, earlier_calls: int) -> None:
         )
 
 
-def plan(unfinished: dict[str, Any] | None, wanted: Schedule, afresh: bool) -> tuple[Schedule, int]:
-    """Return the schedule to follow, and the epoch at which this call stops."""
+def plan(
+    unfinished: dict[str, Any] | None, requested: Schedule, force_restart: bool
+) -> tuple[Schedule, int]:
+    """Return the schedule to follow, and the number of completed epochs at which to stop.
+
+    `unfinished` has the fields of an interrupted run's schedule. Unless that run is resumed, the
+    returned schedule is the object `requested` itself.
+    """
     earlier = Schedule(**unfinished) if unfinished else None
-    if afresh or not earlier or not wanted.continues(earlier):
-        return wanted, wanted.epochs
+    if force_restart or not earlier or not requested.continues(earlier):
+        return requested, requested.epochs
     logger.info("resuming the unfinished run at epoch %i of %i", earlier.done + 1, earlier.epochs)
-    earlier.total_examples, earlier.total_words = wanted.total_examples, wanted.total_words
-    return earlier, min(earlier.done + wanted.epochs, earlier.epochs)
+    earlier.total_examples, earlier.total_words = requested.total_examples, requested.total_words
+    return earlier, min(earlier.done + requested.epochs, earlier.epochs)
 
 
 @dataclass
 class Epoch:
-    """One pass over a corpus: its learning rates, its random numbers and its tallies."""
+    """One pass over a corpus: its learning rates, its random generator and its running totals."""
 
     number: int
     first_alpha: float
@@ -90,20 +103,24 @@ class Epoch:
     total_examples: int | None
     total_words: int | None
     on_progress: OnProgress
+    # The documents and tokens that have been assigned to kernel calls so far.
     documents: int = 0
     tokens: int = 0
     # (tokens kept, loss, pairs) of each finished job
     results: list[tuple[int, float, float]] = field(default_factory=list)
 
     def advance(self, documents: Indices, tokens: Indices) -> tuple[Numbers, list[int]]:
-        """Count in some slices. Returns the learning rates at their bounds, and a seed for each."""
+        """Advance past some slices, given the number of documents and tokens in each.
+
+        Returns the learning rates at the slices' boundaries, and a random seed for each slice.
+        """
         if self.total_words:
-            done = (self.tokens + offsets_of(tokens)) / self.total_words
+            fractions = (self.tokens + offsets_of(tokens)) / self.total_words
         else:
-            done = (self.documents + offsets_of(documents)) / (self.total_examples or 1)
+            fractions = (self.documents + offsets_of(documents)) / (self.total_examples or 1)
         self.documents += int(documents.sum())
         self.tokens += int(tokens.sum())
-        alphas = self.first_alpha + (self.last_alpha - self.first_alpha) * np.minimum(done, 1)
+        alphas = self.first_alpha + (self.last_alpha - self.first_alpha) * np.minimum(fractions, 1)
         return alphas, self.random.bit_generator.random_raw(len(tokens)).tolist()
 
     @property
@@ -120,8 +137,9 @@ class Epoch:
 
 
 @contextlib.contextmanager
-def progress_bar(is_wanted: bool | None, schedule: Schedule, stop: int) -> Iterator[OnProgress]:
+def progress_bar(show: bool | None, schedule: Schedule, stop: int) -> Iterator[OnProgress]:
+    """Show a progress bar up to epoch `stop`, and yield the function that advances it."""
     by_words = bool(schedule.total_words)
     total = (schedule.total_words or schedule.total_examples or 0) * (stop - schedule.done)
-    with progress.bar(is_wanted, "JoSE", total, " tokens" if by_words else " documents") as advance:
+    with progress.bar(show, "JoSE", total, " tokens" if by_words else " documents") as advance:
         yield lambda documents, tokens: advance(tokens if by_words else documents)

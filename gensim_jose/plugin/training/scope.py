@@ -1,7 +1,14 @@
-"""What a run does to the pooling table, so that the documents that it leaves out stay findable.
+"""Decides whether a run replaces the pooling table or keeps it.
 
-Words always learn. Documents are pooled from the table, which is made again from the words only
-if every trained document can be pooled again too. docs/guides/updating.md has the three cases.
+Every run trains the word vectors, but documents are pooled from the table. All document vectors
+must stay comparable, so the table is replaced only if every trained document can be pooled again.
+There are three cases, which docs/guides/updating.md describes for users:
+
+1. The corpus contains all trained documents. The table is replaced.
+2. The corpus is one part of the first training, and a ``KeptCorpus`` has the earlier parts. The
+   table is replaced, and all parts are pooled again when the vectors are next read.
+3. The corpus leaves out trained documents, as in an update. The table is kept, and only new words
+   get new rows in it.
 """
 
 from __future__ import annotations
@@ -17,20 +24,22 @@ from gensim_jose.plugin.model.embedding import FIRST_SERIAL
 
 logger = logging.getLogger(__name__)
 
-# With 1, words learn too little from repeated passes over chunks. With 0, each part distorts what
-# the earlier parts taught.
+# When a corpus is trained in parts, a word's learning rate is multiplied by the part's share of the
+# word's count, raised to this power. With 1, words learn too little from repeated passes over the
+# parts. With 0, each part distorts what was learned from the earlier parts.
 PART_POWER = 0.7
 
 
 class Scope(NamedTuple):
-    """What a run changes."""
+    """What a run changes in the pooling table, and how fast its words learn."""
 
-    rows: Indices  # the corpus's documents, if the table stays or the corpus is kept
-    word_counts: Numbers | None = None  # the corpus's, where they are known
-    word_rates: Floats | None = None  # scale the words' learning rates
-    new_words: Mask | None = None  # if the table stays: the words that get their rows in it
-    keeps_corpus: bool = False  # the model holds on to it, to pool its documents again later
-    pools_later: bool = False  # together with those of earlier runs, when they are next read
+    # The corpus's rows of ``dv``. May be empty unless `keeps_table` or `keeps_corpus` is true.
+    rows: Indices
+    word_counts: Numbers | None = None  # each word's count in this corpus, if known
+    word_rates: Floats | None = None  # a multiplier of each word's learning rate
+    new_words: Mask | None = None  # the words that get new rows in the table, if it is kept
+    keeps_corpus: bool = False  # whether the corpus is stored in ``model.kept_corpus``
+    pools_later: bool = False  # whether pooling is deferred until the vectors are next read
 
     @property
     def keeps_table(self) -> bool:
@@ -38,54 +47,65 @@ class Scope(NamedTuple):
 
     @property
     def new_counts(self) -> Numbers | None:
-        """The corpus's count of each word that gets a row, and 0 for one whose row stays."""
+        """Each new word's count in this corpus, and 0 for old words. None unless `keeps_table`."""
         if self.word_counts is None or self.new_words is None:
             return None
         return self.word_counts * self.new_words
 
 
-def _rates(model: BaseModel, word_counts: Numbers, new_words: Mask) -> Floats:
-    """A word learns from this corpus as far as that holds its tokens."""
+def _update_rates(model: BaseModel, word_counts: Numbers, new_words: Mask) -> Floats:
+    """Return each old word's share of its total count that is in this corpus, and 1 for new words.
+
+    As multipliers of the learning rate, these keep a small update from distorting common words.
+    """
     shares = np.minimum(word_counts / model.embedding.word_counts(), 1)
     return np.where(new_words, 1, shares).astype(np.float32)
 
 
-def with_rates_of_a_part(scope: Scope, kept_counts: Numbers) -> Scope:
-    """Slow each word down by how much of its text so far lies in the other parts."""
+def with_part_rates(scope: Scope, kept_counts: Numbers) -> Scope:
+    """Set the word rates for one part of a corpus. `kept_counts` covers all parts so far."""
     assert scope.word_counts is not None
     shares = scope.word_counts / np.maximum(kept_counts[: len(scope.word_counts)], 1)
     return scope._replace(word_rates=(np.minimum(shares, 1) ** PART_POWER).astype(np.float32))
 
 
-def scope_of(model: BaseModel, rows: Indices, word_counts: Numbers | None, resumes: bool) -> Scope:
+def choose_scope(
+    model: BaseModel, rows: Indices, word_counts: Numbers | None, is_resuming: bool
+) -> Scope:
+    """Choose the scope of a run. `rows` and `word_counts` come from the feed's ``survey``."""
     embedding, dv = model.embedding, model.dv
     is_left_out = dv.is_text
     is_left_out[rows] = False
-    awaits_training = bool((is_left_out & dv.is_wordless & (dv.word_counts > 0)).any())
+    # A document that has tokens but no vector yet may come in a later part.
+    has_untrained_documents = bool((is_left_out & dv.is_wordless & (dv.word_counts > 0)).any())
     is_left_out &= ~dv.is_wordless
     if word_counts is None or not model.epoch_losses or not is_left_out.any():
         rates = None
-        if embedding.is_updated and not len(rows) and word_counts is not None:  # of words alone
-            rates = _rates(model, word_counts, (embedding.first_serials() == 0) & (word_counts > 0))
-        if awaits_training and len(rows):
+        # A corpus without rows, on an updated model, is an update of the words alone.
+        if embedding.is_updated and not len(rows) and word_counts is not None:
+            is_untrained = (embedding.first_serials() == 0) & (word_counts > 0)
+            rates = _update_rates(model, word_counts, is_untrained)
+        if has_untrained_documents and len(rows):
             return Scope(rows, word_counts, rates, keeps_corpus=True)
         return Scope(np.empty(0, np.int64), word_counts, rates)
-    if model.kept_corpus and model.kept_corpus.holds(model, is_left_out):
+    if model.kept_corpus and model.kept_corpus.contains(model, is_left_out):
         return Scope(rows, word_counts, keeps_corpus=True, pools_later=True)
-    if resumes and not embedding.table:  # the run was remaking the table when it stopped
+    # If the interrupted run had already discarded the table, there is no table to keep.
+    if is_resuming and not embedding.table:
         return Scope(rows, word_counts)
     logger.info(
-        "this corpus leaves out %i documents, so the space stays as it is. To let the documents "
-        "follow the words, train on all of them.", np.count_nonzero(is_left_out),
-    )  # fmt: skip
-    # A word's row may change as long as no document that is left out was pooled from it.
+        "this corpus leaves out %i of the model's documents, so model.space stays the same. To "
+        "recompute the document vectors from the updated words, train on all documents.",
+        np.count_nonzero(is_left_out),
+    )
+    # A word's row in the table may change only if no omitted document was pooled from that row.
     serials = embedding.first_serials()
     new_words = ((serials == 0) | (serials > dv.serials[is_left_out].max())) & (word_counts > 0)
-    return Scope(rows, word_counts, _rates(model, word_counts, new_words), new_words)
+    return Scope(rows, word_counts, _update_rates(model, word_counts, new_words), new_words)
 
 
-def note_trained_words(model: BaseModel, scope: Scope) -> None:
-    """Call this before the run's first epoch."""
+def record_trained_words(model: BaseModel, scope: Scope) -> None:
+    """Update the words' ``FIRST_SERIAL`` attribute. Call this before the run's first epoch."""
     embedding, dv, attributes = model.embedding, model.dv, model.wv.expandos
     serials = embedding.first_serials(is_trained=bool(model.epoch_losses))
     if scope.new_words is not None:

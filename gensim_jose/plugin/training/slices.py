@@ -1,4 +1,4 @@
-"""Cutting a batch into slices, each of which is one call of the kernel."""
+"""Division of a batch into slices. One call of the kernel processes one slice."""
 
 from __future__ import annotations
 
@@ -10,16 +10,19 @@ from gensim_jose.core.batch import PIECE_TOKENS, Batch, Indices, cut_points
 
 
 class Slices(NamedTuple):
-    """A batch's pieces in some order, cut into slices of about equal numbers of tokens."""
+    """The pieces of a batch, possibly shuffled, divided into slices of similar token counts."""
 
     batch: Batch
-    order: Indices
-    bounds: Indices  # of the slices, within `order`
-    documents: Indices  # in each slice
-    tokens: Indices
+    order: Indices  # the indices of the batch's pieces, in the order of processing
+    bounds: Indices  # slice n is order[bounds[n]:bounds[n + 1]]
+    documents: Indices  # the number of documents that end in each slice
+    tokens: Indices  # the number of tokens in each slice
 
     @classmethod
-    def of(cls, batch: Batch, size: int, random: np.random.Generator | None = None) -> Slices:
+    def from_batch(
+        cls, batch: Batch, size: int, random: np.random.Generator | None = None
+    ) -> Slices:
+        """Divide a batch into slices of about `size` tokens. With `random`, shuffle it first."""
         order = np.arange(len(batch), dtype=np.int64)
         if random:
             random.shuffle(order)
@@ -31,4 +34,5 @@ class Slices(NamedTuple):
         )
 
     def pieces(self, number: int) -> Indices:
+        """Return the indices of the pieces in one slice."""
         return self.order[self.bounds[number] : self.bounds[number + 1]]

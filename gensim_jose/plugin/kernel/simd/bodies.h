@@ -1,8 +1,10 @@
-/* The arithmetic, written once. Each build_*.c defines its vector type, then includes this. */
+/* The arithmetic that all builds share. Each build_*.c defines its vector type and operations, and
+ * then includes this file. */
 #include "vectors.h"
 
 #include "block_body.h"
 #include "rows_body.h"
 #include "window_body.h"
 
-#define FUNCTIONS block, step, infer, add_row, dot, scale_row, sum_rows, spread_row
+/* The function pointers of a JoseBuild, in the order of its fields. */
+#define FUNCTIONS block, step, infer, add_row, dot, scale_row, sum_rows, scatter_add

@@ -1,4 +1,4 @@
-/* The steps on AVX2 and FMA. */
+/* The build for AVX2 with FMA. vectors.h describes the operations that a build defines. */
 #include "step.h"
 #ifdef JOSE_X86_64
 #include <immintrin.h>
@@ -24,7 +24,10 @@ INLINE vec lane_numbers(void) { return _mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7); }
 INLINE vec inverse_root(vec x) { return _mm256_div_ps(splat(1), _mm256_sqrt_ps(x)); }
 INLINE vec positive_mask(vec x) { return _mm256_cmp_ps(x, splat(0), _CMP_GT_OQ); }
 INLINE vec is_positive(vec x) { return _mm256_and_ps(positive_mask(x), splat(1)); }
-INLINE vec is_less(vec a, vec b) { return _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ), splat(1)); }
+INLINE vec is_less(vec a, vec b)
+{
+    return _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ), splat(1));
+}
 INLINE int count_positive(vec x) { return _mm_popcnt_u32(_mm256_movemask_ps(positive_mask(x))); }
 
 INLINE vec load_part(const float *from, int n)
@@ -34,7 +37,7 @@ INLINE vec load_part(const float *from, int n)
     return _mm256_maskload_ps(from, _mm256_castps_si256(used));
 }
 
-/* Piecewise, because masked stores are very slow on AMD processors. */
+/* Store 4, 2 and 1 lanes separately, because masked stores are very slow on AMD processors. */
 INLINE void store_part(float *to, vec x, int n)
 {
     __m128 rest = _mm256_castps256_ps128(x);
@@ -51,7 +54,10 @@ INLINE void store_part(float *to, vec x, int n)
     if (n & 1) _mm_store_ss(to, rest);
 }
 
-INLINE __m128 fold(vec x) { return _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1)); }
+INLINE __m128 fold(vec x)
+{
+    return _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+}
 
 INLINE float sum(vec x)
 {
@@ -69,7 +75,10 @@ INLINE vec quad_sums(vec a, vec b, vec c, vec d)
     return add(_mm256_shuffle_ps(ab, cd, 0x44), _mm256_shuffle_ps(ab, cd, 0xEE));
 }
 
-INLINE void store_sums(float *to, vec a, vec b, vec c, vec d) { _mm_storeu_ps(to, fold(quad_sums(a, b, c, d))); }
+INLINE void store_sums(float *to, vec a, vec b, vec c, vec d)
+{
+    _mm_storeu_ps(to, fold(quad_sums(a, b, c, d)));
+}
 
 INLINE void transpose_quads(vec *x)
 {

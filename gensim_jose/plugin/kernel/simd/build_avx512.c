@@ -1,4 +1,4 @@
-/* The steps on AVX-512F. */
+/* The build for AVX-512F. vectors.h describes the operations that a build defines. */
 #include "step.h"
 #ifdef JOSE_X86_64
 #include <immintrin.h>
@@ -21,14 +21,21 @@ typedef __m512 vec;
 #define maximum _mm512_max_ps
 #define sum _mm512_reduce_add_ps
 
-INLINE vec lane_numbers(void) { return _mm512_set_ps(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0); }
+INLINE vec lane_numbers(void)
+{
+    return _mm512_set_ps(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+}
 INLINE vec inverse_root(vec x) { return _mm512_div_ps(splat(1), _mm512_sqrt_ps(x)); }
 INLINE __mmask16 positive_mask(vec x) { return _mm512_cmp_ps_mask(x, splat(0), _CMP_GT_OQ); }
 INLINE vec is_positive(vec x) { return _mm512_maskz_mov_ps(positive_mask(x), splat(1)); }
-INLINE vec is_less(vec a, vec b) { return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), splat(1)); }
+INLINE vec is_less(vec a, vec b)
+{
+    return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), splat(1));
+}
 INLINE int count_positive(vec x) { return _mm_popcnt_u32(positive_mask(x)); }
 
-/* Four lanes go unmasked, so that a load can be forwarded from the store before it. */
+/* Exactly four lanes are loaded and stored without a mask, which allows store-to-load
+ * forwarding. */
 INLINE vec load_part(const float *from, int n)
 {
     if (n == 4) return _mm512_insertf32x4(splat(0), _mm_loadu_ps(from), 0);
@@ -60,8 +67,10 @@ INLINE void store_sums(float *to, vec a, vec b, vec c, vec d)
 
 INLINE void transpose_quads(vec *x)
 {
-    const vec low01 = _mm512_shuffle_f32x4(x[0], x[1], 0x44), high01 = _mm512_shuffle_f32x4(x[0], x[1], 0xEE);
-    const vec low23 = _mm512_shuffle_f32x4(x[2], x[3], 0x44), high23 = _mm512_shuffle_f32x4(x[2], x[3], 0xEE);
+    const vec low01 = _mm512_shuffle_f32x4(x[0], x[1], 0x44),
+        high01 = _mm512_shuffle_f32x4(x[0], x[1], 0xEE);
+    const vec low23 = _mm512_shuffle_f32x4(x[2], x[3], 0x44),
+        high23 = _mm512_shuffle_f32x4(x[2], x[3], 0xEE);
     x[0] = _mm512_shuffle_f32x4(low01, low23, 0x88);
     x[1] = _mm512_shuffle_f32x4(low01, low23, 0xDD);
     x[2] = _mm512_shuffle_f32x4(high01, high23, 0x88);

@@ -1,4 +1,4 @@
-/* The steps on arm64 NEON. */
+/* The build for arm64 NEON. vectors.h describes the operations that a build defines. */
 #include "step.h"
 #ifdef JOSE_ARM64
 #include <arm_neon.h>
@@ -50,7 +50,10 @@ INLINE void store_part(float *to, vec x, int n)
 }
 
 INLINE vec rotate(vec x) { return vextq_f32(x, x, 1); }
-INLINE vec quad_sums(vec a, vec b, vec c, vec d) { return vpaddq_f32(vpaddq_f32(a, b), vpaddq_f32(c, d)); }
+INLINE vec quad_sums(vec a, vec b, vec c, vec d)
+{
+    return vpaddq_f32(vpaddq_f32(a, b), vpaddq_f32(c, d));
+}
 INLINE void store_sums(float *to, vec a, vec b, vec c, vec d) { store(to, quad_sums(a, b, c, d)); }
 INLINE void transpose_quads(vec *x) { (void)x; }
 

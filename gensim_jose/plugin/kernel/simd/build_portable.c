@@ -1,4 +1,5 @@
-/* The steps in plain C, in groups of four floats that compilers vectorise. */
+/* The build in plain C. It works on groups of four floats, which compilers can vectorise. vectors.h
+ * describes the operations that a build defines. */
 #include <math.h>
 
 #include "compiler.h"

@@ -1,4 +1,4 @@
-/* Spellings that differ between GCC, Clang and MSVC. */
+/* Macros for forced inlining and loop unrolling, which differ between GCC, Clang and MSVC. */
 #ifndef JOSE_COMPILER_H
 #define JOSE_COMPILER_H
 

@@ -1,4 +1,5 @@
-/* The steps' working memory, and which builds this processor can run. */
+/* Allocation of the steps' working memory, and detection of the builds that this processor can
+ * run. */
 #include "step.h"
 
 #include <stdlib.h>
@@ -6,46 +7,51 @@
 
 extern const JoseBuild jose_portable, jose_avx2, jose_avx512, jose_neon;
 
-/* A cache line, and the widest vector. */
+/* The size in bytes of a cache line, and of the widest SIMD vector. */
 #define ALIGNMENT 64
 
-/* Whole lines, with one to spare: the step reads and writes a vector past the last item. */
+/* Round a size up to whole cache lines, with at least one line to spare, because the steps read and
+ * write up to one SIMD vector beyond the last item. */
 static size_t padded(size_t bytes) { return (bytes / ALIGNMENT + 2) * ALIGNMENT; }
 
-static void *take(char **next, size_t bytes)
+/* Return the next `bytes` of a buffer, and advance `next` past them. */
+static void *carve(char **next, size_t bytes)
 {
     *next += bytes;
     return *next - bytes;
 }
 
-static char *first_line(void *memory) { return (char *)memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT); }
+static char *align_to_cache_line(void *memory)
+{
+    return (char *)memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT);
+}
 
 int jose_step_open(JoseStep *s, int dim, int max_rows)
 {
-    const size_t row = padded((size_t)dim * sizeof(float));
-    const size_t numbers = padded((size_t)max_rows * sizeof(float));
-    const size_t pointers = padded((size_t)max_rows * sizeof(float *));
+    const size_t row_bytes = padded((size_t)dim * sizeof(float));
+    const size_t number_bytes = padded((size_t)max_rows * sizeof(float));
+    const size_t pointer_bytes = padded((size_t)max_rows * sizeof(float *));
     memset(s, 0, sizeof *s);
-    s->memory = calloc(3 * row + 10 * numbers + 3 * pointers + ALIGNMENT, 1);
+    s->memory = calloc(3 * row_bytes + 10 * number_bytes + 3 * pointer_bytes + ALIGNMENT, 1);
     if (!s->memory) return 0;
-    char *next = first_line(s->memory);
+    char *next = align_to_cache_line(s->memory);
     s->dim = dim;
-    s->zero = take(&next, row);
-    s->anchor = take(&next, row);
-    s->pull = take(&next, row);
-    s->rows = take(&next, pointers);
-    s->frozen_rows = take(&next, pointers);
-    s->moved = take(&next, pointers);
-    s->rates = take(&next, numbers);
-    s->scores = take(&next, numbers);
-    s->weights = take(&next, numbers);
-    s->lengths = take(&next, numbers);
-    s->moved_scores = take(&next, numbers);
-    s->moved_weights = take(&next, numbers);
-    s->moved_lengths = take(&next, numbers);
-    s->moved_norms = take(&next, numbers);
-    s->active = take(&next, numbers);
-    s->moved_slots = take(&next, numbers);
+    s->zero = carve(&next, row_bytes);
+    s->anchor = carve(&next, row_bytes);
+    s->descent = carve(&next, row_bytes);
+    s->rows = carve(&next, pointer_bytes);
+    s->frozen_rows = carve(&next, pointer_bytes);
+    s->moved = carve(&next, pointer_bytes);
+    s->rates = carve(&next, number_bytes);
+    s->scores = carve(&next, number_bytes);
+    s->weights = carve(&next, number_bytes);
+    s->scratch = carve(&next, number_bytes);
+    s->moved_scores = carve(&next, number_bytes);
+    s->moved_weights = carve(&next, number_bytes);
+    s->moved_steps = carve(&next, number_bytes);
+    s->moved_norms = carve(&next, number_bytes);
+    s->active = carve(&next, number_bytes);
+    s->moved_slots = carve(&next, number_bytes);
     return 1;
 }
 
@@ -55,42 +61,46 @@ void jose_step_close(JoseStep *s)
     s->memory = NULL;
 }
 
-static size_t size_of_rows(size_t count, size_t row)
+static size_t size_of_rows(size_t count, size_t row_bytes)
 {
-    return 2 * padded(count * sizeof(float *)) + 2 * padded(count * sizeof(float)) + count * row;
+    return 2 * padded(count * sizeof(float *)) + 2 * padded(count * sizeof(float)) +
+        count * row_bytes;
 }
 
-static void take_rows(JoseRows *rows, char **next, size_t count, size_t row)
+static void carve_rows(JoseRows *rows, char **next, size_t count, size_t row_bytes)
 {
-    rows->sources = take(next, padded(count * sizeof(float *)));
-    rows->targets = take(next, padded(count * sizeof(float *)));
-    rows->rates = take(next, padded(count * sizeof(float)));
-    rows->scales = take(next, padded(count * sizeof(float)));
-    rows->copies = take(next, count * row);
+    rows->sources = carve(next, padded(count * sizeof(float *)));
+    rows->targets = carve(next, padded(count * sizeof(float *)));
+    rows->rates = carve(next, padded(count * sizeof(float)));
+    rows->scales = carve(next, padded(count * sizeof(float)));
+    rows->copies = carve(next, count * row_bytes);
 }
 
 int jose_block_open(JoseBlock *b, int dim, int max_rows)
 {
-    const size_t count = ((size_t)max_rows + 3) / 4 * 4, row = JOSE_STRIDE(dim) * sizeof(float);
-    const size_t pairs = padded(count * JOSE_ANCHORS * sizeof(float));
-    const size_t lists = size_of_rows(count, row) + size_of_rows(JOSE_ANCHORS, row);
+    const size_t count = ((size_t)max_rows + 3) / 4 * 4,
+        row_bytes = JOSE_STRIDE(dim) * sizeof(float);
+    const size_t pair_bytes = padded(count * JOSE_ANCHORS * sizeof(float));
+    const size_t list_bytes =
+        size_of_rows(count, row_bytes) + size_of_rows(JOSE_ANCHORS, row_bytes);
     memset(b, 0, sizeof *b);
-    b->memory = calloc(lists + (3 + 2 * JOSE_ANCHORS) * row + 4 * pairs + ALIGNMENT, 1);
+    b->memory =
+        calloc(list_bytes + (3 + 2 * JOSE_ANCHORS) * row_bytes + 4 * pair_bytes + ALIGNMENT, 1);
     if (!b->memory) return 0;
-    char *next = first_line(b->memory);
+    char *next = align_to_cache_line(b->memory);
     b->dim = dim;
-    take_rows(&b->word_rows, &next, count, row);
-    take_rows(&b->context_rows, &next, JOSE_ANCHORS, row);
-    b->zero = take(&next, row);
-    b->spare = take(&next, row);
-    b->document = take(&next, row);
-    b->anchors = take(&next, JOSE_ANCHORS * row);
-    b->packed = take(&next, JOSE_ANCHORS * row);
-    b->scores = take(&next, pairs);
-    b->weights = take(&next, pairs);
-    b->word_weights = take(&next, pairs);
-    b->closeness = take(&next, pairs);
-    /* With a window of 0, the contexts stay like this. */
+    carve_rows(&b->word_rows, &next, count, row_bytes);
+    carve_rows(&b->context_rows, &next, JOSE_ANCHORS, row_bytes);
+    b->zero = carve(&next, row_bytes);
+    b->spare = carve(&next, row_bytes);
+    b->document = carve(&next, row_bytes);
+    b->anchors = carve(&next, JOSE_ANCHORS * row_bytes);
+    b->packed = carve(&next, JOSE_ANCHORS * row_bytes);
+    b->scores = carve(&next, pair_bytes);
+    b->weights = carve(&next, pair_bytes);
+    b->word_weights = carve(&next, pair_bytes);
+    b->closeness = carve(&next, pair_bytes);
+    /* With a window of 0 there are no contexts, and the steps never change these entries. */
     for (int j = 0; j < JOSE_ANCHORS; j++) {
         b->context_rows.sources[j] = b->zero;
         b->context_rows.targets[j] = b->spare;
@@ -108,11 +118,11 @@ void jose_block_close(JoseBlock *b)
 #ifdef _MSC_VER
 #include <intrin.h>
 static void cpuid(int leaf, unsigned *registers) { __cpuidex((int *)registers, leaf, 0); }
-static unsigned saved_state(void) { return (unsigned)_xgetbv(0); }
+static unsigned read_xcr0(void) { return (unsigned)_xgetbv(0); }
 #else
 #include <cpuid.h>
 static void cpuid(int leaf, unsigned *r) { __cpuid_count(leaf, 0, r[0], r[1], r[2], r[3]); }
-static unsigned saved_state(void)
+static unsigned read_xcr0(void)
 {
     unsigned low, high;
     __asm__("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
@@ -122,7 +132,8 @@ static unsigned saved_state(void)
 
 static int has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
-/* The processor must have the instructions, and the system must save their registers. */
+/* Return the usable SIMD width. The processor must have the instructions, and the operating system
+ * must save their registers on a context switch. */
 static int widest_vector_bits(void)
 {
     enum { FMA = 1 << 12, POPCNT = 1 << 23, OSXSAVE = 1 << 27, AVX = 1 << 28 };
@@ -133,11 +144,11 @@ static int widest_vector_bits(void)
     cpuid(1, registers);
     if (!has_all(registers[2], FMA | POPCNT | OSXSAVE | AVX)) return 128;
     cpuid(7, registers);
-    if (!has_all(registers[1], AVX2) || !has_all(saved_state(), YMM_STATE)) return 128;
-    return has_all(registers[1], AVX512F) && has_all(saved_state(), ZMM_STATE) ? 512 : 256;
+    if (!has_all(registers[1], AVX2) || !has_all(read_xcr0(), YMM_STATE)) return 128;
+    return has_all(registers[1], AVX512F) && has_all(read_xcr0(), ZMM_STATE) ? 512 : 256;
 }
 
-int jose_can_claim(void)
+int jose_has_prefetchw(void)
 {
     enum { PREFETCHW = 1 << 8 };
     unsigned registers[4];
@@ -145,7 +156,7 @@ int jose_can_claim(void)
     return has_all(registers[2], PREFETCHW);
 }
 #else
-int jose_can_claim(void) { return 0; }
+int jose_has_prefetchw(void) { return 0; }
 #endif
 
 const JoseBuild *jose_usable_build(int index)

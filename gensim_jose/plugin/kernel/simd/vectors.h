@@ -1,24 +1,30 @@
-/* What the bodies share, on top of the vector type and operations of a build_*.c.
+/* Helpers for the *_body.h files, built on the vector type and operations of a build_*.c.
  *
- * A vector is LANES floats, or QUADS quads of four. Besides arithmetic, a build defines:
+ * A `vec` has LANES floats, which form QUADS groups of four ("quads"). Besides lane-wise
+ * arithmetic, each build defines:
  *
+ *   splat                   one float, repeated in every lane
+ *   is_positive, is_less    1 in each lane where the condition holds, and 0 elsewhere
  *   load_part, store_part   the first n lanes; a load fills the rest with zeros
- *   store_sums              the sums of four vectors, as four floats
+ *   store_sums              the horizontal sums of four vectors, stored as four floats
  *   load_quad               four floats, repeated in every quad
- *   quad_sums               in each quad, the sums of that quad of four vectors
+ *   quad_sums               in each quad, lane j is the sum of that quad of the jth argument
  *   rotate                  in each quad, (a, b, c, d) becomes (b, c, d, a)
- *   transpose_quads         of QUADS vectors: quad i of vector j trades with quad j of vector i
- *   COLUMNS                 how many vectors, of each of four rows, fit in its registers
+ *   transpose_quads         for QUADS vectors, swaps quad i of vector j with quad j of vector i
+ *   COLUMNS                 how many vectors from each of four rows fit in the registers at once
  */
 #include <math.h>
 
 #define QUADS (LANES / 4)
-/* At this rate a row has all but turned to its gradient; the cap keeps |y| from overflowing. */
-#define LONGEST 64.0f
+/* The limit on a step size. A step this large already turns a row almost fully towards its descent
+ * direction, and the limit keeps the row's length from overflowing. */
+#define MAX_STEP 64.0f
+/* A lower bound on squared lengths, which prevents division by zero. */
 #define TINY 1e-12f
 
-/* Run the body at each offset i of a row, with n lanes in use. */
-#define ACROSS(dim, ...)                                                    \
+/* Run the body for each SIMD vector of a row. In the body, i is the offset and n the lanes in
+ * use. */
+#define FOR_EACH_VECTOR(dim, ...)                                           \
     do {                                                                    \
         int i = 0;                                                          \
         for (; i + LANES <= (dim); i += LANES) {                            \
@@ -31,10 +37,11 @@
         }                                                                   \
     } while (0)
 
-/* Run the body on each tile of a row: `columns` vectors from offset i, the last with n lanes.
- * `columns` is a constant each time, so that the tile can live in registers. */
+/* Run the body for each tile of a row. In the body, the tile is `columns` vectors from offset i,
+ * and its last vector has n lanes in use. `columns` is a compile-time constant in each expansion,
+ * so that the tile can stay in registers. */
 #define TILE(count, lanes, ...) { const int columns = count, n = lanes; __VA_ARGS__ }
-#define IN_TILES(dim, ...)                                                                \
+#define FOR_EACH_TILE(dim, ...)                                                           \
     do {                                                                                  \
         int i = 0;                                                                        \
         for (; i + COLUMNS * LANES <= (dim); i += COLUMNS * LANES)                        \
@@ -50,9 +57,10 @@
 /* The lanes in use in a tile's column c. */
 #define LANES_OF(c) ((c) == columns - 1 ? n : LANES)
 
-INLINE vec get(const float *from, int n) { return n == LANES ? load(from) : load_part(from, n); }
+/* Load or store the first n lanes. */
+INLINE vec load_n(const float *from, int n) { return n == LANES ? load(from) : load_part(from, n); }
 
-INLINE void put(float *to, vec x, int n)
+INLINE void store_n(float *to, vec x, int n)
 {
     if (n == LANES) store(to, x);
     else store_part(to, x, n);
