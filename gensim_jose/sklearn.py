@@ -29,7 +29,8 @@ with extras.needs("sklearn"):
 
 __all__ = ["JoSEVectorizer"]
 
-_PASSED_ON = (
+# The vectorizer's parameters that are passed to ``JoSE`` unchanged, unless they are None.
+_JOSE_PARAMETERS = (
     "vector_size",
     "window",
     "epochs",
@@ -45,27 +46,28 @@ _PASSED_ON = (
 class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Turn raw strings, or lists of tokens, into JoSE vectors of length 1.
 
-    ``fit_transform`` infers its vectors as ``transform`` does, so a classifier can mix
-    them. A document with no known word gives zeros.
+    ``fit_transform`` infers its vectors in the same way as ``transform``, so the vectors of
+    training and test documents are comparable. A document with no known word gets a vector of
+    zeros.
 
     Parameters
     ----------
     vector_size, window, epochs, min_count, alpha, sample, negative, margin : optional
-        As for :class:`~gensim_jose.JoSE`, whose defaults stand in for None.
+        As for :class:`~gensim_jose.JoSE`. None means that class's default.
     supervised : bool
-        Whether to weigh each word by how well it tells the classes in `y` apart. The word
-        vectors are trained without them either way.
+        Whether to weight each word by how well it separates the classes in `y`. The word vectors
+        themselves are always trained without the classes.
     teacher, teacher_documents : optional
-        As for :class:`~gensim_jose.JoSE`. The teacher is needed only by ``fit``.
+        As for :class:`~gensim_jose.JoSE`. The teacher is needed only for fitting.
     tokenizer : {"web", "text", "words+chars", "words", "spaces"} or callable
-        How to split a string: as for :class:`~gensim_jose.JoSE`, or by your function. Lists of
-        tokens are used as they are.
+        How to split a string: a name as for :class:`~gensim_jose.JoSE`, or a function that returns
+        the tokens. Lists of tokens are used as they are.
     n_jobs : int, optional
-        Threads; -1 means every usable core, and -2 all but one. By default 1.
+        The number of threads, by default 1. -1 means every usable core, and -2 all but one.
     random_state : int, RandomState or None
-        An int gives the same vectors in every run with the same `n_jobs`.
+        The seed. An int gives the same vectors in every run with the same `n_jobs`.
     jose_params : dict, optional
-        Any other arguments of :class:`~gensim_jose.JoSE`.
+        Any other arguments of :class:`~gensim_jose.JoSE`. They override the parameters above.
 
     Attributes
     ----------
@@ -73,7 +75,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         The trained model. Its documents are tagged with their positions.
     """
 
-    # A vectorizer that an earlier version pickled lacks these attributes.
+    # These defaults are for pickles from earlier versions, which lack the attributes.
     supervised = False
     teacher = None
     teacher_documents: int | None = USUAL_DOCUMENTS
@@ -120,7 +122,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         tags.target_tags.required = bool(self.supervised)
         return tags
 
-    def _tokens(self, X: Iterable[Any], keeps_texts: bool = False) -> Iterator[list[str]]:
+    def _tokenize(self, X: Iterable[Any], keeps_texts: bool = False) -> Iterator[list[str]]:
+        """Yield each document's tokens. `keeps_texts` attaches the raw text, for a teacher."""
         if isinstance(X, (str, bytes, Mapping)) or len(getattr(X, "shape", [0])) != 1:
             raise ValueError(
                 "X must be a sequence of documents, not one string or a table; "
@@ -141,6 +144,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 )
 
     def _workers(self) -> int:
+        """Return the number of threads that `n_jobs` stands for."""
         if self.n_jobs is None:
             return 1
         jobs = arguments.integer("n_jobs", self.n_jobs, -4096, 4096)
@@ -148,7 +152,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             raise ValueError("n_jobs must not be 0; -1 means every usable core")
         return jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1)
 
-    def _vectors(self, texts: Iterable[list[str]], X: Iterable[Any]) -> Floats:
+    def _infer_vectors(self, texts: Iterable[list[str]], X: Iterable[Any]) -> Floats:
+        """Return the vectors of the tokenized `texts`. `X` is used only for its pandas index."""
         workers = (self.jose_params or {}).get("workers", self._workers())
         vectors = Inferrer(self.model_).of_tokens(texts, workers)
         # scikit-learn 1.6 keeps the index of a frame, but not that of a Series.
@@ -160,9 +165,10 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 return pandas.DataFrame(vectors, index=X.index)  # type: ignore[no-any-return]
         return vectors
 
-    def _classes(self, y: Any, count: int) -> Indices:
-        others = self.jose_params or {}
-        if others.get("pooling") == "frequency" or not others.get("refine", True):
+    def _encode_classes(self, y: Any, n_documents: int) -> Indices:
+        """Check that supervised fitting is possible, and return each label in `y` as an index."""
+        jose_params = self.jose_params or {}
+        if jose_params.get("pooling") == "frequency" or not jose_params.get("refine", True):
             raise ValueError(
                 "supervised=True learns the weights of pooling; leave pooling and refine out of "
                 "jose_params"
@@ -172,59 +178,93 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         if (kind := type_of_target(y, "y")) not in ("binary", "multiclass"):
             raise ValueError(f"supervised=True needs one class for each document, but y is {kind}")
         names, classes = np.unique(column_or_1d(y), return_inverse=True)
-        if len(classes) != count:
-            raise ValueError(f"X has {count} documents but y has {len(classes)} labels")
+        if len(classes) != n_documents:
+            raise ValueError(f"X has {n_documents} documents but y has {len(classes)} labels")
         if len(names) < 2:
             raise ValueError("supervised=True needs at least two classes, but y has one class")
         return classes
 
-    def _supervise(self, texts: list[list[str]], classes: Indices) -> None:
+    def _learn_weights(self, texts: list[list[str]], classes: Indices) -> None:
+        """Learn the trained model's pooling weights from the classes, and update its vectors."""
         model = self.model_
         counter = CountVectorizer(analyzer=list, vocabulary=model.wv.key_to_index, binary=True)
-        holds = counter.transform(texts)
-        concentration.learn_from_labels(model.embedding, holds, classes, Settings.of(model))
-        if model.teacher_sample:  # the new weights have made another table
+        incidence = counter.transform(texts)
+        concentration.learn_from_labels(model.embedding, incidence, classes, Settings.of(model))
+        if model.teacher_sample:  # the teacher's table was fitted to the old weights
             distillation.fit_table(model.embedding, model.teacher_sample, Settings.of(model))
-        # The stored documents move to the space that new ones are inferred into.
-        has_words = np.diff(holds.tocsr().indptr) > 0
+        # Infer the stored documents again, so that they are comparable with new documents.
+        has_words = np.diff(incidence.tocsr().indptr) > 0
         if model.document_vectors:
             model.dv.pooled_vectors = None
             model.dv.vectors[has_words] = model.infer_vectors(texts)[has_words]
 
     def _fit(self, texts: list[list[str]], y: Any) -> None:
         is_supervised = arguments.flag("supervised", self.supervised)
-        classes = self._classes(y, len(texts)) if is_supervised else None
+        classes = self._encode_classes(y, len(texts)) if is_supervised else None
         settings = {
-            name: getattr(self, name) for name in _PASSED_ON if getattr(self, name) is not None
+            name: getattr(self, name)
+            for name in _JOSE_PARAMETERS
+            if getattr(self, name) is not None
         }
         if isinstance(self.tokenizer, str):
             settings["tokenizer"] = self.tokenizer
         settings.update(workers=self._workers(), teacher_documents=self.teacher_documents)
         settings["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
-        self.model_ = JoSE(
-            texts,
-            **{
-                "progress": False if self.teacher is None else None,
-                **settings,
-                **(self.jose_params or {}),
-            },
-        )
+        settings["progress"] = False if self.teacher is None else None
+        settings.update(self.jose_params or {})
+        self.model_ = JoSE(texts, **settings)
         if classes is not None:
-            self._supervise(texts, classes)
+            self._learn_weights(texts, classes)
         self._n_features_out = self.model_.vector_size
 
     def fit(self, X: Iterable[Any], y: Any = None) -> JoSEVectorizer:
-        """Train on the documents. `y`, a class for each, is ignored unless `supervised`."""
-        self._fit(list(self._tokens(X, self.teacher is not None)), y)
+        """Train a model on the documents.
+
+        Parameters
+        ----------
+        X : iterable of str, or of lists of tokens
+            The documents.
+        y : array-like of shape (n_documents,), optional
+            The class of each document. It is ignored unless `supervised` is True.
+
+        Returns
+        -------
+        JoSEVectorizer
+            This object.
+        """
+        self._fit(list(self._tokenize(X, self.teacher is not None)), y)
         return self
 
     def fit_transform(self, X: Iterable[Any], y: Any = None) -> Floats:
-        """Train on the documents, and return their vectors. `X` is read once."""
-        texts = list(self._tokens(X, self.teacher is not None))
+        """Train a model on the documents, and return their vectors.
+
+        Parameters
+        ----------
+        X : iterable of str, or of lists of tokens
+            The documents. They are read only once, so a generator works.
+        y : array-like of shape (n_documents,), optional
+            As for :meth:`fit`.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_documents, vector_size)
+        """
+        texts = list(self._tokenize(X, self.teacher is not None))
         self._fit(texts, y)
-        return self._vectors(texts, X)
+        return self._infer_vectors(texts, X)
 
     def transform(self, X: Iterable[Any]) -> Floats:
-        """Return a float32 row for each document."""
+        """Return the vectors of some documents.
+
+        Parameters
+        ----------
+        X : iterable of str, or of lists of tokens
+            The documents.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_documents, vector_size)
+            A float32 row for each document.
+        """
         check_is_fitted(self)
-        return self._vectors(self._tokens(X), X)
+        return self._infer_vectors(self._tokenize(X), X)

@@ -1,4 +1,4 @@
-"""scikit-learn estimators that cluster by direction."""
+"""scikit-learn estimators that cluster vectors by their direction, ignoring their length."""
 
 from gensim_jose.core import extras
 

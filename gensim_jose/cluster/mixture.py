@@ -22,58 +22,77 @@ from gensim_jose.core.compat import strict_zip
 
 
 class _Mixture(NamedTuple):
+    """The parameters of a mixture. Each array has one element or row for each component."""
+
     weights: Array
     means: Array
     concentrations: Array
 
-    def expect(self, data: Directions) -> Iterator[tuple[slice, Array, Array, Array]]:
-        """Yield chunks with their unit rows, log densities and responsibilities."""
-        peaks = np.log(self.weights) + [log_peak(data.dimensions, k) for k in self.concentrations]
+    def e_step(self, data: Directions) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """Yield each chunk's slice, unit rows, log densities and responsibilities."""
+        log_peaks = np.log(self.weights) + [
+            log_peak(data.dimensions, k) for k in self.concentrations
+        ]
         for chunk, rows in _unit_chunks(data, len(self.means)):
-            joint = peaks + self.concentrations * (rows @ self.means.T - 1)
-            densities = special.logsumexp(joint, axis=1)
-            yield chunk, rows, densities, np.exp(joint - densities[:, None])
+            log_joint = log_peaks + self.concentrations * (rows @ self.means.T - 1)
+            log_densities = special.logsumexp(log_joint, axis=1)
+            yield chunk, rows, log_densities, np.exp(log_joint - log_densities[:, None])
 
 
 def _unit_chunks(data: Directions, components: int) -> Iterator[tuple[slice, Array]]:
-    """Normalised in float64: a concentration of 1e5 would magnify float32's rounding."""
+    """Yield each chunk's slice and its rows, normalised again in float64.
+
+    A concentration such as 1e5 would magnify the rounding errors of float32.
+    """
     for chunk in data.chunks(max(components, data.dimensions)):
-        rows = data.take(chunk).astype(float)
+        rows = data.unit_vectors(chunk).astype(float)
         yield chunk, unit_rows(rows, rows)
 
 
-def _maximise(masses: Array, sums: Array, old_means: Array) -> _Mixture:
+def _m_step(masses: Array, sums: Array, old_means: Array) -> _Mixture:
+    """Return the most likely mixture, given each component's total weight and sum of rows.
+
+    A component whose sum is zero keeps its mean from `old_means`.
+    """
     masses = masses + 1e-15 * masses.sum() + 1e-300  # keeps an empty component's logarithm finite
-    lengths = np.linalg.norm(sums, axis=1) / masses
-    concentrations = np.array([concentration_for(sums.shape[1], length) for length in lengths])
+    mean_cosines = np.linalg.norm(sums, axis=1) / masses
+    concentrations = np.array([concentration_for(sums.shape[1], cosine) for cosine in mean_cosines])
     return _Mixture(masses / masses.sum(), unit_rows(sums, old_means), concentrations)
 
 
 class VonMisesFisherMixture(DensityMixin, BaseEstimator):
-    """Soft clusters of directions, each with its own mean and concentration.
+    """Soft clustering of directions, in which each cluster has its own mean and concentration.
 
-    Rows count by their direction, and zero rows are left out of the fit.
+    Only a row's direction matters, and zero rows are left out of the fit.
 
     Parameters
     ----------
     n_components : int
+        The number of clusters.
     n_init : int
-        The number of starts, each from spherical k-means. The most likely result is kept.
+        The number of runs, each initialised by spherical k-means. The run with the highest
+        likelihood is kept.
     max_iter : int
+        The maximum number of EM iterations in a run.
     tol : float
-        A run ends when the mean log-likelihood gains less than this.
+        A run ends when the mean log-likelihood changes by less than this.
     random_state : int, RandomState or None
+        The seed for the initialisation, and for :meth:`sample`.
 
     Attributes
     ----------
     weights_ : ndarray of shape (n_components,)
+        The mixing proportions.
     means_ : ndarray of shape (n_components, n_features)
+        The mean directions.
     concentrations_ : ndarray of shape (n_components,)
-        Within 1e-8 and 1e8.
+        The concentration parameters, between 1e-8 and 1e8. A higher value means a tighter cluster.
     converged_ : bool
+        Whether the best run converged.
     n_iter_ : int
+        The number of iterations in the best run.
     lower_bound_ : float
-        The mean log-likelihood at the last iteration.
+        The mean log-likelihood at the last iteration of the best run.
     """
 
     def __init__(
@@ -96,24 +115,28 @@ class VonMisesFisherMixture(DensityMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _run(self, data: Directions, random: Any) -> tuple[float, _Mixture, int, bool]:
+    def _run_em(self, data: Directions, random: Any) -> tuple[float, _Mixture, int, bool]:
+        """Run EM once, starting from spherical k-means.
+
+        Returns the mean log-likelihood, the mixture, the number of iterations, and whether it
+        converged.
+        """
         count = self.n_components
         weights = data.weights * (data.scales > 0)
-        means, labels, _ = kmeans.lloyd(
-            data, kmeans.plus_plus_centres(data, count, random), 300, 1e-4
-        )
+        starts = kmeans.plus_plus_centroids(data, count, random)
+        means, labels, _ = kmeans.lloyd(data, starts, max_iter=300, tol=1e-4)
         sums = np.zeros_like(means)
         for chunk, rows in _unit_chunks(data, count):
             sums += (labels[chunk] == np.arange(count)[:, None]) * weights[chunk] @ rows
-        mixture = _maximise(np.bincount(labels, weights, count), sums, means)
+        mixture = _m_step(np.bincount(labels, weights, count), sums, means)
         likelihood = -np.inf
         for iteration in range(1, self.max_iter + 1):
             masses, sums, total = np.zeros(count), np.zeros_like(means), 0.0
-            for chunk, rows, densities, shares in mixture.expect(data):
-                masses += weights[chunk] @ shares
-                sums += (shares.T * weights[chunk]) @ rows
-                total += weights[chunk] @ densities
-            mixture = _maximise(masses, sums, mixture.means)
+            for chunk, rows, log_densities, responsibilities in mixture.e_step(data):
+                masses += weights[chunk] @ responsibilities
+                sums += (responsibilities.T * weights[chunk]) @ rows
+                total += weights[chunk] @ log_densities
+            mixture = _m_step(masses, sums, mixture.means)
             previous, likelihood = likelihood, total / weights.sum()
             if abs(likelihood - previous) < self.tol:
                 return likelihood, mixture, iteration, True
@@ -122,18 +145,33 @@ class VonMisesFisherMixture(DensityMixin, BaseEstimator):
     def fit(
         self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> VonMisesFisherMixture:
-        """Fit the mixture to the rows of `X`. `y` is ignored."""
+        """Fit the mixture to the rows of `X`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The vectors to cluster.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), optional
+            A non-negative weight for each row.
+
+        Returns
+        -------
+        VonMisesFisherMixture
+            This object.
+        """
         for name in ("n_components", "n_init", "max_iter"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         check_scalar(self.tol, "tol", Real, min_val=0)
         data = Directions(self, X, True, sample_weight)
-        data.require("n_components", self.n_components)
+        data.require_samples("n_components", self.n_components)
         if data.dimensions < 2:
             raise ValueError("X has 1 feature(s), and a sphere needs at least 2")
         if not (data.weights * data.scales).any():
-            raise ValueError("X has no row with both a direction and a weight")
+            raise ValueError("X has no row that is non-zero and has a non-zero weight")
         random = check_random_state(self.random_state)
-        runs = (self._run(data, random) for _ in range(self.n_init))
+        runs = (self._run_em(data, random) for _ in range(self.n_init))
         self.lower_bound_, mixture, self.n_iter_, self.converged_ = max(
             runs, key=lambda run: run[0]
         )
@@ -144,45 +182,64 @@ class VonMisesFisherMixture(DensityMixin, BaseEstimator):
             )
         return self
 
-    def _expect(self, X: Any) -> Iterator[tuple[slice, Array, Array, Array]]:
+    def _e_step(self, X: Any) -> Iterator[tuple[slice, Array, Array, Array]]:
         check_is_fitted(self)
         mixture = _Mixture(self.weights_, self.means_, self.concentrations_)
-        return mixture.expect(Directions(self, X, False))
+        return mixture.e_step(Directions(self, X, False))
 
     def predict_proba(self, X: Any) -> Array:
-        """Return each component's probability for each row."""
-        return np.concatenate([shares for *_, shares in self._expect(X)])
+        """Return each component's probability for each row of `X`."""
+        return np.concatenate([responsibilities for *_, responsibilities in self._e_step(X)])
 
     def predict(self, X: Any) -> Array:
-        """Return each row's most probable component."""
-        return np.concatenate([shares.argmax(axis=1) for *_, shares in self._expect(X)])
+        """Return the most probable component for each row of `X`."""
+        return np.concatenate(
+            [responsibilities.argmax(axis=1) for *_, responsibilities in self._e_step(X)]
+        )
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Array:
-        """Fit, and return each row's most probable component."""
+        """Call :meth:`fit` with these arguments, and return each row's most probable component."""
         return self.fit(X, y, sample_weight).predict(X)
 
     def score_samples(self, X: Any) -> Array:
-        """Return the log density of each row's direction, per unit of the sphere's area."""
-        return np.concatenate([densities for _, _, densities, _ in self._expect(X)])
+        """Return the log density of each row of `X`, per unit of the sphere's surface area."""
+        return np.concatenate([log_densities for _, _, log_densities, _ in self._e_step(X)])
 
-    def _scored(self, X: Any) -> Array:
-        """The log densities of the rows that have a direction, which are those that are fitted."""
-        parts = [densities[rows.any(axis=1)] for _, rows, densities, _ in self._expect(X)]
+    def _nonzero_log_densities(self, X: Any) -> Array:
+        """Return the log densities of the non-zero rows, which are the rows that a fit uses."""
+        parts = [log_densities[rows.any(axis=1)] for _, rows, log_densities, _ in self._e_step(X)]
         return np.concatenate(parts)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Return the mean log density, without zero rows."""
-        return float(self._scored(X).mean())
+        """Return the mean log density of the non-zero rows of `X`. `y` is ignored."""
+        return float(self._nonzero_log_densities(X).mean())
 
     def bic(self, X: Any) -> float:
-        """Return the Bayesian information criterion, without zero rows. Lower is better."""
-        densities = self._scored(X)
-        # A component has d - 1 free numbers in its mean, a concentration and a weight.
+        """Return the Bayesian information criterion on the non-zero rows of `X`.
+
+        Lower is better.
+        """
+        log_densities = self._nonzero_log_densities(X)
+        # Each component has a mean with d - 1 degrees of freedom, a concentration and a weight. The
+        # weights sum to 1, which removes one parameter.
         parameters = len(self.means_) * (self.n_features_in_ + 1) - 1
-        return float(parameters * np.log(len(densities)) - 2 * densities.sum())
+        return float(parameters * np.log(len(log_densities)) - 2 * log_densities.sum())
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
-        """Draw unit vectors. Returns them, grouped by component, and their components."""
+        """Draw random unit vectors from the mixture.
+
+        Parameters
+        ----------
+        n_samples : int
+            The number of vectors to draw.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The vectors, grouped by component.
+        y : ndarray of shape (n_samples,)
+            The component of each vector.
+        """
         check_is_fitted(self)
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         random = check_random_state(self.random_state)

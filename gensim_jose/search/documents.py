@@ -1,4 +1,4 @@
-"""What a search needs of the documents."""
+"""The interface through which a query reads the documents of an index."""
 
 from __future__ import annotations
 
@@ -11,20 +11,23 @@ from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.search.keywords import Keywords
 
 
-class Documents(Protocol):
-    """They are known by their positions, and indexing gives their vectors."""
+class Searchable(Protocol):
+    """Documents that can be searched. ``Entries`` and ``SavedCollection`` implement this."""
 
     keywords: Keywords
-    cache: dict[Hashable, Any]
+    cache: dict[Hashable, Any]  # for derived data; it is emptied when the documents change
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, entries: Indices) -> Floats: ...
+    def __getitem__(self, entries: Indices) -> Floats:
+        """Return the vectors of some entries."""
 
-    def cosines(self, queries: Floats) -> Floats: ...
+    def cosines(self, queries: Floats) -> Floats:
+        """Return the cosine similarity between each query vector (row) and each entry (column)."""
 
     def tag(self, entry: int) -> Any: ...
 
     def column_names(self) -> list[str]: ...
 
-    def column(self, name: str) -> NDArray[Any]: ...
+    def column(self, name: str) -> NDArray[Any]:
+        """Return each entry's value in a kept column."""

@@ -1,4 +1,7 @@
-"""Which documents have the wanted values in their kept columns."""
+"""Filtering documents by their kept columns, for the ``where`` argument of a search.
+
+Each filter is tested on a column's distinct values, and the results are then mapped to the entries.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +18,11 @@ from numpy.typing import NDArray
 from gensim_jose.core import arguments
 from gensim_jose.corpus.tables import dates
 from gensim_jose.corpus.tables.cells import as_text
-from gensim_jose.search.documents import Documents
+from gensim_jose.search.documents import Searchable
 
 logger = logging.getLogger(__name__)
 
-_SIGNS = {
+_OPERATORS = {
     "=": operator.eq,
     ">=": operator.ge,
     ">": operator.gt,
@@ -29,107 +32,127 @@ _SIGNS = {
 
 
 class _Column:
-    """A column's distinct values, so that each is parsed once, and tested once in a query."""
+    """A kept column as its distinct values, so that each value is parsed and tested only once."""
 
     def __init__(self, name: str, cells: Iterable[Any]) -> None:
         codes: dict[Any, int] = {}
-        self.groups = np.array([codes.setdefault(cell, len(codes)) for cell in cells], np.int64)
+        # For each entry, the index of its value in `values`.
+        self.value_indices = np.array(
+            [codes.setdefault(cell, len(codes)) for cell in cells], np.int64
+        )
         self.name, self.values = name, list(codes)
 
     @functools.cached_property
     def as_dates(self) -> list[Any]:
-        texts = [each if each is None else as_text(each) for each in self.values]
+        """The values as dates. Raises ``ValueError`` if they cannot be read as dates."""
+        texts = [value if value is None else as_text(value) for value in self.values]
         try:
             return dates.comparable(self.name, texts)
         except ValueError as error:
+            # The error's advice to pass date_format= does not apply to a search.
             cause = str(error).partition(". Pass")[0]
             raise ValueError(f"{cause}. To compare them, write the dates as 2025-07-01.") from None
 
     @functools.cached_property
-    def for_functions(self) -> list[Any]:
+    def predicate_arguments(self) -> list[Any]:
+        """The values as they are passed to a user's function: as dates, if they are dates."""
         try:
             return dates.comparable(self.name, self.values)
-        except ValueError:  # it is no column of dates
+        except ValueError:  # the column does not contain dates
             return self.values
 
 
 class Conditions(list[tuple[str, str]]):
-    """The command line's signs and values for one column: any of the "=", and all the bounds."""
+    """The (operator, value) pairs that ``--where`` gives for one column.
+
+    A cell passes if it satisfies every inequality, and equals any of the "=" values if there are
+    some.
+    """
 
 
-def _number(value: Any) -> float | None:
+def _parse_number(value: Any) -> float | None:
     try:
         return float(value)
     except (TypeError, ValueError):
         return None
 
 
-def _by_date(found: list[Any], sign: str, parts: tuple[int, ...]) -> list[bool]:
+def _compare_dates(values: list[Any], sign: str, parts: tuple[int, ...]) -> list[bool]:
+    """Compare dates with `parts`, which are a year, a month, a day and so on, as far as given."""
     return [
-        isinstance(each, dates.DateText)
-        and _SIGNS[sign](each.moment.timetuple()[: len(parts)], parts)
-        for each in found
+        isinstance(value, dates.DateText)
+        and _OPERATORS[sign](value.moment.timetuple()[: len(parts)], parts)
+        for value in values
     ]
 
 
-def _within(column: _Column, sign: str, bound: str) -> list[bool]:
+def _compare_with_bound(column: _Column, sign: str, bound: str) -> list[bool]:
+    """Compare the values with `bound`: as numbers if both are numbers, and otherwise as dates."""
     name, values = column.name, column.values
-    texts = [
-        text for each in values if (text := as_text(each).strip()).lower() not in dates.NO_DATE
-    ]
-    are_days = len(bound) == 4 and all(map(dates.COMPACT_DAY.fullmatch, texts))
-    limit, others = _number(bound), [text for text in texts if _number(text) is None]
-    if limit is not None and len(others) < len(texts) and not are_days:
-        if others:
+    stripped = (as_text(value).strip() for value in values)
+    texts = [text for text in stripped if text.lower() not in dates.NO_DATE]
+    # A year and days such as 20250701 look like numbers, but must be compared as dates.
+    is_year_with_days = len(bound) == 4 and all(map(dates.COMPACT_DAY.fullmatch, texts))
+    limit = _parse_number(bound)
+    non_numbers = [text for text in texts if _parse_number(text) is None]
+    if limit is not None and len(non_numbers) < len(texts) and not is_year_with_days:
+        if non_numbers:
             raise ValueError(
-                f"{others[0]!r} in the column {name!r} is no number; write it as 1200.5"
+                f"{non_numbers[0]!r} in the column {name!r} is not a number; write numbers in a "
+                "form such as 1200.5"
             )
-        return [(n := _number(each)) is not None and _SIGNS[sign](n, limit) for each in values]
+        numbers = map(_parse_number, values)
+        return [number is not None and _OPERATORS[sign](number, limit) for number in numbers]
     try:
         parts = dates.parts_of(bound)
     except ValueError:
         raise ValueError(
             f"cannot compare {name!r}, which has {values[:3]}, with {bound!r}. Compare a column of "
-            "numbers with a number, or one of dates with one such as 2025-07-01 or 2025-07."
+            "numbers with a number, or a column of dates with a date such as 2025-07-01 or 2025-07."
         ) from None
-    return _by_date(column.as_dates, sign, parts)
+    return _compare_dates(column.as_dates, sign, parts)
 
 
-def _equal(column: _Column, wanted: list[Any]) -> list[bool]:
-    """As text, since a CSV file has "5" where a frame has 5. A day takes in all its times."""
-    texts = {as_text(each) for each in wanted}
+def _equals_any(column: _Column, wanted: list[Any]) -> list[bool]:
+    """Test whether each value is among `wanted`. A day such as 2025-07-01 matches any time on it.
+
+    Values are compared as text, because a CSV file has "5" where a data frame has 5.
+    """
+    texts = {as_text(value) for value in wanted}
     tests = [[as_text(value) in texts for value in column.values]]
     if days := [text for text in texts if dates.ISO_DAY.fullmatch(text)]:
         with contextlib.suppress(ValueError):
-            tests += [_by_date(column.as_dates, "=", dates.parts_of(day)) for day in days]
+            tests += [_compare_dates(column.as_dates, "=", dates.parts_of(day)) for day in days]
     return list(map(any, zip(*tests)))
 
 
-def _passes(column: _Column, wanted: Any) -> list[bool]:
+def _test_values(column: _Column, wanted: Any) -> list[bool]:
+    """Test each value against `wanted`: ``Conditions``, a function, a value or a list of values."""
     if isinstance(wanted, Conditions):
-        tests = [_within(column, sign, bound) for sign, bound in wanted if sign != "="]
+        tests = [_compare_with_bound(column, sign, bound) for sign, bound in wanted if sign != "="]
         if equals := [value for sign, value in wanted if sign == "="]:
-            tests.append(_equal(column, equals))
+            tests.append(_equals_any(column, equals))
         return list(map(all, zip(*tests)))
     if not callable(wanted):
-        return _equal(column, arguments.one_or_many(wanted))
-    values = column.for_functions
+        return _equals_any(column, arguments.one_or_many(wanted))
+    values = column.predicate_arguments
     try:
         return [value is not None and bool(wanted(value)) for value in values]
     except (TypeError, AttributeError):
-        if any(isinstance(each, str) and dates.LIKE_A_DATE.match(each) for each in values):
-            _ = column.as_dates  # this says why they are not dates
+        if any(isinstance(value, str) and dates.LIKE_A_DATE.match(value) for value in values):
+            _ = column.as_dates  # raises an error that explains why they were not read as dates
         raise
 
 
-def allowed(entries: Documents, where: Mapping[str, Any]) -> NDArray[np.bool_]:
+def allowed_entries(entries: Searchable, where: Mapping[str, Any]) -> NDArray[np.bool_]:
+    """Mark the entries that pass every filter in `where`."""
     is_allowed = np.ones(len(entries), bool)
     for name, wanted in where.items():
         if ("distinct", name) not in entries.cache:
             entries.cache["distinct", name] = _Column(name, entries.column(name))
         column = entries.cache["distinct", name]
-        if not any(passes := _passes(column, wanted)):
-            message = "no document passes the filter on %r, which has %s"
+        if not any(passes := _test_values(column, wanted)):
+            message = "no document passes the filter on %r, which has values such as %s"
             logger.warning(message, name, column.values[:3])
-        is_allowed &= np.array(passes, bool)[column.groups]
+        is_allowed &= np.array(passes, bool)[column.value_indices]
     return is_allowed

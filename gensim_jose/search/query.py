@@ -1,4 +1,4 @@
-"""A query as people type it. Only quotation marks mean anything, so no query is malformed."""
+"""Parsing a query. Quotation marks are the only syntax, so no query is malformed."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from gensim_jose.plugin.texts.forms import Form, Kind, forms_in
 from gensim_jose.plugin.texts.word_counts import words_of
 from gensim_jose.search import spelling
 
-# A mark after a letter or a digit opens no quotation, as in: 27" or 32" screen.
+# Matches text in straight or curly quotation marks, guillemets or corner brackets. A mark directly
+# after a letter or a digit does not open a quotation, as in: 27" or 32" screen.
 _QUOTED = re.compile(
     '(?<![A-Za-z0-9])(?:["\u201c\u201d\u201e]([^"\u201c\u201d\u201e]+)["\u201c\u201d]'
     "|[\u00ab\u00bb]([^\u00ab\u00bb]+)[\u00ab\u00bb]|\u300c([^\u300c\u300d]+)\u300d)"
@@ -20,23 +21,26 @@ _QUOTED = re.compile(
 
 
 class Query(NamedTuple):
-    tokens: list[Any]  # the model's
-    words: list[str]  # the index's, in order
-    forms: list[Form]
-    phrase: str  # the whole query, as ``spelling.as_phrase`` gives it
-    quoted: list[Query]
+    """A parsed query."""
+
+    tokens: list[Any]  # as the model splits text, for the query's vector
+    words: list[str]  # as the index splits text, in order, for BM25
+    forms: list[Form]  # spellings that the words lose, such as "C++"
+    phrase: str  # the whole query, from ``spelling.as_phrase``
+    quoted: list[Query]  # the parts in quotation marks, which every result must contain
 
     @property
     def required_words(self) -> list[str]:
-        """What a document must hold if it holds this very text."""
+        """The words and forms that every document containing this exact text must have."""
         return self.words + [f.word for f in self.forms if f.kind in (Kind.SYMBOL, Kind.EMOJI)]
 
 
-def _tokens(text: str, tokenizer: str, vocabulary: Container[Any]) -> list[str]:
+def _tokenize(text: str, tokenizer: str, vocabulary: Container[Any]) -> list[str]:
+    """Split a query into the tokens that the model would know it by."""
     if tokenizer != "spaces":
-        # Someone who types "<div>" is looking for that word.
+        # Markup is not stripped from a query, because a search for "<div>" is for that word.
         return tokenizer_named("text" if tokenizer == "web" else tokenizer)(text)
-    # A model of tokens may have "launch" where a person types "Launch?".
+    # A model trained on lists of tokens may have "launch" where a person types "Launch?".
     split = tokenizer_named(FOR_UNKNOWN_SPLITTING)
     return [
         word
@@ -45,23 +49,29 @@ def _tokens(text: str, tokenizer: str, vocabulary: Container[Any]) -> list[str]:
     ]
 
 
-def _of(tokens: list[Any], text: str, quoted: list[Query]) -> Query:
+def _make_query(tokens: list[Any], text: str, quoted: list[Query]) -> Query:
     words = [word for token in tokens for word in words_of(token)]
-    is_shouted = text.isupper() and len(words) > 2
-    forms = [form for form in forms_in(text) if not (is_shouted and form.kind is Kind.CAPITALS)]
+    # Capitals mark an acronym, such as "IT", unless a longer query is typed entirely in capitals.
+    is_all_capitals = text.isupper() and len(words) > 2
+    forms = [
+        form for form in forms_in(text) if not (is_all_capitals and form.kind is Kind.CAPITALS)
+    ]
     return Query(tokens, words, forms, spelling.as_phrase(text), quoted)
 
 
 def parse(query: Any, tokenizer: str, vocabulary: Container[Any]) -> Query:
+    """Parse a string or a list of tokens. `tokenizer` and `vocabulary` are the model's."""
     if is_missing(query):
-        return _of([], "", [])
+        return _make_query([], "", [])
     if not isinstance(query, str):
         if isinstance(query, bytes) or not isinstance(query, Iterable):
             raise TypeError(f"a query is a string or a list of tokens, not {query!r}")
         tokens = list(query)
-        return _of(tokens, " ".join(map(str, tokens)), [])
+        return _make_query(tokens, " ".join(map(str, tokens)), [])
     texts = ["".join(groups) for groups in _QUOTED.findall(query)]
-    quoted = [_of(_tokens(text, tokenizer, vocabulary), text, []) for text in texts]
-    return _of(
-        _tokens(query, tokenizer, vocabulary), query, [q for q in quoted if q.required_words]
+    quoted = [_make_query(_tokenize(text, tokenizer, vocabulary), text, []) for text in texts]
+    return _make_query(
+        _tokenize(query, tokenizer, vocabulary),
+        query,
+        [part for part in quoted if part.required_words],
     )

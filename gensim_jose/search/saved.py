@@ -1,4 +1,8 @@
-"""Searching a saved collection without gensim, whose import would take most of the time."""
+"""A fast path for the ``search`` command, which reads a collection's files without gensim.
+
+Importing gensim would take most of the command's time. This module must give the same results as
+``Collection.search``, which the command uses for any collection that is not supported here.
+"""
 
 from __future__ import annotations
 
@@ -24,11 +28,11 @@ from gensim_jose.storage import kinds, plain, windows
 
 
 class SavedCollection:
-    """The documents of a model's stored state, which must suit ``_is_usual``."""
+    """A collection's documents, as ``Searchable``, read from the plain data in its model's file."""
 
     def __init__(self, state: Mapping[str, Any], database: Database, language: str | None) -> None:
         self._embedding, self._dv, self._database = state["embedding"], state["dv"], database
-        self._rows = np.flatnonzero(self._dv["serials"] > 0)
+        self._rows = np.flatnonzero(self._dv["serials"] > 0)  # the model's row for each entry
         self._vectors = np.asarray(self._dv["vectors"])
         info = CollectionInfo(**self._dv["collection"])
         if language in (None, info.language):
@@ -52,7 +56,7 @@ class SavedCollection:
 
     def tag(self, entry: int) -> Any:
         row = int(self._rows[entry])
-        return self._tags.get(row, row)
+        return self._tags.get(row, row)  # an int tag that equals its row is not stored
 
     def column_names(self) -> list[str]:
         return list(self._dv.get("kept_columns", ()))
@@ -65,39 +69,41 @@ class SavedCollection:
                 "table is read."
             )
         if name not in self.cache:
-            stored = self._dv["expandos"]
-            self.cache[name] = stored[f"kept {name}" if f"kept {name}" in stored else name][
-                self._rows
-            ]
+            # A column whose name the model reserves is stored with a prefix.
+            attributes = self._dv["expandos"]
+            key = f"kept {name}" if f"kept {name}" in attributes else name
+            self.cache[name] = attributes[key][self._rows]
         return np.asarray(self.cache[name])
 
-    def _pooled(self, rows: Counter[int]) -> Floats:
-        """Pool as the kernel does."""
-        embedding, words = self._embedding, self._embedding["wv"]
-        table = embedding["table"]["words"] if embedding["table"] else words["vectors"]
-        weights = words["expandos"]["pool_weight"][list(rows)] * np.power(
-            [*rows.values()], REPEAT_POWER
-        )
-        total = weights @ (table[list(rows)] - embedding["centre"])
+    def _pool(self, word_counts: Counter[int]) -> Floats:
+        """Pool a query's vector from the counts of its words' rows, as the kernel would."""
+        embedding, wv, rows = self._embedding, self._embedding["wv"], list(word_counts)
+        table = embedding["table"]["words"] if embedding["table"] else wv["vectors"]
+        repeats = np.power([*word_counts.values()], REPEAT_POWER)
+        weights = wv["expandos"]["pool_weight"][rows] * repeats
+        total = weights @ (table[rows] - embedding["centre"])
         return np.asarray(total / max(np.linalg.norm(total), 1e-9), np.float32)
 
     def search(self, text: str, count: int, where: Mapping[str, Any]) -> list[dict[str, Any]]:
-        words, tokenizer = self._embedding["wv"], self._embedding["tokenizer"]
-        rows = dict(zip(words["keys"], words["rows_of_keys"].tolist()))
-        query, serials = parse(text, tokenizer, rows), self._dv["serials"][self._rows]
-        meaning = self._pooled(Counter(rows[token] for token in query.tokens if token in rows))
+        """Return the `count` best hits for a query, in the form of ``Collection.search``."""
+        wv, tokenizer = self._embedding["wv"], self._embedding["tokenizer"]
+        row_of_word = dict(zip(wv["keys"], wv["rows_of_keys"].tolist()))
+        query, serials = parse(text, tokenizer, row_of_word), self._dv["serials"][self._rows]
+        vector = self._pool(
+            Counter(row_of_word[token] for token in query.tokens if token in row_of_word)
+        )
 
         def read(entries: Indices) -> list[str]:
             return list(self._database.texts_of_serials(serials[entries]))
 
-        texts = searcher.Texts(
+        texts = searcher.StoredTexts(
             lambda: contextlib.nullcontext(read), np.ones(len(self), bool), tokenizer
         )
-        return searcher.hits(self, texts, query, meaning, where, count)
+        return searcher.search_collection(self, texts, query, vector, where, count)
 
 
-def _is_usual(state: Mapping[str, Any], database: Database) -> bool:
-    """Whether the model infers by pooling alone, and the database has all of its whole texts."""
+def _supports_fast_path(state: Mapping[str, Any], database: Database) -> bool:
+    """Return whether the model infers by pooling alone, and the database has all its full texts."""
     embedding, dv, settings = state["embedding"], state["dv"], state["attributes"]
     weights = embedding["wv"]["expandos"].get("pool_weight", np.zeros(1))
     is_document, contents = dv["serials"] > 0, database.contents
@@ -118,23 +124,31 @@ def _is_usual(state: Mapping[str, Any], database: Database) -> bool:
 
 @contextlib.contextmanager
 def opened(path: Path, language: str | None) -> Iterator[SavedCollection | None]:
-    """Yield None for a collection that only ``Collection`` can search, such as a renamed one."""
-    texts = path.with_name(f"{path.name}.texts")
+    """Open the collection at `path`, or yield None if it needs the full ``Collection`` class.
+
+    That is so for a model that was renamed, that is in an older format, or whose settings are not
+    supported here.
+    """
+    texts_path = path.with_name(f"{path.name}.texts")
     with windows.open_file(path) as stream, contextlib.ExitStack() as stack:
-        is_stored = stream.read(2) == b"PK" and texts.is_file()
-        if is_stored:
-            with windows.open_file(texts) as start:
-                is_stored = kinds.kind_by_start(start.read(kinds.START_BYTES)) == kinds.TEXTS
-        if not is_stored:
+        is_collection = stream.read(2) == b"PK" and texts_path.is_file()  # "PK" starts a zip file
+        if is_collection:
+            with windows.open_file(texts_path) as texts_stream:
+                is_collection = (
+                    kinds.kind_by_start(texts_stream.read(kinds.START_BYTES)) == kinds.TEXTS
+                )
+        if not is_collection:
             yield None
             return
         with plain.naming_damage(str(path), "a JoSE model"):
             state = plain.read_zip(stream, str(path), kinds.MODEL, kinds.MODEL_VERSION, "r")
-        database = stack.enter_context(contextlib.closing(Database.open(texts, str(texts))))
+        database = stack.enter_context(
+            contextlib.closing(Database.open(texts_path, str(texts_path)))
+        )
         if (
             state["version"] < kinds.MODEL_VERSION
             or not state["dv"]
-            or not _is_usual(state, database)
+            or not _supports_fast_path(state, database)
         ):
             yield None
             return

@@ -1,4 +1,4 @@
-"""The passage of a text that matches a query best, and the matching words within it."""
+"""Snippets: the passage of a text that best matches a query, with the matching words located."""
 
 from __future__ import annotations
 
@@ -8,49 +8,61 @@ from typing import NamedTuple
 from gensim_jose.corpus.tokenizers import is_unspaced, word_matches
 from gensim_jose.plugin.texts.forms import MARK, forms_in
 from gensim_jose.plugin.texts.word_counts import words_of
-from gensim_jose.search.keywords import Found
+from gensim_jose.search.keywords import KeywordResult
 from gensim_jose.search.query import Query
 
-CHARACTERS = 200
+SNIPPET_CHARACTERS = 200
 _ELLIPSIS = "\u2026"
 
 
 class Snippet(NamedTuple):
+    """A passage of a document."""
+
     text: str
-    matches: list[list[int]]  # the start and the end of each, counted in characters of `text`
+    matches: list[list[int]]  # the start and end of each match, as character offsets in `text`
 
 
 class _Occurrence(NamedTuple):
+    """A span of a text that matches a word of the query."""
+
     start: int
     end: int
-    word: str  # the query's
+    word: str  # the word of the query, which may be spelt differently in the text
 
 
 class Highlighter:
-    """`numbers` are those of the index's words."""
+    """A maker of snippets for one query. `word_ids` are the ids of the index's words."""
 
-    def __init__(self, query: Query, found: Found | None, numbers: Mapping[str, int]) -> None:
-        self._matches, self._numbers = found.matches if found else {}, numbers
+    def __init__(
+        self, query: Query, keyword_result: KeywordResult | None, word_ids: Mapping[str, int]
+    ) -> None:
+        self._matches = keyword_result.matches if keyword_result else {}
+        self._word_ids = word_ids
         self._words, self._pairs = set(query.words), set(zip(query.words, query.words[1:]))
         self._unspaced = [word for word in self._words if is_unspaced(word)]
         self._has_forms = any(
-            word.startswith(MARK) or MARK + word in numbers for word in self._matches
+            word.startswith(MARK) or MARK + word in word_ids for word in self._matches
         )
-        self._known: dict[str, str | None] = {}
+        self._query_word_cache: dict[str, str | None] = {}
 
     def _query_word(self, word: str) -> str | None:
-        """Return the word of the query that a word of the index counts for."""
-        number = self._numbers.get(word)
-        found = next((own for own, match in self._matches.items() if number in match.words), None)
-        return word if word in self._words else found
+        """Return the word of the query that a word of a text matches, or None."""
+        if word in self._words:
+            return word
+        word_id = self._word_ids.get(word)
+        for query_word, match in self._matches.items():
+            if word_id in match.word_ids:
+                return query_word
+        return None
 
     def _occurrences(self, text: str) -> Iterator[_Occurrence]:
-        known = self._known
+        """Yield the matches in a text: whole words, then unspaced words, and then forms."""
+        cache = self._query_word_cache
         for match in word_matches(text):
-            if (written := match[0]) not in known:
+            if (written := match[0]) not in cache:
                 words = [] if is_unspaced(written) else words_of(written)
-                known[written] = next(filter(None, map(self._query_word, words)), None)
-            if word := known[written]:
+                cache[written] = next(filter(None, map(self._query_word, words)), None)
+            if word := cache[written]:
                 yield _Occurrence(*match.span(), word)
         for word in self._unspaced:
             start = -1
@@ -60,57 +72,77 @@ class Highlighter:
             if word := self._query_word(form.word):
                 yield _Occurrence(form.start, form.end, word)
 
-    def _marks(self, text: str) -> list[tuple[_Occurrence, bool]]:
-        """Return what to mark, and whether each follows the one before as it does in the query.
+    def _highlights(self, text: str) -> list[tuple[_Occurrence, bool]]:
+        """Return the occurrences to highlight, in order, each with whether it continues a phrase.
 
-        A stop word is marked only within such a run.
+        An occurrence continues a phrase if it directly follows the word that precedes it in the
+        query. A stop word is highlighted only as part of such a phrase.
         """
-        found = sorted(self._occurrences(text))
-        follows = [
+        occurrences = sorted(self._occurrences(text))
+        is_pair = [
             (first.word, second.word) in self._pairs
             and not any(map(str.isalnum, text[first.end : second.start]))
-            for first, second in zip(found, found[1:])
+            for first, second in zip(occurrences, occurrences[1:])
         ]
         return [
-            (each, before)
-            for each, before, after in zip(found, [False, *follows], [*follows, False])
-            if each.word in self._matches or before or after
+            (occurrence, follows_previous)
+            for occurrence, follows_previous, precedes_next in zip(
+                occurrences, [False, *is_pair], [*is_pair, False]
+            )
+            if occurrence.word in self._matches or follows_previous or precedes_next
         ]
 
-    def _best_run(self, marks: list[tuple[_Occurrence, bool]]) -> list[_Occurrence]:
-        """Choose by the pairs that are in the query's order, and then by the distinct words."""
+    def _best_window(self, highlights: list[tuple[_Occurrence, bool]]) -> list[_Occurrence]:
+        """Return the best run of occurrences that fits in a snippet.
+
+        A run scores 1 for each distinct query word, and 1 for each distinct word that continues a
+        phrase. In a tie, the run with the rarer words wins.
+        """
         best, best_score, stop = slice(0), (-1, 0.0), 0
-        for first, (start, _) in enumerate(marks):
-            while stop < len(marks) and (
-                stop <= first or marks[stop][0].end - start.start <= CHARACTERS
+        for first, (opening, _) in enumerate(highlights):
+            while stop < len(highlights) and (
+                stop <= first or highlights[stop][0].end - opening.start <= SNIPPET_CHARACTERS
             ):
                 stop += 1
-            words = {each.word for each, _ in marks[first:stop]}
-            pairs = {each.word for each, follows in marks[first + 1 : stop] if follows}
-            weight = sum(self._matches[word].weight for word in words & self._matches.keys())
-            if (score := (len(pairs) + len(words & self._matches.keys()), weight)) > best_score:
+            words = {occurrence.word for occurrence, _ in highlights[first:stop]}
+            scored_words = words & self._matches.keys()
+            phrase_words = {
+                occurrence.word
+                for occurrence, continues_phrase in highlights[first + 1 : stop]
+                if continues_phrase
+            }
+            rarity = sum(self._matches[word].weight for word in scored_words)
+            score = (len(phrase_words) + len(scored_words), rarity)
+            if score > best_score:
                 best, best_score = slice(first, stop), score
-        return [each for each, _ in marks[best]]
+        return [occurrence for occurrence, _ in highlights[best]]
 
     def snippet(self, text: str) -> Snippet:
-        """The text must be on one line, with single spaces."""
-        marks = self._marks(text)
-        run = self._best_run(marks)
-        first, last = (run[0].start, max(each.end for each in run)) if run else (0, 0)
-        last = min(last, first + CHARACTERS)
-        start = max(min(first - (CHARACTERS - last + first) // 3, len(text) - CHARACTERS), 0)
-        end = start + CHARACTERS
+        """Return the best passage of `text`, which must be on one line with single spaces."""
+        highlights = self._highlights(text)
+        window = self._best_window(highlights)
+        first, last = (
+            (window[0].start, max(occurrence.end for occurrence in window)) if window else (0, 0)
+        )
+        last = min(last, first + SNIPPET_CHARACTERS)
+        # Put a third of the spare characters before the matches, and the rest after them.
+        spare = SNIPPET_CHARACTERS - (last - first)
+        start = max(min(first - spare // 3, len(text) - SNIPPET_CHARACTERS), 0)
+        end = start + SNIPPET_CHARACTERS
         # Cut between words, where there is a space to cut at.
         if start and (space := text.find(" ", start - 1, first)) >= 0:
             start = space + 1
         if end < len(text) and (space := text.rfind(" ", last, end + 1)) > start:
             end = space
-        before, spans = _ELLIPSIS * (start > 0), list[list[int]]()
-        for each, _ in marks:
-            if start <= each.start and each.end <= end:
-                low, high = (place - start + len(before) for place in each[:2])
+        # Locate the highlights within the snippet, merging any that overlap or touch.
+        prefix = _ELLIPSIS if start > 0 else ""
+        spans: list[list[int]] = []
+        for occurrence, _ in highlights:
+            if start <= occurrence.start and occurrence.end <= end:
+                low, high = (offset - start + len(prefix) for offset in occurrence[:2])
                 if spans and low <= spans[-1][1]:
                     spans[-1][1] = max(spans[-1][1], high)
                 else:
                     spans.append([low, high])
-        return Snippet(before + text[start:end] + _ELLIPSIS * (end < len(text)), spans)
+        suffix = _ELLIPSIS if end < len(text) else ""
+        return Snippet(prefix + text[start:end] + suffix, spans)

@@ -1,4 +1,4 @@
-"""Spellings that count as the same word, from Unicode's data on each character."""
+"""Spelling variants that count as the same word, derived from Unicode's data on each character."""
 
 from __future__ import annotations
 
@@ -8,71 +8,90 @@ import unicodedata
 
 from gensim_jose.corpus.tokenizers import INVISIBLE, UNSPACED
 
-# Unicode gives these letters no relation to the ones that people type in their place.
-_UNRELATED = {"æ": "ae", "œ": "oe", "\u0649": "\u064a", "\u0629": "\u0647", "\u06a9": "\u0643"}
+# Letters that people often type in place of others, although Unicode does not relate them.
+_SUBSTITUTES = {"æ": "ae", "œ": "oe", "\u0649": "\u064a", "\u0629": "\u0647", "\u06a9": "\u0643"}
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
-# The combining classes of kana's voicing marks and of viramas, which are part of the spelling.
+# The combining classes of marks that are part of the spelling, and are kept: most Indic vowel signs
+# (0), kana's voicing marks (8) and viramas (9).
 _SPELLING_MARKS = 0, 8, 9
 _KOREAN = re.compile("[\uac00-\ud7a3]{2,}$")
 _KOREAN_PARTICLES = "은는이가을를의에도로와과만"
-_ASCII = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))) * 2
+# A fast table for ASCII text. It is doubled because ``bytes.translate`` needs 256 elements.
+_ASCII_FOLDING = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))) * 2
 
 
 def _base_letter(letter: str) -> str:
-    """Go by its name: O WITH STROKE is an O, FARSI YEH is a YEH, and katakana are hiragana."""
+    """Return the plain letter that a letter is a variant of, judging by its Unicode name.
+
+    For example, O WITH STROKE gives O, FARSI YEH gives YEH, and katakana give hiragana.
+    """
     name = unicodedata.name(letter, "").partition(" WITH ")[0].replace("KATAKANA", "HIRAGANA")
-    script, _, own = name.partition(" LETTER ")
-    parts = own.split() if script.startswith(("LATIN", "ARABIC", "HEBREW", "HIRAGANA")) else []
-    for base in (*parts[-1:], *parts[:1], own):
+    script, _, letter_name = name.partition(" LETTER ")
+    parts = (
+        letter_name.split() if script.startswith(("LATIN", "ARABIC", "HEBREW", "HIRAGANA")) else []
+    )
+    for base in (*parts[-1:], *parts[:1], letter_name):
         with contextlib.suppress(KeyError):
             return unicodedata.lookup(f"{script} LETTER {base}")
     return letter
 
 
 def _fold_character(character: str) -> str:
+    """Fold one character of decomposed, case-folded text. A separator becomes a space."""
     category = unicodedata.category(character)
     if category == "Lm" or re.match(INVISIBLE, character):  # such as Arabic's tatweel
         return ""
-    if category[0] == "M":
-        return character * (unicodedata.combining(character) in _SPELLING_MARKS)
-    if category == "Nd":
+    if category[0] == "M":  # accents and other combining marks
+        return character if unicodedata.combining(character) in _SPELLING_MARKS else ""
+    if category == "Nd":  # decimal digits in any script
         return str(unicodedata.digit(character))
     if category[0] == "L":
-        return _UNRELATED.get(character) or _base_letter(character)
-    return (
-        f" {character} " if category in ("So", "Cn") else character if category[0] == "N" else " "
-    )
+        return _SUBSTITUTES.get(character) or _base_letter(character)
+    if category in ("So", "Cn"):  # emoji, including those newer than this Python's Unicode data
+        return f" {character} "
+    return character if category[0] == "N" else " "
 
 
-class _Folding(dict[int, str]):
+class _FoldingTable(dict[int, str]):
+    """A table for ``str.translate`` that folds each character the first time it is looked up."""
+
     def __missing__(self, code: int) -> str:
         parts = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", chr(code)).casefold())
         self[code] = "".join(map(_fold_character, parts))
         return self[code]
 
 
-_FOLDING = _Folding()
+_FOLDING = _FoldingTable()
 
 
 def folded(text: str) -> str:
-    """Return a text's words with one space between them, and without case, accents or the like."""
-    text = text.encode().translate(_ASCII).decode() if text.isascii() else text.translate(_FOLDING)
+    """Return a text's words with single spaces between them, without case, accents and the like."""
+    text = (
+        text.encode().translate(_ASCII_FOLDING).decode()
+        if text.isascii()
+        else text.translate(_FOLDING)
+    )
     return " ".join(text.split())
 
 
 def variants(word: str) -> list[str]:
-    """Return a word folded, and also with umlauts written out or without Korean particles."""
+    """Return the folded word, then variants with umlauts written out or no Korean particle."""
     if word.isascii():
         return [word]
     others = [word.translate(_UMLAUTS)]
     if _KOREAN.search(word):
+        # Any of the last three syllables may be a particle. At least two syllables must remain,
+        # unless the word is one syllable and a common particle.
         shortest = max(1 if len(word) == 2 and word[-1] in _KOREAN_PARTICLES else 2, len(word) - 3)
         others = [word[:end] for end in range(shortest, len(word))]
     return list(filter(None, dict.fromkeys(map(folded, [word, *others]))))
 
 
 def as_phrase(text: str) -> str:
-    """Return what to look for in ``f" {folded(document)} "``, so as to find only whole words."""
+    """Return the string to look for in ``f" {folded(document)} "`` to find `text` as a phrase.
+
+    A space at each end ensures that only whole words match, except in scripts without spaces.
+    """
     phrase = folded(text)
     before, after = (
         " " * (not re.match(f"[{UNSPACED}]", end)) for end in (phrase[:1], phrase[-1:])

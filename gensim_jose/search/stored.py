@@ -1,4 +1,4 @@
-"""An index's file."""
+"""Reading and writing an index's file, including files in older formats."""
 
 from __future__ import annotations
 
@@ -17,13 +17,14 @@ from gensim_jose.storage import kinds, plain
 from gensim_jose.storage.locations import Location, TransportParams, local_path
 
 FORMAT_VERSION = 3
-# Format 1 copied each vector. The model's under the same tag is the same document if this near.
-_SAME_DOCUMENT = 0.75
+# Format 1 stored a copy of each document's vector. The model's document with the same tag is taken
+# to be the same document if the two vectors are more similar than this.
+_SAME_DOCUMENT_COSINE = 0.75
 
 
 def write(entries: Entries, location: Location, params: TransportParams = None) -> None:
-    same = "space", "collection_id", "serials", "hashes", "is_own", "columns"
-    state = {name: getattr(entries, name) for name in same} | {
+    attributes = "space", "collection_id", "serials", "hashes", "is_own", "columns"
+    state = {name: getattr(entries, name) for name in attributes} | {
         "own": entries.own.to_state(),
         "previews": [entries.previews.get(serial, "") for serial in entries.own.serials.tolist()],
         "keywords": entries.keywords.to_state(),
@@ -31,59 +32,72 @@ def write(entries: Entries, location: Location, params: TransportParams = None) 
     }
     plain.write_zip(location, kinds.INDEX, FORMAT_VERSION, state, params)
     if local_path(location) and kinds.kind_of(file := finding.file_of(location)) == kinds.PREVIEWS:
-        Path(file).unlink()  # format 2 kept the previews there
+        Path(file).unlink()  # format 2 kept the previews in this separate file
 
 
 def read(location: Location, model: JoSE, params: TransportParams = None) -> Entries:
-    """The entries have no rows until they ``follow`` a model. Only format 1 needs one here."""
+    """Read an index's entries. Call ``Entries.follow`` next, to find their rows in the model.
+
+    `model` is used only to convert a file in format 1.
+    """
     with plain.reading_zip(location, kinds.INDEX, FORMAT_VERSION, params) as state:
         if state["version"] == 1:
-            return _migrate(state, model)
+            return _read_format_1(state, model)
         own = Documents.from_state(state["own"])
-        own.removed = Documents.removed
+        own.removed = Documents.removed  # the class's default, which is empty
         entries = Entries(own.vector_size, state["space"], Keywords.from_state(state["keywords"]))
         entries.own = own
-        entries.extend(state["serials"], state["hashes"], state["is_own"], 0 * state["serials"])
+        placeholder_rows = np.zeros_like(state["serials"])
+        entries.extend(state["serials"], state["hashes"], state["is_own"], placeholder_rows)
         entries.columns = state["columns"]
         if len(entries) != len(state["keywords"]["offsets"]) - 1:
-            raise ValueError("it has word counts for another number of documents")
+            raise ValueError("its word counts do not match its number of documents")
         if state["version"] > 2:
             entries.collection_id = state["collection_id"]
             entries.view = state["view"] and View(**state["view"])
             entries.previews = dict(zip(own.serials.tolist(), state["previews"]))
             return entries
+    # Format 2 kept the previews in a separate file.
     if len(own) and kinds.kind_of(file := finding.file_of(location), params) == kinds.PREVIEWS:
         entries.previews = migration.read_previews(file, own.snapshot(), params)
     return entries
 
 
-def _migrated_keywords(old: dict[str, Any]) -> Keywords:
+def _keywords_from_format_1(old: dict[str, Any]) -> Keywords:
+    """Convert format 1's counts, which were of stems or of word prefixes."""
     terms = old["terms"]
-    layout = tuple(old[f"counts_{part}"] for part in ("data", "indices", "indptr"))
-    counts = sparse.csr_matrix(layout, (len(old["tags"]), len(terms)))
+    csr_arrays = tuple(old[f"counts_{part}"] for part in ("data", "indices", "indptr"))
+    counts = sparse.csr_matrix(csr_arrays, (len(old["tags"]), len(terms)))
     counts.check_format()
     if old["language"]:
         words = [term + STEM_MARK for term in terms]
-    else:  # the starts of words are derived again
+    else:  # drop the prefixes, which ``Vocabulary`` derives from the words
         kept = [column for column, term in enumerate(terms) if not term.endswith("*")]
         words, counts = [terms[column] for column in kept], counts[:, kept]
     parts = {"counts": counts.data, "columns": counts.indices, "offsets": counts.indptr}
     return Keywords.from_state(old | parts | {"words": words})
 
 
-def _migrate(old: dict[str, Any], model: JoSE) -> Entries:
+def _read_format_1(old: dict[str, Any], model: JoSE) -> Entries:
+    """Convert an index in format 1, which identified documents by their tags and vectors.
+
+    For another model's index, the result has no entries and an empty ``space``.
+    """
     space = model.space if migration.is_space_of(old["space"], model.wv) else ""
-    entries = Entries(model.vector_size, space, _migrated_keywords(old))
+    entries = Entries(model.vector_size, space, _keywords_from_format_1(old))
     if not space:
         return entries
     tags, store = [plain.as_key(tag) for tag in old["tags"]], model.dv.snapshot()
+    # A document's "mark" is the first coordinate of its vector in the model, or NaN if it has none.
     vectors, is_own = old["vectors"].reshape(len(tags), model.vector_size), np.isnan(old["marks"])
     rows = store.rows_of(tags)
     known = np.flatnonzero(rows >= 0)
     cosines = np.einsum("ij,ij->i", store.vectors[rows[known]], vectors[known])
-    is_same = (store.vectors[rows[known], 0] == old["marks"][known]) | (cosines > _SAME_DOCUMENT)
+    is_same = (store.vectors[rows[known], 0] == old["marks"][known]) | (
+        cosines > _SAME_DOCUMENT_COSINE
+    )
     rows[known[~is_same]] = -1
-    own_tags = [tag for tag, own in zip(tags, is_own) if own]
+    own_tags = [tag for tag, is_own_tag in zip(tags, is_own) if is_own_tag]
     own_rows = entries.own.insert(own_tags, NewRows.of_unknown_texts(vectors[is_own]), are_ids=True)
     entries.own.next_number = old["next_position"]
     texts = {plain.as_key(tag): text for tag, text in old["previews"]}
@@ -94,5 +108,7 @@ def _migrate(old: dict[str, Any], model: JoSE) -> Entries:
     entries.extend(serials, np.zeros_like(serials), is_own, rows)
     entries.follow(model)
     kept = np.flatnonzero(serials > 0)
-    entries.set_columns(0, {name: [each[n] for n in kept] for name, each in old["columns"].items()})
+    entries.set_columns(
+        0, {name: [values[n] for n in kept] for name, values in old["columns"].items()}
+    )
     return entries

@@ -1,4 +1,4 @@
-"""Which of an index's words a query's word stands for: by stem, by spelling, or as a part."""
+"""Finding the index's words that match a query's word: by stem, by spelling or in a compound."""
 
 from __future__ import annotations
 
@@ -14,21 +14,24 @@ from gensim_jose.corpus.numbering import number
 from gensim_jose.plugin.texts.forms import MARK
 from gensim_jose.search import spelling
 
-# With no language, a word's first letters stand in for its stem.
+# Without a language, a word's stem is this many of its first letters.
 PREFIX_LETTERS = 6
-# A word with this many letters is also found within longer ones.
+# A word with at least this many letters also matches longer words that contain it.
 MIN_PART_LETTERS = 4
-# Ends a stored word that is a stem already, as those of format 1 are.
+# This suffix marks a stored word that is already a stem. Only indexes from format 1 have such
+# words.
 STEM_MARK = "*"
 
 
 def _snowball() -> Any:
+    """Import the Snowball stemmers, which are an optional dependency."""
     with extras.needs("search"):
         import Stemmer
     return Stemmer
 
 
 def stop_words_of(language: str | None) -> list[str]:
+    """Return a language's stop words. Raises ``ValueError`` if the language has no stemmer."""
     if language is None:
         return []
     if language not in (languages := _snowball().algorithms()):
@@ -43,88 +46,109 @@ def stop_words_of(language: str | None) -> list[str]:
 
 
 class Vocabulary:
-    """Words are given by their values in `numbers`, a dict to which others may append."""
+    """The stems and spellings of an index's words.
+
+    `word_ids` is shared with ``Postings``, which appends to it. Call ``index_new_words`` before any
+    lookup. Lookups return word ids.
+    """
 
     def __init__(
-        self, numbers: dict[str, int], language: str | None, stop_words: Sequence[str]
+        self, word_ids: dict[str, int], language: str | None, stop_words: Sequence[str]
     ) -> None:
-        self.numbers, self.language, self.stop_words = numbers, language, frozenset(stop_words)
-        self.lengths = np.empty(0, np.uint8)  # what each word adds to a document's length
-        self._stem_numbers = {"": 0}  # that of a word with no stem
-        self._stems = np.empty(0, np.int32)
-        # To find parts of words: every word's spellings in UTF-8, a line for each word, and the
-        # offset at which each line begins.
-        self._spellings, self._starts = np.empty(0, np.uint8), np.zeros(1, np.int64)
-        # From a spelling to the words that have it. ASCII words have no other, and are left out.
+        self.word_ids, self.language, self.stop_words = word_ids, language, frozenset(stop_words)
+        self.lengths = np.empty(0, np.uint8)  # what each word adds to a document's length in BM25
+        self._stem_ids = {"": 0}  # the id 0 is for words that have no stem
+        self._stem_of_word = np.empty(0, np.int32)
+        # For substring search: a UTF-8 text with one line of spellings for each word, and the
+        # offset at which each line starts.
+        self._spellings, self._line_starts = np.empty(0, np.uint8), np.zeros(1, np.int64)
+        # The ids of the words that have each folded spelling. ASCII words have no variants, so they
+        # are left out.
         self._by_spelling: dict[str, list[int]] = {}
 
     def _stems_of(self, words: list[str]) -> list[str]:
+        """Return each word's stem, or "" if it has none."""
         if not self.language:
             return [
                 word[:PREFIX_LETTERS] if len(word) >= PREFIX_LETTERS and word.isalpha() else ""
                 for word in words
             ]
-        stems = _snowball().Stemmer(self.language, 0).stemWords(words)  # one for each thread
-        return [w[:-1] if w[-1:] == STEM_MARK else stem for w, stem in zip(words, stems)]
+        # A stemmer is not thread-safe, so each call makes its own.
+        stems = _snowball().Stemmer(self.language, 0).stemWords(words)
+        return [word[:-1] if word[-1:] == STEM_MARK else stem for word, stem in zip(words, stems)]
 
-    def catch_up(self) -> None:
-        if len(self.lengths) == len(self.numbers):
+    def index_new_words(self) -> None:
+        """Compute the stems, lengths and spellings of the words that were added to `word_ids`."""
+        if len(self.lengths) == len(self.word_ids):
             return
-        words = list(itertools.islice(self.numbers, len(self.lengths), None))
+        words = list(itertools.islice(self.word_ids, len(self.lengths), None))
         bare = [word.lstrip(MARK) for word in words]
-        stems = number(self._stem_numbers, self._stems_of(bare), adds=True)
+        stems = number(self._stem_ids, self._stems_of(bare), adds=True)
         is_stop = np.fromiter(map(self.stop_words.__contains__, bare), bool, len(words))
         is_form = np.fromiter(map(str.__ne__, words, bare), bool, len(words))
         stems[is_stop] = 0
+        # Stop words and forms add no length. Without a language, a word that has a stem adds 2,
+        # because it counts as two terms.
         lengths = (1 + ((stems > 0) & (not self.language))) * ~(is_stop | is_form)
-        self._stems = np.append(self._stems, stems)
+        self._stem_of_word = np.append(self._stem_of_word, stems)
         self.lengths = np.append(self.lengths, lengths.astype(np.uint8))
-        for place in itertools.filterfalse(lambda n: bare[n].isascii(), range(len(bare))):
-            bare[place] = " ".join(spelling.variants(bare[place]))
-            for each in bare[place].split():
-                self._by_spelling.setdefault(each, []).append(len(self._starts) - 1 + place)
+        for position in [n for n, word in enumerate(bare) if not word.isascii()]:
+            bare[position] = " ".join(spelling.variants(bare[position]))
+            for variant in bare[position].split():
+                self._by_spelling.setdefault(variant, []).append(
+                    len(self._line_starts) - 1 + position
+                )
         lines = np.frombuffer("\n".join([*bare, ""]).encode(errors="replace"), np.uint8)
         ends = np.flatnonzero(lines == ord("\n")) + 1
-        self._starts = np.append(self._starts, len(self._spellings) + ends)
+        self._line_starts = np.append(self._line_starts, len(self._spellings) + ends)
         self._spellings = np.append(self._spellings, lines)
 
-    def same(self, word: str) -> list[int]:
-        """Return the word itself, written with or without a hyphen or the like."""
+    def exact_ids(self, word: str) -> list[int]:
+        """Return the ids of the word itself, both as a word and as a form, where they exist."""
         bare = word.lstrip(MARK)
-        return [self.numbers[each] for each in (bare, MARK + bare) if each in self.numbers]
+        return [self.word_ids[key] for key in (bare, MARK + bare) if key in self.word_ids]
 
     def terms(self, word: str) -> list[Indices]:
-        """Return the word's terms for BM25, each as the words that count as that term."""
-        (stem,), same = self._stems_of([word.lstrip(MARK)]), np.array(self.same(word), np.int64)
-        stem_number = self._stem_numbers.get(stem, 0)
-        alike = np.flatnonzero(self._stems == stem_number) if stem_number else same[:0]
-        return [np.union1d(same, alike)] if self.language else [same, alike]
+        """Return a word's BM25 terms. Each term is an array of the word ids that count as it.
+
+        With a language there is one term, the stem. Without one there are two, the exact word and
+        its prefix, so that an exact match scores higher.
+        """
+        (stem,) = self._stems_of([word.lstrip(MARK)])
+        exact = np.array(self.exact_ids(word), np.int64)
+        stem_id = self._stem_ids.get(stem, 0)
+        same_stem = np.flatnonzero(self._stem_of_word == stem_id) if stem_id else exact[:0]
+        return [np.union1d(exact, same_stem)] if self.language else [exact, same_stem]
 
     def _containing(self, part: str) -> Indices:
-        """Return the words that have `part` within one of their spellings."""
-        letters, wanted = self._spellings, part.encode(errors="replace")
-        last = len(wanted) - 1
-        places = np.flatnonzero((letters[:-last] == wanted[0]) & (letters[last:] == wanted[last]))
+        """Return the words that have `part` as a substring of one of their spellings."""
+        text, pattern = self._spellings, part.encode(errors="replace")
+        last = len(pattern) - 1
+        starts = np.flatnonzero((text[:-last] == pattern[0]) & (text[last:] == pattern[last]))
         for offset in range(1, last):
-            places = places[letters[places + offset] == wanted[offset]]
-        return np.searchsorted(self._starts, places, "right") - 1
+            starts = starts[text[starts + offset] == pattern[offset]]
+        return np.searchsorted(self._line_starts, starts, "right") - 1
 
-    def _spelt(self, variant: str) -> list[int]:
-        return self.same(variant) + self._by_spelling.get(variant, [])
+    def _with_spelling(self, variant: str) -> list[int]:
+        """Return the words that have this folded spelling."""
+        return self.exact_ids(variant) + self._by_spelling.get(variant, [])
 
-    def spelt_alike(self, word: str) -> Indices:
+    def same_spelling_ids(self, word: str) -> Indices:
+        """Return the word itself, and the words that differ from it only in accents or the like."""
         variants = spelling.variants(word.lstrip(MARK))
-        found = self.same(word) + (self._spelt(variants[0]) if variants else [])
-        return np.array(sorted(set(found)), np.int64)
+        ids = self.exact_ids(word) + (self._with_spelling(variants[0]) if variants else [])
+        return np.array(sorted(set(ids)), np.int64)
 
     def related(self, word: str) -> Indices:
-        """Return the word's other spellings and their stems' words, and compounds that hold it."""
-        bare, found = word.lstrip(MARK), [np.empty(0, np.int64)]
-        for each in spelling.variants(bare):
-            is_long = len(each) >= MIN_PART_LETTERS
-            found.append(
-                self._containing(each) if is_long else np.array(self._spelt(each), np.int64)
+        """Return the word's spelling variants, the words with their stems, and its compounds."""
+        bare, id_arrays = word.lstrip(MARK), [np.empty(0, np.int64)]
+        for variant in spelling.variants(bare):
+            is_long = len(variant) >= MIN_PART_LETTERS
+            id_arrays.append(
+                self._containing(variant)
+                if is_long
+                else np.array(self._with_spelling(variant), np.int64)
             )
-            if each != bare:
-                found += self.terms(each)
-        return np.unique(np.concatenate(found))
+            if variant != bare:
+                id_arrays += self.terms(variant)
+        return np.unique(np.concatenate(id_arrays))

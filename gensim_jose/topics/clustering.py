@@ -1,4 +1,4 @@
-"""First centres for some documents, and how many of those there should be."""
+"""Finding the initial centroids with spherical k-means, and choosing the number of topics."""
 
 from __future__ import annotations
 
@@ -16,70 +16,91 @@ with extras.needs("sklearn"):
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.metrics import adjusted_rand_score
 
-N_STARTS = 10
-# For "auto". docs/how-it-works/topics.md has the criterion, and what it was fitted to.
-NUMBERS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 64, 80, 100, 128)
-COST_OF_MORE = 0.22
-USUAL_NUMBER = 12
-COST_OF_UNUSUAL = 800
-WORTH_OF_STABILITY = 0.3
+N_STARTS = 10  # of k-means
+
+# These constants define the cost that n_topics="auto" minimises. See docs/how-it-works/topics.md.
+CANDIDATE_N_TOPICS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 64, 80, 100, 128)
+COMPLEXITY_PENALTY = 0.22
+PRIOR_N_TOPICS = 12
+PRIOR_WEIGHT = 800
+AGREEMENT_WEIGHT = 0.3
 
 
 def fit_k_means(vectors: Floats, estimator: SphericalKMeans, weights: object = None) -> Floats:
+    """Fit `estimator` to the vectors, with optional sample weights, and return its centroids."""
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the caller drops empty clusters
-        centres: Floats = estimator.fit(vectors, None, weights).cluster_centers_  # type: ignore[arg-type]
-    return centres.astype(np.float32)
+        # The warning is about empty clusters, which the callers handle.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        centroids: Floats = estimator.fit(vectors, None, weights).cluster_centers_  # type: ignore[arg-type]
+    return centroids.astype(np.float32)
 
 
-def find_centres(vectors: Floats, rows: Indices, count: int, random: np.random.Generator) -> Floats:
-    """Take the best of several starts on a sample, and let all the rows refine it."""
-    size = max(LARGE_SAMPLE, 20 * count)
-    sample = rows if len(rows) <= size else np.sort(random.choice(rows, size, replace=False))
+def find_centroids(
+    vectors: Floats, rows: Indices, count: int, random: np.random.Generator
+) -> Floats:
+    """Cluster a sample of `rows` into `count` clusters, then refine the centroids on all `rows`."""
+    sample_size = max(LARGE_SAMPLE, 20 * count)
+    sample = (
+        rows
+        if len(rows) <= sample_size
+        else np.sort(random.choice(rows, sample_size, replace=False))
+    )
     seed = int(random.integers(2**31))
-    centres = fit_k_means(
+    centroids = fit_k_means(
         vectors[sample], SphericalKMeans(count, n_init=N_STARTS, random_state=seed)
     )
-    return centres if len(sample) == len(rows) else refine_centres(vectors, rows, centres)
+    return centroids if len(sample) == len(rows) else refine_centroids(vectors, rows, centroids)
 
 
-def refine_centres(vectors: Floats, rows: Indices, centres: Floats) -> Floats:
+def refine_centroids(vectors: Floats, rows: Indices, centroids: Floats) -> Floats:
+    """Run k-means on `rows`, starting from `centroids`, and return the improved centroids."""
+    # Giving the other rows a weight of 0 avoids a copy of the vectors.
     weights = np.zeros(len(vectors), bool)
     weights[rows] = True
-    return fit_k_means(vectors, SphericalKMeans(len(centres), init=centres, max_iter=20), weights)
-
-
-def _cost(halves: list[Floats], count: int, documents: int, seed: int) -> float:
-    """Cluster each half, and judge the clusters by the other."""
-    quick = SphericalKMeans(count, n_init=2, max_iter=30, tol=1e-2, random_state=seed)
-    centres = [fit_k_means(half, quick) for half in halves]
-    fit = np.mean([(halves[1 - n] @ centres[n].T).max(axis=1).mean() for n in (0, 1)])
-    labels = [
-        np.concatenate([(half @ each.T).argmax(axis=1) for half in halves]) for each in centres
-    ]
-    stability = adjusted_rand_score(*labels)
-    # The fewer the documents, and the less their halves agree, the more the usual number counts.
-    doubt = (1 - stability) / documents
-    return float(
-        np.log(max(1 - fit, 1e-4))
-        + COST_OF_MORE * np.log(count)
-        + COST_OF_UNUSUAL * doubt * np.log(count / USUAL_NUMBER) ** 2
-        - WORTH_OF_STABILITY * stability
+    return fit_k_means(
+        vectors, SphericalKMeans(len(centroids), init=centroids, max_iter=20), weights
     )
 
 
-def choose_number(vectors: Floats, rows: Indices, random: np.random.Generator) -> int:
-    """Find where more topics stop fitting unseen documents better, and start to be arbitrary."""
-    size = min(len(rows) // 2, MEDIUM_SAMPLE // 2)
-    numbers = [number for number in NUMBERS if number**2 <= len(rows)]
-    if not numbers:
+def _cost(halves: list[Floats], n_topics: int, n_documents: int, seed: int) -> float:
+    """Return the cross-validated cost of `n_topics`, from two halves of a sample. Lower is better.
+
+    Each half is clustered separately. The cost falls with each half's similarity to the other
+    half's centroids, and with the agreement between the two clusterings.
+    """
+    estimator = SphericalKMeans(n_topics, n_init=2, max_iter=30, tol=1e-2, random_state=seed)
+    clusterings = [fit_k_means(half, estimator) for half in halves]
+    held_out_similarity = np.mean(
+        [(halves[1 - n] @ clusterings[n].T).max(axis=1).mean() for n in (0, 1)]
+    )
+    labels = [
+        np.concatenate([(half @ centroids.T).argmax(axis=1) for half in halves])
+        for centroids in clusterings
+    ]
+    agreement = adjusted_rand_score(*labels)
+    # The prior counts for more when there are few documents, and when the clusterings disagree.
+    uncertainty = (1 - agreement) / n_documents
+    return float(
+        np.log(max(1 - held_out_similarity, 1e-4))
+        + COMPLEXITY_PENALTY * np.log(n_topics)
+        + PRIOR_WEIGHT * uncertainty * np.log(n_topics / PRIOR_N_TOPICS) ** 2
+        - AGREEMENT_WEIGHT * agreement
+    )
+
+
+def choose_n_topics(vectors: Floats, rows: Indices, random: np.random.Generator) -> int:
+    """Return the number of topics with the lowest cross-validated cost on a sample of `rows`."""
+    half_size = min(len(rows) // 2, MEDIUM_SAMPLE // 2)
+    candidates = [count for count in CANDIDATE_N_TOPICS if count**2 <= len(rows)]
+    if not candidates:
         return 1
-    sample = np.asarray(vectors[random.choice(rows, 2 * size, replace=False)], np.float32)
+    sample = np.asarray(vectors[random.choice(rows, 2 * half_size, replace=False)], np.float32)
     halves = np.split(sample / lengths_of(sample)[:, None], 2)
     seed = int(random.integers(2**31))
-    costs = {number: _cost(halves, number, len(rows), seed) for number in numbers}
+    costs = {count: _cost(halves, count, len(rows), seed) for count in candidates}
     best = min(costs, key=costs.__getitem__)
-    for number in {best - 2, best - 1, best + 1, best + 2} - costs.keys():
-        if 2 <= number <= numbers[-1] and best <= 32:
-            costs[number] = _cost(halves, number, len(rows), seed)
+    # The candidates are spaced apart, so if the best one is small, try the numbers next to it too.
+    for count in {best - 2, best - 1, best + 1, best + 2} - costs.keys():
+        if 2 <= count <= candidates[-1] and best <= 32:
+            costs[count] = _cost(halves, count, len(rows), seed)
     return min(costs, key=costs.__getitem__)

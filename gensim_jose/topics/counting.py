@@ -1,4 +1,4 @@
-"""Documents by topic and by a kept column."""
+"""Counting documents by topic and by the values of kept columns."""
 
 from __future__ import annotations
 
@@ -25,61 +25,90 @@ logger = logging.getLogger(__name__)
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 MISSING = "(missing)"
 NO_TOPIC = "(none)"
-MAX_ROWS = 1 << 20  # of a table of counts; a sheet holds no more
+MAX_ROWS = 1 << 20  # in a table of counts; this is Excel's limit for a sheet
 
 
-def groups_of(name: str, values: NDArray[Any], period: str | None, date_format: str | None) -> Any:
-    """Return the values as a ``Categorical``. Periods in which nothing happened are there too."""
+def categorise(name: str, values: NDArray[Any], period: str | None, date_format: str | None) -> Any:
+    """Return the values of the column `name` as a ``pandas.Categorical``.
+
+    With a `period`, the values are read as dates, and the categories are all the periods from the
+    first to the last, including those without documents.
+    """
     if period is None:
         texts = [as_text(value).strip() or None for value in values]
-        texts = [text and text.encode(errors="replace").decode() for text in texts]  # for Arrow
-        distinct = sorted(set(texts) - {None}, key=lambda text: _natural(str(text)))
+        # pandas may store strings with Arrow, which rejects lone surrogates.
+        texts = [text and text.encode(errors="replace").decode() for text in texts]
+        distinct = sorted(set(texts) - {None}, key=lambda text: _natural_sort_key(str(text)))
         return pandas.Categorical(texts, distinct)
     frequency = PERIODS[arguments.choice("period", period, tuple(PERIODS))]
     codes, days = pandas.factorize(np.array(dates.days(name, values, date_format), object))
     if not len(days):
-        raise ValueError(f"the column {name!r} holds no dates")
+        raise ValueError(f"the column {name!r} contains no dates")
     periods = pandas.PeriodIndex([pandas.Period(day, frequency) for day in days])
-    steps = periods.asi8 - periods.min().ordinal
-    if steps.max() >= MAX_ROWS:
-        raise ValueError(f"the column {name!r} runs from {min(days)} to {max(days)}; check those")
-    every = pandas.period_range(periods.min(), periods.max())
-    names = [str(each).partition("/")[0] for each in every]  # a week is named by its Monday
-    return pandas.Categorical.from_codes(np.where(codes < 0, -1, steps[codes]), names)
+    offsets = periods.asi8 - periods.min().ordinal
+    if offsets.max() >= MAX_ROWS:
+        raise ValueError(
+            f"the column {name!r} runs from {min(days)} to {max(days)}, which is too many periods; "
+            "check those dates"
+        )
+    all_periods = pandas.period_range(periods.min(), periods.max())
+    names = [
+        str(one_period).partition("/")[0] for one_period in all_periods
+    ]  # a week is named by its Monday
+    return pandas.Categorical.from_codes(np.where(codes < 0, -1, offsets[codes]), names)
 
 
-def _natural(text: str) -> tuple[int, str]:
+def _natural_sort_key(text: str) -> tuple[int, str]:
+    """Sort whole numbers first, by their length, and then other texts, ignoring case."""
     return (len(text) if text.isdecimal() else 1 << 30), text.casefold()
 
 
-def tally(groups: Sequence[Any], numbers: Indices, topics: Sequence[Topic]) -> NDArray[np.int64]:
-    """Count by each of the groups and then by topic. The last place of each axis is for none."""
-    order = np.array([NONE, *(topic.number for topic in topics)])
-    shape = [*(len(each.categories) + 1 for each in groups), len(order)]
+def _cross_tabulate(
+    categoricals: Sequence[Any], numbers: Indices, topics: Sequence[Topic]
+) -> NDArray[np.int64]:
+    """Count the documents, with an axis for each of `categoricals` and a last axis for the topics.
+
+    The last index on each axis counts the documents that have a missing value, or no topic.
+    """
+    sorted_numbers = np.array([NONE, *(topic.number for topic in topics)])
+    shape = [*(len(column.categories) + 1 for column in categoricals), len(sorted_numbers)]
     if math.prod(shape[:-1]) > MAX_ROWS:
-        raise ValueError(f"that table would have over {MAX_ROWS:,} rows; count by fewer values")
+        raise ValueError(f"the table would have over {MAX_ROWS:,} rows; count by fewer values")
     counts = np.zeros(shape, np.int64)
-    np.add.at(counts, (*(each.codes for each in groups), np.searchsorted(order, numbers) - 1), 1)
+    np.add.at(
+        counts,
+        (*(column.codes for column in categoricals), np.searchsorted(sorted_numbers, numbers) - 1),
+        1,
+    )
     return counts
 
 
-def table(
+def counts_frame(
     columns: Mapping[str, NDArray[Any]],
     numbers: Indices,
     topics: Sequence[Topic],
     period: str | None,
     date_format: str | None,
 ) -> Any:
-    """A period applies to the columns that hold dates or, if none plainly does, to the last."""
+    """Return the table for ``TopicModel.counts``. `numbers` gives each document's topic.
+
+    `period` applies to the columns that look like dates or, if none does, to the last column.
+    """
     if date_format and not period:
         raise ValueError("date_format needs a period, such as period='month'")
-    dated = [name for name in columns if date_columns.holds_dates(columns[name])] or [*columns][-1:]
-    groups = [
-        groups_of(name, values, period if name in dated else None, date_format)
+    date_names = [name for name in columns if date_columns.holds_dates(columns[name])]
+    date_names = date_names or list(columns)[-1:]
+    categoricals = [
+        categorise(name, values, period if name in date_names else None, date_format)
         for name, values in columns.items()
     ]
-    levels = [[*each.categories, *[MISSING] * bool((each.codes < 0).any())] for each in groups]
-    counts = tally(groups, numbers, topics)[tuple(slice(len(level)) for level in levels)]
+    levels = [
+        [*column.categories, MISSING] if (column.codes < 0).any() else list(column.categories)
+        for column in categoricals
+    ]
+    counts = _cross_tabulate(categoricals, numbers, topics)[
+        tuple(slice(len(level)) for level in levels)
+    ]
     index = pandas.MultiIndex.from_product(levels, names=list(columns))
     frame = pandas.DataFrame(
         counts.reshape(len(index), len(topics) + 1),

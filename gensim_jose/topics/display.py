@@ -1,4 +1,4 @@
-"""Topics in a notebook: a frame of the documents, and a summary."""
+"""Showing topics in a notebook, and helpers that the page and the report share."""
 
 from __future__ import annotations
 
@@ -19,16 +19,16 @@ from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
 
 
-class Dating(NamedTuple):
-    """Which column holds the documents' dates, and how to read and group them."""
+class DateOptions(NamedTuple):
+    """The kept column that has the documents' dates, and how to parse and group the dates."""
 
     column: str | None
     period: str | None
     date_format: str | None
 
 
-def given_texts(model: JoSE, documents: Iterable[Any]) -> Iterator[tuple[int, str]]:
-    """Yield the row and the text of each of the documents that a user has given."""
+def texts_by_row(model: JoSE, documents: Iterable[Any]) -> Iterator[tuple[int, str]]:
+    """Yield the model's row (or -1 if it has none) and the text of each of `documents`."""
     documents = list(documents) if isinstance(documents, Iterator) else documents
     with no_warnings():
         rows = match(model, documents).rows.tolist()
@@ -36,7 +36,8 @@ def given_texts(model: JoSE, documents: Iterable[Any]) -> Iterator[tuple[int, st
         yield from strict_zip(rows, map(text_of, originals))
 
 
-def frame(state: State, store: DocumentRows) -> Any:
+def documents_frame(state: State, store: DocumentRows) -> Any:
+    """Return the table for ``TopicModel.to_frame``."""
     rows = np.flatnonzero(store.is_text)
     placed = Placed.of_stored(state, store.vectors, rows)
     names = {number: plain(topic.label) for number, topic in state.topics.items()}
@@ -44,33 +45,33 @@ def frame(state: State, store: DocumentRows) -> Any:
         "topic": placed.numbers,
         "topic_name": [names.get(number) for number in placed.numbers.tolist()],
         "topic_confidence": np.where(placed.numbers == NONE, np.nan, placed.confidences),
-        "topic_fit": placed.fits,
-        "topic_second": placed.seconds,
-        "topic_second_name": [names.get(number) for number in placed.seconds.tolist()],
+        "topic_fit": placed.similarities,
+        "topic_second": placed.second_numbers,
+        "topic_second_name": [names.get(number) for number in placed.second_numbers.tolist()],
     }
     kept = {name: store.column(name)[rows].tolist() for name in store.kept_columns}
     return values.to_frame(columns, kept, store.tags_at(rows))
 
 
-def summary(state: State, is_stale: bool) -> str:
-    def row(kind: str, *cells: object) -> str:
-        # A dollar sign would start a formula in Jupyter, unless each stands in its own element.
+def summary_html(state: State, is_stale: bool) -> str:
+    """Return an HTML table of the topics. `is_stale` adds a note that they need a refit."""
+
+    def row(tag: str, *cells: object) -> str:
+        # Jupyter reads text between dollar signs as a formula, unless each is in its own element.
         texts = (html.escape(plain(cell)).replace("$", "<span>$</span>") for cell in cells)
         return "".join(
-            ["<tr>", *(f'<{kind} style="text-align:left">{t}</{kind}>' for t in texts), "</tr>"]
+            ["<tr>", *(f'<{tag} style="text-align:left">{t}</{tag}>' for t in texts), "</tr>"]
         )
 
     topics = state.topics.values()
     total = sum(topic.size for topic in topics)
-    lines = [
-        row(
-            "td", topic.number, (topic.name or "") + " (new)" * (topic.number in state.new),
-            f"{topic.size:,}", f"{topic.size / max(total, 1):.0%}",
-            ", ".join(str(word) for word, _ in topic.words),
-        )
-        for topic in topics
-    ]  # fmt: skip
+    lines = []
+    for topic in topics:
+        name = (topic.name or "") + (" (new)" if topic.number in state.new else "")
+        share = topic.size / max(total, 1)
+        words = ", ".join(str(word) for word, _ in topic.words)
+        lines.append(row("td", topic.number, name, f"{topic.size:,}", f"{share:.0%}", words))
     head = row("th", "Topic", "Name", "Documents", "Share", "Words")
-    note = ", from before the model was last trained; fit again" * is_stale
+    note = ", from before the model was last trained; fit again" if is_stale else ""
     caption = f"<caption>{len(topics)} topics of {total:,} documents{note}</caption>"
     return f"<table>{caption}<thead>{head}</thead><tbody>{''.join(lines)}</tbody></table>"

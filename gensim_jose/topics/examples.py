@@ -1,4 +1,8 @@
-"""Topics from labelled documents: a classifier makes a guess, and the neighbours then vote."""
+"""Classifying documents into topics that the user defines with labelled examples.
+
+A logistic regression is trained on the examples. Its probabilities are then smoothed by the vote of
+each document's neighbours (see ``voting``). A *class* is an index into the list of names.
+"""
 
 from __future__ import annotations
 
@@ -24,51 +28,59 @@ from gensim_jose.topics.tree import NONE
 
 logger = logging.getLogger(__name__)
 
-LOGISTIC_C = 30
-# In each round of the vote, a document keeps this much of the classifier's guess.
-OWN_WEIGHT = 0.2
-# This many typical documents serve as examples where a group has none.
-STAND_INS = 10
-# To find what no example covers, the documents are cut into this many clusters, plus two a name.
+LOGISTIC_C = 30  # the inverse of the strength of regularisation
+# The weight of the classifier's probabilities in each round of the vote.
+CLASSIFIER_WEIGHT = 0.2
+# Up to this many typical documents serve as the examples of a group that has none.
+N_PSEUDO_EXAMPLES = 10
+# To find the documents that no example covers, all documents are divided into this many clusters,
+# plus two for each name.
 EXTRA_CLUSTERS = 12
 
 
-def cleaned(examples: Mapping[Hashable, object], model: JoSE) -> list[tuple[Hashable, str]]:
-    """Return each tag with its name as text, which is empty if it has none."""
+def named_tags_of(examples: Mapping[Hashable, object], model: JoSE) -> list[tuple[Hashable, str]]:
+    """Return the user's examples as (tag, name) pairs. A missing name becomes an empty string."""
     if not hasattr(examples, "items"):
-        raise TypeError("examples must be a dict or a Series, from documents' tags to names")
+        raise TypeError("examples must be a dict or a Series, from document tags to names")
     if hasattr(examples, "iloc") and model.has_other_index and len(model.dv.key_to_index) == 0:
         raise ValueError(
-            "the model tags its texts by position, and their index was something else, so this "
-            "Series may name other rows. Train after reset_index(), or with TableCorpus(id=); or "
-            "give a dict from positions to names."
+            "the model's documents are tagged by position, but the texts that it was trained on "
+            "had a different index, so this Series may refer to the wrong rows. Train after "
+            "reset_index() or with TableCorpus(id=), or give a dict from positions to names."
         )
     return [(tag, as_text(name).strip()) for tag, name in examples.items()]
 
 
 def folded(name: str) -> str:
+    """Return a name in a form that ignores case and differences of Unicode normalisation."""
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def _same_spelling(named: list[tuple[Hashable, str]]) -> list[tuple[Hashable, str]]:
-    """Names that differ only in case or encoding are one, in its commonest spelling."""
-    chosen: dict[str, str] = {}
+def _unify_spellings(named_tags: list[tuple[Hashable, str]]) -> list[tuple[Hashable, str]]:
+    """Replace names that are equal once ``folded`` with their commonest spelling."""
+    commonest: dict[str, str] = {}
     spellings = {
-        name: chosen.setdefault(folded(name), name)
-        for name, _ in Counter(name for _, name in named).most_common()
+        name: commonest.setdefault(folded(name), name)
+        for name, _ in Counter(name for _, name in named_tags).most_common()
     }
-    for name, usual in spellings.items():
-        if name != usual:
-            logger.warning("the name %r is taken for %r", name, usual)
-    return [(tag, spellings[name]) for tag, name in named]
+    for name, spelling in spellings.items():
+        if name != spelling:
+            logger.warning("treating the name %r as another spelling of %r", name, spelling)
+    return [(tag, spellings[name]) for tag, name in named_tags]
 
 
-def read(named: list[tuple[Hashable, str]], documents: Members) -> tuple[list[str], Indices]:
-    """Return the names, and for each of ``documents.rows`` the index of its name or NONE."""
-    named = _same_spelling([(tag, name) for tag, name in named if name])
-    names = list(dict.fromkeys(name for _, name in named))
+def encode_names(
+    named_tags: list[tuple[Hashable, str]], documents: Members
+) -> tuple[list[str], Indices]:
+    """Check the examples, and turn their names into classes.
+
+    Returns the list of names, and the class of each of ``documents.rows``, which is NONE for a
+    document that is not an example. An example with an empty name is ignored.
+    """
+    named_tags = _unify_spellings([(tag, name) for tag, name in named_tags if name])
+    names = list(dict.fromkeys(name for _, name in named_tags))
     store, classes = documents.store, np.full(len(documents.store), NONE)
-    for tag, name in named:
+    for tag, name in named_tags:
         if (row := store.row_of(tag)) < 0 or not store.is_text[row]:
             raise KeyError(
                 f"no document has the tag {tag!r}. Give examples as {{tag: name}}, where tags look "
@@ -77,86 +89,120 @@ def read(named: list[tuple[Hashable, str]], documents: Members) -> tuple[list[st
         if classes[row] not in (NONE, names.index(name)):
             raise ValueError(f"{tag!r} is an example of both {names[classes[row]]!r} and {name!r}")
         classes[row] = names.index(name)
-    if wordless := np.count_nonzero((classes != NONE) & store.is_wordless):
-        logger.warning("%i of the examples have no known word, and were left out", wordless)
+    if n_wordless := np.count_nonzero((classes != NONE) & store.is_wordless):
+        logger.warning("%i of the examples have no known word, and were left out", n_wordless)
     classes = classes[documents.rows]
-    places = np.flatnonzero(classes != NONE)
-    of_texts = np.full(len(classes), NONE)
-    of_texts[documents.originals[places]] = classes[places]
-    for place in places[of_texts[documents.originals[places]] != classes[places]]:
-        pair = names[classes[place]], names[of_texts[documents.originals[place]]]
+    positions = np.flatnonzero(classes != NONE)
+    # Equal texts always share a topic, so they must not be examples of different names.
+    class_of_text = np.full(len(classes), NONE)
+    class_of_text[documents.originals[positions]] = classes[positions]
+    conflicts = positions[class_of_text[documents.originals[positions]] != classes[positions]]
+    if len(conflicts):
+        position = conflicts[0]
+        pair = names[classes[position]], names[class_of_text[documents.originals[position]]]
         raise ValueError(
-            f"the text of {store.index_to_key[documents.rows[place]]!r} is an example of both "
+            f"the text of {store.index_to_key[documents.rows[position]]!r} is an example of both "
             f"{pair[0]!r} and {pair[1]!r}; give equal texts one name"
         )
-    if lacking := [name for number, name in enumerate(names) if number not in classes]:
-        raise ValueError(f"no example of {lacking[0]!r} has a word that the model knows; add one")
+    if unusable_names := [name for number, name in enumerate(names) if number not in classes]:
+        raise ValueError(
+            f"no example of {unusable_names[0]!r} has a word that the model knows; add an example "
+            "that has such a word"
+        )
     return names, classes
 
 
-def typical(documents: Members, places: Indices) -> Indices:
-    """Return a few of these places, spread over the half that is nearest to their centre."""
-    rows = documents.rows[places]
-    (centre,) = tree.sums_by_group(documents.vectors, rows, np.zeros_like(rows), 1)
-    _, fits = tree.place([tree.Node(centre.astype(np.float32))], documents.vectors, rows)
-    inner = places[np.argsort(-fits, kind="stable")[: max(len(places) // 2, 1)]]
-    return inner[:: -(-len(inner) // STAND_INS)]
+def pseudo_examples(documents: Members, positions: Indices) -> Indices:
+    """Choose a few typical documents from `positions`, to serve as examples of that group.
+
+    They are spread evenly over the half of the group that is nearest to its centroid.
+    """
+    rows = documents.rows[positions]
+    (total,) = tree.sums_by_group(documents.vectors, rows, np.zeros_like(rows), 1)
+    _, scores = tree.nearest_leaves([tree.Node(total.astype(np.float32))], documents.vectors, rows)
+    nearest_half = positions[np.argsort(-scores, kind="stable")[: max(len(positions) // 2, 1)]]
+    step = -(-len(nearest_half) // N_PSEUDO_EXAMPLES)  # rounded up
+    return nearest_half[::step]
 
 
-def _uncovered(documents: Members, classes: Indices, count: int) -> list[Indices]:
-    """Return stand-ins for each cluster that holds no example, where chance would give it some."""
+def _uncovered_clusters(documents: Members, classes: Indices, n_classes: int) -> list[Indices]:
+    """Cluster the documents, and return pseudo-examples for each cluster that has no example."""
     random = np.random.default_rng(0)
-    places = np.union1d(
+    positions = np.union1d(
         random.permutation(np.flatnonzero(documents.is_original))[:LARGE_SAMPLE],
         np.flatnonzero(classes != NONE),
     )
-    vectors, rows = documents.vectors, documents.rows[places]
-    number = max(min(EXTRA_CLUSTERS + 2 * count, len(places) // STAND_INS), 1)
-    nodes = [tree.Node(each) for each in clustering.find_centres(vectors, rows, number, random)]
-    clusters, _ = tree.place(nodes, vectors, rows)
-    is_example = classes[places] != NONE
-    # A class may fill a cluster and have no example in it. Its centre then lies near that one's.
-    centres = tree.sums_by_group(vectors, rows[is_example], classes[places][is_example], count)
-    nearest, _ = tree.place(nodes, centres.astype(np.float32), np.arange(count))
-    empty = np.setdiff1d(clusters, np.append(clusters[is_example], nearest))
-    return [typical(documents, places[clusters == cluster]) for cluster in empty]
+    vectors, rows = documents.vectors, documents.rows[positions]
+    n_clusters = max(min(EXTRA_CLUSTERS + 2 * n_classes, len(positions) // N_PSEUDO_EXAMPLES), 1)
+    nodes = [
+        tree.Node(centroid)
+        for centroid in clustering.find_centroids(vectors, rows, n_clusters, random)
+    ]
+    clusters, _ = tree.nearest_leaves(nodes, vectors, rows)
+    is_example = classes[positions] != NONE
+    # A cluster may belong to a class without containing any of its examples. So the cluster that is
+    # nearest to the centroid of a class's examples counts as covered too.
+    class_sums = tree.sums_by_group(
+        vectors, rows[is_example], classes[positions][is_example], n_classes
+    )
+    nearest_clusters, _ = tree.nearest_leaves(
+        nodes, class_sums.astype(np.float32), np.arange(n_classes)
+    )
+    uncovered = np.setdiff1d(clusters, np.append(clusters[is_example], nearest_clusters))
+    return [pseudo_examples(documents, positions[clusters == cluster]) for cluster in uncovered]
 
 
 def classify(
-    documents: Members, given: Indices, count: int, allows_none: bool
+    documents: Members, example_classes: Indices, n_classes: int, allows_none: bool
 ) -> tuple[Indices, Floats]:
-    """Return a class and a confidence for each of ``documents.rows``, from those `given` one."""
-    classes = np.full(len(given), NONE)
-    classes[documents.originals[given != NONE]] = given[given != NONE]
-    places = np.flatnonzero(documents.is_original)
-    sure = np.flatnonzero(classes[places] != NONE)
-    others = _uncovered(documents, classes, count) if allows_none else []
-    for number, stand_ins in enumerate(others, count):
-        classes[stand_ins] = number
-    known, columns = np.unique(classes[classes != NONE], return_inverse=True)
-    if len(known) == 1:
-        return np.full(len(given), known[0]), np.ones(len(given), np.float32)
+    """Return a class and a confidence for each of ``documents.rows``.
+
+    `example_classes` is NONE for the documents that are not examples. With `allows_none`, each
+    cluster without examples competes as an extra class, and the documents that it wins get NONE.
+    """
+    # Only the first document with each text takes part, so it takes the class of its duplicates.
+    classes = np.full(len(example_classes), NONE)
+    is_example = example_classes != NONE
+    classes[documents.originals[is_example]] = example_classes[is_example]
+    positions = np.flatnonzero(documents.is_original)
+    fixed = np.flatnonzero(classes[positions] != NONE)
+    uncovered = _uncovered_clusters(documents, classes, n_classes) if allows_none else []
+    for extra_class, cluster_examples in enumerate(uncovered, n_classes):
+        classes[cluster_examples] = extra_class
+    used_classes, targets = np.unique(classes[classes != NONE], return_inverse=True)
+    if len(used_classes) == 1:
+        return np.full(len(classes), used_classes[0]), np.ones(len(classes), np.float32)
     classifier = LogisticRegression(C=LOGISTIC_C, max_iter=300)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")  # one example a name
-        classifier.fit(documents.vectors[documents.rows[classes != NONE]], columns)
+        # scikit-learn warns if most classes have a single example, which is allowed here.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        classifier.fit(documents.vectors[documents.rows[classes != NONE]], targets)
 
-    def guess(some: Indices) -> Floats:
-        shares = classifier.predict_proba(documents.vectors[documents.rows[places[some]]])
-        own = classes[places[some]]
-        shares[own != NONE] = voting.one_hot(np.searchsorted(known, own[own != NONE]), len(known))
-        return np.asarray(shares, np.float32)
+    def initial_probabilities(batch: Indices) -> Floats:
+        """Return the classifier's probabilities, or certainty for the training documents."""
+        vectors = documents.vectors[documents.rows[positions[batch]]]
+        probabilities = classifier.predict_proba(vectors)
+        labels = classes[positions[batch]]
+        columns = np.searchsorted(used_classes, labels[labels != NONE])
+        probabilities[labels != NONE] = voting.one_hot(columns, len(used_classes))
+        return np.asarray(probabilities, np.float32)
 
+    rows = documents.rows[positions]
     winners, confidences = voting.vote(
-        documents.vectors, documents.rows[places], guess, OWN_WEIGHT, sure
+        documents.vectors, rows, initial_probabilities, CLASSIFIER_WEIGHT, fixed
     )
-    own = np.searchsorted(places, documents.originals)
-    return np.where(known < count, known, NONE)[winners][own], confidences[own]
+    winning_classes = np.where(used_classes < n_classes, used_classes, NONE)[winners]
+    originals = np.searchsorted(positions, documents.originals)
+    return winning_classes[originals], confidences[originals]
 
 
-def worth_labelling(documents: Members, state: State, count: int) -> Indices:
-    """Return doubtful rows that differ from each other. Of equally sure rows, the least typical."""
+def rows_to_label(documents: Members, state: State, count: int) -> Indices:
+    """Return up to `count` unlabelled rows that have a low confidence and differ from each other.
+
+    The least confident documents are clustered, and the one nearest to each centroid is chosen. The
+    result is ordered by confidence, and then by similarity to the topic's centroid.
+    """
     rows = documents.rows[documents.is_original]
     if np.isnan(state.confidences[rows]).all():
         raise ValueError("these topics have no confidences; fit them again first")
@@ -164,16 +210,16 @@ def worth_labelling(documents: Members, state: State, count: int) -> Indices:
         documents.originals, documents.originals[state.is_example[documents.rows]]
     )
     rows = documents.rows[documents.is_original & ~is_labelled]
-    fits = placing.fits_of(state, documents.vectors, state.leaves)
-    rows = rows[np.lexsort((fits[rows], state.confidences[rows]))]
+    similarities = placing.centroid_similarities(state, documents.vectors, state.leaves)
+    rows = rows[np.lexsort((similarities[rows], state.confidences[rows]))]
     rows = rows[: max(min(len(rows) // 3, SMALL_SAMPLE), count)]
     if len(rows) <= count:
         return rows
     vectors = documents.vectors[rows]
-    centres = clustering.fit_k_means(vectors, SphericalKMeans(count, n_init=1, random_state=0))
-    cosines = centres @ vectors.T
+    centroids = clustering.fit_k_means(vectors, SphericalKMeans(count, n_init=1, random_state=0))
+    cosines = centroids @ vectors.T
     chosen = []
-    for to_centre in cosines:
-        chosen.append(int(to_centre.argmax()))
-        cosines[:, chosen[-1]] = -np.inf
+    for to_centroid in cosines:
+        chosen.append(int(to_centroid.argmax()))
+        cosines[:, chosen[-1]] = -np.inf  # so that no document is chosen twice
     return rows.take(np.array(sorted(chosen)))

@@ -1,4 +1,14 @@
-"""A fit: from nothing, from examples, or from the topics that there are."""
+"""Making topics from scratch, by clustering or from labelled examples.
+
+A fit by clustering takes these steps:
+
+1. Choose the number of topics, if it is "auto" (``clustering.choose_n_topics``).
+2. Find the centroids with spherical k-means (``clustering.find_centroids``).
+3. Assign each document to its nearest centroid, and let its neighbours vote on that (``voting``).
+4. Number the topics, and find their words and typical documents (``Editor.set_assignments``).
+
+With examples, a classifier replaces k-means (see ``examples``). For later fits, see ``refitting``.
+"""
 
 from __future__ import annotations
 
@@ -7,105 +17,92 @@ from dataclasses import replace
 
 import numpy as np
 
-from gensim_jose.topics import clustering, editing, examples, refitting, subjects, tree, voting
+from gensim_jose.topics import clustering, examples, subjects, tree, voting
 from gensim_jose.topics.editing import Editor
 from gensim_jose.topics.tree import NONE, Node
 
 
-def carry_over(editor: Editor) -> None:
-    """Place the model's documents in the earlier topics. Those that have no member left end."""
-    state, model, documents = editor.state, editor.model, editor.documents
-    if state.belongs_to(model) or refitting.carry_by_documents(state, model, documents):
-        editor.follow()
-        return
-    state.roots = refitting.centroids_from_words(list(state.topics.values()), model)
-    state.is_from_examples = False
-    if state.roots:
-        starts = np.array([root.centre for root in state.roots])
-        centres = clustering.refine_centres(documents.vectors, documents.rows, starts)
-        for root, centre in zip(state.roots, centres):
-            root.centre = centre
-        _settle_clusters(editor)
-
-
-def _settle_clusters(editor: Editor) -> None:
-    roots, documents = editor.state.roots, editor.documents
-    leaves, _ = tree.place(roots, documents.vectors, documents.rows)
-    editor.settle(*voting.revote(roots, documents, leaves))
-
-
-def _number_of_topics(editor: Editor, wanted: int | str) -> int:
+def resolve_n_topics(editor: Editor, n_topics: int | str) -> int:
+    """Return `n_topics` as a number, choosing one from the documents if it is "auto"."""
     documents = editor.documents
-    if wanted != "auto":
-        return int(wanted)
+    if n_topics != "auto":
+        return int(n_topics)
     rows = documents.rows[documents.is_original]
-    return clustering.choose_number(documents.vectors, rows, editor.random)
+    return clustering.choose_n_topics(documents.vectors, rows, editor.random)
 
 
-def by_clustering(editor: Editor, wanted: int | str) -> None:
-    """With "auto", the members of a topic that is too small go to the other topics."""
+def fit_by_clustering(editor: Editor, n_topics: int | str) -> None:
+    """Cluster all the documents, and make each cluster a topic.
+
+    With "auto", a cluster that is too small is dissolved, and its documents join other clusters.
+    """
     state, documents = editor.state, editor.documents
-    count = _number_of_topics(editor, wanted)
-    centres = clustering.find_centres(documents.vectors, documents.rows, count, editor.random)
-    state.roots = [Node(centre) for centre in centres]
+    count = resolve_n_topics(editor, n_topics)
+    centroids = clustering.find_centroids(documents.vectors, documents.rows, count, editor.random)
+    state.roots = [Node(centroid) for centroid in centroids]
     while True:
-        leaves, _ = tree.place(state.roots, documents.vectors, documents.rows)
-        leaves, confidences = voting.revote(state.roots, documents, leaves)
+        leaves, confidences = voting.assign_by_vote(state.roots, documents)
         sizes = np.bincount(leaves, minlength=len(state.roots))
-        if wanted != "auto" or len(sizes) == 1 or sizes.min() >= subjects.MIN_TOPIC_SIZE:
+        if n_topics != "auto" or len(sizes) == 1 or sizes.min() >= subjects.MIN_TOPIC_SIZE:
             break
         del state.roots[int(sizes.argmin())]
-    editor.settle(leaves, confidences)
+    editor.set_assignments(leaves, confidences)
 
 
-def again(editor: Editor, wanted: int | str) -> None:
-    """Add topics for new subjects. If `wanted` has changed, then merge or split to suit it."""
-    state = editor.state
-    refitting.add_new_subjects(state, editor.documents)
-    editor.finish_fit()
-    if wanted != state.asked_for and not (wanted == "auto" and state.is_from_examples):
-        count = _number_of_topics(editor, wanted)
-        editing.merge_down_to(state, count)
-        editor.split_up_to(count)
+def fit_by_examples(
+    editor: Editor, new_examples: Mapping[Hashable, object], allows_none: bool
+) -> None:
+    """Make one topic for each name in the examples, and classify all the documents again.
 
-
-def by_examples(editor: Editor, new: Mapping[Hashable, object], allows_none: bool) -> None:
-    """They join the stored examples. A topic that has a name keeps it, and its number."""
+    The examples of earlier fits still count, unless `new_examples` has the same tag. An existing
+    topic keeps its number if its label is among the names.
+    """
     state, documents = editor.state, editor.documents
-    named = examples.cleaned(new, editor.model)
-    earlier, is_example = np.full(len(documents.rows), NONE), np.zeros(len(documents.rows), bool)
+    named_tags = examples.named_tags_of(new_examples, editor.model)
+
+    # Add the earlier examples, each under the current label of its topic.
+    earlier_numbers = np.full(len(documents.rows), NONE)
+    was_example = np.zeros(len(documents.rows), bool)
     if state.roots:
-        earlier, is_example = state.numbers()[documents.rows], state.is_example[documents.rows]
-    given_tags = {tag for tag, _ in named}
-    tags = documents.store.tags_at(documents.rows[is_example])
-    named += [
+        earlier_numbers = state.topic_numbers()[documents.rows]
+        was_example = state.is_example[documents.rows]
+    new_tags = {tag for tag, _ in named_tags}
+    earlier_tags = documents.store.tags_at(documents.rows[was_example])
+    named_tags += [
         (tag, state.topics[number].label)
-        for tag, number in zip(tags, earlier[is_example].tolist())
-        if tag not in given_tags and number != NONE
+        for tag, number in zip(earlier_tags, earlier_numbers[was_example].tolist())
+        if tag not in new_tags and number != NONE
     ]
-    names, given = examples.read(named, documents)
-    taught = given.copy()
+    names, example_classes = examples.encode_names(named_tags, documents)
+
+    # Keep a topic that the user has named but never given examples for. Some of its typical
+    # documents serve as its examples.
+    training_classes = example_classes.copy()
     for topic in state.topics.values():
-        is_its = earlier == topic.number
-        members = np.flatnonzero(is_its & (given == NONE))
-        if topic.name and topic.name not in names and len(members) and not is_example[is_its].any():
-            taught[examples.typical(documents, members)] = len(names)
+        is_member = earlier_numbers == topic.number
+        unlabelled = np.flatnonzero(is_member & (example_classes == NONE))
+        had_examples = was_example[is_member].any()
+        if topic.name and topic.name not in names and len(unlabelled) and not had_examples:
+            training_classes[examples.pseudo_examples(documents, unlabelled)] = len(names)
             names.append(topic.name)
     if len(names) < (1 if allows_none else 2):
         raise ValueError(
-            f"the examples have only the name {names[0]!r}. Add another, or pass allow_none=True."
+            f"the examples have only the name {names[0]!r}. Add examples with another name, or "
+            "pass allow_none=True."
             if names
-            else "none of the examples has a name; give some"
+            else "none of the examples has a name; give each example the name of its topic"
         )
-    numbers = {topic.label: topic.number for topic in state.topics.values()}
-    blank = np.zeros(editor.model.vector_size, np.float32)
-    state.roots = roots = [Node(blank, numbers.get(name, NONE)) for name in names]
+
+    # Replace the tree with one leaf for each name, so that a document's class is its leaf.
+    number_of_label = {topic.label: topic.number for topic in state.topics.values()}
+    zeros = np.zeros(editor.model.vector_size, np.float32)
+    state.roots = roots = [Node(zeros, number_of_label.get(name, NONE)) for name in names]
     state.is_from_examples, state.allows_none = True, allows_none
-    classes, confidences = examples.classify(documents, taught, len(names), allows_none)
+    classes, confidences = examples.classify(documents, training_classes, len(names), allows_none)
     rows, has_class = documents.rows, classes != NONE
     sums = tree.sums_by_group(documents.vectors, rows[has_class], classes[has_class], len(roots))
-    tree.move_to(roots, sums)
-    editor.settle(classes, confidences, given != NONE)
+    tree.set_centroids(roots, sums)
+    editor.set_assignments(classes, confidences, is_example=example_classes != NONE)
     for root, name in zip(roots, names):
         if root.number in state.topics:
             state.topics[root.number] = replace(state.topics[root.number], name=name)

@@ -1,4 +1,4 @@
-"""A model's documents at one moment, and what the members of each topic have in common."""
+"""A snapshot of the documents that topics are made from, and the statistics of each topic."""
 
 from __future__ import annotations
 
@@ -14,20 +14,24 @@ from gensim_jose.corpus import identity
 from gensim_jose.plugin.interface import DocumentRows, JoSE, tagging
 from gensim_jose.topics import tree
 from gensim_jose.topics.topic import Topic
-from gensim_jose.topics.words import best
+from gensim_jose.topics.words import top_indices
 
-# Documents at a higher cosine than this are both listed as typical only if there are no others.
-NEAR_COPY = 0.97
+# Two documents that are more similar than this are near duplicates. Both are listed as typical only
+# if there are too few other documents.
+NEAR_DUPLICATE_COSINE = 0.97
 
 
 @dataclass(frozen=True)
 class Members:
+    """A snapshot of a model's documents."""
+
     store: DocumentRows
-    vectors: Floats
-    rows: Indices  # those that can have a topic: neither labels nor wordless
+    vectors: Floats  # one for each row of `store`
+    rows: Indices  # the rows that can have a topic: neither labels nor wordless documents
 
     @classmethod
     def of(cls, model: JoSE) -> Members:
+        """Take a snapshot of the model's current documents."""
         if not isinstance(model, JoSE):
             raise TypeError(
                 f"topics are fitted to a JoSE model, not a {type(model).__name__}. For plain "
@@ -38,52 +42,61 @@ class Members:
 
     @functools.cached_property
     def originals(self) -> Indices:
-        """For each of `rows`, the place of the first that has the same text."""
+        """For each of `rows`, the position in `rows` of the first document with the same text."""
         return identity.first_of_equals(tagging.text_hashes(self.store)[self.rows])
 
     @property
     def is_blank(self) -> Mask:
-        """Marks the store's rows that were found to have no known word, and so have no topic."""
-        marks = self.store.is_text & self.store.is_wordless
-        marks[marks] = zero_rows(self.vectors[marks])  # the others have yet to be trained
-        return marks
+        """A mask of the store's rows whose texts have no known word, and so can have no topic."""
+        is_blank = self.store.is_text & self.store.is_wordless
+        # A document that awaits training is marked as wordless too, but its vector is not zero.
+        is_blank[is_blank] = zero_rows(self.vectors[is_blank])
+        return is_blank
 
     @property
     def is_original(self) -> Mask:
+        """For each of `rows`, whether it is the first document with its text."""
         return np.asarray(self.originals == np.arange(len(self.rows)))
 
 
 def typical_documents(
-    documents: Members, rows: Indices, centre: Floats, count: int
+    documents: Members, rows: Indices, centroid: Floats, count: int
 ) -> tuple[Indices, Floats]:
-    """Return the rows that are nearest to a centroid, with no text twice, and their cosines."""
+    """Return up to `count` of `rows` that are nearest to a centroid, and their similarities to it.
+
+    No text is returned twice, and near duplicates are avoided.
+    """
     rows = rows[~documents.store.is_wordless[rows]]  # a retraining may have dropped their words
-    _, fits = tree.place([tree.Node(centre)], documents.vectors, rows)
-    ranked = best(fits, len(fits))
-    texts = documents.originals[np.searchsorted(documents.rows, rows[ranked])]
-    ranked = ranked[np.sort(np.unique(texts, return_index=True)[1])][: 10 * count]
+    _, similarities = tree.nearest_leaves([tree.Node(centroid)], documents.vectors, rows)
+    ranked = top_indices(similarities, len(similarities))
+    originals = documents.originals[np.searchsorted(documents.rows, rows[ranked])]
+    ranked = ranked[np.sort(np.unique(originals, return_index=True)[1])][: 10 * count]
     vectors = documents.vectors[rows[ranked]]
     chosen: list[int] = []
-    for place, vector in enumerate(vectors):
-        if len(chosen) < count and not (vectors[chosen] @ vector > NEAR_COPY).any():
-            chosen.append(place)
-    chosen += [place for place in range(len(ranked)) if place not in chosen]
+    for position, vector in enumerate(vectors):
+        if len(chosen) < count and not (vectors[chosen] @ vector > NEAR_DUPLICATE_COSINE).any():
+            chosen.append(position)
+    # Fill up with near duplicates if there are too few distinct documents.
+    chosen += [position for position in range(len(ranked)) if position not in chosen]
     ranked = ranked[sorted(chosen[:count])]
-    return rows[ranked], fits[ranked]
+    return rows[ranked], similarities[ranked]
 
 
 def summarise(
-    documents: Members, numbers: Indices, fallbacks: Mapping[int, Floats], typical: int
+    documents: Members, numbers: Indices, fallback_centroids: Mapping[int, Floats], n_typical: int
 ) -> list[Topic]:
-    """Return the topics, as yet without words. `fallbacks` are the centres of empty ones."""
+    """Return a ``Topic`` for each key of `fallback_centroids`, without words or a name.
+
+    `numbers` gives the topic of each row. A topic's fallback is used only if it has no documents.
+    """
     topics = []
-    for number, centre in sorted(fallbacks.items()):
+    for number, centroid in sorted(fallback_centroids.items()):
         rows = np.flatnonzero(numbers == number)
         (total,) = tree.sums_by_group(documents.vectors, rows, np.zeros_like(rows), 1)
         if length := np.linalg.norm(total):
-            centre = (total / length).astype(np.float32)
-        chosen, fits = typical_documents(documents, rows, centre, typical)
-        examples = list(zip(documents.store.tags_at(chosen), fits.tolist()))
+            centroid = (total / length).astype(np.float32)
+        typical_rows, similarities = typical_documents(documents, rows, centroid, n_typical)
+        typical = list(zip(documents.store.tags_at(typical_rows), similarities.tolist()))
         tightness = float(length / max(len(rows), 1))
-        topics.append(Topic(len(rows), tightness, [], examples, centre, rows, number))
+        topics.append(Topic(len(rows), tightness, [], typical, centroid, rows, number))
     return topics

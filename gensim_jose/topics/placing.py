@@ -1,4 +1,12 @@
-"""Which topic a vector belongs to, if any."""
+"""Placing documents in existing topics. Nothing here changes the topics.
+
+``place`` decides on each document in this order:
+
+1. A text or a vector that has been placed before gets the same leaf again.
+2. A document that is close to the centroid of a new subject joins that subject.
+3. Any other document gets the commonest leaf among its nearest neighbours in the ``Reference``, or
+   becomes an outlier if those neighbours are too far away.
+"""
 
 from __future__ import annotations
 
@@ -8,16 +16,17 @@ from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.neighbours import nearest
 from gensim_jose.corpus.identity import first_of_equals
 from gensim_jose.topics import tree
-from gensim_jose.topics.reference import N_NEIGHBORS, voters_among
+from gensim_jose.topics.reference import N_NEIGHBORS, n_voters_for
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
 
-# A document has two topics if each explains this much of what it explains of its own members.
-SECOND_TOPIC = 0.6
+# A document has two topics if each centroid explains at least this share of what it explains, on
+# average, of its own topic's documents.
+MIN_SECOND_TOPIC_STRENGTH = 0.6
 
 
 def fingerprints(vectors: Floats, rows: Indices) -> Hashes:
-    """Return 40 bits that tell each of these vectors from any other."""
+    """Return a 40-bit hash of each vector at `rows`, by which an identical vector is recognised."""
     factors = np.random.RandomState(0).randint(1, 2**62, vectors.shape[1], np.int64) | 1
     sums = np.empty(len(rows), np.int64)
     for start in range(0, len(rows), 8192):
@@ -26,118 +35,139 @@ def fingerprints(vectors: Floats, rows: Indices) -> Hashes:
     return sums >> 24
 
 
-def look_up(state: State, known: Hashes, wanted: Hashes) -> Indices:
-    """Return the row of a settled document that has each hash, or -1."""
-    if len(known) != len(state.leaves):
-        return np.full(len(wanted), -1)
-    rows = np.flatnonzero(state.is_settled & (known != 0))
+def _find_decided_rows(state: State, row_hashes: Hashes, hashes: Hashes) -> Indices:
+    """Return for each of `hashes` a row that has that hash and has been placed, or else -1.
+
+    `row_hashes` has a hash for each of the state's rows, or is empty if the hashes are unknown.
+    """
+    if len(row_hashes) != len(state.leaves):
+        return np.full(len(hashes), -1)
+    rows = np.flatnonzero(state.is_decided & (row_hashes != 0))
     if not len(rows):
-        return np.full(len(wanted), -1)
-    rows = rows[np.argsort(known[rows], kind="stable")]
-    rows = rows[np.searchsorted(known[rows], wanted) % len(rows)]
-    return np.where(known[rows] == wanted, rows, -1)
+        return np.full(len(hashes), -1)
+    rows = rows[np.argsort(row_hashes[rows], kind="stable")]
+    rows = rows[np.searchsorted(row_hashes[rows], hashes) % len(rows)]
+    return np.where(row_hashes[rows] == hashes, rows, -1)
 
 
-def _winners(votes: Indices, own: Indices) -> Indices:
-    """Return each row's commonest vote. Its `own` counts too, and breaks a tie."""
-    votes = np.column_stack([own, votes])
+def _majority_votes(votes: Indices, nearest_leaves: Indices) -> Indices:
+    """Return each document's commonest vote. Its nearest leaf counts as a vote, and wins a tie."""
+    votes = np.column_stack([nearest_leaves, votes])
     counts = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
     return np.asarray(votes[np.arange(len(votes)), counts.argmax(axis=1)])
 
 
-def _fits_subject(state: State, leaves: Indices, fits: Floats) -> Mask:
-    """Mark the rows whose nearest leaf is a new subject's, and that fit it as its members do.
+def _belongs_to_subject(state: State, leaves: Indices, similarities: Floats) -> Mask:
+    """Mark the documents whose nearest leaf is a new subject, and that are close enough to it.
 
-    A young subject has too few members to win a vote, or to give a row near neighbours.
+    These documents skip the vote and the outlier test. A new subject may have too few documents to
+    win a vote, or to provide near neighbours.
     """
     is_subject, nodes = state.subject_leaves(), tree.leaves_of(state.roots)
-    least = np.full(len(nodes), np.inf)
+    thresholds = np.full(len(nodes), np.inf)
     if state.reference and is_subject.any():
-        centres = np.array([node.centre for node in nodes])
-        for leaf, fit in state.reference.least_fits(state.leaves, centres).items():
-            least[leaf] = fit if is_subject[leaf] else np.inf
-    return np.asarray(fits >= least[leaves])
+        centroids = np.array([node.centre for node in nodes])
+        for leaf, threshold in state.reference.min_similarities(state.leaves, centroids).items():
+            if is_subject[leaf]:
+                thresholds[leaf] = threshold
+    return np.asarray(similarities >= thresholds[leaves])
 
 
-def _by_neighbours(
-    state: State, vectors: Floats, rows: Indices, familiarity: Floats, is_judged: bool
+def _place_by_neighbours(
+    state: State, vectors: Floats, rows: Indices, familiarity: Floats, allows_outliers: bool
 ) -> tuple[Indices, Floats]:
-    leaves, fits = tree.place(state.roots, vectors, rows)
-    reference, confidences = state.reference, np.full(len(rows), np.nan, np.float32)
-    if reference is None or not reference.codes.size:  # they were loaded without their model
-        least = np.array([leaf.least_fit for leaf in tree.leaves_of(state.roots)])[leaves]
-        return np.where((fits >= least) | (not is_judged), leaves, NONE), confidences
-    among, numbers = reference.vectors(), state.numbers()
-    count, is_held = voters_among(len(among), len(state.topics)), _fits_subject(state, leaves, fits)
+    """Return a leaf and a confidence for each of `rows`, from the vote of its neighbours."""
+    leaves, similarities = tree.nearest_leaves(state.roots, vectors, rows)
+    confidences = np.full(len(rows), np.nan, np.float32)
+    reference = state.reference
+    if reference is None or not reference.has_vectors:
+        # The topics were loaded without their model, so only the centroids are available.
+        thresholds = np.array([leaf.least_fit for leaf in tree.leaves_of(state.roots)])[leaves]
+        is_accepted = (similarities >= thresholds) | (not allows_outliers)
+        return np.where(is_accepted, leaves, NONE), confidences
+    reference_vectors, numbers = reference.vectors(), state.topic_numbers()
+    n_voters = n_voters_for(len(reference_vectors), len(state.topics))
+    is_in_subject = _belongs_to_subject(state, leaves, similarities)
     for part, chunk in tree.unit_chunks(vectors, rows):
-        places, cosines = nearest(chunk, among, max(count, N_NEIGHBORS))
-        voters = reference.rows[places[:, :count]]
-        winners = _winners(state.leaves[voters], leaves[part])
-        if is_judged:
+        neighbours, cosines = nearest(chunk, reference_vectors, max(n_voters, N_NEIGHBORS))
+        voters = reference.rows[neighbours[:, :n_voters]]
+        winners = _majority_votes(state.leaves[voters], leaves[part])
+        if allows_outliers:
             winners[~reference.accepts(cosines, familiarity[rows[part]])] = NONE
-        keeps_nearest = is_held[part] | ((winners == NONE) & (not is_judged))
+        keeps_nearest = is_in_subject[part] | ((winners == NONE) & (not allows_outliers))
         leaves[part] = np.where(keeps_nearest, leaves[part], winners)
-        agrees = numbers[voters] == state.numbers(leaves[part])[:, None]
-        confidences[part] = np.mean(
-            agrees * np.nan_to_num(state.confidences[voters], nan=1), axis=1
-        )
+        # The confidence is the share of the voters that agree, each counted by its own confidence.
+        agrees = numbers[voters] == state.topic_numbers(leaves[part])[:, None]
+        voter_confidences = np.nan_to_num(state.confidences[voters], nan=1)
+        confidences[part] = np.mean(agrees * voter_confidences, axis=1)
     return leaves, confidences
 
 
 def place(
-    state: State, vectors: Floats, rows: Indices, hashes: Hashes, familiarity: Floats,
-    is_judged: bool = True,
-) -> tuple[Indices, Floats]:  # fmt: skip
-    """Return a leaf and a confidence for each of `rows`. The other arrays are as `vectors`.
+    state: State,
+    vectors: Floats,
+    rows: Indices,
+    hashes: Hashes,
+    familiarity: Floats,
+    allows_outliers: bool = True,
+) -> tuple[Indices, Floats]:
+    """Return a leaf (NONE for an outlier) and a confidence for each of `rows`.
 
-    A vector or a text that has been placed keeps its leaf, and equal texts get the same one.
+    `hashes` (of the texts) and `familiarity` have an element for each of `vectors`, which is 0 if
+    the text is unknown. Equal texts get the same leaf.
     """
     hashes = hashes[rows]
-    known = look_up(state, state.hashes, hashes)
-    known[known < 0] = look_up(state, state.fingerprints, fingerprints(vectors, rows[known < 0]))
-    leaves = np.append(state.leaves, NONE)[known]
-    confidences = np.append(state.confidences, np.float32("nan"))[known]
-    new = np.flatnonzero((known < 0) | ((leaves == NONE) & (not is_judged)))
-    leaves[new], confidences[new] = _by_neighbours(
-        state, vectors, rows[new], familiarity, is_judged
+    # Look for the same text among the placed documents, and failing that for the same vector.
+    earlier_rows = _find_decided_rows(state, state.hashes, hashes)
+    is_new_text = earlier_rows < 0
+    earlier_rows[is_new_text] = _find_decided_rows(
+        state, state.fingerprints, fingerprints(vectors, rows[is_new_text])
+    )
+    leaves = np.append(state.leaves, NONE)[earlier_rows]
+    confidences = np.append(state.confidences, np.float32("nan"))[earlier_rows]
+    undecided = np.flatnonzero((earlier_rows < 0) | ((leaves == NONE) & (not allows_outliers)))
+    leaves[undecided], confidences[undecided] = _place_by_neighbours(
+        state, vectors, rows[undecided], familiarity, allows_outliers
     )
     originals = first_of_equals(hashes)
     return leaves[originals], confidences[originals]
 
 
-def fits_of(state: State, vectors: Floats, leaves: Indices) -> Floats:
-    """Return each vector's cosine to its leaf's centre or, if it has none, to the nearest."""
-    everything, centres = (
-        np.arange(len(vectors)),
-        [leaf.centre for leaf in tree.leaves_of(state.roots)],
-    )
-    _, fits = tree.place(state.roots, vectors, everything)
-    for part, chunk in tree.unit_chunks(vectors, everything):
-        own = np.einsum("ij,ij->i", chunk, np.array(centres)[leaves[part]])
-        fits[part] = np.where(leaves[part] == NONE, fits[part], own)
-    return fits
+def centroid_similarities(state: State, vectors: Floats, leaves: Indices) -> Floats:
+    """Return each vector's cosine similarity to its leaf, or for an outlier to the nearest leaf."""
+    rows = np.arange(len(vectors))
+    centroids = np.array([leaf.centre for leaf in tree.leaves_of(state.roots)])
+    _, similarities = tree.nearest_leaves(state.roots, vectors, rows)
+    for part, chunk in tree.unit_chunks(vectors, rows):
+        to_own_leaf = np.einsum("ij,ij->i", chunk, centroids[leaves[part]])
+        similarities[part] = np.where(leaves[part] == NONE, similarities[part], to_own_leaf)
+    return similarities
 
 
 def second_topics(state: State, vectors: Floats, leaves: Indices) -> Indices:
-    """Return another topic for each vector that clearly has two, and NONE for the others.
+    """Return the second topic of each vector that clearly has two topics, and NONE for the rest.
 
-    The vector is written as a sum of its own topic's centroid and another's, by least squares.
+    Each vector is fitted by least squares as a sum of its own topic's centroid and one other
+    centroid, for every other topic in turn.
     """
     topics = list(state.topics.values())
     numbers = np.array([topic.number for topic in topics])
-    centres = np.array([topic.center for topic in topics], np.float32)
-    tightness = np.array([topic.tightness for topic in topics])
+    centroids = np.array([topic.center for topic in topics], np.float32)
+    tightness = np.array([topic.tightness for topic in topics]).clip(1e-6)
+    centroid_cosines = centroids @ centroids.T
     rows, seconds = np.flatnonzero(leaves != NONE), np.full(len(leaves), NONE)
-    owns, between = np.searchsorted(numbers, state.numbers(leaves[rows])), centres @ centres.T
+    topic_indices = np.searchsorted(numbers, state.topic_numbers(leaves[rows]))
     for part, chunk in tree.unit_chunks(vectors, rows):
-        cosines, overlaps, places = chunk @ centres.T, between[owns[part]], np.arange(len(chunk))
-        own = cosines[places, owns[part]][:, None]
-        # What a topic explains beyond the first, and the first beyond it, against their members'.
-        spread = np.sqrt(np.maximum(1 - overlaps**2, 1e-4))
-        other = (cosines - own * overlaps) / spread / tightness.clip(1e-6)
-        first = (own - cosines * overlaps) / spread / tightness[owns[part], None].clip(1e-6)
-        strengths = np.minimum(first, other)
-        strengths[places, owns[part]] = 0
-        is_clear = strengths.max(axis=1) >= SECOND_TOPIC
-        seconds[rows[part]] = np.where(is_clear, numbers[strengths.argmax(axis=1)], NONE)
+        own_topics, positions = topic_indices[part], np.arange(len(chunk))
+        cosines, overlaps = chunk @ centroids.T, centroid_cosines[own_topics]
+        own_cosines = cosines[positions, own_topics][:, None]
+        # A topic's strength is the vector's projection on the part of the centroid that is
+        # orthogonal to the other centroid, divided by the topic's tightness.
+        sines = np.sqrt(np.maximum(1 - overlaps**2, 1e-4))
+        other_strengths = (cosines - own_cosines * overlaps) / sines / tightness
+        own_strengths = (own_cosines - cosines * overlaps) / sines / tightness[own_topics, None]
+        strengths = np.minimum(own_strengths, other_strengths)
+        strengths[positions, own_topics] = 0
+        has_second = strengths.max(axis=1) >= MIN_SECOND_TOPIC_STRENGTH
+        seconds[rows[part]] = np.where(has_second, numbers[strengths.argmax(axis=1)], NONE)
     return seconds

@@ -1,4 +1,4 @@
-"""The topics of texts or vectors that a user brings."""
+"""Predicting the topics of texts or vectors, without adding them to the model."""
 
 from __future__ import annotations
 
@@ -10,87 +10,107 @@ import numpy as np
 from gensim_jose.core.batch import Floats, Hashes, Indices
 from gensim_jose.plugin.interface import JoSE, match
 from gensim_jose.topics import placing
-from gensim_jose.topics.state import State, spread
+from gensim_jose.topics.state import State, scatter
 from gensim_jose.topics.tree import NONE
 
 
 class Inputs(NamedTuple):
+    """The documents to predict topics for. Each array has one element for each document."""
+
     vectors: Floats
-    # These two are zeros where there is no text.
-    hashes: Hashes
-    familiarity: Floats
+    hashes: Hashes  # of the texts, or 0 for a bare vector
+    familiarity: Floats  # the share of a text's words that the model knows, or 0 for a bare vector
 
 
 class Placed(NamedTuple):
-    """Some documents' topics."""
+    """The topics of some documents. Each array has one element for each document."""
 
-    numbers: Indices
-    fits: Floats  # the cosines to the centroids
+    numbers: Indices  # the topic, or NONE
+    similarities: Floats  # the cosine similarity to the centroid
     confidences: Floats
-    seconds: Indices
+    second_numbers: Indices  # the second topic, or NONE
 
     @classmethod
     def of_stored(cls, state: State, vectors: Floats, rows: Indices) -> Placed:
-        fits = placing.fits_of(state, vectors, state.leaves)
-        seconds = placing.second_topics(state, vectors, state.leaves)
-        return cls(state.numbers()[rows], fits[rows], state.confidences[rows], seconds[rows])
+        """Return the topics that the state records for some `rows` of the model."""
+        similarities = placing.centroid_similarities(state, vectors, state.leaves)
+        second_numbers = placing.second_topics(state, vectors, state.leaves)
+        return cls(
+            state.topic_numbers()[rows],
+            similarities[rows],
+            state.confidences[rows],
+            second_numbers[rows],
+        )
 
     def columns(self, state: State, prefix: str = "topic") -> dict[str, list[Any]]:
-        """Return the columns that every command writes, with None where there is no topic."""
+        """Return the topic columns for a command's output table, with None for no topic."""
         names = {number: topic.label for number, topic in state.topics.items()}
-        first, second = (
-            [None if n == NONE else n for n in each.tolist()]
-            for each in (self.numbers, self.seconds)
-        )
+        firsts = [None if number == NONE else number for number in self.numbers.tolist()]
+        seconds = [None if number == NONE else number for number in self.second_numbers.tolist()]
         columns: dict[str, list[Any]] = {
-            "": first,
-            "_name": [None if n is None else names[n] for n in first],
-            "_fit": [round(fit, 4) for fit in self.fits.tolist()],
+            "": firsts,
+            "_name": [None if number is None else names[number] for number in firsts],
+            "_fit": [round(similarity, 4) for similarity in self.similarities.tolist()],
         }
         if state.is_from_examples:
-            pairs = zip(first, self.confidences.tolist())
-            columns["_confidence"] = [None if n is None else round(c, 3) for n, c in pairs]
-        columns["_second"] = second
-        columns["_second_name"] = [None if n is None else names[n] for n in second]
-        return {prefix + ending: values for ending, values in columns.items()}
+            columns["_confidence"] = [
+                None if number is None else round(confidence, 3)
+                for number, confidence in zip(firsts, self.confidences.tolist())
+            ]
+        columns["_second"] = seconds
+        columns["_second_name"] = [None if number is None else names[number] for number in seconds]
+        return {prefix + suffix: values for suffix, values in columns.items()}
 
 
-def are_vectors(given: Any) -> bool:
-    if isinstance(given, (list, tuple)):
-        first = given[0] if given else ""
+def are_vectors(documents: Any) -> bool:
+    """Return whether the argument of ``TopicModel.predict`` contains vectors rather than texts."""
+    if isinstance(documents, (list, tuple)):
+        first = documents[0] if documents else ""
         while isinstance(first, (list, np.ndarray)) and len(first):
             first = first[0]
         return isinstance(first, Real) and first == first  # NaN is a missing text
-    return hasattr(given, "shape") and np.asarray(given).dtype.kind in "fiub"
+    return hasattr(documents, "shape") and np.asarray(documents).dtype.kind in "fiub"
 
 
-def of_vectors(given: Any, size: int) -> Inputs:
-    array = np.asarray(given)
-    if array.ndim != 2 or array.shape[1] != size or array.dtype.kind not in "fiu":
+def inputs_from_vectors(vectors: Any, vector_size: int) -> Inputs:
+    """Check the user's vectors, and return them as inputs."""
+    array = np.asarray(vectors)
+    if array.ndim != 2 or array.shape[1] != vector_size or array.dtype.kind not in "fiu":
         raise ValueError(
-            f"expected texts, or rows of {size} numbers, not {array.dtype} of shape {array.shape}. "
-            "Get vectors from infer_vectors, of the model that the topics belong to."
+            f"expected texts, or rows of {vector_size} numbers, not {array.dtype} of shape "
+            f"{array.shape}. To get vectors, call infer_vectors on the topics' model."
         )
     if not np.isfinite(array.sum(axis=1)).all():
-        raise ValueError("the vectors hold NaN or infinity")
+        raise ValueError("the vectors contain NaN or infinity")
     return Inputs(array, np.zeros(len(array), np.int64), np.zeros(len(array), np.float32))
 
 
 def of_texts(texts: Any, model: JoSE) -> Inputs:
-    found = match(model, texts)
-    hashes = found.corpus.tags.hashes[found.places]
-    return Inputs(found.vectors(model), hashes, found.familiarity(model))
+    """Return texts as inputs. A text that the model has gets its stored vector."""
+    matched = match(model, texts)
+    hashes = matched.corpus.tags.hashes[matched.places]
+    return Inputs(matched.vectors(model), hashes, matched.familiarity(model))
 
 
-def predict(state: State, given: Inputs, min_fit: float | None) -> Placed:
-    vectors, hashes, familiarity = given
+def predict(state: State, inputs: Inputs, min_fit: float | None) -> Placed:
+    """Place the inputs in the topics. A zero vector gets no topic.
+
+    If `min_fit` is given, it replaces the usual outlier test with a minimum cosine similarity to
+    the centroid.
+    """
+    vectors, hashes, familiarity = inputs
     rows = np.flatnonzero(vectors.any(axis=1))
-    leaves, confidences = placing.place(state, vectors, rows, hashes, familiarity, min_fit is None)
-    leaves = spread(leaves, rows, len(vectors), NONE)
-    fits = placing.fits_of(state, vectors, leaves)
+    leaves, confidences = placing.place(
+        state, vectors, rows, hashes, familiarity, allows_outliers=min_fit is None
+    )
+    leaves = scatter(leaves, rows, len(vectors), NONE)
+    similarities = placing.centroid_similarities(state, vectors, leaves)
     if min_fit is not None:
-        leaves[fits < min_fit] = NONE
-    confidences = spread(confidences, rows, len(vectors), np.nan)
+        leaves[similarities < min_fit] = NONE
+    confidences = scatter(confidences, rows, len(vectors), np.nan)
     return Placed(
-        state.numbers(leaves), fits, confidences, placing.second_topics(state, vectors, leaves)
+        state.topic_numbers(leaves),
+        similarities,
+        confidences,
+        placing.second_topics(state, vectors, leaves),
     )

@@ -1,4 +1,26 @@
-"""Fitting topics again. A document that has been placed moves only into a new topic."""
+"""Refitting: bringing existing topics up to date when ``TopicModel.fit`` is called again.
+
+A refit does not cluster the documents again, so that counts which were already reported stay valid.
+It works on a copy of the state, in two stages.
+
+``carry_over`` places the model's documents in the existing topics:
+
+1. Every document that was placed before keeps its topic, and removed documents are dropped.
+2. If the model was retrained, each centroid is recomputed from its documents' new vectors.
+3. Each new document gets the topic of its nearest neighbours, or becomes an outlier.
+
+``update_topics`` then changes the topics themselves:
+
+4. Each new subject (see ``subjects``) becomes a new topic, and its documents move there. A document
+   that the topics were made from never moves in this way.
+5. Each centroid is recomputed, topics without documents end, and the topics' words and typical
+   documents are updated.
+6. If ``n_topics`` has changed since the last fit, topics are merged or split to match it.
+
+Apart from step 6, a document can move between existing topics in only two cases. If the model
+shares no documents with the topics, ``carry_over`` rebuilds the topics from their words. If ``fit``
+is given examples, ``fitting.fit_by_examples`` runs in place of the second stage.
+"""
 
 from __future__ import annotations
 
@@ -6,40 +28,110 @@ import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.plugin.interface import JoSE
-from gensim_jose.topics import subjects, tracking, tree
+from gensim_jose.topics import clustering, editing, fitting, subjects, tracking, tree, voting
+from gensim_jose.topics.editing import Editor
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node
 
 
-def _topics_still_hold(vectors: Floats, rows: Indices, leaves: Indices) -> bool:
-    """Another corpus may have the same tags. If so, half of the rows do not predict the others."""
+def carry_over(editor: Editor) -> None:
+    """Place all the model's documents in the existing topics.
+
+    If no topic can be carried over to the model, ``state.roots`` is left empty.
+    """
+    state, model = editor.state, editor.model
+    if state.belongs_to(model) or _carry_over_by_documents(state, model, editor.documents):
+        editor.sync_with_model()
+    else:
+        _carry_over_by_words(editor)
+
+
+def update_topics(editor: Editor, n_topics: int | str) -> None:
+    """Add topics for new subjects, then merge or split topics if `n_topics` has changed.
+
+    Every document must have been placed, by ``carry_over``.
+    """
+    state = editor.state
+    _add_new_subjects(state, editor.documents)
+    tracking.recompute_centroids(state, editor.documents)
+    editor.finish_fit()
+    # "auto" does not override the topics that the user's examples define.
+    if n_topics != state.asked_for and not (n_topics == "auto" and state.is_from_examples):
+        count = fitting.resolve_n_topics(editor, n_topics)
+        editing.merge_down_to(state, count)
+        editor.split_up_to(count)
+
+
+def _add_new_subjects(state: State, documents: Members) -> None:
+    """Add a leaf for each new subject, and move the subject's documents to that leaf.
+
+    The new leaves have no centroids or topic numbers yet.
+    """
+    rows_since_last_fit = np.flatnonzero(documents.store.serials >= state.next_serial)
+    for rows in subjects.since_fit(state, documents, rows_since_last_fit):
+        new_leaf = len(tree.leaves_of(state.roots))
+        state.roots.append(Node(np.zeros_like(state.roots[0].centre), is_subject=True))
+        state.leaves[rows] = new_leaf
+        state.confidences[rows] = np.nan  # no neighbours voted on these documents
+        state.was_fitted[rows] = 1  # so that no later refit moves them again
+
+
+def _carry_over_by_documents(state: State, model: JoSE, documents: Members) -> bool:
+    """Move the topics to an unrelated model, through the documents that both have.
+
+    The shared documents keep their topics, and determine the new centroids. Returns False, and
+    changes nothing, if the model does not seem to have the same documents.
+    """
+    rows = state.find_rows_in_other_model(documents.store)
+    is_shared = np.isin(rows, documents.rows) & (state.leaves != NONE)
+    if not _vectors_predict_leaves(documents.vectors, rows[is_shared], state.leaves[is_shared]):
+        return False
+    state.reindex(documents.store, rows)
+    state.drop_empty_leaves()
+    tracking.move_to_new_space(state, model, documents)
+    state.next_serial = 0  # the serial numbers of two models are not comparable
+    return True
+
+
+def _vectors_predict_leaves(vectors: Floats, rows: Indices, leaves: Indices) -> bool:
+    """Return whether the earlier `leaves` of these rows still form clusters in `vectors`.
+
+    They do not if the model was trained on different documents that happen to have the same tags.
+    The test computes centroids from half of the rows, and classifies the other half with them.
+    """
     if len(rows) < 2:
         return False
     sums = tree.sums_by_group(vectors, rows[::2], leaves[::2], leaves.max() + 1)
     nodes = [Node(np.zeros(vectors.shape[1], np.float32)) for _ in sums]
-    tree.move_to(nodes, sums)
-    accuracy = np.mean(tree.place(nodes, vectors, rows[1::2])[0] == leaves[1::2])
-    chance = np.bincount(leaves).max() / len(leaves)
-    return bool(accuracy >= chance + (1 - chance) / 3)
+    tree.set_centroids(nodes, sums)
+    predicted, _ = tree.nearest_leaves(nodes, vectors, rows[1::2])
+    accuracy = np.mean(predicted == leaves[1::2])
+    baseline = np.bincount(leaves).max() / len(leaves)  # of always guessing the largest leaf
+    return bool(accuracy >= baseline + (1 - baseline) / 3)
 
 
-def carry_by_documents(state: State, model: JoSE, documents: Members) -> bool:
-    """Move the topics to another model that has some of their documents, if it has."""
-    found = state.rows_in_another(documents.store)
-    is_shared = np.isin(found, documents.rows) & (state.leaves != NONE)
-    if not _topics_still_hold(documents.vectors, found[is_shared], state.leaves[is_shared]):
-        return False
-    state.move_to(documents.store, found)
-    state.drop_empty_leaves()
-    tracking.move_to_new_space(state, model, documents)
-    state.next_serial = 0  # the two models number their documents apart
-    return True
+def _carry_over_by_words(editor: Editor) -> None:
+    """Cluster all the documents with k-means, starting each topic from the vector of its words.
+
+    The topics keep their numbers and names. A topic whose words the model does not know ends.
+    """
+    state, documents = editor.state, editor.documents
+    state.roots = _nodes_from_words(list(state.topics.values()), editor.model)
+    state.is_from_examples = False
+    if not state.roots:
+        return
+    starts = np.array([root.centre for root in state.roots])
+    centroids = clustering.refine_centroids(documents.vectors, documents.rows, starts)
+    for root, centroid in zip(state.roots, centroids):
+        root.centre = centroid
+    leaves, confidences = voting.assign_by_vote(state.roots, documents)
+    editor.set_assignments(leaves, confidences)
 
 
-def centroids_from_words(topics: list[Topic], model: JoSE) -> list[Node]:
-    """Return a node for each topic whose first word, and most other words, the model knows."""
+def _nodes_from_words(topics: list[Topic], model: JoSE) -> list[Node]:
+    """Return a node for each topic whose first word, and half of whose words, the model knows."""
     nodes = []
     for topic in topics:
         words = [word for word, _ in topic.words]
@@ -47,13 +139,3 @@ def centroids_from_words(topics: list[Topic], model: JoSE) -> list[Node]:
         if known and 2 * len(known) >= len(words) and known[0] == words[0]:
             nodes.append(Node(model.infer_vector(known), topic.number))
     return nodes
-
-
-def add_new_subjects(state: State, documents: Members) -> None:
-    """Give each new subject a leaf, as yet without a number. Every document must be placed."""
-    recent = np.flatnonzero(documents.store.serials >= state.next_serial)
-    for members in subjects.since_fit(state, documents, recent):
-        state.leaves[members] = len(tree.leaves_of(state.roots))
-        state.confidences[members], state.was_fitted[members] = np.nan, 1
-        state.roots.append(Node(np.zeros_like(state.roots[0].centre), is_subject=True))
-    tracking.move_centroids(state, documents)

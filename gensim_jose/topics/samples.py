@@ -1,5 +1,5 @@
-"""The sizes of the random samples that keep the time of a fit linear in the documents."""
+"""The sizes of the random samples that keep the time of a fit linear in the number of documents."""
 
 LARGE_SAMPLE = 30_000  # for k-means, and for the neighbours' vote
-MEDIUM_SAMPLE = 10_000  # where each document is compared with all others
-SMALL_SAMPLE = 3000  # for a threshold, or for starting points
+MEDIUM_SAMPLE = 10_000  # for steps that compare every pair of documents
+SMALL_SAMPLE = 3000  # for estimating a threshold, or for choosing starting points

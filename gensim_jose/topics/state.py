@@ -1,10 +1,10 @@
-"""All that fitted topics are, and how that is stored: as JSON."""
+"""The fitted state of a ``TopicModel``, and its conversion to and from plain data for JSON."""
 
 from __future__ import annotations
 
 import contextlib
-import copy
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,139 +18,182 @@ from gensim_jose.plugin.texts.info import is_retraining_of
 from gensim_jose.storage.plain import as_key
 from gensim_jose.topics.reference import Reference
 from gensim_jose.topics.topic import Topic
-from gensim_jose.topics.tree import NONE, Node, leaves_of, pruned
+from gensim_jose.topics.tree import NONE, Node, leaves_of, prune
 
 FORMAT_VERSION = 3
 
 
-def _none() -> Indices:
+def _empty_ints() -> Indices:
     return np.empty(0, np.int64)
 
 
-def spread(values: NDArray[Any], rows: Indices, count: int, fill: float) -> NDArray[Any]:
-    """Put each value at its row of a new array. Those with the row -1 are dropped."""
+def scatter(values: NDArray[Any], rows: Indices, count: int, fill: float) -> NDArray[Any]:
+    """Return `count` copies of `fill`, with `values` at `rows`. Values for row -1 are dropped."""
     result = np.full(count + 1, fill, values.dtype)
     result[rows] = values
     return result[:-1]
 
 
 def _tag_hashes(store: DocumentRows) -> Hashes:
+    """Return the hash of each row's tag, or 0 for a row that has no document."""
     return hash_tags(store.index_to_key[: len(store)]) * store.is_document
 
 
 @dataclass
 class State:
+    """Everything that a fit learns: the tree, the topics, and the leaf of every document.
+
+    The field names are keys in saved files and in pickles.
+    """
+
     roots: list[Node]
-    space: str | list[Any]  # its name; or from format 1, until it meets its model, some words in it
-    next_number: int  # a number is never used twice
+    # The name of the model's space. A file in format 1 identifies the space by sample words and
+    # their vectors, which ``is_in_space_of`` replaces with the name.
+    space: str | list[Any]
+    next_number: int  # for the next new topic, so that no number is used twice
     asked_for: int | str  # ``n_topics`` at the last fit
-    topics: dict[int, Topic] = field(default_factory=dict)
-    new: list[int] = field(default_factory=list)
-    ended: list[int] = field(default_factory=list)
-    # For each row of ``dv`` when its documents were last placed.
-    tag_hashes: Hashes = field(default_factory=_none)
-    serials: Indices = field(default_factory=_none)  # format 1 has none
-    hashes: Hashes = field(default_factory=_none)
-    leaves: Indices = field(default_factory=_none)
-    # 1 for a document that the topics were made from, and 0 for one that came later.
-    was_fitted: Indices = field(default_factory=_none)
-    was_placed: Mask = field(default_factory=lambda: np.empty(0, bool))  # after the fit
-    fingerprints: Hashes = field(default_factory=_none)  # of their vectors
+    topics: dict[int, Topic] = field(default_factory=dict)  # by number, in ascending order
+    new: list[int] = field(default_factory=list)  # the topics that the last fit added
+    ended: list[int] = field(default_factory=list)  # the topics that the last fit dropped
+
+    # The next arrays have one element for each row that ``model.dv`` had when its documents were
+    # last placed. The first three identify the documents after rows have been added or removed.
+    tag_hashes: Hashes = field(default_factory=_empty_ints)
+    serials: Indices = field(default_factory=_empty_ints)  # empty in format 1
+    hashes: Hashes = field(default_factory=_empty_ints)  # of the texts, or 0 if unknown
+    leaves: Indices = field(default_factory=_empty_ints)  # a leaf index, or NONE
+    # 1 for a document that the topics were made from, or that a refit put into a new subject. 0 for
+    # one that was only placed in an existing topic, and that a refit may still move.
+    was_fitted: Indices = field(default_factory=_empty_ints)
+    # True for a document that was placed after the fit, or that has no known word. This tells an
+    # outlier from a document that has not been looked at, since both have the leaf NONE.
+    was_placed: Mask = field(default_factory=lambda: np.empty(0, bool))
+    fingerprints: Hashes = field(default_factory=_empty_ints)  # hashes of the vectors
     confidences: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # NaN if unknown
-    is_example: Mask = field(default_factory=lambda: np.empty(0, bool))
-    reference: Reference | None = None  # format 1 has none
-    is_from_examples: bool = False
-    allows_none: bool = False  # rows that are like no example were left out
-    # A digest of the command that saved them, by which it knows that it has run.
+    is_example: Mask = field(default_factory=lambda: np.empty(0, bool))  # labelled by the user
+
+    # The sample in which new documents find their neighbours. Format 1 has none.
+    reference: Reference | None = None
+    is_from_examples: bool = False  # True if labelled examples define the topics
+    allows_none: bool = False  # ``allow_none`` at the last fit with examples
+    # A digest of the ``topics`` command that saved this state. If the same command is run again, it
+    # recognises its own result and does not edit or refit it a second time.
     command: str | None = None
-    next_serial: int = 0  # the model's at the last fit, so newer documents have come since
-    n_words: int = 0  # how many were asked for; a topic may have fewer
-    collection_id: str | None = None
-    # The name under which the collection's database has these leaves, and places new documents.
+    # The model's next serial number at the last fit. Documents from this number on came later.
+    next_serial: int = 0
+    n_words: int = 0  # the number of words that was asked for; a topic may have fewer
+    collection_id: str | None = None  # of the collection that the topics were fitted to, if any
+    # The key under which the collection's database records these topics and their placements.
     revision: str | None = None
 
-    def copied(self) -> State:
-        """Edits replace the arrays and the lists, but change the tree and the topics in place."""
-        return replace(
-            self, roots=copy.deepcopy(self.roots), topics=dict(self.topics), command=None
-        )
+    def copy(self) -> State:
+        """Return a copy that can be edited, and that has no ``command``.
+
+        The tree and the dict of topics are copied, because edits change them in place. The arrays
+        and lists are shared, so an edit must replace them first, as ``reindex`` does.
+        """
+        return replace(self, roots=deepcopy(self.roots), topics=dict(self.topics), command=None)
 
     def is_in_space_of(self, model: JoSE) -> bool:
+        """Return whether the centroids can be compared with the model's vectors."""
         if isinstance(self.space, list) and migration.is_space_of(self.space, model.wv):
             self.space = model.space
         return self.space == model.space
 
     def belongs_to(self, model: JoSE) -> bool:
-        """Whether it is the model that was fitted, or a later state of the same collection."""
+        """Return whether `model` is the fitted model, or the same collection after retraining."""
         return self.is_in_space_of(model) or is_retraining_of(model, self.collection_id, self.space)
 
-    def require(self, model: JoSE) -> None:
+    def check_model(self, model: JoSE) -> None:
+        """Raise ``ValueError`` unless the topics belong to `model`."""
         if not self.belongs_to(model):
             raise ValueError(
-                "these topics belong to another model, or to this one before it was trained "
-                "again: its vectors lie in another space. Refit them to carry them over."
+                "these topics were fitted to another model, or to this model before it was "
+                "trained again, so their centroids are in another space. Refit the topics to "
+                "carry them over."
             )
 
-    def rows_in(self, store: DocumentRows) -> Indices:
-        """Find the placed documents in the model that they were placed from."""
-        if len(self.serials) != len(self.leaves):
+    def find_rows(self, store: DocumentRows) -> Indices:
+        """Return the current row of each placed document in its own model, or -1 if removed."""
+        if len(self.serials) != len(self.leaves):  # format 1 has no serial numbers
             return identity.rows_of_texts(_tag_hashes(store), self.tag_hashes)
         return store.rows_of_serials(self.serials, self.hashes)
 
-    def rows_in_another(self, store: DocumentRows) -> Indices:
-        """Find them by their texts or, if most of those are split otherwise now, by their tags."""
-        by_tag = identity.rows_of_texts(_tag_hashes(store), self.tag_hashes)
-        if len(self.hashes) != len(self.leaves):
-            return by_tag
-        stored = np.append(tagging.text_hashes(store), 0)
-        rows = np.where((stored[by_tag] == self.hashes) | (self.hashes == 0), by_tag, -1)
-        stored[rows] = 0
-        left = np.flatnonzero((rows < 0) & (self.hashes != 0))
-        rows[left] = identity.rows_of_texts(stored[:-1], self.hashes[left])
-        return rows if 2 * np.count_nonzero(rows >= 0) >= np.count_nonzero(by_tag >= 0) else by_tag
+    def find_rows_in_other_model(self, store: DocumentRows) -> Indices:
+        """Return the row of each placed document in an unrelated model, or -1 if it is absent.
 
-    def move_to(self, store: DocumentRows, rows: Indices) -> None:
-        """Rearrange the arrays for a store, in which the placed documents have these `rows`."""
-        blanks = {"leaves": NONE, "confidences": np.nan}
+        Documents are matched by the hashes of their texts. Those hashes depend on the tokenizer, so
+        if they match fewer than half as many documents as the tags do, the tags are used.
+        """
+        rows_by_tag = identity.rows_of_texts(_tag_hashes(store), self.tag_hashes)
+        if len(self.hashes) != len(self.leaves):  # format 1 has no hashes of texts
+            return rows_by_tag
+        # First accept the rows that have the same tag and the same (or an unknown) text.
+        model_hashes = np.append(tagging.text_hashes(store), 0)
+        is_same_text = (model_hashes[rows_by_tag] == self.hashes) | (self.hashes == 0)
+        rows = np.where(is_same_text, rows_by_tag, -1)
+        # Then look for the remaining texts under other tags.
+        model_hashes[rows] = 0
+        unmatched = np.flatnonzero((rows < 0) & (self.hashes != 0))
+        rows[unmatched] = identity.rows_of_texts(model_hashes[:-1], self.hashes[unmatched])
+        texts_match = 2 * np.count_nonzero(rows >= 0) >= np.count_nonzero(rows_by_tag >= 0)
+        return rows if texts_match else rows_by_tag
+
+    def reindex(self, store: DocumentRows, rows: Indices) -> None:
+        """Rebuild the per-row arrays for `store`, where the placed documents are at `rows`.
+
+        Documents whose row is -1 are dropped. The other rows of `store` start with no leaf.
+        """
+        fill_values = {"leaves": NONE, "confidences": np.nan}
         for name in ("leaves", "confidences", "was_fitted", "was_placed", "is_example"):
-            setattr(self, name, spread(getattr(self, name), rows, len(store), blanks.get(name, 0)))
-        self.reference = self.reference and self.reference.moved(rows)
+            values = scatter(getattr(self, name), rows, len(store), fill_values.get(name, 0))
+            setattr(self, name, values)
+        self.reference = self.reference and self.reference.reindexed(rows)
         self.serials, self.hashes = store.serials, tagging.text_hashes(store)
-        self.fingerprints = _none()
+        self.fingerprints = _empty_ints()
 
-    def note_documents(self, store: DocumentRows) -> None:
+    def record_documents(self, store: DocumentRows) -> None:
+        """Store what identifies the document in each row, so that it can be found again."""
         self.tag_hashes, self.serials = _tag_hashes(store), store.serials
         self.hashes = tagging.text_hashes(store)
 
-    def numbers(self, leaves: Indices | None = None) -> Indices:
-        """Return the topic of each leaf; by default, of each placed document's."""
-        numbers = np.array([*(leaf.number for leaf in leaves_of(self.roots)), NONE])
-        return numbers[self.leaves if leaves is None else leaves]
+    def topic_numbers(self, leaves: Indices | None = None) -> Indices:
+        """Return the topic number for each of `leaves`, or by default for each row."""
+        # The extra last element maps the leaf NONE (-1) to the topic NONE.
+        number_of_leaf = np.array([*(leaf.number for leaf in leaves_of(self.roots)), NONE])
+        return number_of_leaf[self.leaves if leaves is None else leaves]
 
     def subject_leaves(self) -> Mask:
-        """Mark the leaves that were made for new subjects, and those that were split from them."""
+        """Mark the leaves that were made for new subjects, or were split from such leaves."""
         return np.array([root.is_subject for root in self.roots for _ in leaves_of([root])])
 
     @property
-    def is_settled(self) -> Mask:
-        """Marks the documents that have a topic, or that were found to have none."""
+    def is_decided(self) -> Mask:
+        """A mask of the rows that have a topic, or that were found to have none."""
         return np.asarray((self.leaves != NONE) | (self.was_fitted == 1) | self.was_placed)
 
     @contextlib.contextmanager
     def changing_tree(self) -> Iterator[None]:
-        """Keep each document at its leaf while others come and go. One that goes leaves NONE."""
-        before, self.revision = leaves_of(self.roots), None
+        """Update the documents' leaf indices after the block has added or removed leaves.
+
+        A document whose node is no longer a leaf gets NONE. The revision is cleared, because the
+        placements in the database refer to the old indices.
+        """
+        old_leaves = leaves_of(self.roots)
+        self.revision = None
         yield
-        places = {leaf: place for place, leaf in enumerate(leaves_of(self.roots))}
-        self.leaves = np.array([*(places.get(leaf, NONE) for leaf in before), NONE])[self.leaves]
+        index_of = {leaf: index for index, leaf in enumerate(leaves_of(self.roots))}
+        new_indices = np.array([*(index_of.get(leaf, NONE) for leaf in old_leaves), NONE])
+        self.leaves = new_indices[self.leaves]
 
     def drop_empty_leaves(self) -> None:
         used = set(self.leaves.tolist())
-        empty = [leaf for n, leaf in enumerate(leaves_of(self.roots)) if n not in used]
+        empty = [leaf for index, leaf in enumerate(leaves_of(self.roots)) if index not in used]
         with self.changing_tree():
-            self.roots = pruned(self.roots, empty)
+            self.roots = prune(self.roots, empty)
 
-    def take_number(self) -> int:
+    def allocate_number(self) -> int:
+        """Return a topic number that has never been used."""
         self.next_number += 1
         return self.next_number - 1
 
@@ -160,6 +203,11 @@ def _node_as_plain(node: Node) -> dict[str, Any]:
 
 
 def as_plain(state: State) -> dict[str, Any]:
+    """Return the state as dicts, lists and arrays.
+
+    To keep the file small, confidences become thousandths (negative for NaN), and the two masks
+    become lists of rows.
+    """
     topics = [
         {name: value for name, value in vars(topic).items() if name != "rows"}
         for topic in state.topics.values()
@@ -176,23 +224,27 @@ def as_plain(state: State) -> dict[str, Any]:
 
 
 def without_documents(state: State) -> State:
-    """Return a copy with no document's id or vector, which a later removal would leave behind."""
-    state = replace(state.copied(), command=state.command)
-    state.topics = {number: replace(each, documents=[]) for number, each in state.topics.items()}
-    if state.reference and state.reference.codes.size:
+    """Return a copy for saving, which contains no document's id or vector.
+
+    A saved file is not updated when a document is removed, so it must not contain such data. Each
+    leaf gets a similarity threshold that replaces the reference vectors for finding outliers.
+    """
+    state = replace(state.copy(), command=state.command)
+    state.topics = {number: replace(topic, documents=[]) for number, topic in state.topics.items()}
+    if state.reference and state.reference.has_vectors:
         leaves = leaves_of(state.roots)
-        centres = np.array([leaf.centre for leaf in leaves])
-        for leaf, least_fit in state.reference.least_fits(state.leaves, centres).items():
-            leaves[leaf].least_fit = least_fit
+        centroids = np.array([leaf.centre for leaf in leaves])
+        for leaf, threshold in state.reference.min_similarities(state.leaves, centroids).items():
+            leaves[leaf].least_fit = threshold
         state.reference = state.reference.without_vectors()
     return state
 
 
-def _node(plain: dict[str, Any], size: int) -> Node:
-    children = [_node(child, size) for child in plain["children"]]
-    centre = np.array(plain["centre"], np.float32).reshape(size)
+def _node_from_plain(plain: dict[str, Any], vector_size: int) -> Node:
+    children = [_node_from_plain(child, vector_size) for child in plain["children"]]
+    centroid = np.array(plain["centre"], np.float32).reshape(vector_size)
     return Node(
-        centre,
+        centroid,
         int(plain["number"]),
         float(plain["least_fit"]),
         children,
@@ -201,9 +253,10 @@ def _node(plain: dict[str, Any], size: int) -> Node:
 
 
 def from_plain(plain: dict[str, Any]) -> State:
-    size = len(plain["roots"][0]["centre"])
+    """Rebuild a state from the result of ``as_plain``, with defaults for older formats."""
+    vector_size = len(plain["roots"][0]["centre"])
     state = State(
-        roots=[_node(node, size) for node in plain["roots"]],
+        roots=[_node_from_plain(node, vector_size) for node in plain["roots"]],
         space=plain["space"] if isinstance(plain["space"], str) else list(plain["space"]),
         next_number=int(plain["next_number"]),
         asked_for=plain["asked_for"],
@@ -226,12 +279,12 @@ def from_plain(plain: dict[str, Any]) -> State:
         leaves=np.array(plain["leaves"], np.int64),
         was_fitted=np.array(plain["was_fitted"], np.int64),
     )
-    numbers = state.numbers()
+    numbers = state.topic_numbers()
     thousandths = np.array(plain.get("confidences", np.full(len(numbers), -1)), np.float32)
     state.confidences = np.where(thousandths < 0, np.float32("nan"), thousandths / 1000)
     for name in ("is_example", "was_placed"):
         rows = np.array(plain.get(name, ()), np.int64)
-        setattr(state, name, spread(np.ones(len(rows), bool), rows, len(numbers), False))
+        setattr(state, name, scatter(np.ones(len(rows), bool), rows, len(numbers), False))
     for topic in plain["topics"]:
         topic = dict(topic)
         for name in ("words", "documents"):
@@ -239,9 +292,12 @@ def from_plain(plain: dict[str, Any]) -> State:
         topic["center"] = np.array(topic["center"], np.float32)
         rows = np.flatnonzero(numbers == topic["number"])
         state.topics[topic["number"]] = Topic(**topic, rows=rows)
-    is_whole = len(state.tag_hashes) == len(numbers) == len(state.was_fitted) == len(thousandths)
-    if not is_whole or state.topics.keys() != {leaf.number for leaf in leaves_of(state.roots)}:
+    lengths_agree = (
+        len(state.tag_hashes) == len(numbers) == len(state.was_fitted) == len(thousandths)
+    )
+    if not lengths_agree or state.topics.keys() != {leaf.number for leaf in leaves_of(state.roots)}:
         raise ValueError(
-            f"it has {len(state.tag_hashes)} ids for {len(numbers)} rows, or a tree of other topics"
+            f"its arrays differ in length ({len(state.tag_hashes)} ids, {len(numbers)} rows), or "
+            "its tree does not match its list of topics"
         )
     return state

@@ -1,6 +1,8 @@
-"""A file of topics, and their record in the collection's database.
+"""Saving topics to a file, and recording them in their collection's database.
 
-The record lets ``add`` place each new document, so that it keeps that topic through a retraining.
+The record lets ``add`` place each new document at once, and store that placement in the database.
+The document then keeps its topic through a retraining, although the topics' file has not changed.
+The file and the record are linked by a *revision*, which is a digest of the topics.
 """
 
 from __future__ import annotations
@@ -34,23 +36,27 @@ def read(location: Location, params: TransportParams = None) -> tuple[dict[str, 
 
 
 def _revision_of(state: State) -> str:
-    """Equal topics get one name, so a command that is run again records nothing new."""
+    """Return a digest of the topics, so that saving the same topics again adds no new record."""
     digest = hashlib.blake2b(str(state.space).encode(), digest_size=12)
     for array in (state.serials, state.leaves, *(leaf.centre for leaf in leaves_of(state.roots))):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 
-def _record(state: State) -> dict[str, Any]:
-    """The words are kept only as hashes, by which ``remove`` can tell that the file lists one."""
-    words = [
-        t for topic in state.topics.values() for word, _ in topic.words for t in tokens_of(word)
-    ]
-    topics = {number: replace(each, words=[], name=None) for number, each in state.topics.items()}
-    return as_plain(replace(state, topics=topics)) | {"word_hashes": hash_words(words)}
+def _database_record(state: State) -> dict[str, Any]:
+    """Return the state as plain data for the database, without the topics' names or words.
+
+    Hashes of the words are kept, so that ``remove`` can tell if the topics' file lists a word that
+    it drops from the vocabulary.
+    """
+    words = [word for topic in state.topics.values() for word, _ in topic.words]
+    tokens = [token for word in words for token in tokens_of(word)]
+    topics = {number: replace(topic, words=[], name=None) for number, topic in state.topics.items()}
+    return as_plain(replace(state, topics=topics)) | {"word_hashes": hash_words(tokens)}
 
 
-def _replaced_revision(location: Location) -> str | None:
+def _revision_in_file(location: Location) -> str | None:
+    """Return the revision of the topics at `location`, if it is a readable local file of topics."""
     if local_path(location) and kinds.kind_of(location) == kinds.TOPICS:
         with contextlib.suppress(ValueError):
             return read(location)[1].revision
@@ -64,25 +70,30 @@ def write(
     model: JoSE | None,
     params: TransportParams = None,
 ) -> str | None:
-    """Write the file, and record the topics if `model` is a collection's. Returns the revision."""
+    """Write the file, and record the topics if `model` is a collection's. Returns the revision.
+
+    The record of the topics that the file had before is dropped last, so that the file has its
+    record even if the save is interrupted.
+    """
     if local_path(location):
         kinds.refuse_other_kind(location, kinds.TOPICS)
-    state, replaced, is_recorded = without_documents(state), None, False
+    state, old_revision, is_recorded = without_documents(state), None, False
     if model is not None and (info := info_of(model)):
-        revision, replaced = _revision_of(state), _replaced_revision(location)
+        revision, old_revision = _revision_of(state), _revision_in_file(location)
         state.collection_id, state.revision = info.id, revision
         with reading.tolerating_damage():
             is_recorded = writing.update(
-                model, lambda into: into.put_topics(revision, _record(state))
+                model, lambda database: database.put_topics(revision, _database_record(state))
             )
     content = {"params": parameters, **as_plain(state)}
     plain.write_json(location, kinds.TOPICS, FORMAT_VERSION, content, params)
-    if model is not None and is_recorded and replaced and replaced != state.revision:
-        writing.update(model, lambda database: database.drop_topics(str(replaced)))
+    if model is not None and is_recorded and old_revision and old_revision != state.revision:
+        writing.update(model, lambda database: database.drop_topics(str(old_revision)))
     return state.revision
 
 
 def recorded_placements(state: State, model: JoSE) -> list[Placements]:
+    """Return the placements that the collection's database has stored for these topics."""
     if state.revision:
         with reading.tolerating_damage(), reading.opened(model) as database:
             return database.placements(state.revision) if database else []
@@ -90,23 +101,29 @@ def recorded_placements(state: State, model: JoSE) -> list[Placements]:
 
 
 def place_new_documents(model: JoSE, database: Database) -> list[tuple[State, Placements]]:
-    """Bring each of the recorded topics up to date. Returns them, with what is newly placed."""
+    """Place the model's new documents in each set of topics that the database records.
+
+    Returns each set's updated state, with its new placements. Nothing is written.
+    """
     results = []
     for state in map(from_plain, database.topics()):
         if state.revision and state.belongs_to(model):
             recorded = database.placements(state.revision)
-            rows = tracking.follow(state, model, Members.of(model), recorded)
+            rows = tracking.sync_with_model(state, model, Members.of(model), recorded)
             results.append((state, tracking.placements_of(state, rows)))
     return results
 
 
 def put_placements(database: Database, placed: list[tuple[State, Placements]]) -> None:
+    """Store the placements that ``place_new_documents`` has returned."""
     for state, placements in placed:
         if len(placements["serials"]):
             database.put_placements(str(state.revision), placements)
 
 
 def lists_any(database: Database, words: list[Any]) -> bool:
-    """Whether a file of recorded topics has one of these among its topics' words."""
+    """Return whether any of `words` is among the words of the topics that the database records."""
     hashes = hash_words(words)
-    return bool(words) and any(np.isin(hashes, t["word_hashes"]).any() for t in database.topics())
+    return bool(words) and any(
+        np.isin(hashes, record["word_hashes"]).any() for record in database.topics()
+    )

@@ -1,8 +1,17 @@
-"""Finding subjects that new documents have and the earlier ones lack.
+"""Detecting new subjects: groups of similar new documents that no earlier documents resemble.
 
-Such a subject is a direction along which new documents outnumber old ones far beyond chance. The
-vectors are whitened first, which stresses the directions that the old documents hardly use, and a
-document that lies far from all old ones ranks higher.
+A subject is a direction along which new documents outnumber old documents far more than chance
+would allow. ``find`` looks for subjects in these steps:
+
+1. Whiten the vectors with the old documents' covariance. This stresses the directions that the old
+   documents hardly use.
+2. Start each of several candidates from a new document that has many new neighbours.
+3. Rank all documents along the mean direction of the candidate's members, with a bonus for being
+   far from all old documents. Cut the ranking where the surplus of new documents is the most
+   significant. The new documents above the cut become the members. Repeat this a few times.
+4. If the best candidate has enough evidence, accept it, set its members aside and search again.
+
+``since_fit`` runs that search for a refit, and decides which subjects need a topic.
 """
 
 from __future__ import annotations
@@ -24,181 +33,241 @@ from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
 
 MIN_TOPIC_SIZE = 5
-SHRINKAGE = 0.5  # of the variances, towards their mean
-# There are this many candidates, and each starts from the new documents among as many neighbours.
-N_STARTS = 30
-ROUNDS = 4
-# A subject needs this log-likelihood ratio, plus the logarithm of the number of documents that it
-# could have started from. It needs these odds of being new, against the whole corpus's.
+# To regularise the whitening, this share of the mean variance is added to every variance.
+SHRINKAGE = 0.5
+# The number of candidates, and also the number of neighbours from which each candidate starts.
+N_CANDIDATES = 30
+ROUNDS = 4  # of refining a subject's members
+# Evidence is a log-likelihood ratio against chance. A subject needs this much, plus the logarithm
+# of the number of possible starting documents, which corrects for multiple testing.
 MIN_EVIDENCE = 7.5
+# Within a subject, the odds of a document being new must be this many times the overall odds.
 MIN_ODDS = 5
-# Odds beyond these earn no more evidence, or a subject's pure core would beat the whole of it.
+# Higher odds ratios earn no extra evidence. Otherwise the core of a subject, where all documents
+# are new, would score higher than the whole subject.
 MAX_ODDS = 15
-# Documents whose centroid is at a higher cosine than this to a topic's are more of that topic.
-SAME_TOPIC = 0.9
+# A subject whose centroid is more similar than this to an existing topic's is that same topic.
+SAME_TOPIC_COSINE = 0.9
 
 
 class _Documents(NamedTuple):
-    """The new documents, and after them the old ones."""
+    """The documents to compare. The first `n_new` are new, and the rest are old."""
 
-    vectors: Floats
-    isolation: Floats
-    new_count: int
+    vectors: Floats  # whitened, and of length 1
+    isolation: Floats  # see ``_isolation``
+    n_new: int
 
 
 class _Candidate(NamedTuple):
+    """A possible subject. A document's score is ``vector @ direction + isolation``."""
+
     evidence: float
-    members: Indices
-    direction: Floats  # scaled, so that the documents' projections have a spread of 1
-    least_score: float
+    members: Indices  # positions among the new documents, the highest score first
+    direction: Floats  # scaled so that the projections on it have a standard deviation of 1
+    min_score: float  # the score of the last member
 
 
-def _unit(vectors: Floats) -> Floats:
+def _normalise(vectors: Floats) -> Floats:
     return np.asarray(vectors / lengths_of(vectors)[:, None], np.float32)
 
 
-def _best_cut(scores: Floats, is_new: Mask) -> tuple[float, int]:
-    """Return the evidence of the best top part of the ranking, and its number of new documents."""
-    share, count = is_new.mean(), len(scores) * 2 // 5
-    top = np.argpartition(-scores, count)[:count]
-    new = np.cumsum(is_new[top[np.argsort(-scores[top])]])
-    sizes = np.arange(1, len(new) + 1)
-    most = max(MAX_ODDS * share / (MAX_ODDS * share + 1 - share), 0.6)
-    shares = np.clip(new / sizes, share, most)
-    evidence = new * np.log(shares / share) + (sizes - new) * np.log((1 - shares) / (1 - share))
-    evidence *= shares / (1 - shares) >= MIN_ODDS * share / (1 - share)
+def _best_cutoff(scores: Floats, is_new: Mask) -> tuple[float, int]:
+    """Find the cutoff in a ranking above which new documents are the most over-represented.
+
+    Returns the evidence for that cutoff, and the number of new documents above it.
+    """
+    base_share = is_new.mean()
+    max_size = len(scores) * 2 // 5
+    top = np.argpartition(-scores, max_size)[:max_size]
+    # The next arrays have an element for each possible cutoff.
+    n_new = np.cumsum(is_new[top[np.argsort(-scores[top])]])
+    sizes = np.arange(1, len(n_new) + 1)
+    max_share = max(MAX_ODDS * base_share / (MAX_ODDS * base_share + 1 - base_share), 0.6)
+    shares = np.clip(n_new / sizes, base_share, max_share)
+    # This is the binomial log-likelihood ratio of the observed share against the base share.
+    evidence = n_new * np.log(shares / base_share)
+    evidence += (sizes - n_new) * np.log((1 - shares) / (1 - base_share))
+    evidence *= shares / (1 - shares) >= MIN_ODDS * base_share / (1 - base_share)
     best = int(evidence.argmax())
-    return float(evidence[best]), int(new[best])
+    return float(evidence[best]), int(n_new[best])
 
 
 def _isolation(vectors: Floats, old: Floats, are_old: bool) -> Floats:
-    """Return how far each vector lies from its nearest old ones, as a normal score of its rank.
+    """Return how far each vector is from its nearest `old` vectors, as the z-score of its rank.
 
-    New and old documents are ranked apart, since training has drawn the old ones together.
+    New and old documents are ranked separately, because training has made the old documents more
+    similar to each other. If `are_old`, each vector's match with itself is skipped.
     """
-    cosines = neighbours.nearest(vectors, old, N_NEIGHBORS + are_old)[1][:, int(are_old) :]
-    ranks = np.argsort(np.argsort(-cosines.sum(axis=1)))
+    _, cosines = neighbours.nearest(vectors, old, N_NEIGHBORS + are_old)
+    ranks = np.argsort(np.argsort(-cosines[:, int(are_old) :].sum(axis=1)))
     return np.asarray(special.ndtri((ranks + 0.5) / len(ranks)), np.float32)
 
 
 def _refine(members: Indices, documents: _Documents) -> _Candidate:
-    """Turn to the members' mean, take the documents that lie furthest that way, and repeat."""
-    vectors, isolation, new_count = documents
-    is_new = np.arange(len(vectors)) < new_count
+    """Grow a candidate from its first `members`, by alternately updating direction and members."""
+    vectors, isolation, n_new = documents
+    is_new = np.arange(len(vectors)) < n_new
     for _ in range(ROUNDS):
         total = vectors[members].sum(axis=0)
-        direction = _unit(total[None])[0]
+        direction = _normalise(total[None])[0]
         scores = vectors @ direction
-        # A member is scored without itself, or any few documents would seem to be a subject.
-        scores[members] = np.einsum("ij,ij->i", _unit(total - vectors[members]), vectors[members])
+        # Score each member against the mean of the other members. Otherwise any small group of
+        # documents would look like a subject.
+        scores[members] = np.einsum(
+            "ij,ij->i", _normalise(total - vectors[members]), vectors[members]
+        )
         scale = 1 / max(float(scores.std()), 1e-6)
         scores = scale * scores + isolation
-        evidence, count = _best_cut(scores, is_new)
-        members = np.argsort(-scores[:new_count])[: max(count, 2)]
-    evidence *= count >= MIN_TOPIC_SIZE
+        evidence, n_members = _best_cutoff(scores, is_new)
+        members = np.argsort(-scores[:n_new])[: max(n_members, 2)]
+    evidence *= n_members >= MIN_TOPIC_SIZE
     return _Candidate(evidence, members, scale * direction, scores[members[-1]])
 
 
-def _strongest(documents: _Documents) -> _Candidate:
-    """Start from the new documents that have the most new neighbours."""
-    vectors, _, new_count = documents
-    tried = np.arange(0, new_count, -(-new_count // SMALL_SAMPLE))
-    count = min(N_STARTS, len(vectors) // 8 + 1)
-    nearest, _ = neighbours.nearest(vectors[tried], vectors, count + 1)
-    is_tried = np.zeros(new_count, bool)
+def _strongest_candidate(documents: _Documents) -> _Candidate:
+    """Grow several candidates, and return the one that has the most evidence.
+
+    The candidates start from the new documents that have the most new neighbours.
+    """
+    vectors, _, n_new = documents
+    step = -(-n_new // SMALL_SAMPLE)  # rounded up
+    seeds = np.arange(0, n_new, step)
+    n_neighbours = min(N_CANDIDATES, len(vectors) // 8 + 1)
+    nearest, _ = neighbours.nearest(vectors[seeds], vectors, n_neighbours + 1)
+    is_new_neighbour = nearest < n_new
+    is_used = np.zeros(n_new, bool)
     candidates: list[_Candidate] = []
-    for place in np.argsort(-(nearest < new_count).sum(axis=1), kind="stable"):
-        if not is_tried[tried[place]] and len(candidates) < N_STARTS:
-            members = np.union1d(tried[place], nearest[place][nearest[place] < new_count])
-            is_tried[members] = True
+    for index in np.argsort(-is_new_neighbour.sum(axis=1), kind="stable"):
+        if not is_used[seeds[index]] and len(candidates) < N_CANDIDATES:
+            members = np.union1d(seeds[index], nearest[index][is_new_neighbour[index]])
+            is_used[members] = True
             candidates.append(_refine(members, documents))
     return max(candidates, key=lambda candidate: candidate.evidence)
 
 
-def _sample(store: DocumentRows, rows: Indices, random: np.random.Generator) -> Indices:
-    """Copies of one text count once."""
+def _sample_distinct(store: DocumentRows, rows: Indices, random: np.random.Generator) -> Indices:
+    """Return a sorted random sample of `rows`, in which no text appears twice."""
     rows = rows if len(rows) <= MEDIUM_SAMPLE else random.choice(rows, MEDIUM_SAMPLE, replace=False)
     _, first = np.unique(np.where(store.hashes[rows], store.hashes[rows], rows), return_index=True)
     return np.sort(rows[first])
 
 
 def find(store: DocumentRows, old_rows: Indices, new_rows: Indices) -> list[Indices]:
-    """Return the rows of each subject among `new_rows`, the most typical first."""
+    """Return the rows of each new subject among `new_rows`, which must be sorted.
+
+    Within a subject, the most typical rows come first.
+    """
     random = np.random.default_rng(0)
-    old = _unit(store.like_new(_sample(store, old_rows, random)))
+    old = _normalise(store.like_new(_sample_distinct(store, old_rows, random)))
     if min(len(old), len(new_rows)) < MIN_TOPIC_SIZE:
         return []
+
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(old.T)))
-    whitening = axes / np.sqrt(np.maximum(variances, 0) + SHRINKAGE * variances.mean() + 1e-12)
-    mean, whitening = old.mean(axis=0), whitening.astype(np.float32)
-    old = _unit((old - mean) @ whitening)
-    new = _unit((_unit(store.like_new(new_rows)) - mean) @ whitening)
-    isolation, old_isolation = _isolation(new, old, False), _isolation(old, old, True)
-    is_left = np.ones(len(new_rows), bool)
-    sample = np.searchsorted(new_rows, _sample(store, new_rows, random))
+    deviations = np.sqrt(np.maximum(variances, 0) + SHRINKAGE * variances.mean() + 1e-12)
+    mean, whitening = old.mean(axis=0), (axes / deviations).astype(np.float32)
+    old = _normalise((old - mean) @ whitening)
+    new = _normalise((_normalise(store.like_new(new_rows)) - mean) @ whitening)
+    new_isolation = _isolation(new, old, are_old=False)
+    old_isolation = _isolation(old, old, are_old=True)
+
+    is_available = np.ones(len(new_rows), bool)  # not yet in a subject
+    sample = np.searchsorted(new_rows, _sample_distinct(store, new_rows, random))
     subjects: list[Indices] = []
-    while len(sample := sample[is_left[sample]]) >= MIN_TOPIC_SIZE:
-        both = np.concatenate([new[sample], old]), np.append(isolation[sample], old_isolation)
-        found = _strongest(_Documents(*both, len(sample)))
-        if found.evidence < MIN_EVIDENCE + np.log(min(len(sample), SMALL_SAMPLE)):
+    while len(sample) >= MIN_TOPIC_SIZE:
+        vectors = np.concatenate([new[sample], old])
+        isolation = np.append(new_isolation[sample], old_isolation)
+        candidate = _strongest_candidate(_Documents(vectors, isolation, len(sample)))
+        if candidate.evidence < MIN_EVIDENCE + np.log(min(len(sample), SMALL_SAMPLE)):
             break
-        scores = new @ found.direction + isolation
-        is_member = is_left & (scores >= found.least_score)
+        # New documents outside the sample join if they score as high as the last member.
+        scores = new @ candidate.direction + new_isolation
+        is_member = is_available & (scores >= candidate.min_score)
         is_member[sample] = False
-        is_member[sample[found.members]] = True
+        is_member[sample[candidate.members]] = True
         members = np.flatnonzero(is_member)
-        is_left[members] = False
         subjects.append(new_rows[members[np.argsort(-scores[members])]])
+        is_available[members] = False
+        sample = sample[is_available[sample]]
     return subjects
 
 
 def _centroid(vectors: Floats, rows: Indices) -> Floats:
     total = tree.sums_by_group(vectors, rows, np.zeros_like(rows), 1).astype(np.float32)
-    return np.ravel(_unit(total))
+    return np.ravel(_normalise(total))
 
 
-def _new_topic(state: State, store: DocumentRows, found: Indices, free: Indices) -> Indices:
-    """Return the rows that a topic of this subject would have, or none if it needs no topic."""
-    vectors, is_found, is_outlier = store.vectors, np.isin(free, found), state.leaves[free] == NONE
-    # Inferred vectors differ a little from trained ones, which must not pass for a subject.
-    are_inferred = 2 * store.is_inferred[found].sum() > len(found)
-    if not len(found) or (are_inferred and 2 * is_outlier[is_found].sum() <= len(found)):
-        return found[:0]
-    _, fits = tree.place(state.roots, vectors, free)
-    # A topic that has grown may be found together with a new subject, so start from the rows that
-    # the topics fit worst. A row then joins or leaves only where it fits twice as well,
-    # and an outlier joins if it fits nearly as well as the members do.
-    is_member = is_found & (fits <= np.median(fits[is_found]))
-    for _ in range(ROUNDS):
-        centroid = _centroid(vectors, free[is_member])
-        _, own = tree.place([tree.Node(centroid)], vectors, free)
-        needed = np.where(is_outlier, np.maximum(fits, np.median(own[is_found]) * 2 / 3), 2 * fits)
-        is_member = np.where(is_found, 2 * own > fits, own > needed)
-        if is_member.sum() < MIN_TOPIC_SIZE:
-            return found[:0]
-    is_known = tree.place(state.roots, centroid[None], np.arange(1))[1][0] > SAME_TOPIC
-    return found[:0] if is_known else free[is_member]
+def _choose_members(
+    state: State, store: DocumentRows, subject_rows: Indices, movable_rows: Indices
+) -> Indices:
+    """Return the rows for a subject's new topic, or no rows if the subject needs no topic.
 
-
-def since_fit(state: State, documents: Members, recent: Indices) -> list[Indices]:
-    """Return the rows of each subject that has come since the topics were made, and has no topic.
-
-    A slow subject shows only among many documents, and a sudden one best among few. So the search
-    narrows from all that has come, to the newer half of the collection, to the `recent` rows.
+    The members are chosen from `movable_rows`, which include `subject_rows`, by comparing each
+    document's similarity to the subject with its similarity to the existing topics.
     """
-    store, originals = documents.store, documents.rows[documents.is_original]
-    is_free = (state.was_fitted == 0) & ~np.append(state.subject_leaves(), False)[state.leaves]
-    by_age = originals[np.argsort(store.serials[originals], kind="stable")]
-    subjects, searched = [], len(originals) + 1
-    for window in (originals, by_age[len(by_age) // 2 :], recent):
-        new = np.intersect1d(window[is_free[window]], originals)
-        if len(new) >= searched:
+    vectors, no_rows = store.vectors, subject_rows[:0]
+    is_in_subject = np.isin(movable_rows, subject_rows)
+    is_outlier = state.leaves[movable_rows] == NONE
+    # Inferred vectors differ slightly from trained vectors, and that alone can look like a subject.
+    # So a subject of mostly inferred vectors must also consist mostly of outliers.
+    is_mostly_inferred = 2 * store.is_inferred[subject_rows].sum() > len(subject_rows)
+    is_mostly_outliers = 2 * is_outlier[is_in_subject].sum() > len(subject_rows)
+    if not len(subject_rows) or (is_mostly_inferred and not is_mostly_outliers):
+        return no_rows
+    _, topic_cosines = tree.nearest_leaves(state.roots, vectors, movable_rows)
+    # The search may have mixed a new subject with an existing topic that has grown. So start from
+    # the half of the subject that is the least similar to the existing topics.
+    is_member = is_in_subject & (topic_cosines <= np.median(topic_cosines[is_in_subject]))
+    for _ in range(ROUNDS):
+        centroid = _centroid(vectors, movable_rows[is_member])
+        _, subject_cosines = tree.nearest_leaves([tree.Node(centroid)], vectors, movable_rows)
+        # A document of the subject stays unless an existing topic is twice as similar to it.
+        stays = 2 * subject_cosines > topic_cosines
+        # Another document joins if the subject is twice as similar to it as the existing topics
+        # are. An outlier only needs to be nearest to the subject, and nearly as near as the
+        # members.
+        outlier_threshold = np.median(subject_cosines[is_in_subject]) * 2 / 3
+        joins = subject_cosines > np.where(
+            is_outlier, np.maximum(topic_cosines, outlier_threshold), 2 * topic_cosines
+        )
+        is_member = np.where(is_in_subject, stays, joins)
+        if is_member.sum() < MIN_TOPIC_SIZE:
+            return no_rows
+    _, (nearest_topic_cosine,) = tree.nearest_leaves(state.roots, centroid[None], np.arange(1))
+    return no_rows if nearest_topic_cosine > SAME_TOPIC_COSINE else movable_rows[is_member]
+
+
+def since_fit(state: State, documents: Members, recent_rows: Indices) -> list[Indices]:
+    """Return the rows of each subject that has appeared since the topics were made.
+
+    Subjects that an existing topic covers are left out. The state is not changed.
+
+    A subject that grows slowly shows only among many documents, while a sudden one shows best among
+    few. So the search runs up to three times. It treats as new first all the documents that came
+    after the topics were made, then those in the newer half of the collection, and then
+    `recent_rows`.
+    """
+    store = documents.store
+    distinct_rows = documents.rows[documents.is_original]
+    # A document may move only if the topics were not made from it, and if it is not already in the
+    # topic of a new subject.
+    is_in_subject = np.append(state.subject_leaves(), False)[state.leaves]
+    is_movable = (state.was_fitted == 0) & ~is_in_subject
+    oldest_first = distinct_rows[np.argsort(store.serials[distinct_rows], kind="stable")]
+    newer_half = oldest_first[len(oldest_first) // 2 :]
+    subjects = []
+    n_searched = len(distinct_rows) + 1
+    for window in (distinct_rows, newer_half, recent_rows):
+        new_rows = np.intersect1d(window[is_movable[window]], distinct_rows)
+        if len(new_rows) >= n_searched:  # this window is no narrower than the previous one
             continue
-        for found in find(store, np.setdiff1d(originals, new), new):
-            members = _new_topic(state, store, found[is_free[found]], originals[is_free[originals]])
-            is_copy = np.isin(documents.rows[documents.originals], members) & ~documents.is_original
+        for rows in find(store, np.setdiff1d(distinct_rows, new_rows), new_rows):
+            movable_rows = distinct_rows[is_movable[distinct_rows]]
+            members = _choose_members(state, store, rows[is_movable[rows]], movable_rows)
             if len(members):
-                subjects.append(np.append(members, documents.rows[is_copy]))
-                is_free[members] = False
-        searched = int(is_free[new].sum())
+                # Duplicates were left out of the search, and follow their originals.
+                has_member_text = np.isin(documents.rows[documents.originals], members)
+                duplicates = documents.rows[has_member_text & ~documents.is_original]
+                subjects.append(np.append(members, duplicates))
+                is_movable[members] = False
+        n_searched = int(is_movable[new_rows].sum())
     return subjects

@@ -1,4 +1,4 @@
-"""What is known of one topic."""
+"""The public description of one topic."""
 
 from __future__ import annotations
 
@@ -16,24 +16,24 @@ class Topic:
     Attributes
     ----------
     size : int
-        Its number of documents.
+        The number of documents in the topic.
     tightness : float
-        Their mean cosine to the centre.
+        The mean cosine similarity between the documents and the centroid.
     words : list of (str, float)
-        The most telling words, best first, each with its cosine to the centre.
+        The most distinctive words, best first, each with its cosine similarity to the centroid.
     documents : list of (tag, float)
-        The most typical documents, best first, each with its cosine to the centre.
+        The most typical documents, best first, each with its cosine similarity to the centroid.
     center : numpy.ndarray
-        The topic's direction.
+        The centroid: the mean direction of the documents' vectors.
     rows : numpy.ndarray
-        The rows of ``model.dv`` that belong to it.
+        The rows of ``model.dv`` that belong to the topic.
     number : int
-        What ``labels_`` and ``predict`` call it. It stays the same for as long as the topic lasts.
+        The topic's number in ``labels_`` and in the results of ``predict``. It never changes.
     name : str or None
-        What you have called it.
+        The name that you gave the topic, if any.
     """
 
-    __module__ = "gensim_jose.topics"  # users' pickles name it there
+    __module__ = "gensim_jose.topics"  # existing pickles refer to the class by this module
 
     size: int
     tightness: float
@@ -46,10 +46,10 @@ class Topic:
 
     @property
     def label(self) -> str:
-        """Its name, or else its first three words."""
+        """The topic's name or, if it has no name, its first three words."""
         return self.name or " ".join(str(word) for word, _ in self.words[:3])
 
     @property
     def title(self) -> str:
-        """Its number and its label."""
+        """The topic's number, followed by its label."""
         return f"{self.number} {self.label}".strip()

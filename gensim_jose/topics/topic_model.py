@@ -1,4 +1,9 @@
-"""The class ``TopicModel``."""
+"""``TopicModel``, the public interface to topics.
+
+The class checks arguments, and keeps the fitted ``State``. A fit or an edit works on a copy of the
+state, which replaces the original only on success. The algorithms are in other modules: see
+``fitting`` for a first fit, ``refitting`` for a later fit, and ``editing`` for merges and splits.
+"""
 
 from __future__ import annotations
 
@@ -15,8 +20,8 @@ from gensim_jose.plugin.interface import JoSE, match
 from gensim_jose.plugin.texts.info import info_of
 from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import Location, TransportParams
-from gensim_jose.topics import display, editing, examples, fitting, predicting, stored
-from gensim_jose.topics.display import Dating
+from gensim_jose.topics import display, editing, examples, fitting, predicting, refitting, stored
+from gensim_jose.topics.display import DateOptions
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import FORMAT_VERSION, State, as_plain, from_plain
 from gensim_jose.topics.topic import Topic
@@ -28,44 +33,82 @@ with extras.needs("sklearn"):
 logger = logging.getLogger(__name__)
 
 
-class HasModel(Protocol):
-    """A ``Collection``."""
+class CollectionLike(Protocol):
+    """The part of ``Collection`` that is used here. Importing that class would be circular."""
 
     @property
     def model(self) -> JoSE: ...
 
 
-def _model_of(source: JoSE | HasModel) -> JoSE:
+def _model_of(source: JoSE | CollectionLike) -> JoSE:
     return cast("JoSE", getattr(source, "model", source))
 
 
+def _check_documents(documents: Members, n_topics: int | str) -> None:
+    """Raise an error if there are too few documents to fit, and warn about wordless ones."""
+    n_documents = len(documents.rows)
+    if not n_documents or (n_topics != "auto" and int(n_topics) > n_documents):
+        remedy = "ask for fewer topics" if n_documents else "train a model with document vectors"
+        count = "any" if n_topics == "auto" else n_topics
+        raise ValueError(f"cannot find {count} topics in {n_documents} documents; {remedy}")
+    if n_wordless := np.count_nonzero(documents.store.is_text) - n_documents:
+        logger.warning("%i documents have no known word, and belong to no topic", n_wordless)
+
+
+def _record_new_and_ended(state: State, earlier: State) -> None:
+    """Record which topics a refit has added and dropped, and warn if it dropped a named one."""
+    state.new = sorted(state.topics.keys() - earlier.topics.keys())
+    state.ended = sorted(earlier.topics.keys() - state.topics.keys())
+    ended_topics = [earlier.topics[number] for number in state.ended]
+    if titles := [topic.title for topic in ended_topics if topic.name]:
+        logger.warning("these named topics have ended: %s", ", ".join(titles))
+
+
+def _list_moves(
+    documents: Members, numbers_before: Indices, state: State
+) -> list[tuple[Hashable, int, int]]:
+    """Return the tag, the earlier topic and the current topic of each document that has moved."""
+    numbers = state.topic_numbers()
+    rows = np.flatnonzero(numbers != numbers_before)
+    tags = documents.store.tags_at(rows)
+    return list(zip(tags, numbers_before[rows].tolist(), numbers[rows].tolist()))
+
+
 class TopicModel(BaseEstimator):
-    """Topics that can be named, edited, stored, and carried over to more documents.
+    """Topics of a model's documents, which can be named, edited, saved and refitted.
 
     Parameters
     ----------
     n_topics : int or "auto"
-        How many the first fit finds. A later fit keeps them, and adds any that new documents
-        form. If this has been changed meanwhile, it then merges or splits them to suit.
-    n_words, n_documents : int
-        How many of each to list for a topic.
+        The number of topics that the first fit finds. A later fit keeps the existing topics, and
+        adds a topic for each new subject. If you have changed `n_topics` since the last fit, it
+        then merges or splits topics to match.
+    n_words : int
+        The number of words to list for each topic.
+    n_documents : int
+        The number of typical documents to list for each topic.
     warm_start : bool
-        If False, every fit starts afresh, and numbers its topics from 0.
+        If False, every fit starts from scratch, and numbers its topics from 0.
     random_state : int or None
+        The seed for k-means and for sampling.
 
     Attributes
     ----------
     topics_ : list of Topic
-        In the order of their numbers. The first fit numbers them from 0, the largest first.
+        The topics, in the order of their numbers. The first fit numbers them from 0, the largest
+        first.
     labels_ : numpy.ndarray
-        The topic's number for each row of ``model.dv``, or -1 for none.
+        The topic number for each row of ``model.dv``, or -1 for a row that is in no topic.
     confidences_ : numpy.ndarray
-        From 0 to 1, how sure each of those is; NaN where no vote was taken.
-    new_topics_, ended_topics_ : list of int
-        The numbers that the last fit added to those before it, and those that it did not keep.
+        The confidence in each of ``labels_``, from 0 to 1, or NaN where the neighbours did not
+        vote.
+    new_topics_ : list of int
+        The numbers of the topics that the last fit added to the earlier topics.
+    ended_topics_ : list of int
+        The numbers of the earlier topics that the last fit did not keep.
     moved_ : list of (tag, int, int)
-        The documents that the last fit moved, with their earlier and present topics. This is not
-        saved.
+        The documents that the last fit moved, each with its earlier and its current topic. This
+        list is not saved.
 
     Examples
     --------
@@ -73,12 +116,12 @@ class TopicModel(BaseEstimator):
     >>> topics.rename({0: "Space"}).save("topics.json")  # doctest: +SKIP
     """
 
-    __module__ = "gensim_jose.topics"  # users' pickles name it there
+    __module__ = "gensim_jose.topics"  # existing pickles refer to the class by this module
 
     state_: State | None = None
-    _source: JoSE | HasModel | None = None
-    _documents: Iterable[Any] | None = None  # the last that were given, for the page's texts
-    _first_number = 0
+    _source: JoSE | CollectionLike | None = None  # the last argument of ``fit`` or ``assign``
+    _documents: Iterable[Any] | None = None  # the last ones given, which pages and reports quote
+    _first_number = 0  # the command line numbers topics from 1
     moved_: Sequence[tuple[Hashable, int, int]] = ()
 
     def __init__(
@@ -98,14 +141,14 @@ class TopicModel(BaseEstimator):
 
     @property
     def _model(self) -> JoSE | None:
-        """A collection has a new model after each change."""
+        """The source's current model. A collection replaces its model after each change."""
         return None if self._source is None else _model_of(self._source)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.state_ is not None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickled as plain data, and without the model."""
+        """Return the parameters and the state as plain data. The model is not pickled."""
         state = self.state_ and as_plain(self.state_)
         return {"params": self.get_params(), "version": FORMAT_VERSION, "state": state}
 
@@ -113,54 +156,57 @@ class TopicModel(BaseEstimator):
         self.__dict__.update(content["params"])
         self.state_ = content["state"] and from_plain(content["state"])
 
-    def _fitted(self) -> State:
+    def _fitted_state(self) -> State:
+        """Return the state as it is, or raise ``NotFittedError``."""
         if self.state_ is None:
             raise NotFittedError("there are no topics yet; call fit(model), or TopicModel.load")
         return self.state_
 
-    def _current(self) -> State:
-        """Return the state for the documents that the model has now, if it is at hand."""
-        state, model = self._fitted(), self._model
+    def _current_state(self) -> State:
+        """Return the state, after updating it if the model's documents or space have changed."""
+        state, model = self._fitted_state(), self._model
         if model is None:
             return state
         is_retrained = not state.is_in_space_of(model) and state.belongs_to(model)
         if is_retrained or not np.array_equal(state.serials, model.dv.snapshot().serials):
-            self.state_ = state = self._placed().state
+            self.state_ = state = self._synced_editor().state
         elif not state.belongs_to(model):
             logger.warning("the model has been trained since these topics were fitted; fit again")
         return state
 
     @property
     def topics_(self) -> list[Topic]:
-        return list(self._current().topics.values())
+        return list(self._current_state().topics.values())
 
     @property
     def labels_(self) -> Indices:
-        return self._current().numbers()
+        return self._current_state().topic_numbers()
 
     @property
     def confidences_(self) -> Floats:
-        return self._current().confidences.copy()
+        return self._current_state().confidences.copy()
 
     @property
     def new_topics_(self) -> list[int]:
-        return list(self._fitted().new)
+        return list(self._fitted_state().new)
 
     @property
     def ended_topics_(self) -> list[int]:
-        return list(self._fitted().ended)
+        return list(self._fitted_state().ended)
 
     def __getitem__(self, number: int) -> Topic:
         """Return the topic that has this number."""
-        is_current = self._model is not None and self._fitted().belongs_to(self._model)
-        topics = (self._current() if is_current else self._fitted()).topics
+        has_own_model = self._model is not None and self._fitted_state().belongs_to(self._model)
+        topics = (self._current_state() if has_own_model else self._fitted_state()).topics
         if number not in topics:
             raise KeyError(f"there is no topic {number!r}; the numbers are {list(topics)}")
         return topics[number]
 
-    __iter__ = None  # or Python would count through __getitem__
+    __iter__ = None  # otherwise Python would iterate by calling __getitem__ with 0, 1, 2...
 
-    def _editor(self, state: State, model: JoSE, documents: Iterable[Any] | None) -> editing.Editor:
+    def _make_editor(
+        self, state: State, model: JoSE, documents: Iterable[Any] | None
+    ) -> editing.Editor:
         return editing.Editor(
             state,
             model,
@@ -171,20 +217,21 @@ class TopicModel(BaseEstimator):
             np.random.default_rng(self.random_state),
         )
 
-    def _check_space(self, model: JoSE) -> None:
+    def _check_model(self, model: JoSE) -> None:
         if not isinstance(model, JoSE):
             raise TypeError(f"expected the topics' JoSE model, not a {type(model).__name__}")
-        self._fitted().require(model)
+        self._fitted_state().check_model(model)
 
-    def _own_model(self) -> JoSE:
+    def _checked_model(self) -> JoSE:
+        """Return the topics' model. Raise an error if there is none, or if it no longer matches."""
         if (model := self._model) is None:
-            raise ValueError("this needs the model; call assign(model) first")
-        self._check_space(model)
+            raise ValueError("this operation needs the model; call assign(model) first")
+        self._check_model(model)
         return model
 
-    def _placed(self, documents: Iterable[Any] | None = None) -> editing.Editor:
-        """Return an editor on a copy of the state, with the model's present documents placed."""
-        editor = self._editor(self._fitted().copied(), self._own_model(), documents)
+    def _synced_editor(self, documents: Iterable[Any] | None = None) -> editing.Editor:
+        """Return an editor for a copy of the state, with the model's current documents placed."""
+        editor = self._make_editor(self._fitted_state().copy(), self._checked_model(), documents)
         editor.assign()
         return editor
 
@@ -192,108 +239,113 @@ class TopicModel(BaseEstimator):
 
     def fit(
         self,
-        model: JoSE | HasModel,
+        model: JoSE | CollectionLike,
         documents: Iterable[Any] | None = None,
         *,
         examples: Mapping[Any, Any] | None = None,
         allow_none: bool | None = None,
     ) -> TopicModel:
-        """Find topics among a model's documents, or bring the present ones up to date.
+        """Find topics among a model's documents, or bring the existing topics up to date.
 
-        A later fit places the new documents, and makes a topic of each new subject. Any other
-        document keeps its topic, even if the model has been trained anew, unless you give
-        `examples` or change ``n_topics``. If the fit fails, the topics are as they were.
+        The first fit clusters the documents. A later fit is a *refit*: it places the new documents
+        in the existing topics, and adds a topic for each new subject, which is a group of similar
+        new documents that no earlier documents resemble. A refit moves a document only into a new
+        topic, even if the model has been retrained. The exceptions are a refit with `examples`,
+        with a changed ``n_topics``, or on a model of entirely different documents.
+
+        If the fit fails, the topics are unchanged.
 
         Parameters
         ----------
         model : JoSE or Collection
+            The model whose document vectors are clustered.
         documents : iterable or TableCorpus, optional
-            The model's documents, in which a topic's words are counted. A collection has its own.
+            The model's documents, so that each topic's words come from its own texts. A
+            collection's stored texts are used by default.
         examples : dict or pandas.Series, optional
-            From some documents' tags to names; about ten for each name. The topics are then those
-            names, whatever `n_topics` is. They join those of earlier fits; None takes one away.
+            A topic name for the tags of some documents, about ten for each name. The topics are
+            then those names, and ``n_topics`` is ignored. The examples are added to those of
+            earlier fits. The name None withdraws an earlier example.
         allow_none : bool, optional
-            With `examples`, whether rows that are like none of them stay out of every topic. By
-            default as in the last fit, and at first False.
+            With `examples`, whether documents that resemble no example become outliers. The default
+            is the value from the last fit, or False.
 
         Returns
         -------
         TopicModel
+            This object.
         """
-        wanted: int | str = self.n_topics
-        if wanted != "auto":
-            wanted = arguments.integer("n_topics, unless it is 'auto',", wanted, 1)
+        n_topics: int | str = self.n_topics
+        if n_topics != "auto":
+            n_topics = arguments.integer("n_topics, unless it is 'auto',", n_topics, 1)
         if allow_none is not None and arguments.flag("allow_none", allow_none) and examples is None:
-            raise ValueError("allow_none=True needs examples=, from which the other rows differ")
-        source, model = model, _model_of(model)
-        found = Members.of(model)
-        if not len(found.rows) or (wanted != "auto" and int(wanted) > len(found.rows)):
-            remedy = "ask for fewer" if len(found.rows) else "train a model with document vectors"
-            count = "any" if wanted == "auto" else wanted
-            raise ValueError(f"cannot find {count} topics in {len(found.rows)} documents; {remedy}")
-        if wordless := np.count_nonzero(found.store.is_text) - len(found.rows):
-            logger.warning("%i documents have no known word, and belong to no topic", wordless)
-        earlier = self.state_ if self.warm_start else None
-        state = earlier.copied() if earlier else State([], model.space, self._first_number, wanted)
-        editor = self._editor(state, model, documents)
-        if earlier:
-            fitting.carry_over(editor)
-        placed = state.numbers() if state.roots else None
-        if examples is not None:
-            fitting.by_examples(
-                editor, examples, state.allows_none if allow_none is None else bool(allow_none)
+            raise ValueError(
+                "allow_none=True needs examples=, because it leaves out the documents that "
+                "resemble no example"
             )
+        source, model = model, _model_of(model)
+        snapshot = Members.of(model)
+        _check_documents(snapshot, n_topics)
+
+        earlier = self.state_ if self.warm_start else None
+        state = earlier.copy() if earlier else State([], model.space, self._first_number, n_topics)
+        editor = self._make_editor(state, model, documents)
+        if earlier:
+            refitting.carry_over(editor)
+        # There are no roots in a first fit, or if no earlier topic could be carried over.
+        numbers_before = state.topic_numbers() if state.roots else None
+        if examples is not None:
+            allows_none = state.allows_none if allow_none is None else bool(allow_none)
+            fitting.fit_by_examples(editor, examples, allows_none)
         elif state.roots:
-            fitting.again(editor, wanted)
+            refitting.update_topics(editor, n_topics)
         else:
-            fitting.by_clustering(editor, wanted)
-        state.asked_for = wanted
+            fitting.fit_by_clustering(editor, n_topics)
+
+        state.asked_for = n_topics
         state.collection_id = info.id if (info := info_of(model)) else None
-        before = earlier.topics.keys() if earlier else state.topics.keys()
-        state.new, state.ended = (
-            sorted(state.topics.keys() - before),
-            sorted(before - state.topics.keys()),
-        )
-        if earlier and (
-            named := [earlier.topics[n].title for n in state.ended if earlier.topics[n].name]
-        ):
-            logger.warning("these named topics have ended: %s", ", ".join(named))
-        self._adopt(state, source, documents)
-        now = state.numbers()
-        rows = np.flatnonzero(now != (now if placed is None else placed))
-        earlier_numbers = [] if placed is None else placed[rows].tolist()
-        self.moved_ = list(zip(found.store.tags_at(rows), earlier_numbers, now[rows].tolist()))
+        if earlier:
+            _record_new_and_ended(state, earlier)
+        self._set_state(state, source, documents)
+        self.moved_ = [] if numbers_before is None else _list_moves(snapshot, numbers_before, state)
         return self
 
-    def _adopt(
-        self, state: State, source: JoSE | HasModel, documents: Iterable[Any] | None
+    def _set_state(
+        self, state: State, source: JoSE | CollectionLike, documents: Iterable[Any] | None
     ) -> None:
+        """Keep the result of ``fit`` or ``assign``, with the model and documents it came from."""
         if documents is not None or source is not self._source:
+            # An iterator cannot be read a second time.
             self._documents = None if isinstance(documents, Iterator) else documents
         self.state_, self._source = state, source
 
-    def assign(self, model: JoSE | HasModel, documents: Iterable[Any] | None = None) -> TopicModel:
-        """Place all of a model's documents in the topics, which stay where they are.
+    def assign(
+        self, model: JoSE | CollectionLike, documents: Iterable[Any] | None = None
+    ) -> TopicModel:
+        """Place a model's new documents in the existing topics, without looking for new subjects.
 
-        This brings ``labels_`` and ``topics_`` up to date, and gives loaded topics their model.
+        This brings ``labels_`` and ``topics_`` up to date, and connects loaded topics to their
+        model.
 
         Parameters
         ----------
         model : JoSE or Collection
-            The one that was fitted, with any documents added or removed. A collection may have
-            been retrained too. Another is refused.
+            The model that the topics were fitted to. It may have gained or lost documents, and a
+            collection may have been retrained. Any other model raises ``ValueError``.
         documents : iterable or TableCorpus, optional
-            As for :meth:`fit`. With them, or if ``n_words`` has changed, the words are found anew.
+            As for :meth:`fit`. If they are given, or if ``n_words`` has changed, the topics' words
+            are chosen again.
 
         Returns
         -------
         TopicModel
+            This object.
         """
         source, model = model, _model_of(model)
-        self._check_space(model)
-        editor = self._editor(self._fitted().copied(), model, documents)
+        self._check_model(model)
+        editor = self._make_editor(self._fitted_state().copy(), model, documents)
         editor.assign()
-        self._adopt(editor.state, source, documents)
+        self._set_state(editor.state, source, documents)
         return self
 
     def predict(
@@ -304,146 +356,188 @@ class TopicModel(BaseEstimator):
         return_fit: bool = False,
         return_confidence: bool = False,
     ) -> Any:
-        """Return the topic of each text or vector, or -1 for none of these.
+        """Return the topic of each text or vector, or -1 for an outlier.
 
-        A document that the topics have placed keeps its topic. Another takes its neighbours'.
+        A document that has already been placed keeps its topic. Any other document gets the
+        commonest topic among its nearest neighbours.
 
         Parameters
         ----------
         vectors : texts, or array-like of shape (n, vector_size)
-            Strings, lists of tokens or a ``TableCorpus``, which need the topics' model; or vectors
-            from ``model.infer_vectors``. Other subjects are told far better from texts.
+            Strings, lists of tokens or a ``TableCorpus``, all of which need the topics' model; or
+            vectors from ``model.infer_vectors``. Outliers are detected much more reliably in texts
+            than in vectors.
         min_fit : float, optional
-            The least cosine to a topic's centre that counts, in place of the default rule, which
-            turns away about one in twenty texts on known subjects. -1 accepts all but zeros.
+            The minimum cosine similarity to a topic's centroid. It replaces the default test for
+            outliers, which rejects about one in twenty texts on known subjects. -1 accepts
+            everything except zero vectors.
         return_fit : bool
-            Whether to return those cosines too.
+            Whether to return each document's cosine similarity to its centroid too.
         return_confidence : bool
-            Whether to return how sure each label is, from 0 to 1.
+            Whether to return the confidence in each label too, from 0 to 1.
 
         Returns
         -------
         labels : numpy.ndarray
-        fits, confidences : numpy.ndarray
-            Each only if it is asked for.
+            The topic numbers.
+        fits : numpy.ndarray
+            Only if `return_fit` is True.
+        confidences : numpy.ndarray
+            Only if `return_confidence` is True.
         """
-        state, model = self._fitted(), self._model
+        state, model = self._fitted_state(), self._model
         if model is not None and state.belongs_to(model):
-            state = self._current()
+            state = self._current_state()
         if min_fit is not None:
             min_fit = arguments.real("min_fit", min_fit, -1, 1)
         if predicting.are_vectors(vectors):
-            given = predicting.of_vectors(vectors, len(state.roots[0].centre))
+            inputs = predicting.inputs_from_vectors(vectors, len(state.roots[0].centre))
         else:
-            given = predicting.of_texts(vectors, self._own_model())
-        labels, fits, confidences, _ = predicting.predict(state, given, min_fit)
-        others = [fits] * return_fit + [confidences] * return_confidence
-        return (labels, *others) if others else labels
+            inputs = predicting.of_texts(vectors, self._checked_model())
+        labels, fits, confidences, _ = predicting.predict(state, inputs, min_fit)
+        extra_results = [fits] * return_fit + [confidences] * return_confidence
+        return (labels, *extra_results) if extra_results else labels
 
     def to_label(self, count: int = 20) -> list[Hashable]:
-        """Return the tags of the documents whose labels would help most, as further examples.
+        """Return the documents that would be the most useful to label as further examples.
 
-        They are doubtful, and unlike each other. The most doubtful comes first.
+        Parameters
+        ----------
+        count : int
+            The maximum number of documents to return.
+
+        Returns
+        -------
+        list
+            The tags of documents that have a low confidence and differ from each other, the least
+            confident first.
         """
-        editor, count = self._placed(), arguments.integer("count", count, 1)
-        rows = examples.worth_labelling(editor.documents, editor.state, count)
+        editor, count = self._synced_editor(), arguments.integer("count", count, 1)
+        rows = examples.rows_to_label(editor.documents, editor.state, count)
         return editor.documents.store.tags_at(rows)
 
     # Editing
 
     def rename(self, names: Mapping[int, str | None]) -> TopicModel:
-        """Give topics names, by their numbers; None takes one away. Returns self."""
+        """Give topics names.
+
+        Parameters
+        ----------
+        names : dict
+            The new name for each topic number. None removes a topic's name.
+
+        Returns
+        -------
+        TopicModel
+            This object.
+        """
         if not all(name is None or isinstance(name, str) for name in names.values()):
-            raise TypeError("give a dict from topics' numbers to their names, as strings")
+            raise TypeError("give a dict from topic numbers to names, which must be strings")
         renamed = {
             number: replace(self[number], name=name or None) for number, name in names.items()
         }
-        self.state_ = self._fitted().copied()
+        self.state_ = self._fitted_state().copy()
         self.state_.topics.update(renamed)
         return self
 
     def merge(self, numbers: Sequence[int]) -> TopicModel:
-        """Make several topics one, with the first one's number and the first name. Returns self."""
+        """Merge several topics into one.
+
+        Parameters
+        ----------
+        numbers : list of int
+            At least two topics. The merged topic gets the first of these numbers, and the name of
+            the first topic that has a name.
+
+        Returns
+        -------
+        TopicModel
+            This object.
+        """
         parts = [self[number] for number in dict.fromkeys(numbers)]
         if len(parts) < 2:
             raise ValueError("give at least two topics to merge")
         name = next((part.name for part in parts if part.name), None)
-        self.state_ = self._fitted().copied()
+        self.state_ = self._fitted_state().copy()
         editing.merge(self.state_, [part.number for part in parts], name)
         return self
 
     def split(
         self, number: int, n_parts: int = 2, documents: Iterable[Any] | None = None
     ) -> list[int]:
-        """Replace a topic by its parts. No other topic gains or loses a document.
+        """Split a topic into parts. No other topic gains or loses a document.
 
         Parameters
         ----------
         number : int
+            The topic to split.
         n_parts : int
+            The number of parts, at least 2.
         documents : iterable or TableCorpus, optional
             As for :meth:`fit`.
 
         Returns
         -------
         list of int
-            The parts' numbers, which are new.
+            The new topic numbers of the parts, the largest part first.
         """
         number, count = self[number].number, arguments.integer("n_parts", n_parts, 2)
-        editor = self._placed(documents)
+        editor = self._synced_editor(documents)
         numbers = editor.split(number, count)
         self.state_ = editor.state
         return numbers
 
     def resized(self, n_topics: int, documents: Iterable[Any] | None = None) -> TopicModel:
-        """Return a coarser or a finer view, in which topics are unions or parts of these.
+        """Return a copy with fewer or more topics, made by merging or splitting these topics.
 
         Parameters
         ----------
         n_topics : int
+            The number of topics in the copy.
         documents : iterable or TableCorpus, optional
             As for :meth:`fit`.
 
         Returns
         -------
         TopicModel
-            A copy. This one is unchanged.
+            The copy. This object is unchanged.
         """
-        count, view = arguments.integer("n_topics", n_topics, 1), TopicModel(**self.get_params())
-        view.state_, view._source = self._fitted().copied(), self._source
-        view._documents = self._documents
-        if count > len(view.state_.topics):
-            editor = self._placed(documents)
+        count, result = arguments.integer("n_topics", n_topics, 1), TopicModel(**self.get_params())
+        result.state_, result._source = self._fitted_state().copy(), self._source
+        result._documents = self._documents
+        if count > len(result.state_.topics):
+            editor = self._synced_editor(documents)
             editor.split_up_to(count)
-            view.state_ = editor.state
-        editing.merge_down_to(view.state_, count)
-        view.n_topics = view.state_.asked_for = count
-        return view
+            result.state_ = editor.state
+        editing.merge_down_to(result.state_, count)
+        result.n_topics = result.state_.asked_for = count
+        return result
 
-    # Showing
+    # Tables, pages and reports
 
     def _repr_html_(self) -> str | None:
         if self.state_ is None:
             return None
         is_stale = self._model is not None and not self.state_.belongs_to(self._model)
-        return display.summary(self.state_ if is_stale else self._current(), is_stale)
+        return display.summary_html(self.state_ if is_stale else self._current_state(), is_stale)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         summary = self._repr_html_()
         return {"text/plain": repr(self)} | ({"text/html": summary} if summary else {})
 
     def to_frame(self) -> Any:
-        """Return each of the model's documents with its topic. Needs the extra ``plot``.
+        """Return a table of the model's documents and their topics. Needs the extra ``plot``.
 
         Returns
         -------
         pandas.DataFrame
-            Indexed by tag, with ``topic`` (-1 for none), ``topic_name``, ``topic_confidence``,
-            ``topic_fit`` (the cosine to the centroid), ``topic_second`` and ``topic_second_name``
-            (where a document clearly has two topics) and the kept columns. Dates are dates.
+            Indexed by tag. The columns are ``topic`` (-1 for no topic), ``topic_name``,
+            ``topic_confidence``, ``topic_fit`` (the cosine similarity to the centroid),
+            ``topic_second`` and ``topic_second_name`` (for a document that clearly has two topics),
+            and the kept columns. Kept columns of dates are parsed.
         """
-        editor = self._placed()
-        return display.frame(editor.state, editor.documents.store)
+        editor = self._synced_editor()
+        return display.documents_frame(editor.state, editor.documents.store)
 
     def to_html(
         self,
@@ -455,33 +549,37 @@ class TopicModel(BaseEstimator):
         period: str | None = None,
         date_format: str | None = None,
     ) -> str | None:
-        """Write a page on which to explore the topics. Needs the extra ``plot``.
+        """Make an interactive page for exploring the topics. Needs the extra ``plot``.
 
-        Whoever gets the page gets the texts and the kept columns.
+        Anyone who gets the page gets the kept columns and the start of every text.
 
         Parameters
         ----------
         path : str or os.PathLike, optional
-            Without it, the page is returned.
+            Where to write the page.
         documents : iterable or TableCorpus, optional
-            Whose texts to show; by default, those that were last given to ``fit`` or ``assign``.
+            The documents whose texts to show. The default is the documents that were last given to
+            :meth:`fit` or :meth:`assign`, or else the previews of the stored texts.
         title : str, optional
+            The page's heading.
         date_column : str, optional
-            A kept column, for topics over time. By default the first that looks like dates.
+            The kept column for the chart of topics over time. The default is the first kept column
+            that looks like dates.
         period, date_format : str, optional
             As for :meth:`counts`.
 
         Returns
         -------
         str or None
+            The page's HTML, if no `path` is given.
         """
         from gensim_jose.topics.page import page
 
         if path is not None:
             kinds.refuse_other_kind(path, None)
         documents = self._documents if documents is None else documents
-        markup = page.page(
-            self._placed(), documents, title, Dating(date_column, period, date_format)
+        markup = page.render(
+            self._synced_editor(), documents, title, DateOptions(date_column, period, date_format)
         )
         if path is None:
             return markup
@@ -492,33 +590,36 @@ class TopicModel(BaseEstimator):
     def counts(
         self, by: str | Sequence[str], period: str | None = None, date_format: str | None = None
     ) -> Any:
-        """Count the model's documents by topic and by a kept column. Needs the extra ``plot``.
+        """Count the model's documents by topic and by kept columns. Needs the extra ``plot``.
 
         Parameters
         ----------
         by : str or list of str
-            Columns that ``TableCorpus`` kept.
+            The kept columns to count by.
         period : {"day", "week", "month", "quarter", "year"}, optional
-            Count a column of dates in every such period from the first to the last.
+            Group a column of dates into periods of this length. Periods without documents are
+            included.
         date_format : str, optional
-            A pattern for ``strptime``, or "unix" or "excel" for numbers. It is needed where the
-            dates are ambiguous, as 01/02/2024 is.
+            A pattern for ``strptime``, or "unix" or "excel" for numbers. It is needed if the dates
+            are ambiguous, as 01/02/2024 is.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each value, and a column for each topic's title. Its ``plot`` draws it.
+            A row for each value, and a column for each topic, headed by the topic's title.
         """
         from gensim_jose.topics import counting
 
-        editor = self._placed()
+        editor = self._synced_editor()
         store, state = editor.documents.store, editor.state
         rows = np.flatnonzero(store.is_text)
         columns = {name: store.column(name)[rows] for name in arguments.one_or_many(by)}
         if not columns:
             raise ValueError("by is an empty list; name at least one kept column")
         topics = list(state.topics.values())
-        return counting.table(columns, state.numbers()[rows], topics, period, date_format)
+        return counting.counts_frame(
+            columns, state.topic_numbers()[rows], topics, period, date_format
+        )
 
     def report(
         self,
@@ -530,36 +631,37 @@ class TopicModel(BaseEstimator):
         date_format: str | None = None,
         path: Location | None = None,
     ) -> Any:
-        """Return the table that goes into a presentation. Needs the extra ``plot``.
+        """Return a summary table of the topics, for a presentation. Needs the extra ``plot``.
 
         Parameters
         ----------
         by : str, optional
-            A kept column of segments. Each gets its share of every topic, and a mark where that
-            differs from the other segments' beyond chance.
+            A kept column that divides the documents into segments, such as regions. The table gives
+            each topic's share of each segment, and marks the shares that differ significantly from
+            those of the other segments.
         mean : str, optional
             A kept column of numbers, to average within each topic.
         date_column : str, optional
-            A kept column, for the change since the previous period. By default the one that holds
-            dates, if there is one.
+            The kept column from which to compute each topic's change since the previous period. The
+            default is the only kept column of dates, if there is one.
         period, date_format : str, optional
             As for :meth:`counts`.
         path : str or os.PathLike, optional
-            Write the table there too: as ``.xlsx``, ``.csv`` or ``.html`` with a chart.
+            Where to write the table too: as ``.xlsx``, as ``.csv``, or as ``.html`` with a chart.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each topic, the largest first, then one for the outliers and one for the empty
-            texts. Shares are from 0 to 1.
+            A row for each topic, the largest first, then a row for the outliers and a row for the
+            empty texts. Shares are from 0 to 1.
         """
         from gensim_jose.topics.report import files as report_files
         from gensim_jose.topics.report import table
 
         if path is not None:
-            report_files.check(path)
-        dating = Dating(date_column, period, date_format)
-        report = table.make(self._placed(), self._documents, by, mean, dating)
+            report_files.check_path(path)
+        date_options = DateOptions(date_column, period, date_format)
+        report = table.make_report(self._synced_editor(), self._documents, by, mean, date_options)
         if path is not None:
             report_files.write(report, path)
         return report.frame
@@ -567,14 +669,22 @@ class TopicModel(BaseEstimator):
     # Storage
 
     def save(self, path: Location, *, transport_params: TransportParams = None) -> None:
-        """Write JSON to a path or a URL. An old file is replaced whole or not at all.
+        """Save the topics as JSON. An existing file is replaced atomically.
 
-        The file holds no document's id, text or vector. A collection records the topics too, and
-        from then on stores the topic of each document that it gains.
+        The file contains no document's id, text or vector. If the topics belong to a collection,
+        they are also recorded in its database, and from then on ``add`` stores the topic of each
+        new document there.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            A path or a URL.
+        transport_params : dict, optional
+            Passed to smart_open.
         """
-        state, model = self._fitted(), self._model
+        state, model = self._fitted_state(), self._model
         if model is not None and state.belongs_to(model):
-            state = self._current()
+            state = self._current_state()
         else:
             model = None
         state.revision = stored.write(path, self.get_params(), state, model, transport_params)
@@ -583,17 +693,19 @@ class TopicModel(BaseEstimator):
     def load(
         cls,
         path: Location,
-        model: JoSE | HasModel | None = None,
+        model: JoSE | CollectionLike | None = None,
         *,
         transport_params: TransportParams = None,
     ) -> TopicModel:
-        """Read saved topics. The file is plain data, and can run no code.
+        """Load saved topics. The file is plain data, so loading it cannot run code.
 
         Parameters
         ----------
         path : str or os.PathLike
+            A path or a URL.
         model : JoSE or Collection, optional
-            To :meth:`assign` at once. Until then, the topics list no typical documents.
+            The topics' model, which is passed to :meth:`assign`. Until they have their model, the
+            topics list no typical documents.
         transport_params : dict, optional
             Passed to smart_open.
 
@@ -615,24 +727,31 @@ def find_topics(
     n_documents: int = 5,
     random_state: int | None = 0,
 ) -> list[Topic]:
-    """Cluster a model's documents, and describe each cluster. :class:`TopicModel` does more.
+    """Cluster a model's documents, and describe each cluster.
+
+    This is a shortcut for ``TopicModel(...).fit(model).topics_``. Use :class:`TopicModel` to edit,
+    save or refit the topics.
 
     Parameters
     ----------
     model : JoSE
+        The model whose document vectors are clustered.
     n_topics : int
-    n_words, n_documents : int
-        How many of each to list for a topic.
+        The number of topics.
+    n_words : int
+        The number of words to list for each topic.
+    n_documents : int
+        The number of typical documents to list for each topic.
     random_state : int or None
-        The seed of spherical k-means.
+        The seed for k-means and for sampling.
 
     Returns
     -------
     list of Topic
-        The largest first. Documents with no known word belong to none, and nor do labels,
-        such as ``"sport"`` in the tags ``[17, "sport"]``.
+        The topics, the largest first. Documents with no known word belong to no topic. Neither do
+        labels, such as ``"sport"`` in the tags ``[17, "sport"]``.
     """
-    settings = TopicModel(
+    topic_model = TopicModel(
         n_topics, n_words=n_words, n_documents=n_documents, random_state=random_state
     )
-    return settings.fit(model).topics_
+    return topic_model.fit(model).topics_

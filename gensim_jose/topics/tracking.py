@@ -1,6 +1,7 @@
-"""Keeping fitted topics in step with a model that gains and loses documents, or is retrained.
+"""Keeping fitted topics up to date with a model that gains or loses documents, or is retrained.
 
-No document changes its topic here, and nothing here needs scikit-learn.
+These functions never change the topic of a document that has been placed. They do not import
+scikit-learn, because ``add`` uses them.
 """
 
 from __future__ import annotations
@@ -18,7 +19,8 @@ from gensim_jose.topics.reference import Reference
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
 
-# Some documents' serials, hashes, leaves and confidences, as the database stores them.
+# The arrays "serials", "hashes", "leaves" and "confidences" for some documents. A collection's
+# database stores these for the documents that ``add`` has placed.
 Placements = dict[str, Any]
 
 
@@ -27,55 +29,63 @@ def placements_of(state: State, rows: Indices) -> Placements:
     return {name: getattr(state, name)[rows] for name in names}
 
 
-def take_reference(state: State, documents: Members, random: np.random.Generator) -> None:
-    rows = documents.rows[documents.is_original]  # copies would make each other seem typical
-    # Rows that the examples left out vote too, for no topic. Later outliers do not.
+def sample_reference(state: State, documents: Members, random: np.random.Generator) -> None:
+    """Draw a new ``state.reference``, the sample of documents that votes on new documents."""
+    # Duplicates are left out, because they would be each other's nearest neighbours.
+    rows = documents.rows[documents.is_original]
+    # Outliers of a fit with ``allow_none`` vote too, for no topic. Later outliers do not vote.
     can_vote = (state.leaves != NONE) | (state.was_fitted == 1)
     if can_vote[rows].any():
-        groups = np.where(can_vote, state.leaves + 1, NONE)
+        groups = np.where(can_vote, state.leaves + 1, NONE)  # the voting outliers are group 0
         familiarity = documents.store.familiarity
-        state.reference = Reference.of(documents.vectors, rows, groups, familiarity, random)
+        state.reference = Reference.sample(documents.vectors, rows, groups, familiarity, random)
 
 
-def _take_over(state: State, documents: Members, placements: Placements) -> None:
+def _apply_placements(state: State, documents: Members, placements: Placements) -> None:
+    """Copy recorded placements into the state, for the documents that it has not placed."""
     rows = documents.store.rows_of_serials(placements["serials"], placements["hashes"])
-    is_new = ~np.append(state.is_settled, True)[rows]
+    is_new = ~np.append(state.is_decided, True)[rows]  # False for a removed document (row -1)
     for name in ("leaves", "confidences"):
         getattr(state, name)[rows[is_new]] = placements[name][is_new]
     state.was_placed[rows[is_new]] = True
 
 
-def move_centroids(state: State, documents: Members) -> None:
-    """Make each centroid the mean of its members' present vectors."""
+def recompute_centroids(state: State, documents: Members) -> None:
+    """Set each centroid to the mean direction of its documents' current vectors."""
     rows = documents.rows[state.leaves[documents.rows] != NONE]
-    count = len(tree.leaves_of(state.roots))
-    sums = tree.sums_by_group(documents.vectors, rows, state.leaves[rows], count)
-    tree.move_to(state.roots, sums)
+    n_leaves = len(tree.leaves_of(state.roots))
+    sums = tree.sums_by_group(documents.vectors, rows, state.leaves[rows], n_leaves)
+    tree.set_centroids(state.roots, sums)
 
 
 def move_to_new_space(state: State, model: JoSE, documents: Members) -> None:
-    tree.forget_centres(state.roots, model.vector_size)
-    move_centroids(state, documents)
+    """Recompute the centroids in the model's space, and discard the old reference sample."""
+    tree.reset_centroids(state.roots, model.vector_size)
+    recompute_centroids(state, documents)
     state.space, state.reference = model.space, None
 
 
-def follow(
+def sync_with_model(
     state: State, model: JoSE, documents: Members, recorded: Sequence[Placements]
 ) -> Indices:
-    """Place the documents that neither the state nor the database has placed. Returns those."""
-    state.move_to(documents.store, state.rows_in(documents.store))
+    """Update the state for the model's current documents, and place the new documents.
+
+    A new document that has a placement in `recorded`, from the collection's database, keeps that
+    placement. Returns the rows of the other new documents, which this call has placed.
+    """
+    state.reindex(documents.store, state.find_rows(documents.store))
     for placements in recorded:
-        _take_over(state, documents, placements)
-    if not state.is_in_space_of(model):
+        _apply_placements(state, documents, placements)
+    if not state.is_in_space_of(model):  # the collection has been retrained
         move_to_new_space(state, model, documents)
     if state.reference is None:
-        take_reference(state, documents, np.random.default_rng(0))
-    elif not state.reference.codes.size:
+        sample_reference(state, documents, np.random.default_rng(0))
+    elif not state.reference.has_vectors:
         state.reference = state.reference.with_vectors(documents.vectors)
-    new = documents.rows[~state.is_settled[documents.rows]]
-    state.leaves[new], state.confidences[new] = placing.place(
-        state, documents.vectors, new, state.hashes, documents.store.familiarity
+    new_rows = documents.rows[~state.is_decided[documents.rows]]
+    state.leaves[new_rows], state.confidences[new_rows] = placing.place(
+        state, documents.vectors, new_rows, state.hashes, documents.store.familiarity
     )
-    blank = np.flatnonzero(documents.is_blank & ~state.is_settled)
-    state.was_placed[new] = state.was_placed[blank] = True
-    return np.append(new, blank)
+    wordless_rows = np.flatnonzero(documents.is_blank & ~state.is_decided)
+    state.was_placed[new_rows] = state.was_placed[wordless_rows] = True
+    return np.append(new_rows, wordless_rows)

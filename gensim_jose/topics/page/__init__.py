@@ -1,1 +1,1 @@
-"""A page on which to explore topics: one file, which fetches nothing."""
+"""The interactive topic page: a single HTML file that works offline."""

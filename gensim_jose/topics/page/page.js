@@ -1,15 +1,22 @@
 "use strict";
-// Users' text reaches the page only through textContent, or through escaped() for Plotly's labels.
+// The topic page: a map of the documents, a chart of topics over time, and lists of both.
+//
+// `data` comes from _page_data in page.py. A "row" is an index into its lists of documents, and an
+// "index" is an index into data.topics. The page's state is `selected` and `matches`, and update()
+// redraws the page from them.
+//
+// User text must never be parsed as HTML. It reaches the page only through textContent, or through
+// escaped() for Plotly's labels.
 
 const byId = id => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const count = data.x.length;
-const LISTED = 50;
-const MOST_WITHOUT_WEBGL = 8000;
-const MOST_LABELS = 40;
-const MOST_SERIES = 8;
+const MAX_LISTED = 50; // documents in the list beside the map
+const MAX_SVG_POINTS = 8000; // a larger map is drawn with WebGL, or else sampled
+const MAX_LABELS = 40; // topic labels on the map
+const MAX_SERIES = 8; // topics with their own colour in the chart over time
 
-// The documents lie topic by topic, the most typical first.
+// The rows are ordered by topic, and within a topic the most typical documents come first.
 const topicOf = new Int32Array(count);
 data.topics.reduce((start, topic, index) => {
   topicOf.fill(index, start, start + topic.shown);
@@ -18,36 +25,48 @@ data.topics.reduce((start, topic, index) => {
   return start + topic.shown;
 }, 0);
 
-const chosen = new Set();
-let matches = data.topics.map(topic => Array.from({ length: topic.shown }, (_, n) => topic.start + n));
-const everything = matches;
+// For each topic, its rows.
+const allRows = data.topics.map(topic =>
+  Array.from({ length: topic.shown }, (_, n) => topic.start + n));
+// For each topic, the rows that match the search. Without a search, this is allRows itself.
+let matches = allRows;
+// The indices of the topics that the user has clicked. If there are none, all topics are shown.
+const selected = new Set();
 
-const hasWebGl = count > MOST_WITHOUT_WEBGL && Boolean(document.createElement("canvas").getContext("webgl"));
-const isShown = index => !chosen.size || chosen.has(index);
-const byFound = () => [...matches.keys()].sort((a, b) => matches[b].length - matches[a].length);
-const number = value => value.toLocaleString("en");
+const usesWebGl =
+  count > MAX_SVG_POINTS && Boolean(document.createElement("canvas").getContext("webgl"));
+const isShown = index => !selected.size || selected.has(index);
+const topicsByMatches = () =>
+  [...matches.keys()].sort((a, b) => matches[b].length - matches[a].length);
+const formatCount = value => value.toLocaleString("en");
 const escaped = text => text.replace(/[&<>]/g, mark => `&#${mark.charCodeAt(0)};`);
-const folded = text => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").normalize().toLowerCase();
+// Remove accents and case, for searching.
+const folded = text =>
+  text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").normalize().toLowerCase();
 
 function element(name, text, ...children) {
-  const made = document.createElement(name);
-  made.textContent = text;
-  made.append(...children);
-  return made;
+  const node = document.createElement(name);
+  node.textContent = text;
+  node.append(...children);
+  return node;
 }
 
 function card(topic, heading, details, text) {
-  const made = element("article", "", element("b", heading), element("small", details), element("div", text));
-  made.style.borderColor = topic.colour;
-  return made;
+  const parts = [element("b", heading), element("small", details), element("div", text)];
+  const node = element("article", "", ...parts);
+  node.style.borderColor = topic.colour;
+  return node;
 }
 
-function documentCard(row, most) {
+function documentCard(row, maxLength) {
   const topic = data.topics[topicOf[row]];
-  const values = data.columns.filter(([, all]) => all[row]).map(([name, all]) => `${name}: ${all[row]}`);
+  const values = data.columns
+    .filter(([, cells]) => cells[row])
+    .map(([name, cells]) => `${name}: ${cells[row]}`);
   const text = data.texts[row];
   const details = ["", topic.title, ...values].join(" · ");
-  return card(topic, data.ids[row], details, text.length > most ? `${text.slice(0, most)}…` : text);
+  const shortened = text.length > maxLength ? `${text.slice(0, maxLength)}…` : text;
+  return card(topic, data.ids[row], details, shortened);
 }
 
 function showTip(content, event) {
@@ -62,16 +81,18 @@ function showTip(content, event) {
 
 const median = values => Float64Array.from(values).sort()[values.length >> 1];
 
-// The document nearest to a topic's median. The median itself may lie between its parts.
-function middle(rows) {
+// Return the point of the document nearest to a topic's median point. The median itself may be in
+// the empty space between two parts of the topic.
+function labelPosition(rows) {
   const [x, y] = [data.x, data.y].map(values => median(rows.map(row => values[row])));
   const distance = row => Math.hypot(data.x[row] - x, data.y[row] - y);
-  const nearest = rows.reduce((best, row) => (distance(row) < distance(best) ? row : best), rows[0]);
+  const nearer = (best, row) => (distance(row) < distance(best) ? row : best);
+  const nearest = rows.reduce(nearer, rows[0]);
   return { x: data.x[nearest], y: data.y[nearest] };
 }
 
 const labels = data.topics.map((topic, index) => ({
-  ...middle(everything[index]),
+  ...labelPosition(allRows[index]),
   yshift: 15,
   text: escaped([...topic.title].slice(0, 24).join("")),
   showarrow: false,
@@ -80,32 +101,35 @@ const labels = data.topics.map((topic, index) => ({
   bordercolor: topic.colour,
 }));
 
+// Without WebGL, keep only every n-th row, so that about MAX_SVG_POINTS of `total` are drawn.
 function thinned(rows, total) {
-  const step = hasWebGl ? 1 : Math.ceil(total / MOST_WITHOUT_WEBGL);
+  const step = usesWebGl ? 1 : Math.ceil(total / MAX_SVG_POINTS);
   return step > 1 ? rows.filter((_, n) => n % step === 0) : rows;
 }
 
 function trace(rows, marker, hoverinfo) {
   const along = values => Float32Array.from(rows, row => values[row]);
-  const type = hasWebGl ? "scattergl" : "scatter";
+  const type = usesWebGl ? "scattergl" : "scatter";
   return { type, mode: "markers", x: along(data.x), y: along(data.y), marker, hoverinfo };
 }
 
-let drawn = [];
+let drawn = []; // for each topic, the rows that are on the map
 
+// The first trace is a grey background of all documents, and each topic has a trace after it.
 function drawMap(total) {
   const size = Math.max(2, Math.min(11, 330 / Math.sqrt(total + count / 10)));
   drawn = matches.map((rows, index) => (isShown(index) ? thinned(rows, total) : []));
-  const rest = total < count ? thinned(everything.flat(), count) : [];
+  const background = total < count ? thinned(allRows.flat(), count) : [];
   const traces = [
-    trace(rest, { color: "#dde3ea", size: Math.min(size, 4) }, "skip"),
-    ...drawn.map((rows, index) => trace(rows, { color: data.topics[index].colour, size, opacity: 0.8 }, "none")),
+    trace(background, { color: "#dde3ea", size: Math.min(size, 4) }, "skip"),
+    ...drawn.map((rows, index) =>
+      trace(rows, { color: data.topics[index].colour, size, opacity: 0.8 }, "none")),
   ];
   const annotations = labels
     .map((label, index) => [label, drawn[index].length])
     .filter(([, points]) => points)
     .sort((a, b) => b[1] - a[1])
-    .slice(0, MOST_LABELS)
+    .slice(0, MAX_LABELS)
     .map(([label]) => label);
   const layout = {
     xaxis: { visible: false },
@@ -123,31 +147,43 @@ function drawMap(total) {
   return Plotly.react("map", traces, layout, config);
 }
 
+// Return the row of the point in a Plotly event.
 const rowAt = ({ points: [point] }) => drawn[point.curveNumber - 1][point.pointNumber];
 
 // Topics over time
 
-let series = [];
+let series = []; // the title, colour and counts of each trace in the chart
 
-// The largest topics, and the largest of the last period, have a colour each, and the rest share a grey.
+// The largest topics each have their own colour, and so does the largest topic of the last period.
+// The other topics share one grey series.
 function drawTime() {
   const { periods, periodOf, column, unit } = data.time;
+  // Count the matching documents in each period, scaled up if the page shows only a sample.
   const tally = indices => {
     const counts = periods.map(() => 0);
     for (const index of indices) {
       const { size, shown } = data.topics[index];
-      for (const row of matches[index]) if (periodOf[row] >= 0) counts[periodOf[row]] += size / shown;
+      for (const row of matches[index]) {
+        if (periodOf[row] >= 0) counts[periodOf[row]] += size / shown;
+      }
     }
     return counts.map(Math.round);
   };
-  const ranked = byFound().filter(index => isShown(index) && matches[index].length);
+  const ranked = topicsByMatches().filter(index => isShown(index) && matches[index].length);
   const tallies = new Map(ranked.map(index => [index, tally([index])]));
-  const last = Math.max(...ranked.map(index => tallies.get(index).findLastIndex(Boolean)));
-  const latest = ranked.reduce((a, b) => (tallies.get(b)[last] > tallies.get(a)[last] ? b : a), ranked[0]);
-  if (ranked.indexOf(latest) >= MOST_SERIES) ranked.splice(MOST_SERIES - 1, 0, ...ranked.splice(ranked.indexOf(latest), 1));
-  const rest = ranked.length > MOST_SERIES + 1 ? ranked.splice(MOST_SERIES) : [];
+  const lastPeriod = Math.max(...ranked.map(index => tallies.get(index).findLastIndex(Boolean)));
+  const lastCount = index => tallies.get(index)[lastPeriod];
+  const largestLast = ranked.reduce((a, b) => (lastCount(b) > lastCount(a) ? b : a), ranked[0]);
+  const rank = ranked.indexOf(largestLast);
+  if (rank >= MAX_SERIES) {
+    ranked.splice(rank, 1);
+    ranked.splice(MAX_SERIES - 1, 0, largestLast);
+  }
+  const rest = ranked.length > MAX_SERIES + 1 ? ranked.splice(MAX_SERIES) : [];
   series = ranked.map(index => ({ ...data.topics[index], counts: tallies.get(index) }));
-  if (rest.length) series.push({ title: `${rest.length} other topics`, colour: "#cbd5e1", counts: tally(rest) });
+  if (rest.length) {
+    series.push({ title: `${rest.length} other topics`, colour: "#cbd5e1", counts: tally(rest) });
+  }
   const traces = series.map(({ title, colour, counts }) => ({
     type: "bar",
     name: escaped([...title].slice(0, 24).join("")),
@@ -173,77 +209,85 @@ function drawTime() {
 
 const buttons = data.topics.map((topic, index) => {
   const heading = `${topic.number} ${topic.name}${topic.isNew ? " (new)" : ""}`;
-  const parts = [element("small", ""), element("b", heading), element("div", topic.words.join(", "))];
-  const button = element("button", "", ...parts);
+  const words = element("div", topic.words.join(", "));
+  const button = element("button", "", element("small", ""), element("b", heading), words);
   button.style.borderColor = topic.colour;
   button.onclick = () => {
-    if (!chosen.delete(index)) chosen.add(index);
+    if (!selected.delete(index)) selected.add(index);
     update();
   };
   return button;
 });
 
+// List the most typical matching documents, taking from each shown topic in turn.
 function listDocuments() {
   const lists = matches.filter((_, index) => isShown(index));
   const rows = [];
-  for (let rank = 0; rank < LISTED && rows.length < LISTED; rank++) {
+  for (let rank = 0; rank < MAX_LISTED && rows.length < MAX_LISTED; rank++) {
     rows.push(...lists.filter(list => rank < list.length).map(list => list[rank]));
   }
-  byId("documents").replaceChildren(...rows.slice(0, LISTED).map(row => documentCard(row, 240)));
+  const cards = rows.slice(0, MAX_LISTED).map(row => documentCard(row, 240));
+  byId("documents").replaceChildren(...cards);
 }
 
 function update() {
-  const isSearch = matches !== everything;
+  const isSearch = matches !== allRows;
   const total = matches.reduce((sum, rows, index) => sum + (isShown(index) ? rows.length : 0), 0);
   buttons.forEach((button, index) => {
     const found = matches[index].length;
-    button.setAttribute("aria-pressed", chosen.has(index));
+    button.setAttribute("aria-pressed", selected.has(index));
     button.classList.toggle("idle", !isShown(index) || !found);
-    button.firstChild.textContent = isSearch ? `${number(found)} found` : number(data.topics[index].size);
+    button.firstChild.textContent = isSearch
+      ? `${formatCount(found)} found`
+      : formatCount(data.topics[index].size);
   });
-  const order = (isSearch ? byFound() : [...buttons.keys()]).map(index => buttons[index]);
-  if (order.some((button, place) => byId("topics").children[place] !== button)) {
+  const order = (isSearch ? topicsByMatches() : [...buttons.keys()]).map(index => buttons[index]);
+  if (order.some((button, position) => byId("topics").children[position] !== button)) {
     byId("topics").replaceChildren(...order);
     byId("topics").scrollTop = 0;
   }
-  byId("status").textContent = `${number(total)} of ${number(count)} documents`;
+  byId("status").textContent = `${formatCount(total)} of ${formatCount(count)} documents`;
   listDocuments();
   return Promise.all([drawMap(total), data.time && drawTime()]);
 }
 
 // Search
 
-let haystacks;
-let pending;
+let searchableTexts; // built at the first search
+let searchTimer;
 
 function search() {
   const words = folded(byId("search").value).split(/\s+/).filter(Boolean);
-  haystacks ??= data.texts.map((text, row) =>
-    folded([text, data.ids[row], ...data.columns.map(([, all]) => all[row])].join(" ")));
-  const holdsAll = row => words.every(word => haystacks[row].includes(word));
-  matches = words.length ? everything.map(rows => rows.filter(holdsAll)) : everything;
+  searchableTexts ??= data.texts.map((text, row) =>
+    folded([text, data.ids[row], ...data.columns.map(([, cells]) => cells[row])].join(" ")));
+  const hasAllWords = row => words.every(word => searchableTexts[row].includes(word));
+  matches = words.length ? allRows.map(rows => rows.filter(hasAllWords)) : allRows;
   return update();
 }
 
 byId("search").oninput = () => {
-  clearTimeout(pending);
-  pending = setTimeout(search, count > MOST_WITHOUT_WEBGL ? 250 : 50);
+  clearTimeout(searchTimer);
+  searchTimer = setTimeout(search, count > MAX_SVG_POINTS ? 250 : 50);
 };
 byId("reset").onclick = () => {
-  chosen.clear();
+  selected.clear();
   byId("search").value = "";
-  matches = everything;
+  matches = allRows;
   update().then(() => Plotly.relayout("map", { "xaxis.autorange": true, "yaxis.autorange": true }));
 };
 
 document.title = byId("title").textContent = data.title;
 byId("time").hidden = !data.time;
 byId("note").textContent = [
-  "Near points are alike; long distances mean little. Scroll to zoom, and click a point to keep its text.",
-  count < data.total && `This is a sample of the ${number(data.total)} documents, and counts over time are scaled up from it.`,
-  data.unplaced && `${number(data.unplaced)} in no topic are left out.`,
-  !hasWebGl && count > MOST_WITHOUT_WEBGL && "Without WebGL, only some points are drawn.",
-  !data.texts.some(Boolean) && "The model holds no text; give the documents, or --texts, to show it.",
+  "Nearby points are similar documents; long distances mean little.",
+  "Scroll to zoom, and click a point to add its text to the list.",
+  count < data.total &&
+    `This is a sample of the ${formatCount(data.total)} documents, ` +
+      "and counts over time are scaled up from it.",
+  data.unplaced && `${formatCount(data.unplaced)} documents that are in no topic are left out.`,
+  !usesWebGl && count > MAX_SVG_POINTS && "Without WebGL, only some points are drawn.",
+  !data.texts.some(Boolean) &&
+    "The model stores no texts. To show them, pass the documents to to_html, or use --texts.",
 ].filter(Boolean).join(" ");
 
 update().then(() => {
@@ -257,10 +301,11 @@ update().then(() => {
   if (data.time) {
     byId("time").on("plotly_hover", ({ points: [point], event }) => {
       const topic = series[point.curveNumber];
-      showTip(card(topic, topic.title, "", `${point.x}: ${number(point.y)} documents`), event);
+      showTip(card(topic, topic.title, "", `${point.x}: ${formatCount(point.y)} documents`), event);
     });
     byId("time").on("plotly_unhover", hideTip);
   }
-  new ResizeObserver(([{ contentRect: { width, height } }]) => Plotly.relayout("map", { width, height }))
-    .observe(byId("map"));
+  const resizeMap = ([{ contentRect: { width, height } }]) =>
+    Plotly.relayout("map", { width, height });
+  new ResizeObserver(resizeMap).observe(byId("map"));
 });

@@ -1,4 +1,4 @@
-"""The page's data, joined with its markup, its script and Plotly's."""
+"""Building the topic page, by putting the data, the style and the scripts into page.html."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.plugin.interface import DocumentRows
 from gensim_jose.plugin.texts import reading
 from gensim_jose.topics import counting
-from gensim_jose.topics.display import Dating, given_texts
+from gensim_jose.topics.display import DateOptions, texts_by_row
 from gensim_jose.topics.editing import Editor
 from gensim_jose.topics.page.colours import colours
 
@@ -30,71 +30,87 @@ with extras.needs("plot"):
 
 logger = logging.getLogger(__name__)
 
-# A larger model is sampled, to keep the page under about 50 MB.
-MOST_DOCUMENTS = 200_000
-_TEXT_CHARACTERS = 32_000_000
-_LONGEST_TEXT = 2000
-_LONGEST_VALUE = 80
-_GRID = 10_000
+# These limits keep the page under about 50 MB. A model with more documents is sampled.
+MAX_DOCUMENTS = 200_000
+_MAX_TOTAL_CHARACTERS = 32_000_000
+_MAX_TEXT_CHARACTERS = 2000
+_MAX_VALUE_CHARACTERS = 80  # of a kept column's value
+_GRID_SIZE = 10_000  # coordinates are stored as whole numbers up to this, which are short in JSON
 
 
 def _texts(editor: Editor, rows: Indices, documents: Iterable[Any] | None) -> list[str]:
-    """Given the documents, as much of each as there is room for; else the previews."""
+    """Return the text to show for each row: the start of its document if given, or its preview."""
     previews = reading.previews_if_readable(editor.model, editor.documents.store, rows)
     texts = dict(strict_zip(rows.tolist(), previews))
     if documents is not None:
-        room = min(_LONGEST_TEXT, _TEXT_CHARACTERS // len(rows))
-        for row, text in given_texts(editor.model, documents):
+        max_length = min(_MAX_TEXT_CHARACTERS, _MAX_TOTAL_CHARACTERS // len(rows))
+        for row, text in texts_by_row(editor.model, documents):
             if row in texts:
-                texts[row] = " ".join(text[: 4 * room].split())[:room]
+                texts[row] = " ".join(text[: 4 * max_length].split())[:max_length]
     return [display.plain(texts[row]) for row in rows.tolist()]
 
 
-def _over_time(store: DocumentRows, rows: Indices, dating: Dating) -> dict[str, Any] | None:
-    """Date `rows` by the stated column or else, if it can be read, the first that seems one."""
-    dated = (name for name in store.kept_columns if date_columns.holds_dates(store.column(name)))
-    name = dating.column or next(dated, None)
+def _time_data(
+    store: DocumentRows, rows: Indices, date_options: DateOptions
+) -> dict[str, Any] | None:
+    """Return the data for the chart of topics over time, or None if there are no usable dates.
+
+    By default the dates come from the first kept column that looks like dates, and the period is
+    the longest of month, week and day that gives at least three bars.
+    """
+    date_names = (
+        name for name in store.kept_columns if date_columns.holds_dates(store.column(name))
+    )
+    name = date_options.column or next(date_names, None)
     if not name:
         return None
     try:
-        for period in [dating.period] if dating.period else ["month", "week", "day"]:
-            groups = counting.groups_of(name, store.column(name), period, dating.date_format)
-            if len(groups.categories) > 2:
+        for period in [date_options.period] if date_options.period else ["month", "week", "day"]:
+            periods = counting.categorise(
+                name, store.column(name), period, date_options.date_format
+            )
+            if len(periods.categories) > 2:
                 break
     except ValueError as error:
-        if dating.column:
+        if date_options.column:
             raise
         logger.warning("the page shows no topics over time: %s", error)
         return None
     return {
         "column": display.plain(name),
         "unit": period,
-        "periods": list(groups.categories),
-        "periodOf": groups.codes[rows].tolist(),
+        "periods": list(periods.categories),
+        "periodOf": periods.codes[rows].tolist(),
     }
 
 
-def _data(
-    editor: Editor, documents: Iterable[Any] | None, title: str | None, dating: Dating
+def _page_data(
+    editor: Editor, documents: Iterable[Any] | None, title: str | None, date_options: DateOptions
 ) -> dict[str, Any]:
-    dv, found = editor.documents.store, list(editor.state.topics.values())
-    total = sum(topic.size for topic in found)
+    """Return the data that page.js reads.
+
+    The lists "x", "y", "ids" and "texts" have an element for each document that is shown. They are
+    ordered by topic, and within a topic the most typical documents come first.
+    """
+    store, topics = editor.documents.store, list(editor.state.topics.values())
+    total = sum(topic.size for topic in topics)
     if not total:
         raise ValueError("no document is in any of these topics, so there is no map to draw")
-    random, share = editor.random, min(MOST_DOCUMENTS / total, 1)
+    random, share = editor.random, min(MAX_DOCUMENTS / total, 1)
     groups: list[Indices] = []
-    for topic in found:  # the most typical first
+    for topic in topics:
         rows = random.permutation(topic.rows)[: max(int(share * topic.size), 1)]
-        groups.append(rows[np.argsort(-(dv.vectors[rows] @ topic.center), kind="stable")])
+        groups.append(rows[np.argsort(-(store.vectors[rows] @ topic.center), kind="stable")])
     rows = np.concatenate(groups)
-    over_time = _over_time(dv, rows, dating)  # before the slow map, for it may refuse the dates
+    # Read the dates first, so that an error in them is raised before the slow layout.
+    over_time = _time_data(store, rows, date_options)
     seed = int(random.integers(2**31))
-    places = np.rint(_GRID * layout.places_of(dv.vectors, groups, seed)).astype(int)
-    tags = [dv.index_to_key[row] for row in rows]
+    points = np.rint(_GRID_SIZE * layout.map_points(store.vectors, groups, seed)).astype(int)
+    tags = [store.index_to_key[row] for row in rows]
     return {
-        "title": display.plain(title or f"{len(found)} topics"),
+        "title": display.plain(title or f"{len(topics)} topics"),
         "total": total,
-        "unplaced": int(np.count_nonzero(dv.is_text)) - total,
+        "unplaced": int(np.count_nonzero(store.is_text)) - total,
         "topics": [
             {
                 "number": topic.number,
@@ -105,34 +121,40 @@ def _data(
                 "colour": colour,
                 "isNew": topic.number in editor.state.new,
             }
-            for topic, group, colour in strict_zip(found, groups, colours(len(found)))
+            for topic, group, colour in strict_zip(topics, groups, colours(len(topics)))
         ],
-        "x": places[:, 0].tolist(),
-        "y": places[:, 1].tolist(),
+        "x": points[:, 0].tolist(),
+        "y": points[:, 1].tolist(),
         "ids": [display.plain(tag) for tag in tags],
         "texts": _texts(editor, rows, documents),
         "columns": [
             [
-                display.plain(kept),
-                [display.plain(as_text(v))[:_LONGEST_VALUE] for v in dv.column(kept)[rows]],
+                display.plain(name),
+                [
+                    display.plain(as_text(value))[:_MAX_VALUE_CHARACTERS]
+                    for value in store.column(name)[rows]
+                ],
             ]
-            for kept in dv.kept_columns
+            for name in store.kept_columns
         ],
         "time": over_time,
     }
 
 
-def page(editor: Editor, documents: Iterable[Any] | None, title: str | None, dating: Dating) -> str:
+def render(
+    editor: Editor, documents: Iterable[Any] | None, title: str | None, date_options: DateOptions
+) -> str:
+    """Return the page's HTML."""
     folder = resources.files(__package__)
-    content = _data(editor, documents, title, dating)
+    content = _page_data(editor, documents, title, date_options)
     data = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
     parts = {
         "STYLE": (folder / "page.css").read_text("utf-8"),
         "SCRIPT": (folder / "page.js").read_text("utf-8"),
         "PLOTLY": get_plotlyjs(),
-        # Users' text is only ever here, where no "<" is left to end the element.
+        # All user text is in this JSON. Escaping "<" keeps it from closing the script element.
         "DATA": data.replace("<", "\\u003c"),
     }
-    # In one pass, so that no part is searched for another's mark.
+    # Substitute in a single pass, so that a placeholder within a user's text is left alone.
     markup = (folder / "page.html").read_text("utf-8")
-    return re.sub(r"@([A-Z]+)@", lambda mark: parts[mark[1]], markup)
+    return re.sub(r"@([A-Z]+)@", lambda placeholder: parts[placeholder[1]], markup)

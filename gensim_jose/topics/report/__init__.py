@@ -1,1 +1,1 @@
-"""A table of the topics for a presentation, and its files."""
+"""The report: a summary table of the topics. ``table`` computes it, and ``files`` writes it."""
