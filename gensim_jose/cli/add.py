@@ -1,4 +1,4 @@
-"""``gensim-jose add``"""
+"""``gensim-jose add``: add documents to a collection. ``collection.adding`` does the work."""
 
 from __future__ import annotations
 
@@ -8,47 +8,49 @@ from typing import Any
 
 from gensim_jose.cli import inputs, models, output
 
-_WORDS = 10
-_COUNTS = {
+_MAX_NEW_WORDS = 10
+_MAX_RISING_WORDS = 5
+# The phrase for each count in the result. A count of 0 is not shown.
+_COUNT_PHRASES = {
     "restored": "of which {:,} had been removed",
-    "skipped": "skipped {:,} that the model has",
-    "updated": "updated the columns of {:,}",
-    "texts_supplied": "stored the texts of {:,}",
-    "left_out": "left out {:,} that were removed",
+    "skipped": "skipped {:,} that the model already has",
+    "updated": "updated the kept columns of {:,}",
+    "texts_supplied": "stored the missing texts of {:,}",
+    "left_out": "left out {:,} that had been removed",
 }
 
 
-def _lines(result: dict[str, Any]) -> Iterator[str]:
-    counts = [text.format(result[name]) for name, text in _COUNTS.items() if result[name]]
-    yield (
-        ", ".join([f"added {result['added']:,} documents", *counts])
-        + f"; now {result['documents']:,}"
-    )
+def _format_result(result: dict[str, Any]) -> Iterator[str]:
+    """Yield the lines that describe the result of ``Collection.add``."""
+    counts = [f"added {result['added']:,} documents"]
+    counts += [phrase.format(result[key]) for key, phrase in _COUNT_PHRASES.items() if result[key]]
+    yield f"{', '.join(counts)}; the model has {result['documents']:,}"
     if result["repeats"]:
         yield f"{result['repeats']:,} rows repeat the text of a stored document"
     if result["retrained"]:
-        yield "the collection has doubled, so the model was trained again, and every vector is new"
+        yield "the collection has doubled, so the model was retrained, and every vector has changed"
     if words := result["new_words"]:
-        yield f"learned {len(words):,} new words: " + " ".join(map(str, words[:_WORDS]))
-    if rising := result["rising_words"]:
-        each = "{word} ({documents} documents, {expected:.0f} expected)"
-        yield "rose most: " + ", ".join(each.format(**word) for word in rising[:5])
+        yield f"learned {len(words):,} new words: " + " ".join(map(str, words[:_MAX_NEW_WORDS]))
+    if rising := result["rising_words"][:_MAX_RISING_WORDS]:
+        template = "{word} ({documents} documents, {expected:.0f} expected)"
+        yield "more common than before: " + ", ".join(template.format(**word) for word in rising)
     for subject in result["new_subjects"]:
-        its_words = " ".join(map(str, subject["words"]))
-        yield f"a new subject in {subject['size']:,} documents: {its_words}"
-        yield from (f"    {output.line_of(item, 88)}" for item in subject["documents"])
+        subject_words = " ".join(map(str, subject["words"]))
+        yield f"a new subject in {subject['size']:,} documents: {subject_words}"
+        for document in subject["documents"]:
+            yield f"    {output.format_document(document, preview_length=88)}"
 
 
 def run(options: Namespace) -> None:
-    models.check_changing(options, *options.inputs)
-    result = models.collection(options).add(
-        inputs.of(options),
+    models.check_change_outputs(options, *options.inputs)
+    result = models.open_collection(options).add(
+        inputs.from_options(options),
         repeats=options.repeats,
         retrain=not options.no_retrain,
-        keep_texts=models.keep_texts(options),
+        keep_texts=models.keep_texts_choice(options),
         date_format=options.date_format,
         tokenizer=options.tokenizer,
         index=options.index,
         output=options.output,
     )
-    output.show(options, result, _lines(result))
+    output.print_result(options, result, _format_result(result))

@@ -1,4 +1,4 @@
-"""``gensim-jose count``"""
+"""``gensim-jose count``: count each topic's documents by kept columns, and draw the counts."""
 
 from __future__ import annotations
 
@@ -18,48 +18,51 @@ from gensim_jose.storage.locations import format_suffix
 from gensim_jose.topics import TopicModel
 from gensim_jose.topics.counting import MISSING
 
-_PICTURES = (".png", ".svg", ".pdf")
-_MOST_TICKS = 24
-_MOST_COLOURS = 10
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+_MAX_TICKS = 24
+_MAX_COLOURED_TOPICS = 10
 
 
-def _draw(counts: Any, target: str) -> None:
+def _write_plot(counts: Any, target: str) -> None:
+    """Draw a stacked bar for each row of `counts`, a data frame with a column for each topic."""
     with extras.needs("plot"):
         import matplotlib
         from matplotlib.figure import Figure
 
     from gensim_jose.topics.page.colours import colours
 
-    shades = colours(min(counts.shape[1], _MOST_COLOURS + 1))
-    if counts.shape[1] > len(shades):
-        # A topic that leads any bar should have a colour, and the last bar's leader always has.
-        peaks = counts.div(counts.sum(axis=1).clip(lower=1), axis=0).max()
-        peaks[counts.drop(MISSING, errors="ignore").iloc[-1].idxmax()] = math.inf
-        rest = peaks.nsmallest(counts.shape[1] - _MOST_COLOURS).index
-        others = counts[rest].sum(axis=1).rename(f"{len(rest)} others")
-        counts, shades[-1] = counts.drop(columns=rest).join(others), "#cbd5e1"
+    palette = colours(min(counts.shape[1], _MAX_COLOURED_TOPICS + 1))
+    if counts.shape[1] > len(palette):
+        # Only the topics with the highest share of any bar get their own colours, and the others
+        # are merged. The largest topic of the last bar always gets a colour.
+        peak_shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0).max()
+        peak_shares[counts.drop(MISSING, errors="ignore").iloc[-1].idxmax()] = math.inf
+        minor_topics = peak_shares.nsmallest(counts.shape[1] - _MAX_COLOURED_TOPICS).index
+        others = counts[minor_topics].sum(axis=1).rename(f"{len(minor_topics)} others")
+        counts, palette[-1] = counts.drop(columns=minor_topics).join(others), "#cbd5e1"
 
-    # Users' text is no formula. Another font may lack a script, which is worth no warning each.
+    # A dollar sign in a label must not start a formula. A glyph that the font lacks is reported
+    # only once.
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("once", "Glyph")
         figure = Figure(figsize=(11, 5), layout="constrained")
         axes = figure.subplots()
-        bottoms, places = counts.cumsum(axis=1) - counts, range(len(counts))
+        bottoms, positions = counts.cumsum(axis=1) - counts, range(len(counts))
         bars = [
-            axes.bar(places, counts[title], bottom=bottoms[title], color=colour)[0]
-            for title, colour in strict_zip(counts, shades)
+            axes.bar(positions, counts[title], bottom=bottoms[title], color=colour)[0]
+            for title, colour in strict_zip(counts, palette)
         ]
-        step = 1 + len(counts) // _MOST_TICKS
+        step = 1 + len(counts) // _MAX_TICKS
         names = [display.plain(name)[:24] for name in counts.index]
-        axes.set_xticks(places[::step], names[::step], rotation=45, ha="right")
+        axes.set_xticks(positions[::step], names[::step], rotation=45, ha="right")
         axes.set(xlabel=display.plain(counts.index.name), ylabel="documents")
         axes.spines[["top", "right"]].set_visible(False)
         titles = [display.plain(title)[:40] for title in counts]
         figure.legend(bars[::-1], titles[::-1], loc="outside right upper", frameon=False)
-        picture = io.BytesIO()
-        figure.savefig(picture, format=format_suffix(target)[1:], dpi=120)
+        image = io.BytesIO()
+        figure.savefig(image, format=format_suffix(target)[1:], dpi=120)
     with files.writing(target) as stream:
-        stream.write(picture.getvalue())
+        stream.write(image.getvalue())
 
 
 def run(options: Namespace) -> None:
@@ -67,19 +70,20 @@ def run(options: Namespace) -> None:
         models.check_output(target, options.model, options.topics)
     if options.output:
         writing.check_suffix(options.output)
-    if options.plot and format_suffix(options.plot) not in _PICTURES:
-        raise ValueError(f"the plot's name must end in one of {', '.join(_PICTURES)}")
+    if options.plot and format_suffix(options.plot) not in _PLOT_SUFFIXES:
+        raise ValueError(f"the plot's name must end in one of {', '.join(_PLOT_SUFFIXES)}")
     topics = TopicModel.load(options.topics, models.load(options))
     counts = topics.counts(options.by, options.period, options.date_format)
-    values = counts.index.to_frame().to_dict("list")
+    by_columns = counts.index.to_frame().to_dict("list")
     if options.output:
-        columns = [*values.values(), *counts.to_numpy().T.tolist()]
-        batch = RowBatch(range(len(counts)), [*values, *counts], columns)
+        columns = [*by_columns.values(), *counts.to_numpy().T.tolist()]
+        batch = RowBatch(range(len(counts)), [*by_columns, *counts], columns)
         writing.write(options.output, lambda: [batch])
     result = [{"value": value, "counts": row} for value, row in counts.to_dict("index").items()]
-    counts.index = counts.index.to_frame().agg(", ".join, axis=1).rename(", ".join(values))
+    # For display, join the values of several --by columns into one label.
+    counts.index = counts.index.to_frame().agg(", ".join, axis=1).rename(", ".join(by_columns))
     if options.plot:
-        _draw(counts, options.plot)
-    # Topics run down, since their titles are long.
-    shown = counts.rename(index=display.plain, columns=display.plain).T.to_string()
-    output.show(options, result, shown.splitlines())
+        _write_plot(counts, options.plot)
+    # The printed table has a row for each topic, because titles are too long for column headings.
+    table = counts.rename(index=display.plain, columns=display.plain).T.to_string()
+    output.print_result(options, result, table.splitlines())

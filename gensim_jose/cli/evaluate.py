@@ -1,4 +1,4 @@
-"""``gensim-jose evaluate``"""
+"""``gensim-jose evaluate``: score a model against labels or word pairs."""
 
 from __future__ import annotations
 
@@ -18,10 +18,13 @@ from gensim_jose.storage.locations import display_name
 logger = logging.getLogger(__name__)
 
 
-def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
-    """Return the vectors of the documents that have a label, the labels, and the split."""
-    split = [Column(options.split_column, "split_column")] if options.split_column else []
-    rows, records = labels.read(model, options.labels, options, *split)
+def _read_labelled_vectors(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
+    """Return the labelled documents' vectors, their labels, and a mask of the training documents.
+
+    The mask is None without --split-column.
+    """
+    split_column = [Column(options.split_column, "split_column")] if options.split_column else []
+    rows, records = labels.read_labels(model, options.labels, options, *split_column)
     is_wordless = model.dv.is_wordless[rows]
     if is_wordless.any():
         logger.warning("left out %i documents that have no known word", is_wordless.sum())
@@ -33,7 +36,8 @@ def _labelled(model: JoSE, options: Namespace) -> tuple[Any, list[str], Any]:
         splits = [record[1].lower() for record in records]
         if set(splits) != {"train", "test"}:
             raise ValueError(
-                f"the split column must hold train and test, not {sorted(set(splits))[:5]}"
+                "the split column must contain both train and test and nothing else, "
+                f"not {sorted(set(splits))[:5]}"
             )
         is_train = np.array(splits) == "train"
     return model.dv.vectors[rows], [record[0] for record in records], is_train
@@ -43,19 +47,20 @@ def run(options: Namespace) -> None:
     if not options.labels and not options.word_pairs:
         raise ValueError("give --labels, --word-pairs or both")
     model = models.load(options)
-    words = {
+    word_scores = {
         display_name(file): evaluation.word_similarity(
             model.wv, evaluation.read_word_pairs(file, options.encoding)
         )
         for file in options.word_pairs
     }
-    documents = {}
+    document_scores = {}
     if options.labels:
-        vectors, classes, is_train = _labelled(model, options)
-        documents["clustering"] = evaluation.clustering(vectors, classes)
-        documents["classification"] = evaluation.classification(vectors, classes, is_train)
+        vectors, classes, is_train = _read_labelled_vectors(model, options)
+        document_scores["clustering"] = evaluation.clustering(vectors, classes)
+        document_scores["classification"] = evaluation.classification(vectors, classes, is_train)
     lines = (
         f"{task}: " + ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
-        for task, scores in (*documents.items(), *words.items())
+        for task, scores in (*document_scores.items(), *word_scores.items())
     )
-    output.show(options, {**documents, **({"word_similarity": words} if words else {})}, lines)
+    result = {**document_scores, **({"word_similarity": word_scores} if word_scores else {})}
+    output.print_result(options, result, lines)

@@ -1,4 +1,4 @@
-"""From the command's flags to its inputs."""
+"""Reading a command's input files, as its flags describe them."""
 
 from __future__ import annotations
 
@@ -14,33 +14,37 @@ from gensim_jose.corpus.tables.layout import RowBatch
 from gensim_jose.plugin.interface import NEEDS_TOKENIZER, TEXTS_TO_JUDGE, JoSE, refuse_raw_text
 
 
-def of(options: Namespace) -> Inputs:
+def from_options(options: Namespace) -> Inputs:
+    """Collect the input files and the flags that say how to read them."""
     names = (field.name for field in dataclasses.fields(Inputs))
     return Inputs(**{name: getattr(options, name) for name in names if name in options})
 
 
-def documents_for(model: JoSE, inputs: Inputs) -> TableCorpus:
-    """For a model of tokens, this checks that the text can be split at spaces."""
+def make_corpus(model: JoSE, inputs: Inputs) -> TableCorpus:
+    """Return the inputs as a corpus that the model can read.
+
+    A model that was trained on lists of tokens has no tokenizer. It is given the tokenizer
+    "spaces", unless the first texts look raw, which is an error.
+    """
     if model.embedding.tokenizer is None:
-        if "-" in inputs.inputs:
+        if "-" in inputs.inputs:  # Checking the texts would consume standard input.
             raise ValueError(NEEDS_TOKENIZER)
         with display.no_warnings():
-            refuse_raw_text(
-                model, (text for _, text in itertools.islice(texts(inputs), TEXTS_TO_JUDGE))
-            )
+            first_texts = itertools.islice(read_texts(inputs), TEXTS_TO_JUDGE)
+            refuse_raw_text(model, (text for _, text in first_texts))
         model.tokenizer = "spaces"
     return TableCorpus.of_reader(inputs.table())
 
 
-def whole_rows(inputs: Inputs) -> Iterator[RowBatch]:
-    """Yield every cell of the rows that are documents."""
+def read_all_columns(inputs: Inputs) -> Iterator[RowBatch]:
+    """Yield batches of the rows that are documents, with the cells of every column."""
     table = inputs.table()
     table.layout = dataclasses.replace(table.layout, reads_all_columns=True)
     return (records.cells for records in table.records())
 
 
-def texts(inputs: Inputs) -> Iterator[tuple[str | int, str]]:
-    """Yield each document's id, or its number from 0, and its text."""
+def read_texts(inputs: Inputs) -> Iterator[tuple[str | int, str]]:
+    """Yield each document's id, or else its number from 0, and its text."""
     numbers = itertools.count()
-    for run in inputs.table().records():
-        yield from ((tag, text) for text, tag in zip(run.texts, run.ids or numbers))
+    for records in inputs.table().records():
+        yield from ((tag, text) for text, tag in zip(records.texts, records.ids or numbers))

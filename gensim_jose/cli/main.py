@@ -1,4 +1,4 @@
-"""The entry point: runs a command, and turns a mistake into one line."""
+"""The entry point, which runs a command, prints its log messages, and reports any error."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from gensim_jose.cli.parser import all_flags, parse
 from gensim_jose.core.display import described, plain
 from gensim_jose.core.secrets import redact
 
-_MISTAKES = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)
-# Python's arguments whose flags have other names.
-_OTHER_FLAGS = {
+# These are reported in one line, without a traceback.
+_USER_ERRORS = (ValueError, TypeError, OSError, RuntimeError, ImportError, MemoryError)
+# Python arguments, as messages write them, whose flags cannot be derived from their names.
+_IRREGULAR_FLAGS = {
     "text=": "--text-column",
     "id=": "--id-column",
     "keep=": "--keep-column",
@@ -27,26 +28,37 @@ _OTHER_FLAGS = {
     "repeats='add'": "--repeats add",
     "repeats='skip'": "--repeats skip",
 }
-# What these modules log at the level INFO is the commands' progress.
-_PROGRESS = "gensim_jose.collection", "gensim_jose.storage.locking", "gensim_jose.corpus.tables"
-_ARGUMENT = re.compile(r"(?<!\S)([a-z_]+)(?:=(?:('[^' ]*')|([\w.-]*\w|))|(?![\w/:]|\.\w))")
+# The INFO messages of these loggers are shown as progress. Those of other loggers are not shown.
+_PROGRESS_LOGGERS = (
+    "gensim_jose.collection",
+    "gensim_jose.storage.locking",
+    "gensim_jose.corpus.tables",
+)
+# Matches name, name= and name=value. The groups are the name, a quoted value and a bare value.
+_PYTHON_ARGUMENT = re.compile(r"(?<!\S)([a-z_]+)(?:=(?:('[^' ]*')|([\w.-]*\w|))|(?![\w/:]|\.\w))")
 
 
-def _in_command_terms(message: str) -> str:
-    """The library's messages name Python's arguments, as in ``min_count=5``. Name their flags."""
+def _rewrite_for_command_line(message: str) -> str:
+    """Replace the Python arguments in a library message with flags, and make it safe to print.
 
-    def as_flag(match: re.Match[str]) -> str:
+    For example, ``min_count=5`` becomes ``--min-count 5``.
+    """
+
+    def to_flag(match: re.Match[str]) -> str:
         flag, value = f"--{match[1].replace('_', '-')}", match[2] or match[3]
+        # A name with neither "_" nor "=", such as "text", is probably an ordinary word.
         if flag not in all_flags() or not re.search("[_=]", match[0]):
             return match[0]
         return f"{flag} {value}" if value else flag
 
-    message = _ARGUMENT.sub(lambda match: _OTHER_FLAGS.get(match[0]) or as_flag(match), message)
+    message = _PYTHON_ARGUMENT.sub(
+        lambda match: _IRREGULAR_FLAGS.get(match[0]) or to_flag(match), message
+    )
     return plain(redact(message))
 
 
-class _Messages(logging.Handler):
-    """Prints warnings and progress, each only once."""
+class _MessageHandler(logging.Handler):
+    """A log handler that prints each distinct warning or progress message once, to stderr."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -54,17 +66,19 @@ class _Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         is_warning, message = record.levelno >= logging.WARNING, record.getMessage()
-        if (is_warning or record.name.startswith(_PROGRESS)) and message not in self._printed:
+        if (
+            is_warning or record.name.startswith(_PROGRESS_LOGGERS)
+        ) and message not in self._printed:
             self._printed.add(message)
-            print(
-                "gensim-jose: warning: " * is_warning + _in_command_terms(message), file=sys.stderr
-            )
+            prefix = "gensim-jose: warning: " if is_warning else ""
+            print(prefix + _rewrite_for_command_line(message), file=sys.stderr)
 
 
 def main(argv: list[str] | None = None) -> int:
-    streams.set_up()
+    """Run a command, and return its exit status."""
+    streams.configure_encoding()
     options = parse(argv)
-    logger, handler = logging.getLogger("gensim_jose"), _Messages()
+    logger, handler = logging.getLogger("gensim_jose"), _MessageHandler()
     level = logger.level
     logger.setLevel(logging.WARNING if options.quiet else logging.INFO)
     logger.addHandler(handler)
@@ -73,14 +87,14 @@ def main(argv: list[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("gensim-jose: interrupted", file=sys.stderr)
-        return 130
-    except _MISTAKES as error:
+        return 130  # 128 + SIGINT
+    except _USER_ERRORS as error:
         if options.debug:
             raise
         if streams.is_closed_pipe(error):
-            streams.drop_output()
-            return 141
-        print(f"gensim-jose: error: {_in_command_terms(described(error))}", file=sys.stderr)
+            streams.discard_stdout()
+            return 141  # 128 + SIGPIPE
+        print(f"gensim-jose: error: {_rewrite_for_command_line(described(error))}", file=sys.stderr)
         return 1
     finally:
         logger.removeHandler(handler)

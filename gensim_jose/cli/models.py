@@ -1,4 +1,4 @@
-"""What the commands need of a model and of their output files."""
+"""Helpers that the commands share, to load the model and to check output files."""
 
 from __future__ import annotations
 
@@ -15,34 +15,30 @@ logger = logging.getLogger(__name__)
 
 
 def load(options: Namespace, may_change: bool = False) -> JoSE:
-    """Windows does not replace a file that is mapped, so one that may change is read."""
+    """Load the command's model, and apply --tokenizer if it was given.
+
+    The model is memory-mapped unless its file `may_change`, since Windows cannot replace a mapped
+    file.
+    """
     model = JoSE.load(options.model, mmap=None if may_change else "r")
-    if given := getattr(options, "tokenizer", None):
-        model.tokenizer = given
+    if tokenizer := getattr(options, "tokenizer", None):
+        model.tokenizer = tokenizer
     return model
 
 
-def collection(options: Namespace) -> Collection:
+def open_collection(options: Namespace) -> Collection:
     return Collection(options.model, mmap="r", progress=False if options.quiet else None)
 
 
-def keep_texts(options: Namespace) -> bool | None:
+def keep_texts_choice(options: Namespace) -> bool | None:
+    """Return True for --keep-texts, False for --no-previews, and None for neither."""
     if options.keep_texts and options.no_previews:
         raise ValueError("give --keep-texts or --no-previews, not both")
     return False if options.no_previews else options.keep_texts or None
 
 
-def refuse_replacing_topics(target: str) -> None:
-    """Stored topics hold names that someone has chosen, which a new fit would lose."""
-    path = local_path(target)
-    if path and path.is_file() and path.stat().st_size:
-        raise ValueError(
-            f"{target} exists. To keep its topics' numbers and names, pass --load {target} "
-            "--refit; to start afresh, delete it."
-        )
-
-
 def warn_of_unknown_words(model: JoSE, words: list[str]) -> None:
+    """Warn if some of the words are unknown. If all of them are, the caller reports that."""
     unknown = list(dict.fromkeys(word for word in words if word not in model.wv))
     if unknown and len(unknown) < len(set(words)):
         more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
@@ -51,7 +47,11 @@ def warn_of_unknown_words(model: JoSE, words: list[str]) -> None:
 
 
 def check_output(target: str | None, *sources: str | None, kind: str | None = None) -> None:
-    """Refuse, before the work, a file that is an input, is of another kind or cannot be written."""
+    """Check an output file before the command does any slow work. None is always accepted.
+
+    `target` must be writable, and must not be one of the input `sources` or inside one of them. If
+    it is an existing file of this package, such as a model or an index, it must be of this `kind`.
+    """
     if target is None:
         return
     if target == "-" or target.endswith(("/", os.sep)):
@@ -60,16 +60,17 @@ def check_output(target: str | None, *sources: str | None, kind: str | None = No
         windows.check_name(path)
     for source in filter(None, sources):
         refuse_overwriting(source, target)
-        within = local_path(source)
-        for side_file in migration.side_files_of(within) if within else ():
+        source_path = local_path(source)
+        for side_file in migration.side_files_of(source_path) if source_path else ():
             refuse_overwriting(side_file, target)
-        if path and within and within.resolve() in path.resolve().parents:
+        if path and source_path and source_path.resolve() in path.resolve().parents:
             raise ValueError(f"{target} is inside the input folder; write it somewhere else")
     files.check_writable(target)
     kinds.refuse_other_kind(target, kind)
 
 
-def check_changing(options: Namespace, *sources: str) -> None:
+def check_change_outputs(options: Namespace, *sources: str) -> None:
+    """Check the model and any index that ``add``, ``remove`` or ``retrain`` will write."""
     index = getattr(options, "index", None)
     check_output(options.output or options.model, index, *sources, kind=kinds.MODEL)
     check_output(index, options.model, *sources, kind=kinds.INDEX)

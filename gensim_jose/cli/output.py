@@ -1,4 +1,4 @@
-"""Showing users' text as text: in a terminal, and in a table."""
+"""Printing results and progress. Control characters from users' data never reach the terminal."""
 
 from __future__ import annotations
 
@@ -16,15 +16,17 @@ def to_json(value: Any) -> str:
     return json.dumps(for_json(value))
 
 
-def progress(options: Namespace, message: str) -> None:
+def print_progress(options: Namespace, message: str) -> None:
     if not options.quiet:
         print(plain(message), file=sys.stderr)
 
 
-def show(options: Namespace, result: Any, lines: Iterable[str]) -> None:
+def print_result(options: Namespace, result: Any, lines: Iterable[str]) -> None:
+    """Print `result` as JSON if --json was given, and otherwise print `lines`."""
     print(to_json(result) if options.json else "\n".join(map(plain, lines)))
 
 
-def line_of(document: dict[str, Any], width: int) -> str:
+def format_document(document: dict[str, Any], preview_length: int) -> str:
+    """Return one line with a document's id, its kept values in brackets, and its preview."""
     kept = [f"[{value}]" for value in document.get("columns", {}).values() if value is not None]
-    return "  ".join([str(document["id"]), *kept, document["preview"][:width]]).rstrip()
+    return "  ".join([str(document["id"]), *kept, document["preview"][:preview_length]]).rstrip()

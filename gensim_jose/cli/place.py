@@ -1,4 +1,4 @@
-"""``gensim-jose place``"""
+"""``gensim-jose place``: copy a table, and add columns with each row's topic."""
 
 from __future__ import annotations
 
@@ -20,34 +20,36 @@ def run(options: Namespace) -> None:
     models.check_output(options.output, options.model, options.topics, *options.inputs)
     model = models.load(options)
     topics = TopicModel.load(options.topics, model)
-    files = inputs.of(options).like(model.dv.table_options)
-    table = inputs.documents_for(model, files)
+    table = inputs.from_options(options).like(model.dv.table_options)
+    corpus = inputs.make_corpus(model, table)
     state = topics.state_
     assert state
     min_fit = None if options.min_fit is None else arguments.real("min_fit", options.min_fit, -1, 1)
-    placed = predicting.predict(state, predicting.of_texts(table, model), min_fit)
-    numbers, added = placed.numbers, placed.columns(state, options.topic_column)
+    placed = predicting.predict(state, predicting.of_texts(corpus, model), min_fit)
+    numbers, new_columns = placed.numbers, placed.columns(state, options.topic_column)
 
-    def runs() -> Iterator[RowBatch]:
-        done = 0
-        for run in inputs.whole_rows(files):
-            if taken := set(run.names) & set(added):
+    def batches_with_topics() -> Iterator[RowBatch]:
+        """Read the table a second time, and append the new columns to each batch of rows."""
+        n_rows = 0
+        for batch in inputs.read_all_columns(table):
+            if clashes := set(batch.names) & set(new_columns):
                 raise ValueError(
-                    f"the table has a column {min(taken)!r} already; choose another name with "
+                    f"the table already has a column {min(clashes)!r}; choose another name with "
                     "--topic-column"
                 )
-            rows, done = slice(done, done + len(run.numbers)), done + len(run.numbers)
-            columns = [*run.columns, *(values[rows] for values in added.values())]
-            yield run._replace(names=[*run.names, *added], columns=columns)
-        if done != len(numbers):
+            rows = slice(n_rows, n_rows + len(batch.numbers))
+            n_rows = rows.stop
+            columns = [*batch.columns, *(values[rows] for values in new_columns.values())]
+            yield batch._replace(names=[*batch.names, *new_columns], columns=columns)
+        if n_rows != len(numbers):
             raise ValueError("the table changed while it was read; run the command again")
 
-    with display.no_warnings():  # the first reading gave them
-        writing.write(options.output, runs, last=list(added))
+    with display.no_warnings():  # The first reading has already given any warnings.
+        writing.write(options.output, batches_with_topics, last=list(new_columns))
     result = {
         "output": display_name(options.output),
         "rows": len(numbers),
         "in_no_topic": int((numbers < 0).sum()),
     }
-    summary = "wrote {rows:,} rows to {output}; {in_no_topic:,} fit no topic"
-    output.show(options, result, [summary.format(**result)])
+    summary = "wrote {rows:,} rows to {output}; {in_no_topic:,} are in no topic"
+    output.print_result(options, result, [summary.format(**result)])

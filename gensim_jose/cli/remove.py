@@ -1,4 +1,4 @@
-"""``gensim-jose remove``"""
+"""``gensim-jose remove``: remove documents. ``collection.removing`` does the work."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from gensim_jose.cli import models, output
 
 
 def run(options: Namespace) -> None:
-    models.check_changing(options)
-    result = models.collection(options).remove(
+    models.check_change_outputs(options)
+    result = models.open_collection(options).remove(
         options.ids, index=options.index, output=options.output
     )
-    summary = "removed {removed:,} documents; now {documents:,}"
-    output.show(options, result, [summary.format(**result)])
+    summary = "removed {removed:,} documents; the model has {documents:,}"
+    output.print_result(options, result, [summary.format(**result)])

@@ -1,4 +1,4 @@
-"""``gensim-jose retrain``"""
+"""``gensim-jose retrain``: train a model from scratch on its stored texts."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from gensim_jose.cli import models, output
 
 
 def run(options: Namespace) -> None:
-    models.check_changing(options)
+    models.check_change_outputs(options)
     teacher = False if options.no_teacher else options.teacher
-    collection = models.collection(options)
+    collection = models.open_collection(options)
     result = collection.retrain(workers=options.workers, teacher=teacher, output=options.output)
-    summary = "trained again on {documents:,} documents; now {words:,} words"
-    output.show(options, result, [summary.format(**result)])
+    summary = "retrained on {documents:,} documents; the vocabulary has {words:,} words"
+    output.print_result(options, result, [summary.format(**result)])

@@ -1,4 +1,4 @@
-"""The standard streams, and what Windows does differently with them."""
+"""Handling the encoding of the standard streams, and closed pipes, on every system."""
 
 from __future__ import annotations
 
@@ -8,20 +8,24 @@ import os
 import sys
 
 
-def set_up() -> None:
-    """Windows gives a pipe or a file its legacy code page, which lacks most scripts."""
-    is_legacy = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+def configure_encoding() -> None:
+    """Make standard output and standard error able to print any text.
+
+    On Windows, redirected output uses a legacy code page that lacks most scripts, so it is switched
+    to UTF-8 unless the user chose an encoding. Characters that cannot be encoded are escaped.
+    """
+    forces_utf8 = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            encoding = "utf-8" if is_legacy else stream.encoding
+            encoding = "utf-8" if forces_utf8 else stream.encoding
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def is_closed_pipe(error: BaseException) -> bool:
-    """Whether this comes of writing to a closed pipe, as under ``head``."""
+    """Return whether the error came from writing to a closed pipe, as when ``head`` has exited."""
     if isinstance(error, BrokenPipeError):
         return True
-    # Windows says only "Invalid argument", so see whether standard output is what fails.
+    # Windows reports only "Invalid argument", so test whether standard output is the cause.
     if isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename:
         try:
             print(flush=True)
@@ -30,6 +34,6 @@ def is_closed_pipe(error: BaseException) -> bool:
     return False
 
 
-def drop_output() -> None:
-    """Python would fail again when it flushes at exit."""
+def discard_stdout() -> None:
+    """Redirect standard output to the null device, so that the flush at exit cannot fail too."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

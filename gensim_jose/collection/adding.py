@@ -1,8 +1,17 @@
-"""Adding a table's new rows to a collection, and updating those that it has."""
+"""Adding a table to a collection: ``Collection.add`` and the command ``add``.
+
+1. Read the table, and compare it with the collection to find the new rows (``comparing``).
+2. Update the kept columns of the known rows, and insert the new rows into the model.
+3. Train. If the collection has doubled, retrain the model from scratch on all of its texts.
+   Otherwise train on the new documents only, which leaves the other documents' vectors unchanged.
+4. Save the model, and write the new texts and the new documents' topics to the database.
+5. Report the counts, and the new words and subjects (``summary``).
+6. If the user named an index, add the rows to it too.
+"""
 
 from __future__ import annotations
 
-import itertools
+import functools
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,10 +20,9 @@ from typing import Any
 import numpy as np
 
 from gensim_jose.collection import comparing, converting, ids, indexing, summary, training
-from gensim_jose.collection import rows as table_rows
-from gensim_jose.collection.change import Change, put_rows
+from gensim_jose.collection.change import Change, store_texts
 from gensim_jose.collection.comparing import Comparison
-from gensim_jose.collection.rows import Rows
+from gensim_jose.collection.rows import LoadedTable, load_table
 from gensim_jose.core.batch import Indices, Mask
 from gensim_jose.core.sphere import zero_rows
 from gensim_jose.corpus.lexicon import look_up
@@ -22,6 +30,7 @@ from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.corpus.tables import date_columns, dates
 from gensim_jose.corpus.tables.table import Table
 from gensim_jose.plugin.interface import (
+    DocumentRows,
     Documents,
     Inferrer,
     JoSE,
@@ -38,13 +47,13 @@ from gensim_jose.topics.state import State
 
 logger = logging.getLogger(__name__)
 
-# The model is trained again once it has this many times the documents that it was trained on.
+# The model is retrained once it has this many times as many documents as at its last full training.
 GROWTH_FOR_RETRAINING = 2
 
 
 @dataclass(frozen=True)
 class Options:
-    """The arguments of ``Collection.add``."""
+    """The arguments of ``Collection.add``, which describes them."""
 
     repeats: str | None
     retrain: bool
@@ -53,188 +62,253 @@ class Options:
     index: Location | None
 
 
-def _level(change: Change, keep_texts: bool | None) -> int:
-    """Return how much of the rows' texts to store. Only the choice to keep them is remembered."""
+def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
+    """Add a table's new rows, commit the change, and return the result of ``Collection.add``."""
+    model = change.model
+    if options.index:
+        indexing.check_index_belongs_to(options.index, model)
+    with load_table(reader, reading_of(model)) as table:
+        # 1. Compare. A model from version 0.1 or 0.2 first gets its missing hashes from the table.
+        _normalize_dates_and_ids(model.dv, table, options.date_format)
+        tagging.supply_hashes(model.dv, table.tags, is_adding=True)
+        comparison = comparing.compare(model.dv.snapshot(), change.database, table, options.repeats)
+        new_positions = np.flatnonzero(comparison.is_new)
+        converting.convert_old_files(change)
+
+        # 2. Change the documents in memory. `rows` has the model's row for each position, or -1.
+        corpus, old_vocabulary = table.load_corpus(), dict(model.wv.key_to_index)
+        text_level = _choose_text_level(change, options.keep_texts)
+        updated_rows = _update_kept_columns(model, table, comparison)
+        rows = _insert_new_documents(model, corpus, comparison)
+        new_rows, store = rows[new_positions], model.dv.snapshot()
+        text_positions, has_whole_text = _plan_text_storage(
+            change, table, comparison.is_new, rows, text_level
+        )
+
+        # 3. Train.
+        retrains = bool(len(new_rows)) and _should_retrain(model, has_whole_text, options.retrain)
+        old_placements = []
+        if retrains:
+            # Stored documents that have no topic yet get one before their vectors change.
+            if change.database:
+                old_placements = topics.place_new_documents(model, change.database)
+            _retrain(change, table, text_positions, rows[text_positions])
+        elif len(new_rows) and training.can_update(model):
+            training.update(model, corpus, new_positions, new_rows)
+
+        # 4. Save.
+        topic_states: list[State] = []
+
+        def write(database: Database) -> None:
+            text_rows = rows[text_positions]
+            store_texts(database, model.dv.snapshot(), table, text_positions, text_rows, text_level)
+            for column, changed_rows in updated_rows.items():
+                # An index's own value for the column would hide the model's new value.
+                database.drop_index_values(column, store.serials[changed_rows])
+            topics.put_placements(database, old_placements)
+            placements = topics.place_new_documents(model, database)
+            topics.put_placements(database, placements)
+            topic_states.extend(state for state, _ in placements)
+
+        is_changed = len(text_positions) or updated_rows or change.has_new_info()
+        if is_changed or change.has_stale_documents() or not change.is_in_place:
+            change.commit(write, needs_database=bool(text_level))
+
+        # 5. Report.
+        result: dict[str, Any] = _count_outcomes(comparison, updated_rows)
+        result["texts_supplied"] = len(text_positions) - len(new_positions)
+        result["retrained"] = retrains
+        result["documents"] = int(model.dv.is_document.sum())
+        tagging.warn_of_removed(result["left_out"])
+        if wordless := int(model.dv.is_wordless[new_rows].sum()):
+            logger.warning("%i of the new documents have no word that the model knows", wordless)
+        vocabulary = model.wv.index_to_key[: model.embedding.known_words()]
+        is_new_word = look_up(old_vocabulary, vocabulary) < 0
+        result |= summary.describe_words(model, corpus, new_positions, is_new_word)
+        read_texts = functools.partial(_read_texts, model, store, table, rows)
+        result["new_subjects"] = summary.describe_new_subjects(
+            model, new_rows, topic_states, read_texts, shows_previews=bool(text_level)
+        )
+
+        # 6. Update the index.
+        if options.index:
+            indexing.add_to_index(options.index, model, corpus, rows, table.texts)
+    return result
+
+
+def _normalize_dates_and_ids(store: Documents, table: LoadedTable, date_format: str | None) -> None:
+    """Convert the table's dates to ISO text, and its ids to the type of the stored ids."""
+    columns = dict(table.tags.columns)
+    date_names = [name for name in comparing.date_column_names(store) if name in columns]
+    if date_format and not date_names:  # The format may be for a column that is empty so far.
+        date_names = [
+            name for name in store.kept_columns if name in columns and not any(store.column(name))
+        ]
+    if date_format and not date_names:
+        raise ValueError(
+            "date_format was given, but none of the table's kept columns contains dates; omit it"
+        )
+    for name in date_names:
+        try:
+            columns[name] = store.parse_dates(name, columns[name], date_format)
+        except dates.AmbiguousDateError:
+            # Ambiguous dates are accepted if the stored ones are ambiguous too, because a later
+            # table may show whether the day or the month comes first.
+            if not date_columns.needs_parsing(store.column(name)):
+                raise
+    table.tags = replace(table.tags, columns=columns, names=ids.to_stored_type(store, table.ids))
+
+
+def _choose_text_level(change: Change, keep_texts: bool | None) -> int:
+    """Return the ``Level`` at which to store this table's texts.
+
+    ``keep_texts=True`` also becomes the collection's setting. False applies only to this table.
+    """
     info = change.info
     if keep_texts:
         change.info = info._replace(level=Level.WHOLE.value, is_level_chosen=True)
         return Level.WHOLE
     if keep_texts is None and info.level and not change.database:
-        file = finding.file_of(info.name)
         logger.info(
-            "%s is not beside the model, so no text is stored. %s", file, reading.HOW_TO_SUPPLY
-        )
+            "%s is not beside the model, so no text is stored. %s",
+            finding.file_of(info.name), reading.HOW_TO_SUPPLY,
+        )  # fmt: skip
     return info.level if keep_texts is None and change.database else Level.NOTHING
 
 
-def _in_stored_terms(store: Documents, rows: Rows, date_format: str | None) -> None:
-    """Spell the ids and the dates so that they can be read beside the stored ones."""
-    columns = dict(rows.tags.columns)
-    dated = [name for name in comparing.names_of_dates(store) if name in columns]
-    if date_format and not dated:
-        dated = [
-            name for name in store.kept_columns if name in columns and not any(store.column(name))
+def _update_kept_columns(
+    model: JoSE, table: LoadedTable, comparison: Comparison
+) -> dict[str, Indices]:
+    """Copy the table's kept values to the documents that the model already has.
+
+    Returns the rows whose values changed, for each column that had a change. A value that is only
+    written differently, such as 7 and "7.0", is not a change.
+    """
+    dv, positions = model.dv, np.flatnonzero(comparison.stored_rows >= 0)
+    rows, changed_rows = comparison.stored_rows[positions], {}
+    for name, new_values in table.kept_columns(positions).items():
+        old_values = dv.column(name)[rows] if name in dv.kept_columns else [None] * len(rows)
+        changed = [
+            i
+            for i, (old, new) in enumerate(zip(old_values, new_values))
+            if old != new and comparing.normalize_value(old) != comparing.normalize_value(new)
         ]
-    if date_format and not dated:
-        raise ValueError("date_format is for a kept column that holds dates, and there is none")
-    for name in dated:
-        try:
-            columns[name] = store.parse_dates(name, columns[name], date_format)
-        except dates.AmbiguousDateError:
-            # If the stored dates are as ambiguous, a later table may settle them all.
-            if not date_columns.needs_parsing(store.column(name)):
-                raise
-    rows.tags = replace(rows.tags, columns=columns, names=ids.as_stored(store, rows.ids))
+        if changed and date_columns.holds_dates([*old_values, *new_values]):
+            old_dates = date_columns.canonical([old_values[i] for i in changed])
+            new_dates = date_columns.canonical([new_values[i] for i in changed])
+            changed = [i for i, old, new in zip(changed, old_dates, new_dates) if old != new]
+        if changed:
+            changed_rows[name] = rows[changed]
+            dv.set_columns(changed_rows[name], {name: [new_values[i] for i in changed]})
+    return changed_rows
 
 
-def _update_columns(model: JoSE, rows: Rows, found: Comparison) -> dict[str, Indices]:
-    """Give stored documents the table's kept values. Returns the rows that changed, by column."""
-    dv, places, changed = model.dv, np.flatnonzero(found.stored >= 0), {}
-    for name, values in rows.columns(places).items():
-        stored = found.stored[places]
-        before = dv.column(name)[stored] if name in dv.kept_columns else [None] * len(stored)
-        differing = [
-            n
-            for n, (old, new) in enumerate(zip(before, values))
-            if old != new and comparing.plain_value(old) != comparing.plain_value(new)
-        ]
-        if differing and date_columns.holds_dates([*before, *values]):
-            old, new = (
-                date_columns.canonical([each[n] for n in differing]) for each in (before, values)
-            )
-            differing = [n for n, first, second in zip(differing, old, new) if first != second]
-        if differing:
-            changed[name] = stored[differing]
-            dv.set_columns(changed[name], {name: [values[n] for n in differing]})
-    return changed
+def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Comparison) -> Indices:
+    """Insert the table's new rows into ``model.dv``, and return the row for every position.
 
-
-def _insert(model: JoSE, corpus: LoadedCorpus, found: Comparison) -> Indices:
-    """Append the new rows, and return the document of each row of the table, or -1."""
-    places, dv = np.flatnonzero(found.is_new), model.dv
-    restored = found.removal_records[places]
-    dv.removed = np.delete(dv.removed, restored[restored >= 0], axis=0)
-    if training.can_update(model) or not len(model.wv):
-        vectors = np.zeros((len(places), model.vector_size), np.float32)
+    A skipped repeat gets the row of the document that it repeats. A removed document gets -1.
+    """
+    positions, dv = np.flatnonzero(comparison.is_new), model.dv
+    # A removed document that is being restored no longer needs its removal record.
+    records = comparison.removal_records[positions]
+    dv.removed = np.delete(dv.removed, records[records >= 0], axis=0)
+    if training.can_update(model) or not len(model.wv):  # Training will set the vectors.
+        vectors = np.zeros((len(positions), model.vector_size), np.float32)
     else:
-        vectors = Inferrer(model).of_loaded(corpus, places)
-    held = tagging.Found(np.where(found.stored < 0, found.repeated, found.stored), found.is_new)
-    return tagging.insert(dv, corpus.tags, held, vectors, zero_rows(vectors))
+        vectors = Inferrer(model).of_loaded(corpus, positions)
+    is_stored = comparison.stored_rows >= 0
+    known_rows = np.where(is_stored, comparison.stored_rows, comparison.repeated_rows)
+    matches = tagging.Found(known_rows, comparison.is_new)
+    return tagging.insert(dv, corpus.tags, matches, vectors, zero_rows(vectors))
+
+
+def _plan_text_storage(
+    change: Change, table: LoadedTable, is_new: Mask, rows: Indices, level: int
+) -> tuple[Indices, Mask]:
+    """Choose the texts to store: those of new rows, and of known rows stored at a lower `level`.
+
+    Returns their positions in the table, and a mask of the model's rows that will then have their
+    whole text in the database.
+    """
+    levels = change.text_levels()
+    stored_hashes = tagging.text_hashes(change.model.dv.snapshot())
+    has_same_text = np.append(stored_hashes, 0)[rows] == table.tags.hashes
+    lacks_text = has_same_text & (np.append(levels, 0)[rows] < level)
+    positions = np.flatnonzero(is_new | lacks_text)
+    is_storable = np.array([len(text) <= MAX_CHARACTERS for text in table.texts(positions)], bool)
+    levels[rows[positions]] = np.where(is_storable, level, min(level, Level.PREVIEW))
+    return positions, levels == Level.WHOLE
 
 
 def _should_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool:
-    count = int(np.count_nonzero(model.dv.is_text))
-    is_due = count >= GROWTH_FOR_RETRAINING * (model.corpus_count or 0) or not len(model.wv)
-    obstacle = training.obstacle_to_retraining(model, has_whole_text) if is_due else None
-    if is_due and is_allowed and not obstacle:
+    """Return whether retraining is due, allowed and possible. Warn if it is only not possible.
+
+    It is due if the collection has doubled, or if removals have emptied the vocabulary.
+    """
+    n_documents, has_words = int(np.count_nonzero(model.dv.is_text)), bool(len(model.wv))
+    has_doubled = n_documents >= GROWTH_FOR_RETRAINING * (model.corpus_count or 0)
+    if has_words and not (has_doubled and is_allowed):
+        return False
+    obstacle = training.obstacle_to_retraining(model, has_whole_text)
+    if is_allowed and not obstacle:
         obstacle = training.obstacle_to_teaching(model)
-    if not len(model.wv) and (obstacle or not is_allowed):
-        raise ValueError("no word is left in the model, so it cannot take documents; train anew")
-    if is_due and is_allowed and obstacle:
-        logger.warning("the model has doubled, and would gain by retraining, but %s", obstacle)
-    elif is_due and is_allowed:
-        logger.info("the collection has doubled, so it is trained again on all %i documents", count)
-    return is_due and is_allowed and not obstacle
+    if not has_words and (obstacle or not is_allowed):
+        raise ValueError(
+            "the model's vocabulary is empty, so documents cannot be added without retraining it; "
+            "train a new model instead"
+        )
+    if obstacle:
+        logger.warning("the collection has doubled and should be retrained, but %s", obstacle)
+        return False
+    logger.info("the collection has doubled, so it is retrained on all %i documents", n_documents)
+    return True
 
 
-def _retrain(change: Change, rows: Rows, places: Indices, stored: Indices) -> None:
-    """The texts of the documents `stored` are not in the database yet, but at `places`."""
+def _retrain(change: Change, table: LoadedTable, positions: Indices, rows: Indices) -> None:
+    """Retrain the model on the texts of all its documents.
+
+    The texts of `rows` are not in the database yet, so they are read from the table at `positions`.
+    """
     model, database = change.model, change.database
     store = model.dv.snapshot()
-    earlier = store.is_document
-    earlier[stored] = False
-    from_table = dict(zip(stored.tolist(), rows.texts(places)))
+    is_in_database = store.is_document
+    is_in_database[rows] = False
+    table_texts = dict(zip(rows.tolist(), table.texts(positions)))
 
-    def texts() -> Iterator[str]:
-        from_database = database.texts(store, np.flatnonzero(earlier)) if database else iter(())
+    def all_texts() -> Iterator[str]:
+        database_rows = np.flatnonzero(is_in_database)
+        database_texts = database.texts(store, database_rows) if database else iter(())
         for row in np.flatnonzero(store.is_document).tolist():
-            yield from_table[row] if row in from_table else next(from_database)
+            yield table_texts[row] if row in table_texts else next(database_texts)
 
-    with encode_texts(model, texts, rows.name) as corpus:
+    with encode_texts(model, all_texts, table.name) as corpus:
         training.retrain(model, corpus, change.info.is_pretrained)
 
 
-def add(change: Change, table: Table, options: Options) -> dict[str, Any]:
-    model = change.model
-    if options.index:
-        indexing.check(options.index, model)
-    with table_rows.read(table, reading_of(model)) as rows:
-        _in_stored_terms(model.dv, rows, options.date_format)
-        tagging.supply_hashes(model.dv, rows.tags, is_adding=True)
-        found = comparing.compare(model.dv.snapshot(), change.database, rows, options.repeats)
-        converting.convert(change)
-        result, corpus, documents = _apply(change, rows, found, options)
-        if options.index:
-            indexing.catch_up(options.index, model, corpus, documents, rows.texts)
-    return result
-
-
-def _apply(
-    change: Change, rows: Rows, found: Comparison, options: Options
-) -> tuple[dict[str, Any], LoadedCorpus, Indices]:
-    model, corpus = change.model, rows.loaded()
-    level, old_words = _level(change, options.keep_texts), dict(model.wv.key_to_index)
-    added = np.flatnonzero(found.is_new)
-    updated = _update_columns(model, rows, found)
-    documents = _insert(model, corpus, found)
-
-    store, levels = model.dv.snapshot(), change.levels()
-    has_same_text = np.append(tagging.text_hashes(store), 0)[documents] == rows.tags.hashes
-    lacks_text = has_same_text & (np.append(levels, 0)[documents] < level)
-    places = np.flatnonzero(found.is_new | lacks_text)
-    fits = np.array([len(text) <= MAX_CHARACTERS for text in rows.texts(places)], bool)
-    levels[documents[places]] = np.where(fits, level, min(level, Level.PREVIEW))
-    is_retrained = bool(len(added)) and _should_retrain(
-        model, levels == Level.WHOLE, options.retrain
-    )
-    earlier = []
-    if is_retrained:
-        # A stored document that has no topic yet gets it in the space that it came in.
-        earlier = topics.place_new_documents(model, change.database) if change.database else []
-        _retrain(change, rows, places, documents[places])
-    elif len(added) and training.can_update(model):
-        training.update(model, corpus, added, documents[added])
-    states: list[State] = []
-
-    def write(database: Database) -> None:
-        put_rows(database, model.dv.snapshot(), rows, places, documents[places], level)
-        for name, changed in updated.items():
-            database.drop_index_values(name, store.serials[changed])
-        topics.put_placements(database, earlier)
-        topics.put_placements(database, placed := topics.place_new_documents(model, database))
-        states.extend(state for state, _ in placed)
-
-    is_changed = len(places) or updated or change.has_new_info() or change.has_leftovers()
-    if is_changed or not change.is_in_place:
-        change.commit(write, needs_database=bool(level))
-
-    def texts_of(wanted: Indices) -> list[str]:
-        in_table = np.flatnonzero(np.isin(documents, wanted))
-        texts = dict(zip(documents[in_table].tolist(), rows.texts(in_table)))
-        others = np.setdiff1d(wanted, documents)
-        with reading.tolerating_damage(), reading.opened(model) as database:
-            texts.update(zip(others.tolist(), database.texts(store, others) if database else ()))
-        return [texts.get(row, "") for row in wanted.tolist()]
-
-    is_left_out = (found.removal_records >= 0) & ~found.is_new
-    tagging.warn_of_removed(int(is_left_out.sum()))
-    if blank := int(model.dv.is_wordless[documents[added]].sum()):
-        logger.warning("%i of the new documents have no word that the model knows", blank)
-    result = {
-        "added": len(added),
-        "skipped": int((~found.is_new & ~is_left_out).sum()),
-        "updated": len(
-            set(itertools.chain.from_iterable(each.tolist() for each in updated.values()))
-        ),
-        "repeats": int((found.repeated >= 0).sum()),
-        "left_out": int(is_left_out.sum()),
-        "restored": int((found.removal_records[added] >= 0).sum()),
-        "texts_supplied": int((lacks_text & ~found.is_new).sum()),
-        "retrained": is_retrained,
-        "documents": int(model.dv.is_document.sum()),
+def _count_outcomes(comparison: Comparison, updated_rows: dict[str, Indices]) -> dict[str, int]:
+    """Count what happened to the table's rows. ``Collection.add`` describes the keys."""
+    is_new, was_removed = comparison.is_new, comparison.removal_records >= 0
+    return {
+        "added": int(is_new.sum()),
+        "skipped": int((~is_new & ~was_removed).sum()),
+        "updated": len({row for rows in updated_rows.values() for row in rows.tolist()}),
+        "repeats": int((comparison.repeated_rows >= 0).sum()),
+        "left_out": int((was_removed & ~is_new).sum()),
+        "restored": int((was_removed & is_new).sum()),
     }
-    is_new_word = look_up(old_words, model.wv.index_to_key[: model.embedding.known_words()]) < 0
-    result |= summary.report(
-        model, corpus, added, documents[added], is_new_word, states, texts_of, bool(level)
-    )
-    return result, corpus, documents
+
+
+def _read_texts(
+    model: JoSE, store: DocumentRows, table: LoadedTable, table_rows: Indices, wanted_rows: Indices
+) -> list[str]:
+    """Return the texts of `wanted_rows`, from the table or else the database, or "" if in neither.
+
+    `table_rows` has the model's row for each position in the table.
+    """
+    positions = np.flatnonzero(np.isin(table_rows, wanted_rows))
+    texts = dict(zip(table_rows[positions].tolist(), table.texts(positions)))
+    other_rows = np.setdiff1d(wanted_rows, table_rows)
+    with reading.tolerating_damage(), reading.opened(model) as database:
+        if database:
+            texts.update(zip(other_rows.tolist(), database.texts(store, other_rows)))
+    return [texts.get(row, "") for row in wanted_rows.tolist()]

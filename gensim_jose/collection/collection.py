@@ -1,4 +1,4 @@
-"""The class ``Collection``."""
+"""The public class ``Collection``. Its methods check arguments, and other modules do the work."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from gensim_jose.collection import (
     removing,
     training,
 )
-from gensim_jose.collection.change import Change, changing, check_target
-from gensim_jose.collection.rows import table_of
+from gensim_jose.collection.change import Change, begin_change, check_target
+from gensim_jose.collection.rows import make_reader
 from gensim_jose.core import arguments
 from gensim_jose.corpus.tokenizers import tokenizer_named
 from gensim_jose.plugin.interface import NEEDS_TOKENIZER, JoSE, encode_stored_texts
@@ -39,30 +39,40 @@ from gensim_jose.storage.locations import (
 from gensim_jose.topics import stored as topics
 
 
-def _stamp(location: Location) -> object:
-    """Return something that changes when a local file is replaced."""
+def _file_version(location: Location) -> object:
+    """Return a value that changes when a local file is replaced, or None if there is none."""
     if (path := regular_path(location)) and path.exists():
         status = path.stat()
         return status.st_ino, status.st_mtime_ns, status.st_size
     return None
 
 
-def _choose_tokenizer(model: JoSE, given: str | None) -> None:
-    if given is not None:
-        tokenizer_named(given)
-        if (known := model.embedding.tokenizer) not in (None, given):
-            raise ValueError(f"the model splits text with {known!r}; leave out tokenizer={given!r}")
-        model.tokenizer = given
+def _set_tokenizer(model: JoSE, name: str | None) -> None:
+    """Give a tokenizer to a model that has none. Changing an existing tokenizer is an error."""
+    if name is not None:
+        tokenizer_named(name)  # This rejects an unknown name.
+        if (current := model.embedding.tokenizer) not in (None, name):
+            raise ValueError(
+                f"the model already uses the tokenizer {current!r}; omit tokenizer={name!r}"
+            )
+        model.tokenizer = name
 
 
 class Collection:
-    """A model with its documents' texts, kept as the files ``path`` and ``path.texts``.
+    """A model together with its documents' texts, stored as the files ``path`` and ``path.texts``.
 
-    Make one with :meth:`create`, or :meth:`open` one. Each change is saved when its method
-    returns, whole or not at all. Programs that change one local collection take turns.
+    Make a collection with :meth:`create`, or open an existing one with :meth:`open`. Every method
+    that changes it saves the change before it returns. For a local collection, each change is
+    atomic, and a lock makes programs wait for each other's changes.
 
-    A *table* is a ``TableCorpus``; a data frame, path or URL with the columns ``text`` and perhaps
-    ``id``; or a list of texts. Later frames and files are read as the first table was.
+    A *table* is a ``TableCorpus``, a list of texts, or a data frame, path or URL that has a column
+    ``text`` and optionally a column ``id``. After the first table, data frames and files are read
+    with the first table's columns.
+
+    Parameters
+    ----------
+    path, mmap, progress, transport_params
+        As for :meth:`open`. Unlike that method, the constructor reads no file.
 
     Attributes
     ----------
@@ -84,11 +94,12 @@ class Collection:
         progress: bool | None = None,
         transport_params: TransportParams = None,
     ) -> None:
-        """As :meth:`open`, but no file is read until it is needed."""
         self.path = regular_path(path) or path
         self._mmap, self._progress, self._params = mmap, progress, transport_params
-        self._loaded: tuple[object, JoSE] | None = None
-        self._index: tuple[JoSE, str | None, SearchIndex] | None = None
+        # The ``_file_version`` at the last load, and the model that was loaded.
+        self._cached_model: tuple[object, JoSE] | None = None
+        # The model and the language that the search index was built for, and that index.
+        self._cached_index: tuple[JoSE, str | None, SearchIndex] | None = None
         self._lock = threading.RLock()
 
     def __repr__(self) -> str:
@@ -113,18 +124,20 @@ class Collection:
         path : str or os.PathLike
             The model's path or URL.
         mmap : "r", optional
-            As for ``JoSE.load``. Windows cannot replace a model while it is mapped.
+            Memory-map the model's arrays, as in ``JoSE.load``. On Windows, a model cannot be
+            changed while it is mapped.
         progress : bool, optional
-            Whether training shows a progress bar; by default, on a terminal or in a notebook.
+            Whether training shows a progress bar. By default it does on a terminal or in a
+            notebook.
         transport_params : dict, optional
-            Passed to smart_open.
+            Options for smart_open, such as credentials, if `path` is a URL.
 
         Returns
         -------
         Collection
         """
         collection = cls(path, mmap=mmap, progress=progress, transport_params=transport_params)
-        _ = collection.model
+        _ = collection.model  # Load the model, so that a missing or damaged file fails here.
         return collection
 
     @classmethod
@@ -140,18 +153,22 @@ class Collection:
     ) -> Collection:
         """Train a model on a table, and save it with the texts.
 
-        An earlier model at `path` is replaced. Documents that were removed from it stay out.
+        A model that is already at `path` is replaced. Documents that were removed from that model
+        are left out of the new one.
 
         Parameters
         ----------
         path : str or os.PathLike
             A path or a URL for the model.
         table : TableCorpus, data frame, path or list of str
+            The documents to train on.
         keep_texts : bool, optional
-            Whether to store whole texts, or none. By default as was chosen for an earlier model;
-            else whole texts, or at a URL only the start of each.
+            True stores whole texts, and False stores none. By default, a choice that was made for
+            the replaced model still applies. Otherwise a local collection stores whole texts, and
+            one at a URL stores only the start of each.
         language : str, optional
-            For the stems and stop words of :meth:`search`, such as ``"english"``.
+            The language, such as ``"english"``, for stemming and stop words in :meth:`search`.
+            By default, that of the replaced model, if any.
         paper : bool
             Whether to start from the settings of ``JoSE.paper``.
         **settings
@@ -161,42 +178,48 @@ class Collection:
         -------
         Collection
         """
-        model, callbacks = creating.untrained_model(paper, settings)
+        model, callbacks = creating.make_untrained_model(paper, settings)
         params, progress = model.transport_params, model.progress
         keep_texts = None if keep_texts is None else arguments.flag("keep_texts", keep_texts)
-        choices = creating.Choices(path, params, keep_texts, language)
-        creating.create(model, table_of(table, params, encoding=model.encoding), choices, callbacks)
+        options = creating.Options(path, params, keep_texts, language)
+        creating.create(
+            model, make_reader(table, params, encoding=model.encoding), options, callbacks
+        )
         return cls(path, progress=progress, transport_params=params)
 
     @property
     def model(self) -> JoSE:
-        """The model as it is saved now. Each change gives a new object."""
+        """The collection's current ``JoSE`` model.
+
+        It is loaded again after each change, including another program's change to a local file,
+        so do not keep a reference to it.
+        """
         with self._lock:
-            stamp = _stamp(self.path)
-            if self._loaded is None or self._loaded[0] != stamp:
-                self._loaded = self._index = None
-                self._loaded = (
-                    stamp,
-                    JoSE.load(self.path, self._mmap, transport_params=self._params),
-                )
-            return self._loaded[1]
+            version = _file_version(self.path)
+            if self._cached_model is None or self._cached_model[0] != version:
+                self._cached_model = self._cached_index = None  # Free their memory first.
+                model = JoSE.load(self.path, self._mmap, transport_params=self._params)
+                self._cached_model = version, model
+            return self._cached_model[1]
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.model.dv.snapshot().is_text))
 
     @contextlib.contextmanager
-    def _changing(
+    def _begin_change(
         self, output: Location | None = None, index: Location | None = None
     ) -> Iterator[Change]:
+        """Check the output, drop the cached model and index, and start a change."""
         if output is not None:
             check_target(output, self._params)
             if index and not is_same(output, self.path):
                 raise ValueError(
-                    "index= changes the index of this model, so it cannot go with output="
+                    "index= cannot be combined with output= because the index belongs to the "
+                    "original model; omit one of them"
                 )
         with self._lock:
-            self._loaded = self._index = None
-            with changing(self.path, output, self._params) as change:
+            self._cached_model = self._cached_index = None
+            with begin_change(self.path, output, self._params) as change:
                 change.model.progress = self._progress
                 yield change
 
@@ -217,44 +240,63 @@ class Collection:
         Parameters
         ----------
         table : TableCorpus, data frame, path or list of str
+            The rows to add. It may also contain rows that the collection already has.
         repeats : {"add", "skip"}, optional
             What to do with rows that have a stored document's text and dates, but not its id.
             By default they are added, unless the table seems to overlap the collection, which
             is an error.
         retrain : bool
-            Whether to :meth:`retrain` once the collection has doubled since its last training.
-            That changes every vector.
+            Whether to :meth:`retrain` if the collection has doubled since its last full training.
+            Retraining changes every vector.
         keep_texts : bool, optional
-            True stores whole texts from now on, those of known rows included. False stores none
-            of this table's. By default, as the collection was made.
+            True stores the whole texts of this table, including its known rows, and of later
+            tables. False stores none of this table's texts. By default, the collection's setting
+            applies.
         date_format : str, optional
-            A pattern for ``strptime``, "unix" or "excel", for dates that are ambiguous.
+            How to read the kept columns' dates, if they are ambiguous: a ``strptime`` pattern, or
+            "unix" or "excel" for numbers.
         tokenizer : str, optional
-            Needed once, for a model that was trained on lists of tokens.
+            How to split the texts. It is needed only the first time that texts are added to a
+            model that was trained on lists of tokens.
         index : str or os.PathLike, optional
-            A standalone index, or one of a subset, that takes in the rows too.
+            An index to add the rows to as well. This is needed only for a standalone index, or
+            an index of a subset.
         output : str or os.PathLike, optional
-            Write the result there, and leave this collection as it is.
+            Where to save the changed collection. If this is given, the original is not changed.
 
         Returns
         -------
         dict
-            The counts ``added``, ``skipped``, ``updated``, ``repeats``, ``left_out`` (as removed),
-            ``restored``, ``texts_supplied`` and ``documents``; ``retrained``; and the lists
-            ``new_words``, ``rising_words`` and ``new_subjects``.
+            A summary, with these keys:
+
+            - ``added``: the number of rows that were added.
+            - ``skipped``: the number of rows that the collection already had.
+            - ``updated``: the number of documents whose kept values changed.
+            - ``repeats``: the number of rows that have a stored document's text but not its id,
+              whether they were added or skipped.
+            - ``left_out``: the number of rows that were not added because they had been removed.
+            - ``restored``: the number of added rows that had been removed.
+            - ``texts_supplied``: the number of known rows whose missing texts were stored.
+            - ``retrained``: whether the model was retrained.
+            - ``documents``: the number of documents in the collection afterwards.
+            - ``new_words``: the words that joined the vocabulary.
+            - ``rising_words``: known words that are unusually common in the added rows. Each is a
+              dict of ``word``, the number of ``documents`` with it, and the ``expected`` number.
+            - ``new_subjects``: groups of similar documents that no earlier ones resemble. Each is
+              a dict of ``size``, ``words``, ``ids`` and a few example ``documents``.
         """
         options = adding.Options(
-            repeats and arguments.choice("repeats", repeats, ("add", "skip")),
-            arguments.flag("retrain", retrain),
-            None if keep_texts is None else arguments.flag("keep_texts", keep_texts),
-            date_format,
-            index,
+            repeats=repeats and arguments.choice("repeats", repeats, ("add", "skip")),
+            retrain=arguments.flag("retrain", retrain),
+            keep_texts=None if keep_texts is None else arguments.flag("keep_texts", keep_texts),
+            date_format=date_format,
+            index=index,
         )
-        with self._changing(output, index) as change:
-            _choose_tokenizer(change.model, tokenizer)
+        with self._begin_change(output, index) as change:
+            _set_tokenizer(change.model, tokenizer)
             if change.model.embedding.tokenizer is None:
                 raise ValueError(NEEDS_TOKENIZER)
-            return adding.add(change, table_of(table, self._params, change.model.dv), options)
+            return adding.add(change, make_reader(table, self._params, change.model.dv), options)
 
     def remove(
         self,
@@ -263,65 +305,71 @@ class Collection:
         index: Location | None = None,
         output: Location | None = None,
     ) -> dict[str, Any]:
-        """Remove documents with their texts, kept values and words, or none if an id is unknown.
+        """Remove documents with their texts and kept values, and subtract their words' counts.
 
         Parameters
         ----------
         ids : list, or one id
-            One that was removed before is no error.
+            The documents to remove. If any id is unknown, nothing is removed. An id that was
+            already removed is accepted.
         index : str or os.PathLike, optional
-            An index that holds documents' words itself, to remove them from too.
+            An index to remove the documents from as well. This is needed only for an index that
+            has its own copy of their words, such as a standalone index.
         output : str or os.PathLike, optional
-            Write the result there, and leave this collection as it is.
+            Where to save the changed collection. If this is given, the original is not changed.
 
         Returns
         -------
         dict
-            The counts ``removed`` and ``documents``, and ``remains``: a sentence on each thing
-            that could not be removed. Those are logged as warnings too.
+            ``removed`` is the number of documents that were removed, and ``documents`` is the
+            number that are left. ``remains`` is a list of messages about anything that could not
+            be erased. They are also logged as warnings.
         """
-        with self._changing(output, index) as change:
+        with self._begin_change(output, index) as change:
             return removing.remove(change, arguments.one_or_many(ids), index)
 
     def retrain(
         self, *, workers: int | None = None, teacher: Any = None, output: Location | None = None
     ) -> dict[str, Any]:
-        """Train the model afresh on the stored texts. Documents keep their ids and their topics.
+        """Train the model from scratch on the stored texts. Documents keep their ids and topics.
 
         Parameters
         ----------
         workers : int, optional
-            Threads; by default, as many as trained the model.
+            The number of threads, by default the model's own setting. It is limited to the number
+            of usable cores.
         teacher : optional
-            As for :class:`JoSE`, or False for none. By default, the one that taught the model.
+            A teacher, as for :class:`JoSE`, or False to use none. By default, the model's current
+            teacher is used.
         output : str or os.PathLike, optional
-            Write the result there, and leave this collection as it is.
+            Where to save the changed collection. If this is given, the original is not changed.
 
         Returns
         -------
         dict
-            The counts ``documents`` and ``words``.
+            ``documents`` is the number of documents, and ``words`` is the vocabulary's size.
         """
-        with self._changing(output) as change:
+        with self._begin_change(output) as change:
             model, store = change.model, change.model.dv.snapshot()
-            obstacle = training.obstacle_to_retraining(model, change.levels() == Level.WHOLE)
+            obstacle = training.obstacle_to_retraining(model, change.text_levels() == Level.WHOLE)
             if teacher is not None:
                 model.teacher = None if teacher is False else teaching.checked(teacher)
             elif not obstacle:
                 obstacle = training.obstacle_to_teaching(model)
             if obstacle:
-                raise ValueError(f"cannot retrain, since {obstacle}")
-            converting.convert(change)
+                raise ValueError(f"cannot retrain, because {obstacle}")
+            converting.convert_old_files(change)
             assert change.database
             if workers is not None:
                 model.workers = arguments.checked(workers=workers)["workers"]
-            placed = topics.place_new_documents(model, change.database)
+            # Documents that have no topic yet get one before their vectors change.
+            placements = topics.place_new_documents(model, change.database)
             rows = np.flatnonzero(store.is_document)
             with encode_stored_texts(model, change.database, rows) as corpus:
                 training.retrain(model, corpus, change.info.is_pretrained)
 
             def write(database: Database) -> None:
-                topics.put_placements(database, placed)
+                topics.put_placements(database, placements)
                 topics.put_placements(database, topics.place_new_documents(model, database))
 
             change.commit(write)
@@ -337,23 +385,27 @@ class Collection:
         previews: bool = True,
         tokenizer: str | None = None,
     ) -> int:
-        """Write an index of some documents, for ``SearchIndex.load`` or :meth:`search`.
+        """Write an index of a table's documents, for :meth:`search` or ``SearchIndex.load``.
 
-        It reads the collection's own documents from the database, and so follows the collection.
+        An index is needed only to search part of the collection, or other documents with it. By
+        default, it reads the words of the collection's documents from the database, so it stays
+        valid when documents are removed or the model is retrained.
 
         Parameters
         ----------
         path : str or os.PathLike
+            Where to write the index.
         table : TableCorpus, data frame, path or list of str
-            The index itself holds the words of any documents that the collection lacks.
+            The documents to index. The index stores the words of any that the collection lacks.
         language : str, optional
-            For stems and stop words, such as ``"english"``.
+            The language, such as ``"english"``, for stemming and stop words.
         standalone : bool
             Whether to copy every document's words into the index, so that it needs no database.
         previews : bool
-            Whether to keep the start of the texts that the collection lacks, if it keeps any text.
+            Whether the index stores the start of each text that the collection lacks. It never
+            does if the collection stores no texts.
         tokenizer : str, optional
-            For a model that was trained on lists of tokens.
+            How to split the texts, for a model that was trained on lists of tokens.
 
         Returns
         -------
@@ -362,10 +414,10 @@ class Collection:
         """
         files.check_writable(path)
         kinds.refuse_other_kind(path, kinds.INDEX)
-        with self._changing() as change:
-            _choose_tokenizer(change.model, tokenizer)
-            reader = table_of(table, self._params, change.model.dv)
-            return indexing.write(change, reader, path, language, standalone, previews)
+        with self._begin_change() as change:
+            _set_tokenizer(change.model, tokenizer)
+            reader = make_reader(table, self._params, change.model.dv)
+            return indexing.write_index(change, reader, path, language, standalone, previews)
 
     def search(
         self,
@@ -381,54 +433,56 @@ class Collection:
         Parameters
         ----------
         query : str
-            Documents that have its words in order come first. A part in quotation marks must match.
+            The text to search for. Documents that contain its words together and in order come
+            first. If part of it is in quotation marks, only documents with that phrase are found.
         topn : int
+            The maximum number of results.
         where : dict, optional
-            From a kept column to the value that it must have, a list of such values, or a
-            function that tells whether a value will do.
+            Filters on kept columns. It maps a column's name to the required value, to a list of
+            allowed values, or to a function that returns True for an allowed value.
         language : str, optional
-            For stems and stop words; by default, as the collection was made.
+            The language for stemming and stop words, by default the collection's.
         index : str or os.PathLike, optional
-            Search this index, in its own language, and not the whole collection.
+            An index to search instead of the whole collection. It has its own language, so it
+            cannot be combined with `language`.
 
         Returns
         -------
         list of dict
-            The best first. Each has ``id``, ``score``, ``preview`` (the start of the text),
-            ``snippet`` (the passage that matches best), ``matches`` (the start and the end of each
-            match in the snippet) and, if any are kept, ``columns``.
+            The results, best first. Each has ``id``, ``score``, ``preview`` (the start of the
+            text), ``snippet`` (the passage that matches best), ``matches`` (the start and the end
+            of each match in the snippet) and, if any columns are kept, ``columns``.
         """
         if not isinstance(query, str):
-            raise TypeError(f"a query is one string, not a {type(query).__name__}")
+            raise TypeError(f"the query must be a string, not a {type(query).__name__}")
         if index and language:
-            raise ValueError("an index has a language of its own; leave out language=")
+            raise ValueError("an index has its own language; omit language=")
         with self._lock:
             model = self.model
-            if not index and self._index is None and not model.dv.is_text.any():
+            if not index and self._cached_index is None and not model.dv.is_text.any():
                 return []
-            found = (
-                indexing.load(index, model, self._params)
-                if index
-                else self._own_index(model, language)
-            )
-            return found.hits_in_collection(query, arguments.integer("topn", topn, 0), where)
+            if index:
+                search_index = indexing.load_index(index, model, self._params)
+            else:
+                search_index = self._index_of_all_documents(model, language)
+            return search_index.hits_in_collection(query, arguments.integer("topn", topn, 0), where)
 
-    def _own_index(self, model: JoSE, language: str | None) -> SearchIndex:
+    def _index_of_all_documents(self, model: JoSE, language: str | None) -> SearchIndex:
+        """Return an index of the whole collection, built once for each model and language."""
         language = language or (info.language if (info := info_of(model)) else None)
-        if self._index is None or self._index[0] is not model or self._index[1] != language:
-            self._index = (
-                model,
-                language,
-                SearchIndex.of_entries(model, views.of_everything(model, language)),
-            )
-        return self._index[2]
+        cached = self._cached_index
+        if cached is None or cached[0] is not model or cached[1] != language:
+            index = SearchIndex.of_entries(model, views.of_everything(model, language))
+            self._cached_index = cached = model, language, index
+        return cached[2]
 
     def to_frame(self) -> Any:
-        """Return the documents. Needs pandas.
+        """Return the documents as a data frame. This needs pandas.
 
         Returns
         -------
         pandas.DataFrame
-            Indexed by id, with ``text`` and the kept columns. Dates are dates.
+            A row for each document, indexed by id, with ``text`` and the kept columns. Columns of
+            dates have a date type. ``text`` is missing where the whole text is not stored.
         """
-        return listing.frame(self.model)
+        return listing.to_frame(self.model)

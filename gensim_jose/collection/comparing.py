@@ -1,6 +1,18 @@
-"""Which rows of a table are new to a collection. docs/how-it-works/documents.md has the rules.
+"""Deciding which rows of a table are new to a collection. Nothing here changes the collection.
 
-The order of the rows never matters, and nothing here changes the collection.
+``compare`` sorts the table's rows into four groups:
+
+1. *Stored* rows are documents that the collection has. A row with an id is matched by its id. A
+   row without one is matched by its text and kept values.
+2. *Removed* rows match a removal record, and are left out.
+3. *Suspected repeats* are other rows that have a stored document's text and dates. They are added
+   or skipped as the user says. If the user has not said, and they suggest that the table overlaps
+   the collection, that is an error.
+4. All other rows are new.
+
+Rows are compared by 64-bit hashes, which are combined with XOR, and in which 0 means "unknown".
+Matching by hash is one to one, so a second copy of a stored row does not match it too. The order
+of the rows never matters. docs/how-it-works/documents.md has the rules in full.
 """
 
 from __future__ import annotations
@@ -15,7 +27,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gensim_jose.collection import ids
-from gensim_jose.collection.rows import Rows
+from gensim_jose.collection.rows import LoadedTable
 from gensim_jose.core.batch import Hashes, Indices, Mask
 from gensim_jose.corpus import identity
 from gensim_jose.corpus.hashing import hash_words
@@ -28,266 +40,357 @@ from gensim_jose.plugin.texts.info import Level
 
 logger = logging.getLogger(__name__)
 
-# A table seems to overlap the collection if over this share of its rows are telling repeats.
+# A table seems to overlap the collection if over this share of its rows are suspected repeats that
+# have a date or a long text. Short texts without dates are often equal by chance.
 OVERLAP_SHARE = 1 / 20
-_TEXTS_AT_ONCE = 1024
+_HASH_BATCH_SIZE = 1024
 _DECIMAL = re.compile(r"-?\d+\.\d+")
-
-Columns = Mapping[str, Any]  # lists or arrays
 
 
 class Comparison(NamedTuple):
-    """Each array has a value for each row of the table."""
+    """The result of ``compare``. Each array has an element for each position in the table."""
 
-    stored: Indices  # the row's own document in the store, or -1
-    repeated: Indices  # for a suspected repeat, the document that it repeats; else -1
-    is_new: Mask
-    removal_records: Indices  # the row's place in ``store.removed``, or -1
+    stored_rows: Indices  # the store's row for this same document, or -1
+    repeated_rows: Indices  # for a suspected repeat, the row that it repeats; otherwise -1
+    is_new: Mask  # whether to add it
+    removal_records: Indices  # the index of its record in ``store.removed``, or -1
 
 
 class _Keys(NamedTuple):
-    """Hashes by which rows are compared."""
+    """The hashes by which documents and table rows are compared."""
 
     text: Hashes
-    dates: Hashes  # 0 for a row with no date
-    values: Hashes  # of the other kept values
+    dates: Hashes  # of the kept dates; 0 if there are none
+    values: Hashes  # of the other kept values; 0 if there are none
 
     @property
-    def whole(self) -> Hashes:
+    def text_and_dates(self) -> Hashes:
+        return self.text ^ self.dates
+
+    @property
+    def combined(self) -> Hashes:
         return self.text ^ self.dates ^ self.values
 
 
-def names_of_dates(store: DocumentRows) -> list[str]:
+def date_column_names(store: DocumentRows) -> list[str]:
+    """Return the names of the kept columns that contain dates."""
     return [name for name in store.kept_columns if date_columns.holds_dates(store.column(name))]
 
 
-def plain_value(value: Any) -> str:
-    """A whole number is the same with ".0" after it, which pandas adds if a value is missing."""
+def normalize_value(value: Any) -> str:
+    """Return a value as text for comparison, without outer spaces or a decimal's trailing zeros.
+
+    So 7 equals 7.0, which is what pandas makes of 7 in a column that has a missing value.
+    """
     text = as_text(value).strip()
     return text.rstrip("0").rstrip(".") if text[-1:] == "0" and _DECIMAL.fullmatch(text) else text
 
 
-def _hash_columns(columns: Columns, dated: list[str], count: int) -> tuple[Hashes, Hashes]:
-    """Hash each row's dates, which are in the `dated` columns, and its other values."""
-    of_dates, of_values = np.zeros((2, count), np.int64)
+def _hash_columns(
+    columns: Mapping[str, Any], date_names: list[str], n_rows: int
+) -> tuple[Hashes, Hashes]:
+    """Return a hash of each row's dates, and a hash of its other values. Empty cells add nothing.
+
+    `columns` maps names to lists or arrays, and `date_names` says which of them contain dates.
+    """
+    date_hashes, value_hashes = np.zeros((2, n_rows), np.int64)
     for name, values in columns.items():
-        texts = date_columns.canonical(values) if name in dated else list(map(plain_value, values))
-        hashes = hash_words([f"{name}\0{text}" for text in texts]) * np.array(
-            list(map(bool, texts)), bool
-        )
-        (of_dates if name in dated else of_values)[:] += hashes
-    return of_dates, of_values
+        if name in date_names:
+            texts, sums = date_columns.canonical(values), date_hashes
+        else:
+            texts, sums = list(map(normalize_value, values)), value_hashes
+        is_filled = np.array(list(map(bool, texts)), bool)
+        sums += hash_words([f"{name}\0{text}" for text in texts]) * is_filled
+    return date_hashes, value_hashes
 
 
 def hash_kept_values(store: DocumentRows, rows: Indices) -> tuple[Hashes, Hashes]:
+    """Return a hash of each stored row's dates, and a hash of its other kept values."""
     columns = {name: store.column(name)[rows] for name in store.kept_columns}
-    return _hash_columns(columns, names_of_dates(store), len(rows))
+    return _hash_columns(columns, date_column_names(store), len(rows))
 
 
 def _hash_texts(texts: Iterable[str]) -> Hashes:
-    """Texts are equal if they differ only in white space and in Unicode's form."""
-    plain, parts = (" ".join(unicodedata.normalize("NFKC", each).split()) for each in texts), []
-    while some := list(itertools.islice(plain, _TEXTS_AT_ONCE)):
-        parts.append(hash_words(some))
-    return np.concatenate([np.empty(0, np.int64), *parts])
+    """Hash whole texts, ignoring differences in white space and in Unicode normalisation."""
+    normalized = (" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts)
+    hashes = [np.empty(0, np.int64)]
+    while batch := list(itertools.islice(normalized, _HASH_BATCH_SIZE)):
+        hashes.append(hash_words(batch))
+    return np.concatenate(hashes)
+
+
+def _find_candidates(store: DocumentRows, table: LoadedTable) -> Indices:
+    """Return the *candidates*: the store's rows that have the same tokens as some table row."""
+    hashes = tagging.text_hashes(store)
+    rows = np.flatnonzero(identity.may_be_among(hashes, table.tags.hashes))
+    return rows[np.isin(hashes[rows], table.tags.hashes)]
 
 
 def _text_keys(
-    store: DocumentRows, candidates: Indices, rows: Rows, database: Database | None
+    store: DocumentRows, candidates: Indices, table: LoadedTable, database: Database | None
 ) -> tuple[Hashes, Hashes]:
-    """Return keys for the candidates and for the rows, which are equal where the texts are.
+    """Return text hashes for the candidates and for the table's rows.
 
-    Where a stored text is not at hand, only its tokens can be compared.
+    Texts with the same tokens are hashed in full, so that case and punctuation count. If any stored
+    document with those tokens lacks its whole text, they all keep the hash of their tokens instead.
     """
-    theirs, ours = store.hashes[candidates], rows.tags.hashes.copy()
+    stored_hashes, table_hashes = store.hashes[candidates], table.tags.hashes.copy()
     if database:
-        lacking = theirs[database.levels(store)[candidates] < Level.WHOLE]
-        is_whole = ~np.isin(theirs, lacking)
-        places = np.flatnonzero(np.isin(ours, theirs[is_whole]))
-        theirs[is_whole] = _hash_texts(database.texts(store, candidates[is_whole]))
-        ours[places] = _hash_texts(rows.texts(places))
-    return theirs, ours
+        hashes_without_text = stored_hashes[database.levels(store)[candidates] < Level.WHOLE]
+        has_text = ~np.isin(stored_hashes, hashes_without_text)
+        positions = np.flatnonzero(np.isin(table_hashes, stored_hashes[has_text]))
+        stored_hashes[has_text] = _hash_texts(database.texts(store, candidates[has_text]))
+        table_hashes[positions] = _hash_texts(table.texts(positions))
+    return stored_hashes, table_hashes
 
 
-def _keys(
-    store: DocumentRows, candidates: Indices, rows: Rows, database: Database | None
+def _make_keys(
+    store: DocumentRows, candidates: Indices, table: LoadedTable, database: Database | None
 ) -> tuple[_Keys, _Keys]:
-    shared = {name: each for name, each in rows.tags.columns.items() if name in store.kept_columns}
-    dated = [name for name in names_of_dates(store) if name in shared]
-
-    theirs, ours = _text_keys(store, candidates, rows, database)
-    stored = {name: store.column(name)[candidates].tolist() for name in shared}
+    """Return the keys of the candidates and of the table's rows, from their shared columns."""
+    table_columns = {
+        name: values for name, values in table.tags.columns.items() if name in store.kept_columns
+    }
+    stored_columns = {name: store.column(name)[candidates].tolist() for name in table_columns}
+    date_names = [name for name in date_column_names(store) if name in table_columns]
+    stored_texts, table_texts = _text_keys(store, candidates, table, database)
     return (
-        _Keys(theirs, *_hash_columns(stored, dated, len(theirs))),
-        _Keys(ours, *_hash_columns(shared, dated, len(ours))),
+        _Keys(stored_texts, *_hash_columns(stored_columns, date_names, len(stored_texts))),
+        _Keys(table_texts, *_hash_columns(table_columns, date_names, len(table_texts))),
     )
 
 
-def _match(theirs: Hashes, ours: Hashes, found: Indices, order: Indices, taken: Indices) -> None:
-    """Give rows that are at -1 in `found` a place in `theirs` that is not `taken`, in `order`."""
-    free = theirs.copy()
-    free[taken[taken >= 0]] = 0
-    places = order[found[order] < 0]
-    found[places] = identity.Matcher(free).rows(ours[places])
-
-
-def _candidates(store: DocumentRows, rows: Rows) -> Indices:
-    """Return the stored documents that have the tokens of some row."""
-    texts = tagging.text_hashes(store)
-    candidates = np.flatnonzero(identity.may_be_among(texts, rows.tags.hashes))
-    return candidates[np.isin(texts[candidates], rows.tags.hashes)]
-
-
-def _removed_rows(store: DocumentRows, rows: Rows, ours: _Keys, places: Indices) -> Indices:
-    """Find the rows at `places` among the removed documents, by text and every kept value."""
-    _, texts, of_dates, of_values, _ = store.removed.T
-    found, whole = np.full(len(rows), -1), rows.tags.hashes ^ ours.dates ^ ours.values
-    _match(np.where(texts, texts ^ of_dates ^ of_values, 0), whole, found, places, found)
-    return found
-
-
-def _removed_texts(
-    store: DocumentRows, rows: Rows, ours: _Keys, places: Indices, found: Indices
+def _fill_matches(
+    matches: Indices,
+    positions: Indices,
+    table_hashes: Hashes,
+    known_hashes: Hashes,
+    taken: Indices | None = None,
 ) -> None:
-    """Find further ones by text alone, and by dates where both have some."""
-    _, texts, of_dates, *_ = store.removed.T
-    hashes = rows.tags.hashes
-    _match(np.where(texts, texts ^ of_dates, 0), hashes ^ ours.dates, found, places, found)
-    _match(texts * (of_dates == 0), hashes, found, places, found)
-    _match(texts, hashes, found, places[ours.dates[places] == 0], found)
+    """Match table rows one to one with equal `known_hashes`, and record that in `matches`.
+
+    `matches` has an index into `known_hashes`, or -1, for each position in the table. Only the
+    `positions` that are still at -1 are matched, and earlier ones have priority. A hash of 0 never
+    matches, and nor does an index that is in `taken`, which is by default `matches` itself.
+    """
+    taken = matches if taken is None else taken
+    available = known_hashes.copy()
+    available[taken[taken >= 0]] = 0
+    unmatched = positions[matches[positions] < 0]
+    matches[unmatched] = identity.Matcher(available).rows(table_hashes[unmatched])
 
 
-def _removed_ids(store: DocumentRows, rows: Rows, places: Indices) -> Indices:
-    """An id may be used again for another text, as when a document is replaced."""
-    tags, texts, *_ = store.removed.T
-    found = np.full(len(rows), -1)
-    if not len(tags):
-        return found
-    for ours in (hash_tags(rows.ids), hash_tags(list(map(plain_value, rows.ids)))):
-        _match(tags ^ texts, ours ^ rows.tags.hashes, found, places, found)
-        _match(tags * (texts == 0), ours, found, places, found)
-    is_back = np.isin(hash_tags(rows.ids)[places], tags) & (found[places] < 0)
-    if is_back.any():
+def _match_removed_exactly(
+    store: DocumentRows, table: LoadedTable, keys: _Keys, positions: Indices
+) -> Indices:
+    """Match `positions` to removal records by tokens and all kept values.
+
+    Returns a record's index, or -1, for every position in the table.
+    """
+    _, texts, dates, values, _ = store.removed.T
+    records = np.full(len(table), -1)
+    removed_hashes = np.where(texts, texts ^ dates ^ values, 0)
+    _fill_matches(records, positions, table.tags.hashes ^ keys.dates ^ keys.values, removed_hashes)
+    return records
+
+
+def _match_removed_by_text(
+    store: DocumentRows, table: LoadedTable, keys: _Keys, positions: Indices, records: Indices
+) -> None:
+    """Add to `records` the matches by tokens alone. Dates count only if both sides have some."""
+    _, texts, dates, *_ = store.removed.T
+    hashes = table.tags.hashes
+    # First equal dates, then records without dates, and then table rows without dates.
+    _fill_matches(records, positions, hashes ^ keys.dates, np.where(texts, texts ^ dates, 0))
+    _fill_matches(records, positions, hashes, texts * (dates == 0))
+    _fill_matches(records, positions[keys.dates[positions] == 0], hashes, texts)
+
+
+def _match_removed_by_id(store: DocumentRows, table: LoadedTable, positions: Indices) -> Indices:
+    """Match `positions` to removal records by id and tokens, or by id if a record has no tokens.
+
+    Returns a record's index, or -1, for every position in the table. A removed id with another
+    text does not match, since that is how a user replaces a document.
+    """
+    removed_ids, removed_texts, *_ = store.removed.T
+    records = np.full(len(table), -1)
+    if not len(removed_ids):
+        return records
+    id_hashes = hash_tags(table.ids)
+    for hashes in (id_hashes, hash_tags(list(map(normalize_value, table.ids)))):
+        _fill_matches(records, positions, hashes ^ table.tags.hashes, removed_ids ^ removed_texts)
+        _fill_matches(records, positions, hashes, removed_ids * (removed_texts == 0))
+    is_reused = np.isin(id_hashes[positions], removed_ids) & (records[positions] < 0)
+    if is_reused.any():
         logger.warning(
             "%i rows, such as %r, have the id of a removed document but another text, so they are "
-            "not left out", is_back.sum(), rows.ids[places[is_back.argmax()]],
+            "treated as new documents", is_reused.sum(), table.ids[positions[is_reused.argmax()]],
         )  # fmt: skip
-    return found
+    return records
 
 
-def removed_rows(store: DocumentRows, rows: Rows) -> Indices:
-    """For a table that will replace the store, return each row's place in ``removed``, or -1."""
+def find_removal_records(store: DocumentRows, table: LoadedTable) -> Indices:
+    """Return each table row's index in ``store.removed``, or -1, when the table replaces the store.
+
+    Without ids, a text may belong to both a remaining and a removed document. So rows are matched
+    to remaining documents before removed ones, first exactly and then by their text and dates.
+    """
     if not len(store.removed):
-        return np.full(len(rows), -1)
-    if rows.ids and ids.has_ids(store):
-        return _removed_ids(store, rows, np.arange(len(rows)))
-    theirs, ours = _keys(store, _candidates(store, rows), rows, None)
-    own, order = np.full(len(rows), -1), np.argsort(ours.whole, kind="stable")
-    _match(theirs.whole, ours.whole, own, order, own)
-    removed = _removed_rows(store, rows, ours, order[own[order] < 0])
-    _match(theirs.text ^ theirs.dates, ours.text ^ ours.dates, own, order[removed[order] < 0], own)
-    _removed_texts(store, rows, ours, order[own[order] < 0], removed)
-    return removed
+        return np.full(len(table), -1)
+    if table.ids and ids.has_ids(store):
+        return _match_removed_by_id(store, table, np.arange(len(table)))
+    stored_keys, keys = _make_keys(store, _find_candidates(store, table), table, None)
+    matches, order = np.full(len(table), -1), np.argsort(keys.combined, kind="stable")
+    _fill_matches(matches, order, keys.combined, stored_keys.combined)
+    records = _match_removed_exactly(store, table, keys, order[matches[order] < 0])
+    not_removed = order[records[order] < 0]
+    _fill_matches(matches, not_removed, keys.text_and_dates, stored_keys.text_and_dates)
+    _match_removed_by_text(store, table, keys, order[matches[order] < 0], records)
+    return records
 
 
-def _refuse_other_naming(store: DocumentRows, rows: Rows) -> None:
-    if store.next_serial == 1 or bool(rows.ids) == ids.has_ids(store):
+def _check_both_have_ids_or_neither(store: DocumentRows, table: LoadedTable) -> None:
+    has_never_had_documents = store.next_serial == 1
+    if has_never_had_documents or bool(table.ids) == ids.has_ids(store):
         return
-    if rows.ids:
-        column = (rows.tags.table_options or {}).get("id_column") or "id"
+    if table.ids:
+        column = (table.tags.table_options or {}).get("id_column") or "id"
         raise ValueError(
-            f"{rows.name} has ids in the column {column!r}, but the collection's documents are "
-            "only numbered, and nothing was added. Read it without ids, with no_ids=True or a "
-            "TableCorpus that has no id."
+            f"{table.name} has ids in the column {column!r}, but the collection's documents have "
+            "only numbers, so nothing was added. Read the table without ids, with no_ids=True or "
+            "a TableCorpus that has no id."
         )
-    names = listed(rows.column_names) if rows.column_names else "no columns"
+    names = listed(table.column_names) if table.column_names else "no columns"
     column = (store.table_options or {}).get("id_column") or "id"
     raise ValueError(
-        f"the collection's documents have ids from the column {column!r}, which {rows.name} does "
-        f"not give, and nothing was added. It has {names}; choose one with id="
+        f"the collection's documents have ids from the column {column!r}, but {table.name} has no "
+        f"ids, so nothing was added. It has {names}; name the column of ids with id="
     )
 
 
-def _overlap(store: DocumentRows, rows: Rows, repeated: Indices, of_dates: Hashes) -> str | None:
-    """Say why the table seems to overlap the collection, if it does."""
-    is_repeat = repeated >= 0
-    is_dated = is_repeat & (of_dates != 0)
-    is_telling = is_dated | (is_repeat & (rows.tags.word_counts >= identity.SHORT_TEXT))
-    is_proof = is_dated & (not rows.ids)
-    if rows.ids:  # ids that differ only in their form, as 1001 and 1001.0 do
-        pairs = zip(store.tags_at(repeated[is_repeat]), itertools.compress(rows.ids, is_repeat))
-        is_proof[is_repeat] = [
-            plain_value(a).lstrip("0") == plain_value(b).lstrip("0") for a, b in pairs
+def _match_ids(
+    store: DocumentRows,
+    table: LoadedTable,
+    rows: Indices,
+    candidates: Indices,
+    stored_keys: _Keys,
+    keys: _Keys,
+) -> Indices:
+    """Convert `rows`, the store's row for each of the table's ids, to indices into `candidates`.
+
+    Raises an error if a table row has a stored document's id but another text.
+    """
+    candidate_of_row = np.full(len(store) + 1, -1)
+    candidate_of_row[candidates] = np.arange(len(candidates))
+    matches = candidate_of_row[rows]
+    has_other_text = (matches >= 0) & (np.append(stored_keys.text, 0)[matches] != keys.text)
+    has_other_text |= tagging.holds_other_text(store, table.tags, rows)
+    if has_other_text.any():
+        raise tagging.reused_id(table.ids[has_other_text.argmax()])
+    return matches
+
+
+def _is_superset_or_subset(
+    store: DocumentRows, keys: _Keys, matches: Indices, records: Indices
+) -> bool:
+    """Return whether the table has every stored document, or only copies of known documents.
+
+    For a table without ids, this is the evidence that its matching rows are the stored documents
+    themselves, and not new documents that happen to have the same text.
+    """
+    n_stored = np.count_nonzero(tagging.text_hashes(store))
+    if 0 < n_stored == np.count_nonzero(matches >= 0):
+        return True
+    is_known, hashes = (matches >= 0) | (records >= 0), keys.combined
+    return bool(np.isin(hashes[~is_known], hashes[is_known]).all())
+
+
+def _describe_overlap(
+    store: DocumentRows, table: LoadedTable, repeated_rows: Indices, date_hashes: Hashes
+) -> str | None:
+    """Say why the table seems to overlap the collection, or return None if it does not."""
+    is_repeat = repeated_rows >= 0
+    has_date = is_repeat & (date_hashes != 0)
+    is_suggestive = has_date | (is_repeat & (table.tags.word_counts >= identity.SHORT_TEXT))
+    # One conclusive repeat is enough. Without ids, that is any repeat that has a date.
+    is_conclusive = has_date & (not table.ids)
+    if table.ids:  # With ids, it is a repeat whose id differs only in format, as 1001.0 from 1001.
+        stored_ids = store.tags_at(repeated_rows[is_repeat])
+        is_conclusive[is_repeat] = [
+            normalize_value(stored_id).lstrip("0") == normalize_value(table_id).lstrip("0")
+            for stored_id, table_id in zip(stored_ids, itertools.compress(table.ids, is_repeat))
         ]
-    if is_repeat.sum() == np.count_nonzero(store.is_text):
-        is_proof = is_repeat
-    if not is_proof.any() and is_telling.sum() <= OVERLAP_SHARE * len(rows):
+    if is_repeat.sum() == np.count_nonzero(store.is_text):  # Every stored document is repeated.
+        is_conclusive = is_repeat
+    if not is_conclusive.any() and is_suggestive.sum() <= OVERLAP_SHARE * len(table):
         return None
-    place = int((is_proof if is_proof.any() else is_telling).argmax())
-    tag, facts = (
-        store.index_to_key[repeated[place]],
-        "text and dates" if of_dates[place] else "text",
-    )
-    cause = f"{rows.name}: {is_repeat.sum():,} of {len(rows):,} rows have a stored row's {facts}"
-    if rows.ids:
-        return f"{cause} under other ids, such as {rows.ids[place]!r} for the stored {tag!r}"
-    kept = store.kept_values(repeated[place])
-    others = [
+
+    example = int((is_conclusive if is_conclusive.any() else is_suggestive).argmax())
+    tag = store.index_to_key[repeated_rows[example]]
+    shared = "text and dates" if date_hashes[example] else "text"
+    cause = f"{table.name}: {is_repeat.sum():,} of {len(table):,} rows have a stored row's {shared}"
+    if table.ids:
+        return f"{cause} under other ids, such as {table.ids[example]!r} for the stored {tag!r}"
+    stored_values = store.kept_values(repeated_rows[example])
+    differing = [
         name
-        for name, each in rows.tags.columns.items()
-        if plain_value(each[place]) != plain_value(kept.get(name, each[place]))
+        for name, values in table.tags.columns.items()
+        if name in stored_values
+        and normalize_value(values[example]) != normalize_value(stored_values[name])
     ]
-    difference = f" with another value in the column {others[0]!r}" if others else ""
-    return f"{cause}, such as its row {place + 1}, which repeats the document {tag!r}{difference}"
+    detail = f" with another value in the column {differing[0]!r}" if differing else ""
+    return f"{cause}, such as its row {example + 1}, which repeats the document {tag!r}{detail}"
 
 
 def compare(
-    store: DocumentRows, database: Database | None, rows: Rows, repeats: str | None
+    store: DocumentRows, database: Database | None, table: LoadedTable, repeats: str | None
 ) -> Comparison:
-    """`repeats` says what to do with suspected repeats. Without it, an overlap is an error."""
-    _refuse_other_naming(store, rows)
-    none, candidates = np.full(len(rows), -1), _candidates(store, rows)
-    theirs, ours = _keys(store, candidates, rows, database)
-    # Among equal rows, the choice must not depend on which comes first.
-    order = np.argsort(hash_tags(rows.ids) if rows.ids else ours.whole, kind="stable")
-    own, removed = none.copy(), none.copy()
-    if rows.ids:
-        stored = tagging.rows_by_tag(store, rows.tags)
-        place_of = np.full(len(store) + 1, -1)
-        place_of[candidates] = np.arange(len(candidates))
-        own = place_of[stored]
-        is_other = (own >= 0) & (np.append(theirs.text, 0)[own] != ours.text)
-        for place in np.flatnonzero(is_other | tagging.holds_other_text(store, rows.tags, stored))[
-            :1
-        ]:
-            raise tagging.reused_id(rows.ids[place])
-        removed, is_contained = _removed_ids(store, rows, np.flatnonzero(stored < 0)), False
-    else:
-        _match(theirs.whole, ours.whole, own, order, none)
-        removed = _removed_rows(store, rows, ours, order[own[order] < 0])
-        _removed_texts(store, rows, ours, order[own[order] < 0], removed)
-        is_known = (own >= 0) | (removed >= 0)
-        has_all = bool(
-            0 < np.count_nonzero(tagging.text_hashes(store)) == np.count_nonzero(own >= 0)
-        )
-        is_contained = has_all or bool(np.isin(ours.whole[~is_known], ours.whole[is_known]).all())
-        stored = np.append(candidates, -1)[own] if is_contained else none
+    """Sort the table's rows into stored, removed, repeated and new ones.
 
-    suspected = none.copy() if rows.ids or is_contained else own.copy()
-    if not is_contained:
-        unknown = order[(stored[order] < 0) & (removed[order] < 0)]
-        _match(theirs.text ^ theirs.dates, ours.text ^ ours.dates, suspected, unknown, own)
-    repeated = np.append(candidates, -1)[suspected]
-    if repeats is None and (cause := _overlap(store, rows, repeated, ours.dates)):
+    `repeats` is "add" or "skip", and says what to do with suspected repeats. If it is None, they
+    are added, unless the table seems to overlap the collection, which is an error.
+    """
+    _check_both_have_ids_or_neither(store, table)
+    candidates = _find_candidates(store, table)
+    row_of_candidate = np.append(candidates, -1)
+    stored_keys, keys = _make_keys(store, candidates, table, database)
+    # Matching in the order of the hashes makes the result independent of the order of the rows.
+    order = np.argsort(hash_tags(table.ids) if table.ids else keys.combined, kind="stable")
+
+    # Find the stored and the removed rows. `matches` and `suspects` are indices into `candidates`.
+    suspects, may_have_repeats = np.full(len(table), -1), True
+    if table.ids:
+        stored_rows = tagging.rows_by_tag(store, table.tags)
+        matches = _match_ids(store, table, stored_rows, candidates, stored_keys, keys)
+        records = _match_removed_by_id(store, table, np.flatnonzero(stored_rows < 0))
+    else:
+        matches = np.full(len(table), -1)
+        _fill_matches(matches, order, keys.combined, stored_keys.combined)
+        unmatched = order[matches[order] < 0]
+        records = _match_removed_exactly(store, table, keys, unmatched)
+        _match_removed_by_text(store, table, keys, unmatched, records)
+        if _is_superset_or_subset(store, keys, matches, records):
+            stored_rows, may_have_repeats = row_of_candidate[matches], False
+        else:  # Even an exact match may be a new document, so it is only a suspected repeat.
+            stored_rows, suspects = np.full(len(table), -1), matches.copy()
+
+    # Find the suspected repeats among the other rows.
+    is_new = (stored_rows < 0) & (records < 0)
+    if may_have_repeats:
+        others = order[is_new[order]]
+        _fill_matches(suspects, others, keys.text_and_dates, stored_keys.text_and_dates, matches)
+    repeated_rows = row_of_candidate[suspects]
+    if repeats is None and (cause := _describe_overlap(store, table, repeated_rows, keys.dates)):
         raise ValueError(
             f"{cause}. Nothing was added. If these are the same rows, pass repeats='skip'; if they "
             "are new ones, pass repeats='add'."
         )
-    is_new = (stored < 0) & (removed < 0)
     if repeats == "skip":
-        is_new &= repeated < 0
-        if rows.ids:  # a removed document may come under another id too
-            _removed_texts(store, rows, ours, order[is_new[order]], removed)
-            is_new &= removed < 0
-    is_restored = (removed >= 0).all()
-    return Comparison(stored, repeated, is_new | is_restored, removed)
+        is_new &= repeated_rows < 0
+        if table.ids:  # A row may also repeat a removed document under another id.
+            _match_removed_by_text(store, table, keys, order[is_new[order]], records)
+            is_new &= records < 0
+
+    # A table that consists only of removed documents restores them.
+    restores_all = (records >= 0).all()
+    return Comparison(stored_rows, repeated_rows, is_new | restores_all, records)

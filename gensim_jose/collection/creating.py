@@ -1,4 +1,12 @@
-"""Making a collection, perhaps in place of an earlier one."""
+"""Creating a collection: ``Collection.create`` and the command ``train``.
+
+1. Check that the target can be written. If a model is already there, lock it and read it.
+2. Read and tokenize the table (``rows``).
+3. Leave out the rows that were removed from that previous model.
+4. Train the model on the other rows (``training``), and attach their ids and kept columns.
+5. Save the model, and write the texts to its database (``change``). If that fails, save both in a
+   new local folder instead.
+"""
 
 from __future__ import annotations
 
@@ -14,9 +22,10 @@ import numpy as np
 from gensim.models.callbacks import CallbackAny2Vec
 
 from gensim_jose.collection import comparing, converting, training
-from gensim_jose.collection import rows as table_rows
-from gensim_jose.collection.change import Change, check_target, put_rows
+from gensim_jose.collection.change import Change, check_target, store_texts
+from gensim_jose.collection.rows import LoadedTable, load_table
 from gensim_jose.core import arguments
+from gensim_jose.core.batch import Hashes, Indices
 from gensim_jose.core.display import described
 from gensim_jose.corpus import identity
 from gensim_jose.corpus.tables.table import Table
@@ -32,8 +41,8 @@ from gensim_jose.storage.locations import Location, TransportParams, local_path,
 logger = logging.getLogger(__name__)
 
 
-class Choices(NamedTuple):
-    """Where a new collection goes, and what it keeps."""
+class Options(NamedTuple):
+    """Where to save a new collection, and the settings that are not the model's own."""
 
     target: Location
     params: TransportParams = None
@@ -41,173 +50,222 @@ class Choices(NamedTuple):
     language: str | None = None
 
 
-class _Earlier(NamedTuple):
-    """What a collection takes over from the one that it replaces."""
+class _PreviousModel(NamedTuple):
+    """What a new collection needs from the model that it replaces."""
 
-    documents: Documents
+    documents: Documents  # without their vectors
     info: CollectionInfo | None
     tokenizer: str | None
 
 
-def untrained_model(
+def make_untrained_model(
     paper: bool, settings: dict[str, Any]
 ) -> tuple[JoSE, Sequence[CallbackAny2Vec]]:
-    """Return a model with these settings, and the callbacks among them."""
+    """Return an untrained model with these settings, and the callbacks to pass to its training."""
     if corpora := settings.keys() & {"documents", "sentences", "corpus_file"}:
-        raise TypeError(f"give the texts as the table, and leave out {min(corpora)}")
+        raise TypeError(f"a collection reads its texts from the table, so omit {min(corpora)}")
     callbacks = arguments.checked(callbacks=settings.pop("callbacks", ()))["callbacks"]
     settings["tokenizer"] = settings.get("tokenizer") or FOR_RAW_TEXT
     return (JoSE.paper if paper else JoSE)(**settings), callbacks
 
 
-def _read_earlier(choices: Choices) -> _Earlier | None:
-    if kinds.kind_of(choices.target, choices.params) != kinds.MODEL:
-        return None
-    try:
-        model = JoSE.load(choices.target, transport_params=choices.params)
-    except ValueError as error:
-        logger.warning("documents that were removed from the earlier model may return: %s", error)
-        return None
-    if not isinstance(model.dv, Documents):
-        return None
-    if path := regular_path(choices.target):
-        writing.fetch_database(path, model)
-        converting.convert_topics(model, path)
-    model.dv.vectors = np.empty((len(model.dv), 0), np.float32)  # to free their memory
-    return _Earlier(model.dv, info_of(model), model.embedding.tokenizer)
+def create(
+    model: JoSE, reader: Table, options: Options, callbacks: Sequence[CallbackAny2Vec]
+) -> int:
+    """Train an untrained model on a table, and save it as a collection.
+
+    Returns the number of rows that were left out because they had been removed from the model that
+    this one replaces.
+    """
+    if not model.document_vectors:
+        raise ValueError("a collection needs document_vectors; for words alone, use JoSE itself")
+    reading, is_pretrained = reading_of(model), model.embedding.pretrained is not None
+    with _lock_previous_model(options) as previous, load_table(reader, reading) as table:
+        n_tokens = table.corpus.total_words
+        logger.info("read %s documents, %s tokens", f"{len(table):,}", f"{n_tokens:,}")
+        if not n_tokens:
+            raise ValueError(f"{table.name} holds no words")
+
+        positions, removed = _exclude_removed(model, table, previous)
+        n_left_out = len(table) - len(positions)
+        tagging.warn_of_removed(n_left_out)
+
+        if teacher.is_array(model.teacher):  # Such a teacher has a vector for each table row.
+            teacher.check_rows(model.teacher, len(table))
+            model.teacher = model.teacher[positions] if n_left_out else model.teacher
+        # Without ids, each document's tag is its position, even if earlier rows are left out.
+        numbers = positions.tolist() if n_left_out else range(len(table))
+        tags = [table.ids[position] for position in numbers] if table.ids else numbers
+        with table.encoded_subset(positions, reading) as corpus:
+            corpus.read_originals = lambda: table.texts(positions)  # A teacher reads raw texts.
+            rows = training.train_new_model(model, corpus, tags, bool(table.ids), callbacks)
+
+        model.dv.set_columns(rows, table.kept_columns(positions))
+        model.dv.table_options, model.dv.removed = table.tags.table_options, removed
+        model.dv.linked_files = previous.documents.linked_files if previous else None
+        if not table.ids:
+            model.dv.next_number = len(table)
+        model.encoding = None  # This table's encoding must not become the default for later files.
+
+        default_level = Level.WHOLE if local_path(options.target) else Level.PREVIEW
+        info = _make_info(options, previous, default_level, is_pretrained)
+
+        def write(database: Database) -> None:
+            store_texts(database, model.dv.snapshot(), table, positions, rows, info.level)
+
+        _save(model, info, options, write if info.level else None)
+    return n_left_out
+
+
+def create_without_texts(model: JoSE, train: Callable[[], object], options: Options) -> int:
+    """Train the model by calling `train`, and save it as a collection that stores no texts.
+
+    This is for training on Ray, where this process never reads the corpus. Documents that had been
+    removed from the replaced model can therefore be dropped only after the training. Returns their
+    number.
+    """
+    is_pretrained, n_left_out = model.embedding.pretrained is not None, 0
+    with _lock_previous_model(options) as previous:
+        train()
+        if previous and len(removed := previous.documents.removed):
+            rows = identity.rows_of_texts(tagging.text_hashes(model.dv), removed[:, Removal.TEXT])
+            model.dv.remove(model.dv.tags_at(rows[rows >= 0]))
+            model.dv.removed, n_left_out = removed, int(np.count_nonzero(rows >= 0))
+        if n_left_out:
+            logger.warning(
+                "left out %i documents that were removed from the model, but learned their words. "
+                "To avoid that, delete them from the files.", n_left_out,
+            )  # fmt: skip
+        model.encoding = None
+        info = _make_info(options._replace(keep_texts=None), None, Level.NOTHING, is_pretrained)
+        _save(model, info, options, None)
+    return n_left_out
 
 
 @contextlib.contextmanager
-def _replacing(choices: Choices) -> Iterator[_Earlier | None]:
-    """An earlier model stays locked during the training, so that no change to it is lost."""
-    check_target(choices.target, choices.params)
-    stop_words_of(choices.language)
-    path = regular_path(choices.target)
-    with locking.lock(choices.target) if path and path.exists() else contextlib.nullcontext():
-        yield _read_earlier(choices)
+def _lock_previous_model(options: Options) -> Iterator[_PreviousModel | None]:
+    """Check the options, and then lock and yield the model that is at the target, if there is one.
+
+    The lock is held throughout the training. Otherwise another program could change that model
+    meanwhile, and its change would be overwritten.
+    """
+    check_target(options.target, options.params)
+    stop_words_of(options.language)  # This rejects an unknown language before the training.
+    path = regular_path(options.target)
+    with locking.lock(options.target) if path and path.exists() else contextlib.nullcontext():
+        yield _read_previous_model(options)
 
 
-def _info(choices: Choices, earlier: _Earlier | None, usual: Level) -> CollectionInfo:
-    before = earlier and earlier.info
-    info = CollectionInfo(
-        "", "", usual.value, language=choices.language or (before.language if before else None)
+def _read_previous_model(options: Options) -> _PreviousModel | None:
+    """Read the model at the target, and convert its old topic files while it still exists."""
+    if kinds.kind_of(options.target, options.params) != kinds.MODEL:
+        return None
+    try:
+        model = JoSE.load(options.target, transport_params=options.params)
+    except ValueError as error:
+        logger.warning(
+            "the model that is being replaced cannot be read, so documents that were removed from "
+            "it will not be left out: %s", error,
+        )  # fmt: skip
+        return None
+    if not isinstance(model.dv, Documents):
+        return None
+    if path := regular_path(options.target):
+        writing.recover_database(path, model)
+        converting.convert_old_topics(model, path)
+    model.dv.vectors = np.empty((len(model.dv), 0), np.float32)  # Free the vectors' memory.
+    return _PreviousModel(model.dv, info_of(model), model.embedding.tokenizer)
+
+
+def _exclude_removed(
+    model: JoSE, table: LoadedTable, previous: _PreviousModel | None
+) -> tuple[Indices, Hashes]:
+    """Return the positions to train on, and the removal records for the new model.
+
+    Rows that were removed from the previous model are left out, unless the table has no others.
+    """
+    all_positions = np.arange(len(table))
+    if not previous:
+        return all_positions, Documents.removed
+    removed = previous.documents.removed.copy()
+    removed[:, Removal.IS_UNLEARNED] = 1  # The new vocabulary has not counted these documents.
+    # The records have hashes of the previous tokenizer's tokens. Match them in those terms, and
+    # then give the matched records the new tokenizer's hashes.
+    comparable = table
+    if len(removed) and previous.tokenizer not in (None, model.tokenizer):
+        comparable = table.rehashed(replace(reading_of(model), raw_tokenizer=previous.tokenizer))
+    records = comparing.find_removal_records(previous.documents, comparable)
+    was_removed = records >= 0
+    removed[records[was_removed], Removal.TEXT] = table.tags.hashes[was_removed]
+    if was_removed.all():
+        return all_positions, np.delete(removed, records, axis=0)
+    return np.flatnonzero(~was_removed), removed
+
+
+def _make_info(
+    options: Options, previous: _PreviousModel | None, default_level: Level, is_pretrained: bool
+) -> CollectionInfo:
+    """Return the new collection's settings. Those not in `options` come from the previous model."""
+    old_info = previous.info if previous else None
+    language = options.language or (old_info.language if old_info else None)
+    if options.keep_texts is not None:
+        level, is_level_chosen = (Level.WHOLE if options.keep_texts else Level.NOTHING).value, True
+    elif old_info and old_info.is_level_chosen:
+        level, is_level_chosen = old_info.level, True
+    else:
+        level, is_level_chosen = default_level.value, False
+    return CollectionInfo(
+        id="",  # The id and the name are set when the model is saved.
+        name="",
+        level=level,
+        is_level_chosen=is_level_chosen,
+        language=language,
+        stop_words=stop_words_of(language),
+        has_copies=bool(old_info and old_info.has_copies),
+        is_pretrained=is_pretrained,
     )
-    info = info._replace(
-        stop_words=stop_words_of(info.language), has_copies=bool(before and before.has_copies)
-    )
-    if choices.keep_texts is not None:
-        level = Level.WHOLE if choices.keep_texts else Level.NOTHING
-        return info._replace(level=level.value, is_level_chosen=True)
-    if before and before.is_level_chosen:
-        return info._replace(level=before.level, is_level_chosen=True)
-    return info
 
 
-def _rescue(change: Change, commit: Callable[[Change], None]) -> Path | None:
-    for parent in filter(None, (Path(), change.model.temp_dir, tempfile.gettempdir())):
+def _save(
+    model: JoSE, info: CollectionInfo, options: Options, write: writing.Writer | None
+) -> None:
+    """Save the model and, if `write` is given, a database that `write` fills.
+
+    The training may have taken hours. So if the target cannot be written, the collection is saved
+    in a new local folder, which the error names.
+    """
+    info = info._replace(id=model.space)
+
+    def save_to(target: Location, params: TransportParams = None) -> None:
+        change = Change(model, info, target, params)
+        change.commit(write or (lambda _: None), needs_database=bool(write))
+
+    try:
+        with locking.lock(options.target):
+            save_to(options.target, options.params)
+    except (OSError, ImportError) as error:
+        if path := _save_in_rescue_folder(save_to, model.temp_dir):
+            outcome = f"The model is kept at {path}"
+        else:
+            outcome = "The model could not be saved in any local folder either"
+        raise OSError(f"{described(error).rstrip('.')}. {outcome}") from error
+
+
+def _save_in_rescue_folder(
+    save_to: Callable[[Path], None], temp_dir: Location | None
+) -> Path | None:
+    """Save in a new folder under the working folder, `temp_dir` or the system's temporary folder.
+
+    Returns the model's path in the first of those that works, or None.
+    """
+    for parent in filter(None, (Path(), temp_dir, tempfile.gettempdir())):
         with contextlib.suppress(OSError):
             files.check_writable(Path(parent, "gensim-jose-rescued"))
             folder = Path(tempfile.mkdtemp(prefix="gensim-jose-rescued-", dir=parent)).absolute()
             try:
-                commit(Change(change.model, change.info, folder / "model", None))
+                save_to(folder / "model")
             except OSError:
                 folder.rmdir()
             else:
                 return folder / "model"
     return None
-
-
-def _save(model: JoSE, info: CollectionInfo, choices: Choices, write: writing.Write | None) -> None:
-    """The training may have taken hours, so a target that fails must not cost the model."""
-
-    def commit(change: Change) -> None:
-        change.commit(write or (lambda _: None), needs_database=bool(write))
-
-    info = info._replace(id=model.space)
-    change = Change(model, info, choices.target, choices.params)
-    try:
-        with locking.lock(choices.target):
-            commit(change)
-    except (OSError, ImportError) as error:
-        kept = _rescue(change, commit)
-        outcome = f"The model is kept at {kept}" if kept else "No local folder had room for it"
-        raise OSError(f"{described(error).rstrip('.')}. {outcome}") from error
-
-
-def create(
-    model: JoSE, table: Table, choices: Choices, callbacks: Sequence[CallbackAny2Vec]
-) -> int:
-    """Train an untrained model, and save it. Returns how many removed documents were left out."""
-    if not model.document_vectors:
-        raise ValueError("a collection needs document_vectors; for words alone, use JoSE itself")
-    how, is_pretrained = reading_of(model), model.embedding.pretrained is not None
-    with _replacing(choices) as earlier, table_rows.read(table, how) as rows:
-        logger.info(
-            "read %s documents, %s tokens", f"{len(rows):,}", f"{rows.corpus.total_words:,}"
-        )
-        if not rows.corpus.total_words:
-            raise ValueError(f"{rows.name} holds no words")
-        places, removed = np.arange(len(rows)), Documents.removed
-        if earlier:
-            removed, seen = earlier.documents.removed.copy(), rows
-            removed[:, Removal.IS_UNLEARNED] = 1
-            if len(removed) and earlier.tokenizer not in (None, model.tokenizer):
-                seen = rows.as_split_by(replace(how, raw_tokenizer=earlier.tokenizer))
-            records = comparing.removed_rows(earlier.documents, seen)
-            removed[records[records >= 0], Removal.TEXT] = rows.tags.hashes[records >= 0]
-            if (records >= 0).all():
-                removed = np.delete(removed, records, axis=0)
-            else:
-                places = np.flatnonzero(records < 0)
-        tagging.warn_of_removed(len(rows) - len(places))
-        tags = range(len(rows)) if len(places) == len(rows) else places.tolist()
-        if teacher.is_array(model.teacher):
-            teacher.check_rows(model.teacher, len(rows))
-            model.teacher = model.teacher[places] if len(places) < len(rows) else model.teacher
-        with rows.encoded(places, how) as corpus:
-            corpus.read_originals = lambda: rows.texts(places)
-            stored = training.train_afresh(
-                model,
-                corpus,
-                [rows.ids[n] for n in tags] if rows.ids else tags,
-                bool(rows.ids),
-                callbacks,
-            )
-        model.dv.set_columns(stored, rows.columns(places))
-        model.dv.table_options, model.dv.removed = rows.tags.table_options, removed
-        model.dv.linked_files = earlier.documents.linked_files if earlier else None
-        if not rows.ids:
-            model.dv.next_number = len(rows)
-        model.encoding = None
-        info = _info(choices, earlier, Level.WHOLE if local_path(choices.target) else Level.PREVIEW)
-
-        def write(database: Database) -> None:
-            put_rows(database, model.dv.snapshot(), rows, places, stored, info.level)
-
-        _save(
-            model,
-            info._replace(is_pretrained=is_pretrained),
-            choices,
-            write if info.level else None,
-        )
-    return len(rows) - len(places)
-
-
-def create_with(model: JoSE, train: Callable[[], object], choices: Choices) -> int:
-    """As ``create``, for a training that reads the corpus elsewhere, as on Ray. No text is kept."""
-    is_pretrained, count = model.embedding.pretrained is not None, 0
-    with _replacing(choices) as earlier:
-        train()
-        if earlier and len(removed := earlier.documents.removed):
-            rows = identity.rows_of_texts(tagging.text_hashes(model.dv), removed[:, Removal.TEXT])
-            model.dv.remove(model.dv.tags_at(rows[rows >= 0]))
-            model.dv.removed, count = removed, int(np.count_nonzero(rows >= 0))
-        if count:
-            logger.warning(
-                "left out %i documents that were removed from the model, but learned their words. "
-                "To avoid that, delete them from the files.", count,
-            )  # fmt: skip
-        model.encoding = None
-        info = _info(choices._replace(keep_texts=None), None, Level.NOTHING)
-        _save(model, info._replace(is_pretrained=is_pretrained), choices, None)
-    return count

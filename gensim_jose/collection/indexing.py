@@ -1,4 +1,8 @@
-"""Writing an index of a collection's documents, or of others beside them."""
+"""Writing, updating and loading the index files of a collection.
+
+An index is either *standalone*, with its own copy of every document's word counts, or a *view*,
+which reads the counts of the collection's documents from the database (see ``search.views``).
+"""
 
 from __future__ import annotations
 
@@ -8,8 +12,8 @@ import os
 import numpy as np
 
 from gensim_jose.collection import converting, ids
-from gensim_jose.collection import rows as table_rows
 from gensim_jose.collection.change import Change
+from gensim_jose.collection.rows import load_table
 from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.corpus.tables.table import Table
@@ -23,34 +27,40 @@ from gensim_jose.plugin.interface import (
 )
 from gensim_jose.plugin.texts.database import Database
 from gensim_jose.plugin.texts.info import info_of
-from gensim_jose.search import stored, views
-from gensim_jose.search.entries import Texts
+from gensim_jose.search import stored as index_file
+from gensim_jose.search import views
+from gensim_jose.search.entries import Entries, Texts
 from gensim_jose.search.index import SearchIndex
 from gensim_jose.storage.locations import Location, TransportParams, display_name
 
 logger = logging.getLogger(__name__)
 
 
-def load(file: Location, model: JoSE, params: TransportParams) -> SearchIndex:
+def load_index(file: Location, model: JoSE, params: TransportParams) -> SearchIndex:
+    """Load an index, and warn if it has fewer documents than the model."""
     index = SearchIndex.load(file, model, transport_params=params)
-    if (lacking := int(model.dv.is_text.sum()) - len(index)) > 0:
+    if (n_missing := int(model.dv.is_text.sum()) - len(index)) > 0:
         logger.warning(
-            "the model has %i more documents than the index; search without it, or make it anew",
-            lacking,
-        )
+            "the model has %i more documents than the index. To search them all, search without "
+            "the index, or rebuild it.", n_missing,
+        )  # fmt: skip
     return index
 
 
-def check(file: Location, model: JoSE) -> None:
-    """Refuse another model's index before anything changes."""
-    stored.read(file, model).follow(model)
+def check_index_belongs_to(file: Location, model: JoSE) -> None:
+    """Raise an error if the index was made from another model."""
+    index_file.read(file, model).follow(model)
 
 
-def catch_up(
+def add_to_index(
     file: Location, model: JoSE, corpus: LoadedCorpus, rows: Indices, texts: Texts
 ) -> None:
-    """Let an index take in the model's documents at `rows`, which are those of `corpus`, or -1."""
-    entries, store = stored.read(file, model), model.dv.snapshot()
+    """Add the documents of `corpus` to an index file, if the model has them and the index does not.
+
+    `rows` has the model's row for each document of `corpus`, or -1. `texts` returns the texts at
+    some positions of `corpus`.
+    """
+    entries, store = index_file.read(file, model), model.dv.snapshot()
     entries.follow(model)
     if entries.view:
         views.widen(entries, store, rows[rows >= 0])
@@ -58,55 +68,77 @@ def catch_up(
         try:
             entries.catch_up(model, Matched(corpus, store, np.arange(len(rows)), rows), texts)
         except ValueError as error:
-            raise ValueError(f"{display_name(file)}: {error} Or make that index anew.") from None
-    stored.write(entries, file)
+            raise ValueError(f"{display_name(file)}: {error} Or rebuild that index.") from None
+    index_file.write(entries, file)
 
 
-def _can_store(change: Change) -> bool:
+def _can_write_database(change: Change) -> bool:
+    """Return whether the model has a local database that an index can store its data in."""
     path = change.path
     if not (change.database and path and os.access(path.parent, os.W_OK)):
         return False
+    # A model from an earlier version must be rewritten too, to make it a collection.
     return bool(info_of(change.model)) or os.access(path, os.W_OK)
 
 
-def write(
+def _build_standalone_index(
+    change: Change, reader: Table, language: str | None, keeps_previews: bool
+) -> Entries:
+    """Read a table into an index in memory."""
+    model = change.model
+    entries = views.of_everything(model, language)
+    entries.view = None
+    # A model that was trained on lists of tokens has no tokenizer. Its table is split at white
+    # space, which is an error if the texts look raw, and the model is left without a tokenizer.
+    saved_tokenizer = model.embedding.tokenizer
+    model.tokenizer = saved_tokenizer or "spaces"
+    with load_table(reader, reading_of(model)) as table:
+        model.embedding.tokenizer = saved_tokenizer
+        if saved_tokenizer is None:
+            refuse_raw_text(model, table.texts(np.arange(len(table))[:TEXTS_TO_JUDGE]))
+        table.tags.names = ids.to_stored_type(model.dv, table.ids)
+        keeps_previews = bool(keeps_previews and change.database and change.info.level)
+        entries.add(model, match_loaded(model, table.load_corpus()), table.texts, keeps_previews)
+    return entries
+
+
+def write_index(
     change: Change,
-    table: Table,
+    reader: Table,
     target: Location,
     language: str | None,
     is_standalone: bool,
     keeps_previews: bool,
 ) -> int:
-    """Returns the number of documents in the index."""
-    model, hashes = change.model, change.model.dv.hashes
-    entries, tokenizer = views.of_everything(model, language), model.embedding.tokenizer
-    entries.view, model.tokenizer = None, model.tokenizer
-    with table_rows.read(table, reading_of(model)) as rows:
-        model.embedding.tokenizer = tokenizer
-        if tokenizer is None:
-            refuse_raw_text(model, rows.texts(np.arange(len(rows))[:TEXTS_TO_JUDGE]))
-        rows.tags.names = ids.as_stored(model.dv, rows.ids)
-        keeps_previews = bool(keeps_previews and change.database and change.info.level)
-        entries.add(model, match_loaded(model, rows.loaded()), rows.texts, keeps_previews)
-    count, copied = len(entries), len(entries.own)
-    is_view = _can_store(change) and not is_standalone
+    """Write an index of a table's documents, and return their number.
 
-    def record(database: Database) -> None:
+    The index is a view, unless `is_standalone` is set or the database cannot be written.
+    """
+    model, old_hashes = change.model, change.model.dv.hashes
+    entries = _build_standalone_index(change, reader, language, keeps_previews)
+    n_documents, n_outside_model = len(entries), len(entries.own)
+    can_write_database = _can_write_database(change)
+    is_view = can_write_database and not is_standalone
+
+    def write(database: Database) -> None:
         if is_view:
             views.put_into(database, entries)
 
-    if _can_store(change):
-        converting.convert(change)
-        if copied or not is_view:
-            change.note_copies()
-        change.commit(record, saves_model=hashes is not model.dv.hashes)
+    if can_write_database:
+        converting.convert_old_files(change)
+        if n_outside_model or not is_view:
+            change.mark_has_copies()
+        # Reading the table may have filled in an old model's missing hashes.
+        change.commit(write, is_model_changed=model.dv.hashes is not old_hashes)
         entries.collection_id = change.info.id
     if is_view:
-        views.make_view(entries, is_whole=count - copied >= int(model.dv.is_text.sum()))
-    stored.write(entries, target)
+        covers_all = n_documents - n_outside_model >= int(model.dv.is_text.sum())
+        views.make_view(entries, covers_all)
+    index_file.write(entries, target)
     if len(entries) and not is_standalone:
         logger.warning(
-            "the index holds the words of %i documents itself, since the model has no stored texts "
-            "of them. add and remove change it only if you name it with index=.", len(entries),
-        )  # fmt: skip
-    return count
+            "the index holds the words of %i documents itself, because it cannot read them from "
+            "the model's database. To keep it up to date, pass index= to add and remove.",
+            len(entries),
+        )
+    return n_documents

@@ -1,4 +1,4 @@
-"""A table, read once: its texts, their tokens, its ids and its kept values."""
+"""Reading a table once, and keeping its texts, tokens, ids and kept values for repeated use."""
 
 from __future__ import annotations
 
@@ -29,16 +29,20 @@ from gensim_jose.plugin.texts.counting import WordCounter
 from gensim_jose.plugin.texts.word_counts import WordCounts
 from gensim_jose.storage.locations import TransportParams
 
-_TOKENS_AT_ONCE = 1 << 20
+_TOKENS_PER_BATCH = 1 << 20
 
 
-def table_of(
+def make_reader(
     source: Any,
     params: TransportParams,
     store: DocumentRows | None = None,
     encoding: str | None = None,
 ) -> Table:
-    """Return a reader for what a user gave. It looks for the columns that `store` was made from."""
+    """Return a reader for any of the kinds of table that ``Collection`` accepts.
+
+    If `store` is given, a file or a data frame is read with the same columns and options as the
+    store's first table. A ``TableCorpus`` keeps its own options.
+    """
     if isinstance(source, TableCorpus):
         return source.reader
     if isinstance(source, Inputs):
@@ -49,102 +53,112 @@ def table_of(
         inputs = Inputs([source], encoding=encoding, transport_params=params)
     elif isinstance(source, (bytes, dict)) or not hasattr(source, "__iter__"):
         raise TypeError(
-            "a table is a TableCorpus, a data frame, a path, a URL or a list of texts, not a "
+            "a table must be a TableCorpus, a data frame, a path, a URL or a list of texts, not a "
             f"{type(source).__name__}"
         )
-    elif (items := list(source)) and all(isinstance(each, os.PathLike) for each in items):
+    elif (items := list(source)) and all(isinstance(item, os.PathLike) for item in items):
         inputs = Inputs(items, encoding=encoding, transport_params=params)
-    elif items and all(isinstance(each, str) and os.path.isfile(each) for each in items):
+    elif items and all(isinstance(item, str) and os.path.isfile(item) for item in items):
         raise ValueError(
-            f"a list of strings holds texts, but {items[0]!r} is the name of a file. To read "
+            f"a list of strings is read as texts, but {items[0]!r} is the name of a file. To read "
             "files, give them as pathlib.Path objects, or as a TableCorpus."
         )
     else:
         return TextList.of(items)
-    return (
-        inputs if store is None else inputs.continuing(store.table_options, store.kept_columns)
-    ).table()
+    if store is not None:
+        inputs = inputs.continuing(store.table_options, store.kept_columns)
+    return inputs.table()
 
 
 @dataclass
-class Rows:
-    name: str
-    column_names: list[str]  # of the first file, for error messages
-    corpus: EncodedCorpus  # tagged by position
-    tags: Tags  # one for each row, in their order
-    spool: Spool
+class LoadedTable:
+    """A table that has been read and tokenized. It is valid only inside ``load_table``."""
+
+    name: str  # for messages
+    column_names: list[str]  # those of the first file, for messages
+    corpus: EncodedCorpus  # the tokens; each document's tag is its position
+    tags: Tags  # each row's id, kept values, token hash and length, in the table's order
+    spool: Spool  # the raw texts
 
     def __len__(self) -> int:
         return len(self.tags)
 
     @property
     def ids(self) -> list[Any]:
+        """The rows' ids, or an empty list if the table has none."""
         return self.tags.names
 
-    def texts(self, places: Indices) -> Iterator[str]:
-        """Yield the texts at these places, which are in ascending order."""
-        is_wanted = np.zeros(places.max(initial=-1) + 1, bool)
-        is_wanted[places] = True
+    def texts(self, positions: Indices) -> Iterator[str]:
+        """Yield the texts at these positions, which must be in ascending order."""
+        is_wanted = np.zeros(positions.max(initial=-1) + 1, bool)
+        is_wanted[positions] = True
         return itertools.compress(self.spool, is_wanted.tolist())
 
-    def columns(self, places: Indices) -> dict[str, list[Any]]:
-        chosen = places.tolist()
-        return {name: [each[n] for n in chosen] for name, each in self.tags.columns.items()}
+    def kept_columns(self, positions: Indices) -> dict[str, list[Any]]:
+        """Return the values at these positions, for each kept column."""
+        selected = positions.tolist()
+        return {name: [values[i] for i in selected] for name, values in self.tags.columns.items()}
 
-    def loaded(self) -> LoadedCorpus:
+    def load_corpus(self) -> LoadedCorpus:
+        """Load all the tokens into memory, as a corpus that has the table's ids and kept values."""
         by_position = replace(self.tags, numbers=np.arange(len(self)))
         return replace(LoadedCorpus.of(self.corpus, by_position), tags=self.tags)
 
-    def encoded(
-        self, places: Indices, reading: Reading
+    def encoded_subset(
+        self, positions: Indices, reading: Reading
     ) -> contextlib.AbstractContextManager[EncodedCorpus]:
-        """Return some of the rows as an untagged corpus."""
-        if len(places) == len(self):
+        """Return a context manager for an untagged corpus of the rows at these positions."""
+        if len(positions) == len(self):
             return contextlib.nullcontext(self.corpus)
-        return TemporaryCorpus(_SomeRows(self.corpus, places), reading.temp_dir)
+        return TemporaryCorpus(_SubsetReader(self.corpus, positions), reading.temp_dir)
 
-    def as_split_by(self, reading: Reading) -> Rows:
-        """Return the same rows with the hashes that another tokenizer gives."""
-        with TemporaryCorpus(
-            TextReader(runs_of(self.spool, self.name), reading), reading.temp_dir
-        ) as corpus:
+    def rehashed(self, reading: Reading) -> LoadedTable:
+        """Return a copy whose token hashes are those that the tokenizer of `reading` gives."""
+        reader = TextReader(runs_of(self.spool, self.name), reading)
+        with TemporaryCorpus(reader, reading.temp_dir) as corpus:
             return replace(self, tags=replace(self.tags, hashes=corpus.contents.tags().hashes))
 
-    def word_counts(self, places: Indices) -> Iterator[tuple[slice, WordCounts]]:
-        """Yield slices of `places`, which are in ascending order, with those rows' word counts."""
-        contents, texts = self.corpus.contents, self.texts(places)
+    def word_counts(self, positions: Indices) -> Iterator[tuple[slice, WordCounts]]:
+        """Count search words in batches. Yields a slice of `positions`, and those rows' counts.
+
+        `positions` must be in ascending order.
+        """
+        contents, texts = self.corpus.contents, self.texts(positions)
         counter = WordCounter(contents.words, contents.notes.tokenizer)
-        for part, batch in _documents_at(self.corpus, places):
+        for part, batch in _read_batches(self.corpus, positions):
             yield part, counter.count(batch, itertools.islice(texts, len(batch)))
 
 
-def _documents_at(corpus: EncodedCorpus, places: Indices) -> Iterator[tuple[slice, Batch]]:
-    """Yield slices of `places`, with those documents whole."""
-    held: list[Batch] = []
-    store, first = corpus.contents.store, 0
-    for number, block in enumerate(store, 1):
-        held.append(block)
-        is_full = sum(len(each.tokens) for each in held) >= _TOKENS_AT_ONCE
-        if (is_full and block.is_last[-1]) or number == len(store.blocks):
-            batch, held = Batch.join(held).in_whole_documents(), []
-            part = slice(*np.searchsorted(places, [first, first + len(batch)]))
-            if len(its := places[part] - first):
-                yield part, batch if len(its) == len(batch) else batch.take(its)
-            first += len(batch)
+def _read_batches(corpus: EncodedCorpus, positions: Indices) -> Iterator[tuple[slice, Batch]]:
+    """Read the documents at `positions` in batches. Yields a slice of `positions`, and its batch.
+
+    A long document may span several blocks of the corpus, but is never split between batches.
+    """
+    pending: list[Batch] = []
+    blocks, first_position = corpus.contents.store, 0
+    for block_number, block in enumerate(blocks, 1):
+        pending.append(block)
+        is_full = sum(len(part.tokens) for part in pending) >= _TOKENS_PER_BATCH
+        if (is_full and block.is_last[-1]) or block_number == len(blocks.blocks):
+            batch, pending = Batch.join(pending).in_whole_documents(), []
+            part = slice(*np.searchsorted(positions, [first_position, first_position + len(batch)]))
+            if len(wanted := positions[part] - first_position):
+                yield part, batch if len(wanted) == len(batch) else batch.take(wanted)
+            first_position += len(batch)
 
 
 @dataclass(frozen=True)
-class _SomeRows:
-    """A reader of some of an encoded corpus's documents, which it numbers anew."""
+class _SubsetReader:
+    """A ``Reader`` of some of an encoded corpus's documents, which it renumbers from 0."""
 
     corpus: EncodedCorpus
-    places: Indices
+    positions: Indices
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         words = self.corpus.contents.words
         lexicon.notes.tokenizer = self.corpus.contents.notes.tokenizer
         lexicon.notes.is_untagged = True
-        for part, batch in _documents_at(self.corpus, self.places):
+        for part, batch in _read_batches(self.corpus, self.positions):
             used, tokens, counts = np.unique(batch.tokens, return_inverse=True, return_counts=True)
             numbers = lexicon.encode_words([words[n] for n in used.tolist()], counts)
             tags = np.arange(part.start, part.stop)
@@ -152,31 +166,37 @@ class _SomeRows:
 
 
 @contextlib.contextmanager
-def read(table: Table, reading: Reading) -> Iterator[Rows]:
-    notes, layout, names, ids = Notes(), table.layout, list[str](), list[Any]()
+def load_table(reader: Table, reading: Reading) -> Iterator[LoadedTable]:
+    """Read and tokenize a table in one pass. Its temporary files last until the block ends."""
+    notes, layout = Notes(), reader.layout
+    column_names: list[str] = []
+    ids: list[Any] = []
     reading = replace(
         reading, keeps_tags=True, encoding=layout.encoding, transport_params=layout.transport_params
     )
 
-    def runs(spool: Spool) -> Iterator[TextRun]:
-        for run in table.records_with_notes(notes, reading.temp_dir):
-            names[:] = names or run.cells.names
-            ids.extend(run.ids or ())
-            spool.write_run(run.texts)
-            yield TextRun(run.part.name, run.cells.numbers, run.texts)
+    def read_texts(spool: Spool) -> Iterator[TextRun]:
+        """Yield the texts to tokenize, while collecting the ids, and kept values in `notes`."""
+        for records in reader.records_with_notes(notes, reading.temp_dir):
+            column_names[:] = column_names or records.cells.names
+            ids.extend(records.ids or ())
+            spool.write_texts(records.texts)
+            yield TextRun(records.part.name, records.cells.numbers, records.texts)
 
     with contextlib.closing(Spool(reading.temp_dir)) as spool:
-        reader: Reader = TextReader(runs(spool), reading)
-        if lines := table.files_of_lines():
-            reader = FileReader(
-                lines, reading, warns_of_tables=not layout.format, copy=spool.write_lines
+        token_reader: Reader
+        if line_files := reader.files_of_lines():  # Plain lines have a faster reader.
+            token_reader = FileReader(
+                line_files, reading, warns_of_tables=not layout.format, copy=spool.write_lines
             )
-        with TemporaryCorpus(reader, reading.temp_dir) as corpus:
+        else:
+            token_reader = TextReader(read_texts(spool), reading)
+        with TemporaryCorpus(token_reader, reading.temp_dir) as corpus:
             tags = replace(
-                corpus.contents.tags(), columns=notes.columns, table_options=table.options()
+                corpus.contents.tags(), columns=notes.columns, table_options=reader.options()
             )
             if ids:
                 tags = replace(
                     tags, numbers=tags.numbers[:0], names=ids, has_ids=True, is_untagged=False
                 )
-            yield Rows(table.name, names, corpus, tags, spool)
+            yield LoadedTable(reader.name, column_names, corpus, tags, spool)

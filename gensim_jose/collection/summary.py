@@ -1,4 +1,4 @@
-"""What ``add`` has to say of the new rows: new words, words that rose, and new subjects."""
+"""What ``add`` reports about the new documents: new words, rising words and new subjects."""
 
 from __future__ import annotations
 
@@ -18,93 +18,113 @@ from gensim_jose.topics import subjects, whole_words
 from gensim_jose.topics.members import Members
 from gensim_jose.topics.state import State
 
-_WORDS = 10
-_EXAMPLES = 3
-# A word has risen if chance would give that less than once in e to the power of this.
-_LEAST_EVIDENCE = 8
+# How many rising words are reported, and how many words and documents for each subject.
+_MAX_WORDS = 10
+_MAX_EXAMPLES = 3
+# A word is rising if its log-likelihood ratio against its earlier rate exceeds this.
+_MIN_LOG_LIKELIHOOD_RATIO = 8
 
 
-def _evidence(found: Numbers, expected: Numbers) -> Numbers:
-    """The log-likelihood ratio of a Poisson count that is above its expectation."""
-    expected = expected + 0.5
-    found = np.maximum(found, expected)
-    ratio: Numbers = found * np.log(found / expected) - (found - expected)
+def _log_likelihood_ratio(observed: Numbers, expected: Numbers) -> Numbers:
+    """Return the log-likelihood ratio of each Poisson count, or 0 if it is not above `expected`."""
+    expected = expected + 0.5  # Smoothing keeps the ratio finite where nothing is expected.
+    observed = np.maximum(observed, expected)
+    ratio: Numbers = observed * np.log(observed / expected) - (observed - expected)
     return ratio
 
 
-def _subjects(model: JoSE, rows: Indices, topics: Sequence[State]) -> list[Indices]:
-    """Return the subjects that the new `rows` take part in, and that the latest topics lack."""
-    documents = Members.of(model)
-    new = np.intersect1d(rows, documents.rows)
-    if topics:
-        found = subjects.since_fit(topics[-1], documents, new)
-        return [members for members in found if np.isin(members, new).any()]
-    if documents.store.is_inferred[new].any():
-        return []
-    return subjects.find(documents.store, np.setdiff1d(documents.rows, new), new)
+def _document_frequencies(model: JoSE, batch: Batch) -> tuple[Numbers, Numbers]:
+    """Return how many of the batch's documents contain each word, and how many were expected to.
 
-
-def _telling_words(model: JoSE, texts: list[str]) -> list[Any]:
-    """Return the words that these documents hold far more often than the others do."""
-    known, totals = model.wv.key_to_index, model.embedding.word_counts()
-    documents = [[w if w in known else None for w in model.tokenize(text)] for text in texts]
-    tokens = look_up(known, list(itertools.chain.from_iterable(documents)))
-    batch = Batch.untagged(tokens, offsets_of(list(map(len, documents))))
-    inside = np.ravel(novelty.incidence(batch, len(totals)).sum(axis=0)).astype(np.float64)
-    counts = np.bincount(tokens[tokens >= 0], minlength=len(totals)).astype(np.float64)
-    scores = _evidence(inside, novelty.expected_documents(totals, counts, inside)) * (inside > 1)
-    ranked = [model.wv.index_to_key[n] for n in np.argsort(-scores, kind="stable") if scores[n]]
-    if model.tokenizer == "spaces":
-        return ranked[:_WORDS]
-    return [word for _, word in whole_words.whole_words(ranked, documents, _WORDS)]
-
-
-def report(
-    model: JoSE,
-    corpus: LoadedCorpus,
-    added: Indices,
-    rows: Indices,
-    is_new_word: Mask,
-    topics: Sequence[State],
-    texts_of: Callable[[Indices], list[str]],
-    shows_texts: bool,
-) -> dict[str, Any]:
-    """`added` are the new documents' places in the corpus, and `rows` theirs in the model.
-
-    `texts_of` gives what is at hand of some documents' texts.
+    The batch's tokens are indices into the vocabulary, or -1. The expectation comes from the word's
+    rate in the rest of the corpus.
     """
-    store, words, totals = model.dv.snapshot(), model.wv.index_to_key, model.embedding.word_counts()
-    texts = corpus.texts_of(added)
-    tokens = look_up(model.wv.key_to_index, corpus.words).take(texts.tokens)
-    holds = novelty.incidence(Batch.untagged(tokens, texts.offsets), len(totals))
-    counts = np.bincount(tokens[tokens >= 0], minlength=len(totals)).astype(np.float64)
-    documents = np.ravel(holds.sum(axis=0)).astype(np.float64)
-    expected = novelty.expected_documents(totals, counts, documents)
+    totals = model.embedding.word_counts()
+    observed = np.ravel(novelty.incidence(batch, len(totals)).sum(axis=0)).astype(np.float64)
+    counts = np.bincount(batch.tokens[batch.tokens >= 0], minlength=len(totals)).astype(np.float64)
+    return observed, novelty.expected_documents(totals, counts, observed)
+
+
+def describe_words(
+    model: JoSE, corpus: LoadedCorpus, new_positions: Indices, is_new_word: Mask
+) -> dict[str, Any]:
+    """Return ``new_words`` and ``rising_words`` for the documents at `new_positions` in `corpus`.
+
+    `is_new_word` marks the words that the model has just learned. They are listed with those in the
+    most documents first. Rising words are older words that are unusually common in these documents.
+    """
+    words, documents = model.wv.index_to_key, corpus.texts_of(new_positions)
+    tokens = look_up(model.wv.key_to_index, corpus.words).take(documents.tokens)
+    observed, expected = _document_frequencies(model, Batch.untagged(tokens, documents.offsets))
     new_words = np.flatnonzero(is_new_word)
-    new_words = new_words[np.argsort(-documents[new_words], kind="stable")]
-    evidence = _evidence(documents, expected) * ~is_new_word
-    rising = [
-        n for n in np.argsort(-evidence, kind="stable")[:_WORDS] if evidence[n] > _LEAST_EVIDENCE
-    ]
-
-    def described(members: Indices) -> dict[str, Any]:
-        its_texts = texts_of(members)
-        previews = [preview_of(text) * shows_texts for text in its_texts[:_EXAMPLES]]
-        return {
-            "size": len(members),
-            "words": _telling_words(model, its_texts),
-            "ids": store.tags_at(members),
-            "documents": [
-                listing.listed(store.index_to_key[row], preview, store.kept_values(row))
-                for row, preview in zip(members.tolist(), previews)
-            ],
-        }
-
+    new_words = new_words[np.argsort(-observed[new_words], kind="stable")]
+    scores = _log_likelihood_ratio(observed, expected) * ~is_new_word
+    best = np.argsort(-scores, kind="stable")[:_MAX_WORDS]
     return {
-        "new_words": [words[n] for n in new_words],
+        "new_words": [words[i] for i in new_words],
         "rising_words": [
-            {"word": words[n], "documents": int(documents[n]), "expected": round(expected[n], 1)}
-            for n in rising
+            {"word": words[i], "documents": int(observed[i]), "expected": round(expected[i], 1)}
+            for i in best
+            if scores[i] > _MIN_LOG_LIKELIHOOD_RATIO
         ],
-        "new_subjects": list(map(described, _subjects(model, rows, topics))),
     }
+
+
+def _find_new_subjects(
+    model: JoSE, new_rows: Indices, topic_states: Sequence[State]
+) -> list[Indices]:
+    """Return the rows of each new subject that includes any of `new_rows`.
+
+    If the collection has saved topics, a subject is new relative to the last saved ones, so it may
+    include documents that were added earlier. Otherwise it is new relative to all other documents.
+    """
+    documents = Members.of(model)
+    new_rows = np.intersect1d(new_rows, documents.rows)
+    if topic_states:
+        candidates = subjects.since_fit(topic_states[-1], documents, new_rows)
+        return [rows for rows in candidates if np.isin(rows, new_rows).any()]
+    if documents.store.is_inferred[new_rows].any():
+        return []
+    return subjects.find(documents.store, np.setdiff1d(documents.rows, new_rows), new_rows)
+
+
+def _distinctive_words(model: JoSE, texts: list[str]) -> list[Any]:
+    """Return the words that most exceed their expected frequency in these texts."""
+    vocabulary = model.wv.key_to_index
+    documents = [
+        [word if word in vocabulary else None for word in model.tokenize(text)] for text in texts
+    ]
+    tokens = look_up(vocabulary, list(itertools.chain.from_iterable(documents)))
+    batch = Batch.untagged(tokens, offsets_of(list(map(len, documents))))
+    observed, expected = _document_frequencies(model, batch)
+    scores = _log_likelihood_ratio(observed, expected) * (observed > 1)
+    ranked = [model.wv.index_to_key[i] for i in np.argsort(-scores, kind="stable") if scores[i]]
+    if model.tokenizer == "spaces":
+        return ranked[:_MAX_WORDS]
+    # Other tokenizers split scripts without spaces into pairs of characters. Join those into words.
+    return [word for _, word in whole_words.whole_words(ranked, documents, _MAX_WORDS)]
+
+
+def describe_new_subjects(
+    model: JoSE,
+    new_rows: Indices,
+    topic_states: Sequence[State],
+    read_texts: Callable[[Indices], list[str]],
+    shows_previews: bool,
+) -> list[dict[str, Any]]:
+    """Return the size, words, ids and a few example documents of each new subject.
+
+    `topic_states` are the topic models that are saved in the database. `read_texts` returns the
+    texts of some rows, with "" for any that is not available.
+    """
+    store, descriptions = model.dv.snapshot(), []
+    for rows in _find_new_subjects(model, new_rows, topic_states):
+        texts = read_texts(rows)
+        previews = [preview_of(text) if shows_previews else "" for text in texts[:_MAX_EXAMPLES]]
+        examples = [
+            listing.describe_document(store.index_to_key[row], preview, store.kept_values(row))
+            for row, preview in zip(rows.tolist(), previews)
+        ]
+        words, ids = _distinctive_words(model, texts), store.tags_at(rows)
+        descriptions.append({"size": len(rows), "words": words, "ids": ids, "documents": examples})
+    return descriptions

@@ -1,4 +1,8 @@
-"""Training a collection's model: afresh, again on its stored texts, or on a few new rows."""
+"""The three ways of training a collection's model.
+
+``train_new_model`` trains it for the first time. ``retrain`` trains it from scratch on all of its
+documents. ``update`` trains on new documents only.
+"""
 
 from __future__ import annotations
 
@@ -20,12 +24,12 @@ from gensim_jose.plugin.texts import reading
 
 logger = logging.getLogger(__name__)
 
-# Below so many tokens one thread is quick enough, and gives the same model every time.
-_FEW_TOKENS = 1_000_000
+# A smaller update uses one thread, which is fast enough and gives the same model every time.
+_MIN_TOKENS_FOR_THREADS = 1_000_000
 
 
-class _EpochLines(CallbackAny2Vec):
-    """Progress for a log file, where a bar would be noise."""
+class _EpochLogger(CallbackAny2Vec):
+    """A callback that logs one line for each epoch, for when no progress bar is shown."""
 
     def on_epoch_end(self, model: JoSE) -> None:
         losses = model.epoch_losses
@@ -34,56 +38,73 @@ class _EpochLines(CallbackAny2Vec):
 
 def _train(model: JoSE, corpus: EncodedCorpus, callbacks: Sequence[CallbackAny2Vec] = ()) -> None:
     if logger.isEnabledFor(logging.INFO) and not progress.is_shown(model.progress):
-        callbacks = [*callbacks, _EpochLines()]
+        callbacks = [*callbacks, _EpochLogger()]
     model.build_vocab(corpus)
     model.train(corpus, epochs=model.epochs, callbacks=callbacks)
 
 
-def train_afresh(
+def train_new_model(
     model: JoSE,
     corpus: EncodedCorpus,
     tags: Sequence[Hashable],
     are_ids: bool,
     callbacks: Sequence[CallbackAny2Vec],
 ) -> Indices:
-    """Train on an untagged corpus, and give its documents these tags. Returns their rows."""
+    """Train on an untagged corpus, give its documents `tags`, and return their rows.
+
+    `are_ids` says whether the tags are a table's ids, rather than row numbers.
+    """
     _train(model, corpus, callbacks)
+    # Training has tagged the documents by position. Move them to a store that has the real tags.
     trained, documents = model.dv, Documents(model.vector_size)
-    facts = trained.hashes, trained.word_counts, trained.doc_counts
-    new = NewRows(trained.vectors, *facts, trained.is_wordless, trained.is_label)
-    rows = documents.insert(tags, new, are_ids)
+    new_rows = NewRows(
+        trained.vectors, trained.hashes, trained.word_counts, trained.doc_counts,
+        trained.is_wordless, trained.is_label,
+    )  # fmt: skip
+    rows = documents.insert(tags, new_rows, are_ids)
     documents.take_training(rows, trained)
+    # Gaps between row numbers belong to removed documents that were left out.
     documents.serials[~documents.is_document] = REMOVED
     model.dv = documents
     return rows
 
 
 def obstacle_to_retraining(model: JoSE, has_whole_text: Mask) -> str | None:
+    """Return why the model cannot be retrained, as the end of a message, or None if it can.
+
+    `has_whole_text` marks the rows whose whole texts are available.
+    """
     store = model.dv.snapshot()
     if not model.document_vectors or store.is_label.any() or (store.doc_counts > 1).any():
         return "the model was not trained with one vector for each document. Train it in Python."
-    if lacking := np.count_nonzero(store.is_document & ~has_whole_text):
-        return f"the whole texts of {lacking:,} documents are not stored. {reading.HOW_TO_SUPPLY}"
+    if n_missing := np.count_nonzero(store.is_document & ~has_whole_text):
+        return f"the whole texts of {n_missing:,} documents are not stored. {reading.HOW_TO_SUPPLY}"
     return None if store.is_document.any() else "the collection is empty. Add documents first."
 
 
 def obstacle_to_teaching(model: JoSE) -> str | None:
+    """Return why the model's teacher cannot be loaded, or None if it can or there is none."""
     remedy = (
-        "To retrain, give a teacher (teacher=, --teacher) or none (teacher=False, --no-teacher)."
+        "Retrain with a teacher (teacher=, --teacher) or without (teacher=False, --no-teacher)."
     )
     if not isinstance(model.teacher, str):
         return None
     if model.teacher == teacher.UNSAVED:
-        return f"its teacher was an object or an array, which is not saved. {remedy}"
+        return f"the model's teacher was an object or an array, which is not saved. {remedy}"
     try:
         teacher.load(model.teacher)
     except (ValueError, ImportError) as error:
-        return f"it learned from a teacher, and {str(error).rstrip('.')}. {remedy}"
+        return f"the model learned from a teacher, and {str(error).rstrip('.')}. {remedy}"
     return None
 
 
 def retrain(model: JoSE, corpus: EncodedCorpus, is_pretrained: bool) -> None:
-    """`corpus` has the texts of all the documents, in their order. They keep their identities."""
+    """Train from scratch on `corpus`, which has the texts of all the documents, in row order.
+
+    The documents get new vectors, and keep their tags, serial numbers and kept values. With
+    `is_pretrained`, the words start from their current vectors instead of random ones.
+    """
+    # Train into an empty store, and then copy its vectors to the real one.
     documents = model.dv
     model.dv, model.train_count = Documents(model.vector_size), 0
     model.epoch_losses, model.min_alpha_yet_reached = [], model.alpha
@@ -91,28 +112,37 @@ def retrain(model: JoSE, corpus: EncodedCorpus, is_pretrained: bool) -> None:
     model.workers = min(model.workers, usable_cores())
     _train(model, corpus)
     documents.take_training(np.flatnonzero(documents.is_document), model.dv)
-    documents.removed[:, Removal.IS_UNLEARNED] = 1
+    documents.removed[:, Removal.IS_UNLEARNED] = 1  # The new vocabulary has not counted them.
     model.dv = documents
 
 
 def can_update(model: JoSE) -> bool:
+    """Return whether new documents can be trained. If not, their vectors can only be inferred."""
     return bool(model.document_vectors and model.epoch_losses and len(model.wv))
 
 
-def update(model: JoSE, corpus: LoadedCorpus, places: Indices, rows: Indices) -> None:
-    """Learn the new words of the documents at `places`, and train their `rows`. No other moves."""
-    texts, dv = corpus.texts_of(places), model.dv
-    if not len(texts.tokens):
+def update(model: JoSE, corpus: LoadedCorpus, positions: Indices, rows: Indices) -> None:
+    """Add the words of the documents at `positions` to the vocabulary, and train on them.
+
+    `rows` are those documents' rows, which must already be in the model. The vectors of the other
+    documents do not change.
+    """
+    batch, dv = corpus.texts_of(positions), model.dv
+    if not len(batch.tokens):
         return
-    counts = np.bincount(texts.tokens, minlength=len(corpus.words)).tolist()
-    tokens = np.split(np.array(corpus.words, object)[texts.tokens], texts.offsets[1:-1])
+    counts = np.bincount(batch.tokens, minlength=len(corpus.words)).tolist()
+    word_counts = {word: count for word, count in zip(corpus.words, counts) if count}
+    word_arrays = np.split(np.array(corpus.words, object)[batch.tokens], batch.offsets[1:-1])
     documents = [
-        TaggedDocument(each.tolist(), [tag]) for each, tag in zip(tokens, dv.tags_at(rows))
+        TaggedDocument(words.tolist(), [tag]) for words, tag in zip(word_arrays, dv.tags_at(rows))
     ]
-    settings = {name: getattr(model, name) for name in ("workers", "corpus_count")}
-    model.build_vocab_from_freq({w: n for w, n in zip(corpus.words, counts) if n}, update=True)
-    model.workers = 1 if len(texts.tokens) < _FEW_TOKENS else None
-    locks, dv.vectors_lockf = dv.vectors_lockf, np.ones(1, np.float32)
+    # These are restored afterwards. ``corpus_count`` must remain the size of the last full
+    # training, because ``add`` uses it to tell when the collection has doubled.
+    saved_attributes = {name: getattr(model, name) for name in ("workers", "corpus_count")}
+    model.build_vocab_from_freq(word_counts, update=True)
+    model.workers = 1 if len(batch.tokens) < _MIN_TOKENS_FOR_THREADS else None
+    # The new documents must be trained even if the user has frozen the document vectors.
+    saved_locks, dv.vectors_lockf = dv.vectors_lockf, np.ones(1, np.float32)
     model.train(documents, total_examples=len(documents), epochs=model.epochs)
-    dv.vectors_lockf = locks
-    model.__dict__.update(settings)
+    dv.vectors_lockf = saved_locks
+    model.__dict__.update(saved_attributes)

@@ -290,7 +290,9 @@ def test_any_table_that_csv_writes_is_read_whole_or_refused(
     records = [dict(strict_zip(names, row)) for row in rows]
     ids = [record["id"].strip() if "id" in names else n for n, record in enumerate(records)]
     try:
-        found = [(tag, text.strip()) for tag, text in inputs.texts(inputs.of(options))]
+        found = [
+            (tag, text.strip()) for tag, text in inputs.read_texts(inputs.from_options(options))
+        ]
     except ValueError as error:
         causes = {
             "no column is named 'text'": "text" not in names,

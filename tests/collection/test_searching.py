@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tickets import SETTINGS, text
 
 from gensim_jose import Collection, JoSE, TableCorpus
-from gensim_jose.cli.search import line_of
+from gensim_jose.cli.search import format_hit
 from gensim_jose.search import ranking, saved
 from gensim_jose.topics import TopicModel
 
@@ -145,8 +145,8 @@ def test_a_phrase_in_quotation_marks_must_match(collection):
 
 def test_a_terminal_gets_marks(collection):
     (hit,) = collection.search("measles", 1)
-    assert "\x1b[1;31mmeasles\x1b[0m" in line_of(hit, is_marked=True)
-    assert "\x1b" not in line_of(hit, is_marked=False)
+    assert "\x1b[1;31mmeasles\x1b[0m" in format_hit(hit, highlight=True)
+    assert "\x1b" not in format_hit(hit, highlight=False)
 
 
 @settings(max_examples=200)

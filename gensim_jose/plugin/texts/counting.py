@@ -1,4 +1,4 @@
-"""Counting the words of documents for search."""
+"""Counting each document's words and special forms (see ``forms``) for keyword search."""
 
 from __future__ import annotations
 
@@ -16,40 +16,52 @@ from gensim_jose.plugin.texts.forms import forms_in
 from gensim_jose.plugin.texts.word_counts import WordCounts, words_of
 
 
-def _incidence(lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_matrix:
-    """Return a row for each list, with a 1 for each of its items. New items get numbers."""
-    columns = number(numbers, list(itertools.chain.from_iterable(lists)), adds=True)
-    layout = np.ones(len(columns), np.int32), columns, offsets_of(list(map(len, lists)))
-    return sparse.csr_matrix(layout, (len(lists), len(numbers)))
+def _count_matrix(lists: Sequence[Sequence[str]], columns: dict[str, int]) -> sparse.csr_matrix:
+    """Return a sparse matrix that counts the items of each list, with one row for each list.
+
+    `columns` maps each item to its column. Items that it lacks are added to it.
+    """
+    indices = number(columns, list(itertools.chain.from_iterable(lists)), adds=True)
+    csr_arrays = np.ones(len(indices), np.int32), indices, offsets_of(list(map(len, lists)))
+    return sparse.csr_matrix(csr_arrays, (len(lists), len(columns)))
 
 
-def _may_be_forms(text: str) -> list[str]:
-    """Return the pieces between spaces that are not plain words. A text in capitals has none."""
+def _form_candidates(text: str) -> list[str]:
+    """Split a text at white space, and return the pieces that may contain a special form.
+
+    Those are the pieces with punctuation or symbols, and the words in capitals. Capitals are
+    ignored in a text of three or more pieces that is entirely in capitals.
+    """
     pieces = text.split()
-    found = list(itertools.filterfalse(str.isalnum, pieces))
+    with_symbols = list(itertools.filterfalse(str.isalnum, pieces))
     if text.islower():
-        return found
+        return with_symbols
     if text.isupper() and len(pieces) > 2:
-        return list(map(str.lower, found))
-    return found + list(filter(str.isalpha, filter(str.isupper, pieces)))
+        return list(map(str.lower, with_symbols))
+    return with_symbols + list(filter(str.isalpha, filter(str.isupper, pieces)))
 
 
 class WordCounter:
-    """For documents whose tokens are numbers of one vocabulary."""
+    """A counter of search words, for documents whose tokens are indices into `vocabulary`."""
 
     def __init__(self, vocabulary: Sequence[Any], tokenizer: str | None) -> None:
-        numbers: dict[str, int] = {}
-        self._words_of_tokens = _incidence(list(map(words_of, vocabulary)), numbers)
-        self._words, self._tokenizer = list(numbers), tokenizer
+        word_columns: dict[str, int] = {}
+        self._token_words = _count_matrix(list(map(words_of, vocabulary)), word_columns)
+        self._words, self._tokenizer = list(word_columns), tokenizer
 
     def count(self, batch: Batch, texts: Iterable[str]) -> WordCounts:
-        """Count the words of the tokens in `batch`, and the forms in the same documents' texts."""
-        layout = np.ones(len(batch.tokens), np.int32), batch.tokens, batch.offsets
-        tokens = sparse.csr_matrix(layout, (len(batch), self._words_of_tokens.shape[0]))
+        """Count the words in the tokens of `batch`, and the forms in the same documents' texts."""
+        csr_arrays = np.ones(len(batch.tokens), np.int32), batch.tokens, batch.offsets
+        document_tokens = sparse.csr_matrix(csr_arrays, (len(batch), self._token_words.shape[0]))
+        # Counting the pieces first lets the slow ``forms_in`` run once for each distinct piece.
         pieces: dict[str, int] = {}
+        candidates = [_form_candidates(readable(text, self._tokenizer)) for text in texts]
+        document_pieces = _count_matrix(candidates, pieces)
         forms: dict[str, int] = {}
-        found = _incidence([_may_be_forms(readable(t, self._tokenizer)) for t in texts], pieces)
-        of_pieces = _incidence([[form.word for form in forms_in(each)] for each in pieces], forms)
-        counts = sparse.hstack([tokens @ self._words_of_tokens, found @ of_pieces], "csr")
+        forms_by_piece = [[form.word for form in forms_in(piece)] for piece in pieces]
+        piece_forms = _count_matrix(forms_by_piece, forms)
+        counts = sparse.hstack(
+            [document_tokens @ self._token_words, document_pieces @ piece_forms], "csr"
+        )
         offsets = counts.indptr.astype(np.int64)
         return WordCounts([*self._words, *forms], counts.indices, counts.data, offsets)

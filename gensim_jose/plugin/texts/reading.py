@@ -1,4 +1,4 @@
-"""Opening the database of a model that was loaded from a file."""
+"""Opening and reading the database of a model that was loaded from a file."""
 
 from __future__ import annotations
 
@@ -23,11 +23,15 @@ from gensim_jose.storage.locations import TransportParams, display_name, local_p
 
 logger = logging.getLogger(__name__)
 
-HOW_TO_SUPPLY = "Give the old tables to add with keep_texts=True to store their texts."
+HOW_TO_SUPPLY = "To store the texts, run add on the original tables with keep_texts=True."
 
 
-def of_previews(previews: Mapping[int, str], store: DocumentRows, name: str) -> Database:
-    """Return the previews of an earlier version as a database in memory, which has no id."""
+def database_from_previews(previews: Mapping[int, str], store: DocumentRows, name: str) -> Database:
+    """Return an in-memory database of the previews that an earlier version saved.
+
+    `previews` maps serial numbers to texts, and `name` is for error messages. The database's
+    collection id is empty.
+    """
     database = Database.create(None, name, "")
     rows = np.flatnonzero(np.isin(store.serials, list(previews)))
     with database.transaction():
@@ -40,12 +44,16 @@ def of_previews(previews: Mapping[int, str], store: DocumentRows, name: str) -> 
 def opened_file(
     file: str, store: DocumentRows, params: TransportParams = None
 ) -> Iterator[Database | None]:
-    """Open a database or a file of previews. Any other file, or none, gives None."""
+    """Open a database or a file of previews. Yield None if `file` is missing or is neither.
+
+    A remote database is first downloaded to a temporary file.
+    """
     name, kind, path = display_name(file), kinds.kind_of(file, params), local_path(file)
     with contextlib.ExitStack() as stack:
         if kind == kinds.PREVIEWS:
             try:
-                database = of_previews(migration.read_previews(file, store, params), store, name)
+                previews = migration.read_previews(file, store, params)
+                database = database_from_previews(previews, store, name)
             except ValueError as error:
                 raise DamagedDatabaseError(name) from error
         elif kind == kinds.TEXTS:
@@ -62,38 +70,41 @@ def opened_file(
 
 @contextlib.contextmanager
 def opened(model: BaseModel) -> Iterator[Database | None]:
-    """Open a model's database, or give None if it has none. One that is damaged is an error."""
+    """Open a model's database, or yield None if it has none.
+
+    Raises ``DamagedDatabaseError`` if the database is damaged or belongs to another model.
+    """
     origin, info = model.origin, info_of(model)
     if not origin:
         yield None
         return
-    store, file = model.dv.snapshot(), finding.file_of(origin.location)
-    if origin.previews:
-        with contextlib.closing(of_previews(origin.previews, store, file)) as in_memory:
-            yield in_memory
+    store, standard = model.dv.snapshot(), finding.file_of(origin.location)
+    if origin.previews:  # An old model has its previews in its own file.
+        with contextlib.closing(database_from_previews(origin.previews, store, standard)) as copy:
+            yield copy
         return
     path = local_path(origin.location)
-    found = path and finding.find(path.resolve(), model)
-    with opened_file(str(found or file), store, origin.transport_params) as database:
-        if found and found.exists() and not database and info and info.level:
-            found.open("rb").close()  # this says so if the permissions are the cause
-            raise DamagedDatabaseError(str(found))
+    local_file = path and finding.find_database(path.resolve(), model)
+    with opened_file(str(local_file or standard), store, origin.transport_params) as database:
+        if local_file and local_file.exists() and not database and info and info.level:
+            local_file.open("rb").close()  # Raise PermissionError instead, if that is the cause.
+            raise DamagedDatabaseError(str(local_file))
         if database and database.id and info and database.id != info.id:
-            raise DamagedDatabaseError(database.name, "holds the texts of another model")
+            raise DamagedDatabaseError(database.name, "contains the texts of another model")
         yield database
 
 
 @contextlib.contextmanager
 def tolerating_damage() -> Iterator[None]:
-    """For work that can do without the texts."""
+    """Log a warning and skip the rest of the block if the database is damaged or unreadable."""
     try:
         yield
     except (DamagedDatabaseError, PermissionError) as error:
-        logger.warning("going on without the texts: %s", error)
+        logger.warning("continuing without the stored texts: %s", error)
 
 
 def previews(model: BaseModel, store: DocumentRows, rows: Indices) -> list[str]:
-    """Return the start of each row's text, or "" where there is none."""
+    """Return the start of each row's text, or "" where no text is stored."""
     with opened(model) as database:
         if database:
             return list(map(preview_of, database.texts(store, rows)))
@@ -101,6 +112,7 @@ def previews(model: BaseModel, store: DocumentRows, rows: Indices) -> list[str]:
 
 
 def previews_if_readable(model: BaseModel, store: DocumentRows, rows: Indices) -> list[str]:
+    """Return the rows' previews, or warn and return empty ones if the database is unreadable."""
     with tolerating_damage():
         return previews(model, store, rows)
     return [""] * len(rows)

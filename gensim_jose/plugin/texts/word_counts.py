@@ -1,4 +1,4 @@
-"""How often documents hold each word, as search counts words: without case or punctuation."""
+"""How often each document contains each word. Keyword search is computed from these counts."""
 
 from __future__ import annotations
 
@@ -14,55 +14,62 @@ from gensim_jose.corpus.tokenizers import split_words
 
 
 def words_of(token: Any) -> list[str]:
+    """Return the words that search counts for a token: in lower case, without punctuation."""
     text = str(token)
     return [text.lower()] if text.isascii() and text.isalnum() else split_words(text)
 
 
 def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Indices:
-    """Return the numbers of several ranges, one after the other."""
+    """Return the concatenation of ``arange(start, start + length)`` for each start and length."""
     offsets = offsets_of(lengths)
     return np.asarray(np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths))
 
 
 class WordCounts(NamedTuple):
-    """A sparse matrix of documents by words. Importing SciPy would take most of a search's time."""
+    """A sparse matrix of documents by words, in compressed sparse row (CSR) form.
+
+    It does not use SciPy, whose import would take most of the time of a command-line search.
+    """
 
     words: list[str]
-    columns: NDArray[np.int32]
+    columns: NDArray[np.int32]  # for each count, the index of its word in `words`
     counts: NDArray[Any]
-    offsets: Indices  # where each document's columns and counts start, and where the last end
+    offsets: Indices  # document i has the columns and counts from offsets[i] to offsets[i + 1]
 
     @property
     def documents(self) -> int:
+        """The number of documents."""
         return len(self.offsets) - 1
 
     @classmethod
     def join(cls, parts: Sequence[WordCounts]) -> WordCounts:
-        numbers: dict[str, int] = {}
+        """Concatenate the documents of several matrices, and merge their lists of words."""
+        word_columns: dict[str, int] = {}
         empty = np.empty(0, np.int32)
-        columns = [number(numbers, part.words, adds=True).take(part.columns) for part in parts]
+        columns = [number(word_columns, part.words, adds=True).take(part.columns) for part in parts]
         return cls(
-            list(numbers),
+            list(word_columns),
             np.concatenate([empty, *columns]),
             np.concatenate([np.empty(0, np.uint8), *(part.counts for part in parts)]),
             offsets_of(np.concatenate([empty, *(np.diff(part.offsets) for part in parts)])),
         )
 
     def take(self, documents: Indices | Mask | slice) -> WordCounts:
+        """Return the counts of the selected documents."""
         lengths = np.diff(self.offsets)[documents]
-        places = ranges(self.offsets[:-1][documents], lengths)
+        entries = ranges(self.offsets[:-1][documents], lengths)
         return WordCounts(
-            self.words, self.columns[places], self.counts[places], offsets_of(lengths)
+            self.words, self.columns[entries], self.counts[entries], offsets_of(lengths)
         )
 
     def word_lists(self) -> Iterator[NDArray[Any]]:
-        """Yield each document's words, each as often as it holds it."""
+        """Yield each document as an array of words, with each word repeated by its count."""
         words = np.array(self.words, object)
         for part in map(slice, self.offsets[:-1], self.offsets[1:]):
             yield words[self.columns[part]].repeat(self.counts[part].astype(np.int64))
 
     def to_state(self) -> dict[str, Any]:
-        """Return arrays to store, without the words that none of these documents holds."""
+        """Return the data to store, without the words that none of these documents contains."""
         is_used = np.zeros(len(self.words), bool)
         is_used[self.columns] = True
         return {
@@ -74,9 +81,10 @@ class WordCounts(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> WordCounts:
+        """Rebuild the matrix from the result of ``to_state``, and check its consistency."""
         columns, offsets = state["columns"].astype(np.int32), state["offsets"].astype(np.int64)
-        is_whole = offsets[0] == 0 and offsets[-1] == len(columns) == len(state["counts"])
-        is_known = columns.min(initial=0) >= 0 and columns.max(initial=-1) < len(state["words"])
-        if not (is_whole and is_known and (np.diff(offsets) >= 0).all()):
-            raise ValueError("the word counts do not fit their words")
+        sizes_agree = offsets[0] == 0 and offsets[-1] == len(columns) == len(state["counts"])
+        in_range = columns.min(initial=0) >= 0 and columns.max(initial=-1) < len(state["words"])
+        if not (sizes_agree and in_range and (np.diff(offsets) >= 0).all()):
+            raise ValueError("the stored word counts have inconsistent offsets or word indices")
         return cls(state["words"], columns, state["counts"], offsets)

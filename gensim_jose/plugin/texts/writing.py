@@ -1,4 +1,4 @@
-"""Writing a model's database, so that it is whole and fits the model at every moment."""
+"""Changing or replacing a model's database, so that a killed command never leaves it unusable."""
 
 from __future__ import annotations
 
@@ -28,38 +28,56 @@ from gensim_jose.storage.locations import (
 
 logger = logging.getLogger(__name__)
 
-Write = Callable[[Database], None]
-_NONE_GONE = np.empty(0, np.int64)
+# A function that writes to a database. It is called inside a transaction.
+Writer = Callable[[Database], None]
+_NO_SERIALS = np.empty(0, np.int64)
 
 
-def refuse_other_file(model: Location) -> None:
-    """Refuse to replace a file that only happens to have the name of a model's texts."""
+def refuse_unrelated_file(model: Location) -> None:
+    """Raise an error if the model's database would overwrite some other kind of file."""
     file = local_path(finding.file_of(model))
-    if file and file.exists() and file.stat().st_size and kinds.kind_of(file) not in finding.KINDS:
-        raise FileExistsError(f"{file} is in the way of the model's texts; move it, and try again")
+    is_occupied = file and file.exists() and file.stat().st_size
+    if file and is_occupied and kinds.kind_of(file) not in finding.TEXT_FILE_KINDS:
+        raise FileExistsError(
+            f"{file} is in the way: the model's database of texts needs that name. Move the file, "
+            "and try again."
+        )
 
 
-def copying(source: Database, gone: Indices, then: Write, only_previews: bool = False) -> Write:
+def copying_writer(
+    source: Database, omitted_serials: Indices, after_copy: Writer, only_previews: bool = False
+) -> Writer:
+    """Return a writer that copies `source` into a new database, closes it, and calls `after_copy`.
+
+    `omitted_serials` and `only_previews` are passed to ``Database.copy_from``.
+    """
+
     def write(database: Database) -> None:
-        database.copy_from(source, gone, only_previews)
-        source.close()  # Windows replaces no file that is open
-        then(database)
+        database.copy_from(source, omitted_serials, only_previews)
+        source.close()  # Windows cannot replace a file that is open.
+        after_copy(database)
 
     return write
 
 
-def _build(
-    file: Path, model: Location, collection_id: str, write: Write, source: Path | None = None
+def _build_database(
+    file: Path, model: Location, collection_id: str, write: Writer, source: Path | None = None
 ) -> None:
-    """Write a new database, with the access rights of the one before it, or else of the model."""
-    name = finding.file_of(model)
+    """Create a database for `model` in the temporary `file`, and fill it with `write`.
+
+    It gets the permissions of the database that it will replace. If there is none, it gets those
+    of `source`, the database that it is a copy of, or else those of the model's file.
+    """
+    standard = finding.file_of(model)
     file.touch()
-    if path := local_path(model):
-        atomic.copy_rights(Path(name) if Path(name).exists() else source or path, file)
+    if model_path := local_path(model):
+        template = Path(standard) if Path(standard).exists() else source or model_path
+        atomic.copy_rights(template, file)
     mode = file.stat().st_mode
-    with contextlib.suppress(OSError):  # some file systems have no modes
+    # The copied mode may be read-only. Some file systems do not support chmod.
+    with contextlib.suppress(OSError):
         file.chmod(mode | 0o600)
-    database = Database.create(file, display_name(name), collection_id)
+    database = Database.create(file, display_name(standard), collection_id)
     with contextlib.closing(database), database.transaction():
         write(database)
     atomic.flush_to_disk(file, os.O_WRONLY)
@@ -67,44 +85,55 @@ def _build(
         file.chmod(mode)
 
 
-def replace(model: Location, collection_id: str, write: Write, params: TransportParams) -> None:
-    """Put a new database beside a model, whole or not at all."""
-    name = finding.file_of(model)
-    path = local_path(name)
+def replace_database(
+    model: Location, collection_id: str, write: Writer, params: TransportParams
+) -> None:
+    """Atomically replace a local or remote model's database with a new one that `write` fills."""
+    standard = finding.file_of(model)
+    path = local_path(standard)
     with atomic.hidden_folder(path) if path else tempfile.TemporaryDirectory() as folder:
-        _build(new := Path(folder, "texts"), model, collection_id, write)
+        new_file = Path(folder, "texts")
+        _build_database(new_file, model, collection_id, write)
         if path:
-            finding.move(new, path)
+            finding.move_database(new_file, path)
             return
-        with files.writing(name, params) as stream:
-            stream.writelines(files.read_chunks(new, 1 << 20))
+        with files.writing(standard, params) as stream:
+            stream.writelines(files.read_chunks(new_file, 1 << 20))
 
 
 @contextlib.contextmanager
-def staged(model: Path, collection_id: str, write: Write, source: Path | None) -> Iterator[None]:
-    """Write a new database that takes effect when the block renames the model into place."""
-    new, own = finding.staged_file_of(model), Path(finding.file_of(model))
-    finding.delete(new)
-    with atomic.naming_full_disk(own), atomic.hidden_folder(own) as folder:
-        _build(folder / "texts", model, collection_id, write, source)
-        finding.move(folder / "texts", new)
+def staged_database(
+    model_path: Path, collection_id: str, write: Writer, source: Path | None
+) -> Iterator[None]:
+    """Replace a local model's database together with the model, which the block must save.
+
+    The new database is written to the staged path before the block, and is moved to the standard
+    path after it. Readers use the staged database only if it matches the model exactly. So if the
+    process is killed, they see either the old pair of files or the new pair.
+    """
+    staged, standard = finding.staged_path(model_path), Path(finding.file_of(model_path))
+    finding.delete_database(staged)
+    with atomic.naming_full_disk(standard), atomic.hidden_folder(standard) as folder:
+        _build_database(folder / "texts", model_path, collection_id, write, source)
+        finding.move_database(folder / "texts", staged)
     try:
         yield
     except Exception:
-        finding.delete(new)
+        finding.delete_database(staged)
         raise
-    finding.move(new, own)
+    finding.move_database(staged, standard)
 
 
 def is_writable(database: Database) -> bool:
+    """Return whether the database can be changed in place. Its journal needs a writable folder."""
     path = database.path
     return bool(path and os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
 
 
-def update(model: BaseModel, write: Write) -> bool:
-    """Change the database of a local collection, and leave the model's file as it is.
+def update(model: BaseModel, write: Writer) -> bool:
+    """Change the database of a local collection, without rewriting the model's file.
 
-    Returns False if there is no such database, or it cannot be written.
+    Returns False if there is no such database, or if it cannot be written.
     """
     path = model.origin and regular_path(model.origin.location)
     if not path or not os.access(path.parent, os.W_OK):
@@ -117,57 +146,74 @@ def update(model: BaseModel, write: Write) -> bool:
             with database.transaction():
                 write(database)
         elif database.path == Path(finding.file_of(path)):
-            # It belongs to another account, so it is replaced, as the model's file would be.
-            replace(path, database.id, copying(database, _NONE_GONE, write), None)
+            # The file is read-only, as when another account owns it. The folder is writable, so
+            # replace the file with a changed copy, just as saving replaces a model's file.
+            replace_database(path, database.id, copying_writer(database, _NO_SERIALS, write), None)
         else:
             return False
     return True
 
 
-def fetch_database(path: Path, model: BaseModel) -> None:
-    """Rename a database that a renamed model left behind, before the model forgets its name."""
+def recover_database(path: Path, model: BaseModel) -> None:
+    """Move the database of the model at `path` to its standard path, if it is elsewhere.
+
+    Call this before the model is saved under a new name. Saving overwrites the recorded name, by
+    which the database of a renamed model is found.
+    """
 
     def is_elsewhere() -> bool:
-        return finding.find(path, model) not in (Path(finding.file_of(path)), None)
+        return finding.find_database(path, model) not in (Path(finding.file_of(path)), None)
 
     if info_of(model) and os.access(path.parent, os.W_OK) and is_elsewhere():
         with locking.lock(path):
-            if is_elsewhere():
-                finding.put_in_place(path, model)
+            if is_elsewhere():  # Another process may have moved it while this one waited.
+                finding.move_to_standard_path(path, model)
 
 
-def _drop_other_documents(model: BaseModel, store: DocumentRows, path: Path) -> None:
-    own, info = Path(finding.file_of(path)), info_of(model)
-    fetch_database(path, model)
-    with reading.opened_file(str(own), store) as database:
+def _prune_database(model: BaseModel, store: DocumentRows, path: Path) -> None:
+    """Drop the documents that `store` lacks from the database beside `path`.
+
+    The database is deleted if it would be left with no texts and no word counts that an index uses.
+    """
+    standard, info = Path(finding.file_of(path)), info_of(model)
+    recover_database(path, model)
+    with reading.opened_file(str(standard), store) as database:
         if not database:
             return
-        gone, collection_id = database.serials_not_in(store), info.id if info else database.id
-        if database.path and not len(gone) and database.id == collection_id:
+        stale_serials = database.serials_not_in(store)
+        collection_id = info.id if info else database.id
+        if database.path and not len(stale_serials) and database.id == collection_id:
             return
-        has_counts = database.has_index and len(gone) < len(database.contents.serials)
+        has_counts = database.has_index and len(stale_serials) < len(database.contents.serials)
         if database.levels(store).any() or has_counts:
-            write = copying(database, gone, lambda new: new.list_documents(store))
-            replace(path, collection_id, write, None)
+            write = copying_writer(database, stale_serials, lambda new: new.set_contents(store))
+            replace_database(path, collection_id, write, None)
             return
-    finding.delete(own)
+    finding.delete_database(standard)
 
 
 @contextlib.contextmanager
 def following_save(
     model: BaseModel, store: DocumentRows, target: Location, params: TransportParams
 ) -> Iterator[None]:
-    """After the block has saved a model, drop from the texts beside it what it no longer has."""
+    """Keep the database beside `target` consistent with a model that the block saves there.
+
+    This is for ``JoSE.save``, which knows nothing of collections. After the save, the database
+    loses the documents that the model no longer has.
+    """
     path = regular_path(target)
     if path and not path.exists():
-        finding.hand_over(path)
+        finding.give_to_renamed_model(path)
     if model.origin and model.origin.previews and (path or not local_path(target)):
-        refuse_other_file(target)  # the old model's file has the only copy of its previews
-        with contextlib.closing(reading.of_previews(model.origin.previews, store, "")) as source:
-            replace(target, "", lambda new: new.copy_from(source, _NONE_GONE), params)
+        # An old model's file has the only copy of its previews, and the current format has no
+        # place for them. Move them to a database before that file may be overwritten.
+        refuse_unrelated_file(target)
+        source = reading.database_from_previews(model.origin.previews, store, "")
+        with contextlib.closing(source):
+            replace_database(target, "", lambda new: new.copy_from(source, _NO_SERIALS), params)
     yield
     if path:
         try:
-            _drop_other_documents(model, store, path)
+            _prune_database(model, store, path)
         except DamagedDatabaseError as error:
-            logger.warning("the model is saved, but its texts were left as they are: %s", error)
+            logger.warning("the model was saved, but its database was not updated: %s", error)
