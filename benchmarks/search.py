@@ -48,8 +48,6 @@ def collection_of(texts: tuple[str, ...], seed: int) -> Collection:
 def collection(language: str | None) -> Engine:
     def search(texts: list[str], queries: list[str], seed: int) -> Rankings:
         documents = collection_of(tuple(texts), seed)
-        # Seven of CACM's queries quote words for emphasis, and do not ask for an exact phrase.
-        queries = [query.replace('"', " ") for query in queries]
         return [[hit["id"] for hit in documents.search(q, language=language)] for q in queries]
 
     return search
@@ -98,9 +96,9 @@ def ndcg(data: Path, name: str, engine: Engine, seed: int) -> float:
     with smart_open.open(data / "search" / f"{name}.json.gz", encoding="utf-8") as file:
         collection = json.load(file)
     documents, queries = collection["documents"], collection["queries"]
-    rankings = engine(
-        [each["text"] for each in documents], [each["text"] for each in queries], seed
-    )
+    # Seven of CACM's queries quote words for emphasis, and do not ask for an exact phrase.
+    wanted = [each["text"].replace('"', " ") for each in queries]
+    rankings = engine([each["text"] for each in documents], wanted, seed)
     scores = []
     for query, rows in zip(queries, rankings, strict=True):
         gains = [query["relevant"].get(documents[row]["id"], 0) for row in rows]

@@ -39,7 +39,7 @@ def memory(model: JoSE) -> None:
     vectors = model.dv.vectors[random.integers(len(model.dv), size=10**6)]
     vectors += 0.03 * random.standard_normal(vectors.shape, np.float32)
     model.dv.clear()
-    model.dv.insert(range(len(vectors)), NewRows.of_unknown_texts(vectors))
+    model.dv.insert(range(len(vectors)), NewRows.from_vectors(vectors))
     topics = TopicModel()
     for name in ("a first fit", "a second"):
         tracemalloc.start()

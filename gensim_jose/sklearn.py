@@ -11,12 +11,12 @@ from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.limits import usable_cores
 from gensim_jose.corpus.originals import SplitText
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, Tokenizer, tokenizer_named
+from gensim_jose.corpus.tokenizers import DEFAULT_TOKENIZER, Tokenizer, get_tokenizer
 from gensim_jose.plugin.inference import Inferrer
 from gensim_jose.plugin.jose import JoSE
 from gensim_jose.plugin.model import concentration
 from gensim_jose.plugin.model.settings import Settings
-from gensim_jose.plugin.model.teacher import USUAL_DOCUMENTS
+from gensim_jose.plugin.model.teacher import DEFAULT_TEACHER_DOCUMENTS
 from gensim_jose.plugin.training import distillation
 
 with extras.needs("sklearn"):
@@ -78,7 +78,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     # These defaults are for pickles from earlier versions, which lack the attributes.
     supervised = False
     teacher = None
-    teacher_documents: int | None = USUAL_DOCUMENTS
+    teacher_documents: int | None = DEFAULT_TEACHER_DOCUMENTS
 
     def __init__(
         self,
@@ -93,8 +93,8 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         margin: float | None = None,
         supervised: bool = False,
         teacher: Any = None,
-        teacher_documents: int | None = USUAL_DOCUMENTS,
-        tokenizer: str | Tokenizer = FOR_RAW_TEXT,
+        teacher_documents: int | None = DEFAULT_TEACHER_DOCUMENTS,
+        tokenizer: str | Tokenizer = DEFAULT_TOKENIZER,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         jose_params: Mapping[str, Any] | None = None,
@@ -129,7 +129,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 "X must be a sequence of documents, not one string or a table; "
                 "pass a list, or one column such as frame['text']"
             )
-        split = self.tokenizer if callable(self.tokenizer) else tokenizer_named(self.tokenizer)
+        split = self.tokenizer if callable(self.tokenizer) else get_tokenizer(self.tokenizer)
         for number, document in enumerate(X):
             if hasattr(document, "as_py"):  # a cell of an Arrow array
                 document = document.as_py()
@@ -155,7 +155,7 @@ class JoSEVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def _infer_vectors(self, texts: Iterable[list[str]], X: Iterable[Any]) -> Floats:
         """Return the vectors of the tokenized `texts`. `X` is used only for its pandas index."""
         workers = (self.jose_params or {}).get("workers", self._workers())
-        vectors = Inferrer(self.model_).of_tokens(texts, workers)
+        vectors = Inferrer(self.model_).infer_tokens(texts, workers)
         # scikit-learn 1.6 keeps the index of a frame, but not that of a Series.
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
         if (output or get_config()["transform_output"]) == "pandas":

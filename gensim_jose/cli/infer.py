@@ -12,7 +12,7 @@ from typing import Any
 from gensim_jose.cli import export, inputs, models, output
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.tables import values, writing
-from gensim_jose.plugin.interface import TEXTS_TO_JUDGE, refuse_raw_text
+from gensim_jose.plugin.interface import TOKENIZER_CHECK_TEXTS, refuse_raw_text
 from gensim_jose.storage import files
 from gensim_jose.storage.locations import display_name, format_suffix
 
@@ -37,13 +37,13 @@ def run(options: Namespace) -> None:
         models.check_output(target, options.model, *options.inputs)
     model = models.load(options)
     model.workers = options.workers
-    table = inputs.from_options(options).with_usual_columns(model.dv.table_options)
+    table = inputs.from_options(options).with_default_columns(model.dv.table_options)
     ids: list[Any] = []
 
     def tokenized_documents() -> Iterator[list[str]]:
         """Yield each document's tokens, and append its id to `ids`."""
         texts = enumerate(options.text) if options.text else inputs.read_texts(table)
-        first_texts = list(itertools.islice(texts, TEXTS_TO_JUDGE))
+        first_texts = list(itertools.islice(texts, TOKENIZER_CHECK_TEXTS))
         if model.embedding.tokenizer is None:
             refuse_raw_text(model, (text for _, text in first_texts))
         for tag, text in itertools.chain(first_texts, texts):

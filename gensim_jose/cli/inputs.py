@@ -11,7 +11,12 @@ from gensim_jose.core import display
 from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.inputs import Inputs
 from gensim_jose.corpus.tables.layout import RowBatch
-from gensim_jose.plugin.interface import NEEDS_TOKENIZER, TEXTS_TO_JUDGE, JoSE, refuse_raw_text
+from gensim_jose.plugin.interface import (
+    NEEDS_TOKENIZER,
+    TOKENIZER_CHECK_TEXTS,
+    JoSE,
+    refuse_raw_text,
+)
 
 
 def from_options(options: Namespace) -> Inputs:
@@ -29,11 +34,11 @@ def make_corpus(model: JoSE, inputs: Inputs) -> TableCorpus:
     if model.embedding.tokenizer is None:
         if "-" in inputs.inputs:  # Checking the texts would consume standard input.
             raise ValueError(NEEDS_TOKENIZER)
-        with display.no_warnings():
-            first_texts = itertools.islice(read_texts(inputs), TEXTS_TO_JUDGE)
+        with display.suppress_warnings():
+            first_texts = itertools.islice(read_texts(inputs), TOKENIZER_CHECK_TEXTS)
             refuse_raw_text(model, (text for _, text in first_texts))
         model.tokenizer = "spaces"
-    return TableCorpus.of_reader(inputs.table())
+    return TableCorpus.from_reader(inputs.table())
 
 
 def read_all_columns(inputs: Inputs) -> Iterator[RowBatch]:

@@ -69,7 +69,7 @@ def _check_ids_match_texts(
     model: JoSE, table: Inputs, label_column: Column, ids: list[Any]
 ) -> None:
     """Raise an error if a row has the id of one document and the text of another."""
-    with display.no_warnings():
+    with display.suppress_warnings():
         # The table need not have texts, so read the text columns as optional ones.
         text_columns = [
             column._replace(required=False, option="keep")
@@ -101,8 +101,8 @@ def read_examples(model: JoSE, options: Namespace) -> dict[Any, str]:
     for file in options.examples:
         # --id-column is optional here, because a file from --to-label always names that column id.
         table = replace(inputs.from_options(options), inputs=[file], id_column=None)
-        table = table.with_usual_columns(model.dv.table_options)
-        table = replace(table, usual_id_column=options.id_column or table.usual_id_column)
+        table = table.with_default_columns(model.dv.table_options)
+        table = replace(table, default_id_column=options.id_column or table.default_id_column)
         ids, cells = _read_columns(table, [label_column])
         rows_by_text: Any = []
         if cells and not ids:

@@ -25,7 +25,7 @@ def run(options: Namespace) -> None:
     state = topics.state_
     assert state
     min_fit = None if options.min_fit is None else arguments.real("min_fit", options.min_fit, -1, 1)
-    placed = predicting.predict(state, predicting.of_texts(corpus, model), min_fit)
+    placed = predicting.predict(state, predicting.inputs_from_texts(corpus, model), min_fit)
     numbers, new_columns = placed.numbers, placed.columns(state, options.topic_column)
 
     def batches_with_topics() -> Iterator[RowBatch]:
@@ -44,7 +44,7 @@ def run(options: Namespace) -> None:
         if n_rows != len(numbers):
             raise ValueError("the table changed while it was read; run the command again")
 
-    with display.no_warnings():  # The first reading has already given any warnings.
+    with display.suppress_warnings():  # The first reading has already given any warnings.
         writing.write(options.output, batches_with_topics, last=list(new_columns))
     result = {
         "output": display_name(options.output),

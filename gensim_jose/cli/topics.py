@@ -32,7 +32,7 @@ from gensim_jose.plugin.interface import JoSE
 from gensim_jose.storage import files, kinds, locking
 from gensim_jose.storage.locations import display_name, is_same, local_path
 from gensim_jose.topics import Topic, TopicModel
-from gensim_jose.topics.predicting import Placed
+from gensim_jose.topics.predicting import TopicAssignments
 
 logger = logging.getLogger(__name__)
 
@@ -116,7 +116,9 @@ def _membership_columns(model: JoSE, topics: TopicModel) -> dict[str, list[Any]]
     assert state
     rows = np.flatnonzero(store.is_text)
     tags = store.tags_at(rows)
-    columns = {"id": tags} | Placed.of_stored(state, store.vectors, rows).columns(state)
+    columns = {"id": tags} | TopicAssignments.from_fitted_state(state, store.vectors, rows).columns(
+        state
+    )
     columns["preview"] = listing.previews_of(model, tags)
     for name in store.kept_columns:
         heading = f"{name}_" if name in columns else name

@@ -15,7 +15,7 @@ from gensim_jose.collection import creating
 from gensim_jose.corpus.tables.table import format_of
 from gensim_jose.plugin.interface import JoSE
 from gensim_jose.plugin.texts import finding
-from gensim_jose.plugin.texts.info import Level, info_of
+from gensim_jose.plugin.texts.info import Level, get_collection_info
 from gensim_jose.storage import kinds
 from gensim_jose.storage.folders import folder_listing
 from gensim_jose.storage.locations import display_name, refuse_overwriting
@@ -99,7 +99,7 @@ def run(options: Namespace) -> None:
         "seconds": round(time.perf_counter() - started, 1),
     }
     summary = "saved {model}: {documents:,} documents and {words:,} words, in {seconds} s"
-    if (info := info_of(model)) and info.level:
+    if (info := get_collection_info(model)) and info.level:
         result["previews"] = display_name(database_file)
         stored = (
             "the documents' whole texts" if info.level == Level.WHOLE else "the start of each text"

@@ -70,7 +70,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
     with load_table(reader, reading_of(model)) as table:
         # 1. Compare. A model from version 0.1 or 0.2 first gets its missing hashes from the table.
         _normalize_dates_and_ids(model.dv, table, options.date_format)
-        tagging.supply_hashes(model.dv, table.tags, is_adding=True)
+        tagging.backfill_hashes(model.dv, table.tags, is_adding=True)
         comparison = comparing.compare(model.dv.snapshot(), change.database, table, options.repeats)
         new_positions = np.flatnonzero(comparison.is_new)
         converting.convert_old_files(change)
@@ -119,10 +119,10 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         result["texts_supplied"] = len(text_positions) - len(new_positions)
         result["retrained"] = retrains
         result["documents"] = int(model.dv.is_document.sum())
-        tagging.warn_of_removed(result["left_out"])
+        tagging.warn_about_removed(result["left_out"])
         if wordless := int(model.dv.is_wordless[new_rows].sum()):
             logger.warning("%i of the new documents have no word that the model knows", wordless)
-        vocabulary = model.wv.index_to_key[: model.embedding.known_words()]
+        vocabulary = model.wv.index_to_key[: model.embedding.vocabulary_size()]
         is_new_word = look_up(old_vocabulary, vocabulary) < 0
         result |= summary.describe_words(model, corpus, new_positions, is_new_word)
         read_texts = functools.partial(_read_texts, model, store, table, rows)
@@ -171,7 +171,7 @@ def _choose_text_level(change: Change, keep_texts: bool | None) -> int:
     if keep_texts is None and info.level and not change.database:
         logger.info(
             "%s is not beside the model, so no text is stored. %s",
-            finding.file_of(info.name), reading.HOW_TO_SUPPLY,
+            finding.file_of(info.name), reading.HOW_TO_STORE_TEXTS,
         )  # fmt: skip
     return info.level if keep_texts is None and change.database else Level.NOTHING
 
@@ -193,7 +193,7 @@ def _update_kept_columns(
             for i, (old, new) in enumerate(zip(old_values, new_values))
             if old != new and comparing.normalize_value(old) != comparing.normalize_value(new)
         ]
-        if changed and date_columns.holds_dates([*old_values, *new_values]):
+        if changed and date_columns.is_date_column([*old_values, *new_values]):
             old_dates = date_columns.canonical([old_values[i] for i in changed])
             new_dates = date_columns.canonical([new_values[i] for i in changed])
             changed = [i for i, old, new in zip(changed, old_dates, new_dates) if old != new]
@@ -215,7 +215,7 @@ def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Compari
     if training.can_update(model) or not len(model.wv):  # Training will set the vectors.
         vectors = np.zeros((len(positions), model.vector_size), np.float32)
     else:
-        vectors = Inferrer(model).of_loaded(corpus, positions)
+        vectors = Inferrer(model).infer_loaded(corpus, positions)
     is_stored = comparison.stored_rows >= 0
     known_rows = np.where(is_stored, comparison.stored_rows, comparison.repeated_rows)
     matches = tagging.Found(known_rows, comparison.is_new)

@@ -26,7 +26,7 @@ from gensim_jose.core.batch import Indices
 from gensim_jose.plugin.interface import DocumentRows, JoSE, write_model
 from gensim_jose.plugin.texts import finding, reading, writing
 from gensim_jose.plugin.texts.database import Database
-from gensim_jose.plugin.texts.info import CollectionInfo, Level, info_of
+from gensim_jose.plugin.texts.info import CollectionInfo, Level, get_collection_info
 from gensim_jose.storage import files, kinds, locking
 from gensim_jose.storage.locations import (
     Location,
@@ -100,7 +100,7 @@ class Change:
 
     def has_new_info(self) -> bool:
         """Return whether the model's ``CollectionInfo`` is out of date, as it is after a rename."""
-        return self._info_to_save() != info_of(self.model)
+        return self._info_to_save() != get_collection_info(self.model)
 
     def mark_has_copies(self) -> None:
         """Record that another file may have copies of documents, so that ``remove`` can warn."""
@@ -205,7 +205,9 @@ def begin_change(
     target = source if target is None else target
     with locking.lock(target):
         model = JoSE.load(source, transport_params=params)
-        info = info_of(model) or CollectionInfo(id=model.space, name="", level=Level.NOTHING.value)
+        info = get_collection_info(model) or CollectionInfo(
+            id=model.space, name="", level=Level.NOTHING.value
+        )
         with contextlib.closing(Change(model, info, target, params)) as change:
             in_place_path = change.path if change.is_in_place else None
             if in_place_path and os.access(in_place_path.parent, os.W_OK):
@@ -216,7 +218,7 @@ def begin_change(
 
             # A copy at a URL gets only previews. A model from an earlier version has only previews.
             is_upload = change.is_remote and not change.is_in_place and info.level == Level.WHOLE
-            has_old_previews = change.database and not info_of(model)
+            has_old_previews = change.database and not get_collection_info(model)
             if is_upload or has_old_previews:
                 change.info = info._replace(level=Level.PREVIEW.value, is_level_chosen=False)
 

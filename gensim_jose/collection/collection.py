@@ -21,11 +21,11 @@ from gensim_jose.collection import (
 from gensim_jose.collection.change import Change, begin_change, check_target
 from gensim_jose.collection.rows import make_reader
 from gensim_jose.core import arguments
-from gensim_jose.corpus.tokenizers import tokenizer_named
+from gensim_jose.corpus.tokenizers import get_tokenizer
 from gensim_jose.plugin.interface import NEEDS_TOKENIZER, JoSE, encode_stored_texts
 from gensim_jose.plugin.interface import teacher as teaching
 from gensim_jose.plugin.texts.database import Database
-from gensim_jose.plugin.texts.info import Level, info_of
+from gensim_jose.plugin.texts.info import Level, get_collection_info
 from gensim_jose.search import views
 from gensim_jose.search.index import SearchIndex
 from gensim_jose.storage import files, kinds
@@ -50,7 +50,7 @@ def _file_version(location: Location) -> object:
 def _set_tokenizer(model: JoSE, name: str | None) -> None:
     """Give a tokenizer to a model that has none. Changing an existing tokenizer is an error."""
     if name is not None:
-        tokenizer_named(name)  # This rejects an unknown name.
+        get_tokenizer(name)  # This rejects an unknown name.
         if (current := model.embedding.tokenizer) not in (None, name):
             raise ValueError(
                 f"the model already uses the tokenizer {current!r}; omit tokenizer={name!r}"
@@ -326,7 +326,7 @@ class Collection:
             be erased. They are also logged as warnings.
         """
         with self._begin_change(output, index) as change:
-            return removing.remove(change, arguments.one_or_many(ids), index)
+            return removing.remove(change, arguments.as_item_list(ids), index)
 
     def retrain(
         self, *, workers: int | None = None, teacher: Any = None, output: Location | None = None
@@ -469,10 +469,10 @@ class Collection:
 
     def _index_of_all_documents(self, model: JoSE, language: str | None) -> SearchIndex:
         """Return an index of the whole collection, built once for each model and language."""
-        language = language or (info.language if (info := info_of(model)) else None)
+        language = language or (info.language if (info := get_collection_info(model)) else None)
         cached = self._cached_index
         if cached is None or cached[0] is not model or cached[1] != language:
-            index = SearchIndex.of_entries(model, views.of_everything(model, language))
+            index = SearchIndex.from_entries(model, views.make_full_view(model, language))
             self._cached_index = cached = model, language, index
         return cached[2]
 

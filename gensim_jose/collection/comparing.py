@@ -74,7 +74,7 @@ class _Keys(NamedTuple):
 
 def date_column_names(store: DocumentRows) -> list[str]:
     """Return the names of the kept columns that contain dates."""
-    return [name for name in store.kept_columns if date_columns.holds_dates(store.column(name))]
+    return [name for name in store.kept_columns if date_columns.is_date_column(store.column(name))]
 
 
 def normalize_value(value: Any) -> str:
@@ -177,7 +177,7 @@ def _fill_matches(
     available = known_hashes.copy()
     available[taken[taken >= 0]] = 0
     unmatched = positions[matches[positions] < 0]
-    matches[unmatched] = identity.Matcher(available).rows(table_hashes[unmatched])
+    matches[unmatched] = identity.RowMatcher(available).rows(table_hashes[unmatched])
 
 
 def _match_removed_exactly(
@@ -284,9 +284,9 @@ def _match_ids(
     candidate_of_row[candidates] = np.arange(len(candidates))
     matches = candidate_of_row[rows]
     has_other_text = (matches >= 0) & (np.append(stored_keys.text, 0)[matches] != keys.text)
-    has_other_text |= tagging.holds_other_text(store, table.tags, rows)
+    has_other_text |= tagging.has_different_text(store, table.tags, rows)
     if has_other_text.any():
-        raise tagging.reused_id(table.ids[has_other_text.argmax()])
+        raise tagging.reused_id_error(table.ids[has_other_text.argmax()])
     return matches
 
 
@@ -311,7 +311,9 @@ def _describe_overlap(
     """Say why the table seems to overlap the collection, or return None if it does not."""
     is_repeat = repeated_rows >= 0
     has_date = is_repeat & (date_hashes != 0)
-    is_suggestive = has_date | (is_repeat & (table.tags.word_counts >= identity.SHORT_TEXT))
+    is_suggestive = has_date | (
+        is_repeat & (table.tags.word_counts >= identity.MIN_LONG_TEXT_TOKENS)
+    )
     # One conclusive repeat is enough. Without ids, that is any repeat that has a date.
     is_conclusive = has_date & (not table.ids)
     if table.ids:  # With ids, it is a repeat whose id differs only in format, as 1001.0 from 1001.

@@ -16,7 +16,7 @@ from gensim_jose.collection.change import Change, begin_change
 from gensim_jose.plugin.interface import JoSE, Origin, migration
 from gensim_jose.plugin.texts import reading
 from gensim_jose.plugin.texts.database import Database
-from gensim_jose.plugin.texts.info import info_of
+from gensim_jose.plugin.texts.info import get_collection_info
 from gensim_jose.search import stored as index_file
 from gensim_jose.search import views
 from gensim_jose.search.entries import Entries
@@ -30,11 +30,11 @@ logger = logging.getLogger(__name__)
 def _find_old_files(model: JoSE, path: Path) -> dict[Path, bool]:
     """Map each old file of the model at `path` to whether it covers all the model's documents."""
     if model.dv.linked_files is None:
-        if info_of(model):  # A collection with no links has nothing left to convert.
+        if get_collection_info(model):  # A collection with no links has nothing left to convert.
             return {}
         # Version 0.2 kept no links, so search the model's folder.
         counts = {
-            file: migration.documents_in_old_file(file, model.wv)
+            file: migration.count_documents_in_old_file(file, model.wv)
             for file in sorted(path.parent.iterdir())
         }
         total = int(model.dv.is_text.sum())
@@ -50,7 +50,7 @@ def _find_old_files(model: JoSE, path: Path) -> dict[Path, bool]:
 
 
 def _is_old_index(file: Path) -> bool:
-    with contextlib.suppress(OSError, *plain.DAMAGE):
+    with contextlib.suppress(OSError, *plain.DAMAGE_ERRORS):
         return kinds.kind_of(file) == kinds.INDEX and plain.read_header(file)["version"] < 3
     return False
 
@@ -120,7 +120,7 @@ def convert_old_files(change: Change) -> list[Path]:
         # An index with a language has no counts of stop words. Write such indexes first, so that
         # the complete counts of any other index replace theirs.
         for entries in sorted(indexes.values(), key=lambda index: not index.keywords.language):
-            views.put_into(database, entries)
+            views.copy_to_database(database, entries)
 
     # First copy the indexes' word counts to the database. The model keeps links to the old files
     # until they have all been rewritten, so that an interrupted conversion can find them again.
@@ -154,7 +154,7 @@ def convert_to_collection(model: JoSE) -> bool:
     Returns whether the model's file was rewritten. If so, the caller must load the model again.
     """
     path = model.origin and regular_path(model.origin.location)
-    if not path or (info_of(model) and not model.dv.linked_files):
+    if not path or (get_collection_info(model) and not model.dv.linked_files):
         return False
     if not os.access(path, os.W_OK) or not os.access(path.parent, os.W_OK):
         return False

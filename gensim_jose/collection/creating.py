@@ -29,11 +29,11 @@ from gensim_jose.core.batch import Hashes, Indices
 from gensim_jose.core.display import described
 from gensim_jose.corpus import identity
 from gensim_jose.corpus.tables.table import Table
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT
+from gensim_jose.corpus.tokenizers import DEFAULT_TOKENIZER
 from gensim_jose.plugin.interface import Documents, JoSE, Removal, reading_of, tagging, teacher
 from gensim_jose.plugin.texts import writing
 from gensim_jose.plugin.texts.database import Database
-from gensim_jose.plugin.texts.info import CollectionInfo, Level, info_of
+from gensim_jose.plugin.texts.info import CollectionInfo, Level, get_collection_info
 from gensim_jose.search.vocabulary import stop_words_of
 from gensim_jose.storage import files, kinds, locking
 from gensim_jose.storage.locations import Location, TransportParams, local_path, regular_path
@@ -65,7 +65,7 @@ def make_untrained_model(
     if corpora := settings.keys() & {"documents", "sentences", "corpus_file"}:
         raise TypeError(f"a collection reads its texts from the table, so omit {min(corpora)}")
     callbacks = arguments.checked(callbacks=settings.pop("callbacks", ()))["callbacks"]
-    settings["tokenizer"] = settings.get("tokenizer") or FOR_RAW_TEXT
+    settings["tokenizer"] = settings.get("tokenizer") or DEFAULT_TOKENIZER
     return (JoSE.paper if paper else JoSE)(**settings), callbacks
 
 
@@ -88,7 +88,7 @@ def create(
 
         positions, removed = _exclude_removed(model, table, previous)
         n_left_out = len(table) - len(positions)
-        tagging.warn_of_removed(n_left_out)
+        tagging.warn_about_removed(n_left_out)
 
         if teacher.is_array(model.teacher):  # Such a teacher has a vector for each table row.
             teacher.check_rows(model.teacher, len(table))
@@ -128,7 +128,7 @@ def create_without_texts(model: JoSE, train: Callable[[], object], options: Opti
     with _lock_previous_model(options) as previous:
         train()
         if previous and len(removed := previous.documents.removed):
-            rows = identity.rows_of_texts(tagging.text_hashes(model.dv), removed[:, Removal.TEXT])
+            rows = identity.match_hashes(tagging.text_hashes(model.dv), removed[:, Removal.TEXT])
             model.dv.remove(model.dv.tags_at(rows[rows >= 0]))
             model.dv.removed, n_left_out = removed, int(np.count_nonzero(rows >= 0))
         if n_left_out:
@@ -174,7 +174,7 @@ def _read_previous_model(options: Options) -> _PreviousModel | None:
         writing.recover_database(path, model)
         converting.convert_old_topics(model, path)
     model.dv.vectors = np.empty((len(model.dv), 0), np.float32)  # Free the vectors' memory.
-    return _PreviousModel(model.dv, info_of(model), model.embedding.tokenizer)
+    return _PreviousModel(model.dv, get_collection_info(model), model.embedding.tokenizer)
 
 
 def _exclude_removed(
@@ -188,7 +188,7 @@ def _exclude_removed(
     if not previous:
         return all_positions, Documents.removed
     removed = previous.documents.removed.copy()
-    removed[:, Removal.IS_UNLEARNED] = 1  # The new vocabulary has not counted these documents.
+    removed[:, Removal.WORDS_SUBTRACTED] = 1  # The new vocabulary has not counted these documents.
     # The records have hashes of the previous tokenizer's tokens. Match them in those terms, and
     # then give the matched records the new tokenizer's hashes.
     comparable = table

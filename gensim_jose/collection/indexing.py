@@ -18,7 +18,7 @@ from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.corpus.tables.table import Table
 from gensim_jose.plugin.interface import (
-    TEXTS_TO_JUDGE,
+    TOKENIZER_CHECK_TEXTS,
     JoSE,
     Matched,
     match_loaded,
@@ -26,7 +26,7 @@ from gensim_jose.plugin.interface import (
     refuse_raw_text,
 )
 from gensim_jose.plugin.texts.database import Database
-from gensim_jose.plugin.texts.info import info_of
+from gensim_jose.plugin.texts.info import get_collection_info
 from gensim_jose.search import stored as index_file
 from gensim_jose.search import views
 from gensim_jose.search.entries import Entries, Texts
@@ -63,10 +63,10 @@ def add_to_index(
     entries, store = index_file.read(file, model), model.dv.snapshot()
     entries.follow(model)
     if entries.view:
-        views.widen(entries, store, rows[rows >= 0])
+        views.extend_view(entries, store, rows[rows >= 0])
     else:
         try:
-            entries.catch_up(model, Matched(corpus, store, np.arange(len(rows)), rows), texts)
+            entries.add_missing(model, Matched(corpus, store, np.arange(len(rows)), rows), texts)
         except ValueError as error:
             raise ValueError(f"{display_name(file)}: {error} Or rebuild that index.") from None
     index_file.write(entries, file)
@@ -78,7 +78,7 @@ def _can_write_database(change: Change) -> bool:
     if not (change.database and path and os.access(path.parent, os.W_OK)):
         return False
     # A model from an earlier version must be rewritten too, to make it a collection.
-    return bool(info_of(change.model)) or os.access(path, os.W_OK)
+    return bool(get_collection_info(change.model)) or os.access(path, os.W_OK)
 
 
 def _build_standalone_index(
@@ -86,7 +86,7 @@ def _build_standalone_index(
 ) -> Entries:
     """Read a table into an index in memory."""
     model = change.model
-    entries = views.of_everything(model, language)
+    entries = views.make_full_view(model, language)
     entries.view = None
     # A model that was trained on lists of tokens has no tokenizer. Its table is split at white
     # space, which is an error if the texts look raw, and the model is left without a tokenizer.
@@ -95,7 +95,7 @@ def _build_standalone_index(
     with load_table(reader, reading_of(model)) as table:
         model.embedding.tokenizer = saved_tokenizer
         if saved_tokenizer is None:
-            refuse_raw_text(model, table.texts(np.arange(len(table))[:TEXTS_TO_JUDGE]))
+            refuse_raw_text(model, table.texts(np.arange(len(table))[:TOKENIZER_CHECK_TEXTS]))
         table.tags.names = ids.to_stored_type(model.dv, table.ids)
         keeps_previews = bool(keeps_previews and change.database and change.info.level)
         entries.add(model, match_loaded(model, table.load_corpus()), table.texts, keeps_previews)
@@ -122,7 +122,7 @@ def write_index(
 
     def write(database: Database) -> None:
         if is_view:
-            views.put_into(database, entries)
+            views.copy_to_database(database, entries)
 
     if can_write_database:
         converting.convert_old_files(change)

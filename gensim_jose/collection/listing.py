@@ -52,7 +52,7 @@ def to_frame(model: JoSE) -> Any:
             texts[has_text] = list(map(without_surrogates, database.texts(store, rows[has_text])))
     if n_missing := np.count_nonzero(~has_text):
         logger.warning(
-            "the texts of %i documents are not stored. %s", n_missing, reading.HOW_TO_SUPPLY
+            "the texts of %i documents are not stored. %s", n_missing, reading.HOW_TO_STORE_TEXTS
         )
     columns = {name: store.column(name)[rows].tolist() for name in store.kept_columns}
     return values.to_frame({"text": texts.tolist()}, columns, store.tags_at(rows)).rename_axis("id")

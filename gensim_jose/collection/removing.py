@@ -24,7 +24,7 @@ from gensim_jose.plugin.interface import DocumentRows, JoSE, Removal, hash_tags,
 from gensim_jose.plugin.texts import finding
 from gensim_jose.plugin.texts.database import Database
 from gensim_jose.plugin.texts.info import Level
-from gensim_jose.plugin.texts.word_counts import words_of
+from gensim_jose.plugin.texts.word_counts import split_into_search_words
 from gensim_jose.search import stored as index_file
 from gensim_jose.storage.locations import Location
 from gensim_jose.topics import stored as topics
@@ -52,15 +52,15 @@ def remove(change: Change, document_ids: list[Any], index: Location | None) -> d
     has_text = change.text_levels()[rows] == Level.WHOLE
     counts = _count_words(model, store, database, rows[has_text]) if database else Counter()
 
-    # These are the columns DATES, VALUES and IS_UNLEARNED of the removal records.
+    # These are the columns DATES, VALUES and WORDS_SUBTRACTED of the removal records.
     record_details = np.column_stack([*comparing.hash_kept_values(store, rows), has_text])
     dv.remove(store.tags_at(rows), record_details)
     is_requested = np.isin(dv.removed[:, Removal.TAG], hash_tags(document_ids))
-    is_in_vocabulary = dv.removed[:, Removal.IS_UNLEARNED] == 0
+    is_in_vocabulary = dv.removed[:, Removal.WORDS_SUBTRACTED] == 0
     n_in_vocabulary = int(np.count_nonzero(is_requested & is_in_vocabulary))
     # A document that only an index has gets a record too. The vocabulary never counted its words.
-    dv.note_removed(list(index_only), np.array(list(index_only.values()), np.int64))
-    dv.removed[len(dv.removed) - len(index_only) :, Removal.IS_UNLEARNED] = 1
+    dv.record_removed(list(index_only), np.array(list(index_only.values()), np.int64))
+    dv.removed[len(dv.removed) - len(index_only) :, Removal.WORDS_SUBTRACTED] = 1
 
     dropped_words = _subtract_words(model, database, counts) if database and counts else []
     remains = _describe_remains(change, n_in_vocabulary, dropped_words, bool(index))
@@ -139,7 +139,9 @@ def _subtract_words(model: JoSE, database: Database, counts: Counter[Any]) -> li
 
     def find_unused(tokens: list[Any]) -> set[Any]:
         """Return the tokens that no remaining document can contain, if all texts are stored."""
-        words_by_token = {token: set(words_of(token)) for token in tokens if has_all_texts}
+        words_by_token = {
+            token: set(split_into_search_words(token)) for token in tokens if has_all_texts
+        }
         in_use = database.words_in_use(set().union(*words_by_token.values()), store)
         return {token for token, words in words_by_token.items() if not words <= in_use}
 
@@ -179,7 +181,7 @@ def _describe_remains(
             "version 0.3, or a database that was left behind when the model was moved. To clean "
             "an index, remove the documents again, and name the index with index=."
         )
-    if database and topics.lists_any(database, dropped_words):
+    if database and topics.lists_any_word(database, dropped_words):
         remains.append(
             "a file of topics lists a word that has been dropped from the vocabulary. To drop it "
             "from that file too, load the topics and save them again."

@@ -17,8 +17,15 @@ from gensim_jose.corpus.counts import Tags
 from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.loaded import LoadedCorpus
-from gensim_jose.corpus.metadata import Notes
-from gensim_jose.corpus.readers import FileReader, Reader, Reading, TextReader, TextRun, runs_of
+from gensim_jose.corpus.metadata import CorpusMetadata
+from gensim_jose.corpus.readers import (
+    FileReader,
+    Reader,
+    Reading,
+    TextReader,
+    TextRun,
+    group_into_runs,
+)
 from gensim_jose.corpus.scanning import Observer
 from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.frames import is_frame
@@ -114,7 +121,7 @@ class LoadedTable:
 
     def rehashed(self, reading: Reading) -> LoadedTable:
         """Return a copy whose token hashes are those that the tokenizer of `reading` gives."""
-        reader = TextReader(runs_of(self.spool, self.name), reading)
+        reader = TextReader(group_into_runs(self.spool, self.name), reading)
         with TemporaryCorpus(reader, reading.temp_dir) as corpus:
             return replace(self, tags=replace(self.tags, hashes=corpus.contents.tags().hashes))
 
@@ -124,7 +131,7 @@ class LoadedTable:
         `positions` must be in ascending order.
         """
         contents, texts = self.corpus.contents, self.texts(positions)
-        counter = WordCounter(contents.words, contents.notes.tokenizer)
+        counter = WordCounter(contents.words, contents.metadata.tokenizer)
         for part, batch in _read_batches(self.corpus, positions):
             yield part, counter.count(batch, itertools.islice(texts, len(batch)))
 
@@ -140,7 +147,7 @@ def _read_batches(corpus: EncodedCorpus, positions: Indices) -> Iterator[tuple[s
         pending.append(block)
         is_full = sum(len(part.tokens) for part in pending) >= _TOKENS_PER_BATCH
         if (is_full and block.is_last[-1]) or block_number == len(blocks.blocks):
-            batch, pending = Batch.join(pending).in_whole_documents(), []
+            batch, pending = Batch.join(pending).join_pieces(), []
             part = slice(*np.searchsorted(positions, [first_position, first_position + len(batch)]))
             if len(wanted := positions[part] - first_position):
                 yield part, batch if len(wanted) == len(batch) else batch.take(wanted)
@@ -156,19 +163,21 @@ class _SubsetReader:
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         words = self.corpus.contents.words
-        lexicon.notes.tokenizer = self.corpus.contents.notes.tokenizer
-        lexicon.notes.is_untagged = True
+        lexicon.metadata.tokenizer = self.corpus.contents.metadata.tokenizer
+        lexicon.metadata.is_untagged = True
         for part, batch in _read_batches(self.corpus, self.positions):
             used, tokens, counts = np.unique(batch.tokens, return_inverse=True, return_counts=True)
             numbers = lexicon.encode_words([words[n] for n in used.tolist()], counts)
             tags = np.arange(part.start, part.stop)
-            yield Batch(numbers[tokens], batch.offsets, tags, np.arange(len(tags) + 1)).in_pieces()
+            yield Batch(
+                numbers[tokens], batch.offsets, tags, np.arange(len(tags) + 1)
+            ).split_into_pieces()
 
 
 @contextlib.contextmanager
 def load_table(reader: Table, reading: Reading) -> Iterator[LoadedTable]:
     """Read and tokenize a table in one pass. Its temporary files last until the block ends."""
-    notes, layout = Notes(), reader.layout
+    metadata, layout = CorpusMetadata(), reader.layout
     column_names: list[str] = []
     ids: list[Any] = []
     reading = replace(
@@ -176,8 +185,8 @@ def load_table(reader: Table, reading: Reading) -> Iterator[LoadedTable]:
     )
 
     def read_texts(spool: Spool) -> Iterator[TextRun]:
-        """Yield the texts to tokenize, while collecting the ids, and kept values in `notes`."""
-        for records in reader.records_with_notes(notes, reading.temp_dir):
+        """Yield the texts to tokenize, while collecting the ids, and kept values in `metadata`."""
+        for records in reader.records_with_metadata(metadata, reading.temp_dir):
             column_names[:] = column_names or records.cells.names
             ids.extend(records.ids or ())
             spool.write_texts(records.texts)
@@ -193,7 +202,7 @@ def load_table(reader: Table, reading: Reading) -> Iterator[LoadedTable]:
             token_reader = TextReader(read_texts(spool), reading)
         with TemporaryCorpus(token_reader, reading.temp_dir) as corpus:
             tags = replace(
-                corpus.contents.tags(), columns=notes.columns, table_options=reader.options()
+                corpus.contents.tags(), columns=metadata.columns, table_options=reader.options()
             )
             if ids:
                 tags = replace(

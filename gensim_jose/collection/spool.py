@@ -36,7 +36,7 @@ class Spool:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
-        with atomic.naming_full_disk(self._folder):
+        with atomic.reporting_full_disk(self._folder):
             yield
             self._file.flush()
 

@@ -15,7 +15,7 @@ from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
 from gensim_jose.plugin.interface import JoSE, novelty
 from gensim_jose.topics import subjects, whole_words
-from gensim_jose.topics.members import Members
+from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.state import State
 
 # How many rising words are reported, and how many words and documents for each subject.
@@ -78,10 +78,10 @@ def _find_new_subjects(
     If the collection has saved topics, a subject is new relative to the last saved ones, so it may
     include documents that were added earlier. Otherwise it is new relative to all other documents.
     """
-    documents = Members.of(model)
+    documents = DocumentSnapshot.of(model)
     new_rows = np.intersect1d(new_rows, documents.rows)
     if topic_states:
-        candidates = subjects.since_fit(topic_states[-1], documents, new_rows)
+        candidates = subjects.find_since_fit(topic_states[-1], documents, new_rows)
         return [rows for rows in candidates if np.isin(rows, new_rows).any()]
     if documents.store.is_inferred[new_rows].any():
         return []

@@ -62,7 +62,7 @@ def train_new_model(
         trained.is_wordless, trained.is_label,
     )  # fmt: skip
     rows = documents.insert(tags, new_rows, are_ids)
-    documents.take_training(rows, trained)
+    documents.copy_trained_vectors(rows, trained)
     # Gaps between row numbers belong to removed documents that were left out.
     documents.serials[~documents.is_document] = REMOVED
     model.dv = documents
@@ -78,7 +78,8 @@ def obstacle_to_retraining(model: JoSE, has_whole_text: Mask) -> str | None:
     if not model.document_vectors or store.is_label.any() or (store.doc_counts > 1).any():
         return "the model was not trained with one vector for each document. Train it in Python."
     if n_missing := np.count_nonzero(store.is_document & ~has_whole_text):
-        return f"the whole texts of {n_missing:,} documents are not stored. {reading.HOW_TO_SUPPLY}"
+        remedy = reading.HOW_TO_STORE_TEXTS
+        return f"the whole texts of {n_missing:,} documents are not stored. {remedy}"
     return None if store.is_document.any() else "the collection is empty. Add documents first."
 
 
@@ -111,8 +112,8 @@ def retrain(model: JoSE, corpus: EncodedCorpus, is_pretrained: bool) -> None:
     model.embedding.pretrained = copy.copy(model.wv) if is_pretrained else None
     model.workers = min(model.workers, usable_cores())
     _train(model, corpus)
-    documents.take_training(np.flatnonzero(documents.is_document), model.dv)
-    documents.removed[:, Removal.IS_UNLEARNED] = 1  # The new vocabulary has not counted them.
+    documents.copy_trained_vectors(np.flatnonzero(documents.is_document), model.dv)
+    documents.removed[:, Removal.WORDS_SUBTRACTED] = 1  # The new vocabulary has not counted them.
     model.dv = documents
 
 

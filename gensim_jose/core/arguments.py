@@ -166,7 +166,7 @@ def checked(**arguments: Any) -> dict[str, Any]:
     return {name: _CHECKS[name](name, value) for name, value in arguments.items()}
 
 
-def one_or_many(value: Any) -> list[Any]:
+def as_item_list(value: Any) -> list[Any]:
     """Return an iterable as a list. A string, or any other single value, becomes a list of one."""
     return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)
 
@@ -185,7 +185,7 @@ def check_vectors(name: str, vectors: Any, vector_size: int) -> None:
         )
 
 
-def refuse_word2vec_order(dm_mean: Any) -> None:
+def reject_word2vec_order(dm_mean: Any) -> None:
     """Detect positional arguments in Word2Vec's order, where the fourth argument is `alpha`."""
     if isinstance(dm_mean, float) and not dm_mean.is_integer():
         raise TypeError(
@@ -194,7 +194,9 @@ def refuse_word2vec_order(dm_mean: Any) -> None:
         )
 
 
-def refuse_unknown(function: str, keywords: Collection[str], known: Collection[str]) -> None:
+def reject_unknown_keywords(
+    function: str, keywords: Collection[str], known: Collection[str]
+) -> None:
     """Raise TypeError for the first keyword that is not `known`, and suggest a similar name."""
     aliases = {"size": "vector_size", "iter": "epochs", "sentences": "corpus_iterable"}
     for name in keywords:

@@ -120,7 +120,7 @@ class Batch:
             offsets_of(tag_counts),
         )
 
-    def in_whole_documents(self) -> Batch:
+    def join_pieces(self) -> Batch:
         """Join the pieces of each document. The batch must not end in the middle of a document."""
         last = np.flatnonzero(self.is_last)
         if len(last) == len(self):
@@ -133,7 +133,7 @@ class Batch:
             offsets_of(tag_counts),
         )
 
-    def in_pieces(self) -> Batch:
+    def split_into_pieces(self) -> Batch:
         """Cut whole documents into pieces. Every piece gets all of its document's tags."""
         piece_counts = self.lengths // PIECE_TOKENS + 1
         if piece_counts.sum() == len(self):

@@ -44,7 +44,7 @@ def suggestion(wanted: str, known: Iterable[object]) -> str:
 
 
 @contextlib.contextmanager
-def no_warnings() -> Iterator[None]:
+def suppress_warnings() -> Iterator[None]:
     """Suppress this package's log warnings, such as those that rereading a corpus would repeat."""
     logger = logging.getLogger("gensim_jose")
     level = logger.level

@@ -100,7 +100,7 @@ class Secrets(logging.Filter):
             message = re.sub(pattern, "***", message)
         return message
 
-    def are_in(self, error: BaseException | None) -> bool:
+    def may_appear_in(self, error: BaseException | None) -> bool:
         """Return whether the traceback of an exception might reveal a secret.
 
         This is always true if any secret is known. Otherwise, it is true if ``hide`` would change
@@ -116,12 +116,12 @@ class Secrets(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.msg, record.args = self.hide(record.getMessage()), None
-        if record.exc_info and self.are_in(record.exc_info[1]):
+        if record.exc_info and self.may_appear_in(record.exc_info[1]):
             record.exc_info = None
         return True
 
     @contextlib.contextmanager
-    def kept_from_logs(self) -> Iterator[None]:
+    def filtering_logs(self) -> Iterator[None]:
         """Filter the logs of the transport libraries, which log complete URLs when debugging."""
         # A logger's filter does not apply to its children, so each logger needs the filter.
         names = [

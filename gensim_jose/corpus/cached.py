@@ -9,7 +9,7 @@ from gensim.models.doc2vec import TaggedDocument
 from gensim_jose.corpus.encoded import EncodedCorpus
 
 
-def copies_of(documents: object) -> list[Any] | None:
+def copy_documents(documents: object) -> list[Any] | None:
     """Copy a list of token lists or of ``TaggedDocument``. Return None for any other corpus.
 
     Only plain lists are copied, because they are certain to fit in memory.
@@ -26,7 +26,7 @@ def copies_of(documents: object) -> list[Any] | None:
     return None
 
 
-class Remembered(NamedTuple):
+class CachedCorpus(NamedTuple):
     """An encoded corpus, with a copy of the documents that it was encoded from."""
 
     corpus: EncodedCorpus

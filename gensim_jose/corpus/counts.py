@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import PIECE_TOKENS, Batch, Hashes, Indices, offsets_of, spans
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.metadata import Notes
+from gensim_jose.corpus.metadata import CorpusMetadata
 from gensim_jose.corpus.readers import Reader
 
 TrimRule = Optional[Callable[[str, int, int], int]]
@@ -36,7 +36,7 @@ class Tags:
     hashes: Hashes  # the sum of the hashes of each tag's documents
     is_label: NDArray[np.bool_]  # see ``find_labels``
     has_several_a_document: bool = False  # whether any document has more than one tag
-    # The remaining fields are copied from the corpus's ``Notes``.
+    # The remaining fields are copied from the corpus's ``CorpusMetadata``.
     is_untagged: bool = False
     has_ids: bool = False
     table_options: dict[str, Any] | None = None
@@ -64,7 +64,7 @@ class Tags:
 
 
 @dataclass
-class Census:
+class CorpusCounts:
     """The word counts, tags and size of a corpus, as found by one pass over it."""
 
     words: list[Any]
@@ -120,7 +120,10 @@ def find_labels(tags: Indices, tag_counts: Indices, doc_counts: Indices) -> NDAr
 
 
 def tally(
-    batches: Iterable[Batch], names: Callable[[], list[Any]], notes: Notes, keeps_tags: bool
+    batches: Iterable[Batch],
+    names: Callable[[], list[Any]],
+    metadata: CorpusMetadata,
+    keeps_tags: bool,
 ) -> tuple[Tags, int, int, str | None]:
     """Count the documents, tokens and tags in `batches`.
 
@@ -140,7 +143,7 @@ def tally(
             tag_counts.append(batch.tag_counts.astype(np.int32))
             last_tag_counts.append(tag_counts[-1][batch.is_last])
     if not keeps_tags:
-        return Tags.none(), documents, tokens, notes.tokenizer
+        return Tags.none(), documents, tokens, metadata.tokenizer
     # Viewed as unsigned, the codes -1, -2, ... sort after the int tags, but in reverse. `order`
     # puts them back in order of first appearance.
     distinct, rows = np.unique(np.concatenate(codes).view(np.uint64), return_inverse=True)
@@ -151,7 +154,7 @@ def tally(
     # A long document comes in several pieces, and must be counted only once.
     ends_document = all_lengths < PIECE_TOKENS
     doc_counts = np.bincount(rows, ends_document, len(distinct)).astype(np.int64)
-    document_hashes = np.concatenate([np.empty(0, np.int64), *notes.hashes])
+    document_hashes = np.concatenate([np.empty(0, np.int64), *metadata.hashes])
     hashes = np.zeros(len(distinct), np.int64)
     hash_per_tag = np.repeat(document_hashes, np.concatenate(last_tag_counts))
     np.add.at(hashes, rows[ends_document], hash_per_tag)
@@ -163,22 +166,24 @@ def tally(
     tags = Tags(
         numbers.astype(dtype), names(),
         word_counts[order], doc_counts[order], hashes[order], is_label[order], has_multiple_tags,
-        notes.is_untagged, notes.has_ids, notes.table_options, notes.columns,
+        metadata.is_untagged, metadata.has_ids, metadata.table_options, metadata.columns,
     )  # fmt: skip
-    return tags, documents, tokens, notes.tokenizer
+    return tags, documents, tokens, metadata.tokenizer
 
 
-def take_census(
+def count_corpus(
     reader: Reader,
     max_vocab_size: int | None = None,
     trim_rule: TrimRule = None,
     keeps_tags: bool = True,
-) -> Census:
+) -> CorpusCounts:
     """Read a corpus once, and count its words, documents and, if `keeps_tags`, its tags."""
     counter = _PruningCounter(max_vocab_size, trim_rule) if max_vocab_size else None
-    lexicon = Lexicon({} if counter else None, Notes())
+    lexicon = Lexicon({} if counter else None, CorpusMetadata())
     with contextlib.closing(reader.read(lexicon, counter)) as batches:
-        totals = tally(batches, lambda: lexicon.tag_names, lexicon.notes, keeps_tags)
+        totals = tally(batches, lambda: lexicon.tag_names, lexicon.metadata, keeps_tags)
     if counter:
-        return Census(list(counter.counts), np.fromiter(counter.counts.values(), np.int64), *totals)
-    return Census(lexicon.words, lexicon.counts, *totals)
+        return CorpusCounts(
+            list(counter.counts), np.fromiter(counter.counts.values(), np.int64), *totals
+        )
+    return CorpusCounts(lexicon.words, lexicon.counts, *totals)

@@ -8,11 +8,11 @@ import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Optional
 
-from gensim_jose.corpus.metadata import Notes, Words
+from gensim_jose.corpus.metadata import CorpusMetadata, Words
 from gensim_jose.corpus.tables.cells import is_missing
 from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.frames import is_frame
-from gensim_jose.corpus.tokenizers import tokenizer_named
+from gensim_jose.corpus.tokenizers import get_tokenizer
 from gensim_jose.storage.locations import Location
 
 logger = logging.getLogger(__name__)
@@ -85,12 +85,12 @@ class DocumentPass:
         self,
         documents: Iterable[Any],
         tokenizer: str | None,
-        notes: Notes,
+        metadata: CorpusMetadata,
         temp_dir: Location | None = None,
     ) -> None:
-        self._documents, self._tokenizer, self._notes = documents, tokenizer, notes
+        self._documents, self._tokenizer, self._metadata = documents, tokenizer, metadata
         self._temp_dir = temp_dir
-        self._split = tokenizer_named(tokenizer) if tokenizer else None
+        self._split = get_tokenizer(tokenizer) if tokenizer else None
         # The numbers of missing texts, of raw texts, and of raw texts that have one word.
         self._n_missing = self._n_texts = self._n_single_words = 0
 
@@ -98,7 +98,7 @@ class DocumentPass:
         """Record the tokenizer's name in the metadata and return it. Raise if there is none."""
         if self._tokenizer is None:
             raise TypeError(TOKENS_REQUIRED_MESSAGE)
-        self._notes.tokenizer = self._tokenizer
+        self._metadata.tokenizer = self._tokenizer
         return self._tokenizer
 
     def _words(self, content: Any, number: int) -> Words:
@@ -128,8 +128,8 @@ class DocumentPass:
     def _iterate(self, needs_tags: bool = True) -> Iterator[MaybeTagged]:
         """Yield each document's words and tags. The tags are None if absent or not needed."""
         if isinstance(self._documents, TableCorpus):
-            split = tokenizer_named(self._require_tokenizer())
-            for run in self._documents.reader.records_with_notes(self._notes, self._temp_dir):
+            split = get_tokenizer(self._require_tokenizer())
+            for run in self._documents.reader.records_with_metadata(self._metadata, self._temp_dir):
                 tag_lists = zip(run.ids) if run.ids else itertools.repeat(None)
                 yield from zip(map(split, run.texts), tag_lists)
             return
@@ -147,7 +147,7 @@ class DocumentPass:
                 tagged_texts += isinstance(words, str)
                 words = self._words(words, number)
             yield words, tags
-        if self._notes.collects_details:
+        if self._metadata.collects_details:
             self._log_warnings(number + 1, tagged_texts)
 
     def _log_warnings(self, count: int, tagged_texts: int) -> None:
@@ -181,8 +181,8 @@ class DocumentPass:
             return
         is_tagged = first[1] is not None
         checked = self._check_and_tag(itertools.chain([first], documents), is_tagged)
-        self._notes.is_untagged = not is_tagged
-        if not is_tagged and self._notes.collects_details:
+        self._metadata.is_untagged = not is_tagged
+        if not is_tagged and self._metadata.collects_details:
             # The words are copied, because a generator may reuse one list for every document.
             head = [(list(w), tags) for w, tags in itertools.islice(checked, _SAMPLE_DOCUMENTS)]
             _warn_if_table_rows([words for words, _ in head])

@@ -19,7 +19,7 @@ from gensim_jose.core.batch import Batch, Hashes, Indices
 from gensim_jose.corpus.counts import Tags, tally
 from gensim_jose.corpus.hashing import EMPTY_HASH, hash_documents, hash_words
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.metadata import Notes
+from gensim_jose.corpus.metadata import CorpusMetadata
 from gensim_jose.corpus.originals import Original
 from gensim_jose.corpus.readers import Reader, Reading, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
@@ -41,7 +41,7 @@ MEMORY_BYTES = 24 << 20
 _MAGIC = kinds.ENCODED_CORPUS_START
 _HEADER = struct.Struct("<8sQ")
 _FOOTER = struct.Struct("<Q")
-# The fields of ``Notes`` that are stored in the index.
+# The fields of ``CorpusMetadata`` that are stored in the index.
 _METADATA_FIELDS = ("tokenizer", "is_untagged", "has_ids", "table_options", "columns")
 
 
@@ -53,7 +53,7 @@ class Contents:
     words: list[Any]  # indexed by token id
     counts: Indices  # the frequency of each word
     tag_names: list[Any]  # the tags whose codes are -1, -2 and so on
-    notes: Notes
+    metadata: CorpusMetadata
     documents: int
     has_model_ids: bool  # the token ids are a model's rows, and `words` is empty
     # The result of `tags()`, cached from counting until training uses it.
@@ -61,13 +61,24 @@ class Contents:
 
     @classmethod
     def from_index(
-        cls, stream: IO[bytes], index: dict[str, Any], name: str, notes: Notes, has_model_ids: bool
+        cls,
+        stream: IO[bytes],
+        index: dict[str, Any],
+        name: str,
+        metadata: CorpusMetadata,
+        has_model_ids: bool,
     ) -> Contents:
         """Open the blocks in `stream` that `index` describes. `name` is for error messages."""
         store = BlockStore(stream, [Block(*block) for block in index["blocks"]], name)
         counts = np.asarray(index["counts"], np.int64)
         return cls(
-            store, index["words"], counts, index["tags"], notes, index["documents"], has_model_ids
+            store,
+            index["words"],
+            counts,
+            index["tags"],
+            metadata,
+            index["documents"],
+            has_model_ids,
         )
 
     def append(self, batch: Batch) -> None:
@@ -76,11 +87,11 @@ class Contents:
 
     def tags(self) -> Tags:
         """Read all blocks, and return the distinct tags with their statistics."""
-        notes = self.notes
+        metadata = self.metadata
         if not self.has_model_ids:  # the hashes can be recomputed, so free their memory
-            notes = replace(notes, hashes=notes.hashes or list(self._compute_hashes()))
-            self.notes.hashes = []
-        return tally(self.store, lambda: self.tag_names, notes, keeps_tags=True)[0]
+            metadata = replace(metadata, hashes=metadata.hashes or list(self._compute_hashes()))
+            self.metadata.hashes = []
+        return tally(self.store, lambda: self.tag_names, metadata, keeps_tags=True)[0]
 
     def token_lists(self) -> Iterator[list[Any]]:
         """Yield each document as a list of words."""
@@ -116,7 +127,7 @@ def _encode(reader: Reader, lexicon: Lexicon, stream: IO[bytes]) -> dict[str, An
         "words": lexicon.words,
         "counts": lexicon.counts,
         "tags": lexicon.tag_names,
-        **{name: getattr(lexicon.notes, name) for name in _METADATA_FIELDS},
+        **{name: getattr(lexicon.metadata, name) for name in _METADATA_FIELDS},
     }
 
 
@@ -149,11 +160,11 @@ def _infer_version_1_metadata(contents: Contents, index: dict[str, Any]) -> None
 
     That version tagged a file's lines with their numbers, as if the user had supplied those tags.
     """
-    tags, notes = contents.tags(), contents.notes
+    tags, metadata = contents.tags(), contents.metadata
     is_numbered = np.array_equal(tags.numbers, np.arange(contents.documents))
-    is_raw_text = bool(notes.tokenizer) and len(tags) == contents.documents
-    notes.is_untagged = bool(index.get("opening")) or (is_raw_text and is_numbered)
-    notes.has_ids = is_raw_text and not len(tags.numbers)
+    is_raw_text = bool(metadata.tokenizer) and len(tags) == contents.documents
+    metadata.is_untagged = bool(index.get("opening")) or (is_raw_text and is_numbered)
+    metadata.has_ids = is_raw_text and not len(tags.numbers)
 
 
 class EncodedCorpus:
@@ -186,8 +197,10 @@ class EncodedCorpus:
         with contextlib.ExitStack() as on_error:
             stream = on_error.enter_context(windows.open_file(self._path))
             index = _read_index(stream, os.fspath(path))
-            notes = Notes(**{name: index[name] for name in _METADATA_FIELDS if name in index})
-            self.contents = Contents.from_index(stream, index, os.fspath(path), notes, False)
+            metadata = CorpusMetadata(
+                **{name: index[name] for name in _METADATA_FIELDS if name in index}
+            )
+            self.contents = Contents.from_index(stream, index, os.fspath(path), metadata, False)
             if index["version"] == 1:
                 _infer_version_1_metadata(self.contents, index)
             on_error.pop_all()
@@ -289,6 +302,6 @@ class TemporaryCorpus(EncodedCorpus):
             index = _encode(reader, lexicon, stream)
             on_error.pop_all()
         self.contents = Contents.from_index(
-            stream, index, "the temporary corpus", lexicon.notes, known is not None
+            stream, index, "the temporary corpus", lexicon.metadata, known is not None
         )
         weakref.finalize(self, stream.close)

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import Hashes, Indices, Mask
 
 # Different documents with fewer tokens than this may well have the same text, such as "thank you".
-SHORT_TEXT = 10
+MIN_LONG_TEXT_TOKENS = 10
 
 
-def ranks_among_equals(values: Hashes) -> Indices:
+def occurrence_ranks(values: Hashes) -> Indices:
     """Return 0 for each value's first appearance, 1 for its second, and so on."""
     order = np.argsort(values, kind="stable")
     ranks = np.empty(len(values), np.int64)
@@ -24,7 +24,7 @@ def ranks_among_equals(values: Hashes) -> Indices:
     return ranks
 
 
-def first_of_equals(hashes: Hashes) -> Indices:
+def first_occurrences(hashes: Hashes) -> Indices:
     """Return, for each hash, the index of its first occurrence. Each 0 counts as unique."""
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
     return np.where(hashes == 0, np.arange(len(hashes)), firsts[groups])
@@ -42,7 +42,7 @@ def may_be_among(hashes: Hashes, wanted: Hashes) -> Mask:
     return np.asarray(is_wanted[hashes & (size - 1)] & (hashes != 0))
 
 
-class Matcher:
+class RowMatcher:
     """Assigns each text to a stored row that has the same hash, and uses no row twice.
 
     `rows` may be called repeatedly, with consecutive parts of a corpus. `stored` has each row's
@@ -65,7 +65,7 @@ class Matcher:
     def rows(self, hashes: Hashes) -> Indices:
         """Return the row of each hash, or -1 if no unassigned row has that hash."""
         first = np.searchsorted(self._sorted_hashes, hashes)
-        places = first + self._n_assigned[first] + ranks_among_equals(hashes)
+        places = first + self._n_assigned[first] + occurrence_ranks(hashes)
         is_found = places < np.searchsorted(self._sorted_hashes, hashes, "right")
         np.add.at(self._n_assigned, first[is_found], 1)
         rows = np.full(len(hashes), -1)
@@ -73,11 +73,11 @@ class Matcher:
         return rows
 
 
-def rows_of_texts(stored: Hashes, hashes: Hashes, ranks: NDArray[Any] | None = None) -> Indices:
-    """Return the row in `stored` of each of `hashes`, or -1. See ``Matcher``."""
+def match_hashes(stored: Hashes, hashes: Hashes, ranks: NDArray[Any] | None = None) -> Indices:
+    """Return the row in `stored` of each of `hashes`, or -1. See ``RowMatcher``."""
     if np.array_equal(stored, hashes) and hashes.all():
         return np.arange(len(hashes))
-    return Matcher(stored, ranks, hashes).rows(hashes)
+    return RowMatcher(stored, ranks, hashes).rows(hashes)
 
 
 def repeated_rows(stored: Hashes, hashes: Hashes, lengths: Indices, removed: Hashes) -> Indices:
@@ -91,8 +91,8 @@ def repeated_rows(stored: Hashes, hashes: Hashes, lengths: Indices, removed: Has
     count as stored, in rows that follow those of `stored`.
     """
     known = np.concatenate([stored, removed])
-    rows = rows_of_texts(known, hashes)
-    is_matched, is_long = rows >= 0, lengths >= SHORT_TEXT
+    rows = match_hashes(known, hashes)
+    is_matched, is_long = rows >= 0, lengths >= MIN_LONG_TEXT_TOKENS
     has_all = 0 < np.count_nonzero(stored) == np.count_nonzero(is_matched & (rows < len(stored)))
     has_only_stored = np.isin(hashes[~is_matched], hashes[is_matched]).all()
     is_mostly_stored = 2 * np.count_nonzero(is_matched & is_long) > len(hashes)

@@ -11,7 +11,7 @@ import numpy as np
 
 from gensim_jose.core.batch import Hashes, Indices, Tokens
 from gensim_jose.corpus.hashing import hash_numbered_words
-from gensim_jose.corpus.metadata import Notes
+from gensim_jose.corpus.metadata import CorpusMetadata
 from gensim_jose.corpus.numbering import Numbering, number
 
 MAX_WORDS = 2**31 - 1
@@ -33,9 +33,11 @@ class Lexicon:
     other words get -1, and nothing is counted.
     """
 
-    def __init__(self, known: Mapping[Any, int] | None = None, notes: Notes | None = None) -> None:
+    def __init__(
+        self, known: Mapping[Any, int] | None = None, metadata: CorpusMetadata | None = None
+    ) -> None:
         self._known = known
-        self.notes = notes or Notes(collects_details=known is None)
+        self.metadata = metadata or CorpusMetadata(collects_details=known is None)
         self._index: dict[Hashable, int] = {}
         self._numbering = Numbering(self._index, adds=True) if known is None else Numbering(known)
         # Numbers a list of words, and buffers the ids until `take_appended` is called.
@@ -112,7 +114,7 @@ class Lexicon:
         A non-negative int is its own code. Other tags, and all ids of a table, get the codes -1, -2
         and so on, in order of first appearance.
         """
-        if self.notes.has_ids:
+        if self.metadata.has_ids:
             self._ids += tags
             return -1 - np.arange(len(self._ids) - len(tags), len(self._ids), dtype=np.int64)
         names = self._tag_index

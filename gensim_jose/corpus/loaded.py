@@ -33,7 +33,7 @@ class LoadedCorpus:
     def of(cls, corpus: EncodedCorpus, tags: Tags) -> LoadedCorpus:
         """Load an encoded corpus whose distinct tags are `tags`."""
         empty = Batch.untagged(np.empty(0, np.int32), np.zeros(1, np.int64))
-        batch = Batch.join([empty, *corpus.contents.store]).in_whole_documents()
+        batch = Batch.join([empty, *corpus.contents.store]).join_pieces()
         places = tags.places_of(batch.tags)
         batch = Batch(batch.tokens, batch.offsets, places, batch.tag_offsets)
         return cls(batch, corpus.contents.words, tags)
@@ -49,7 +49,7 @@ class LoadedCorpus:
         texts = Batch.untagged(self.batch.tokens, self.batch.offsets)
         return texts if len(documents) == len(self) else texts.take(documents)
 
-    def in_terms_of(self, vocabulary: Mapping[Any, int]) -> Batch:
+    def with_vocabulary_ids(self, vocabulary: Mapping[Any, int]) -> Batch:
         """Return the batch with each token replaced by its id in `vocabulary`, or by -1."""
         return replace(self.batch, tokens=look_up(vocabulary, self.words).take(self.batch.tokens))
 

@@ -15,7 +15,7 @@ _MAX_INTERNED_STRINGS = 1 << 16
 
 
 @dataclass
-class Notes:
+class CorpusMetadata:
     """Metadata about a corpus, which a reader fills in during one pass.
 
     An ``EncodedCorpus`` file stores several of these fields by name.

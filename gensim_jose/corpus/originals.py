@@ -12,7 +12,9 @@ from gensim_jose.storage.locations import display_name, local_path, regular_path
 
 Original = Union[str, Sequence[Any]]
 
-READ_TWICE = "a teacher needs a corpus that can be read twice, such as a list or a regular file"
+READ_TWICE_MESSAGE = (
+    "a teacher needs a corpus that can be read twice, such as a list or a regular file"
+)
 
 
 class ReadOnceError(ValueError):
@@ -27,7 +29,7 @@ class SplitText(list[str]):
         self.text = text
 
 
-def originals_of(reader: Reader) -> Iterator[Original]:
+def read_original_documents(reader: Reader) -> Iterator[Original]:
     """Read a corpus again, and yield its documents without tokenizing them."""
     if isinstance(reader, DocumentReader):
         for document in reader.documents:
@@ -37,7 +39,7 @@ def originals_of(reader: Reader) -> Iterator[Original]:
     table_locations = reader.corpus.reader.locations if isinstance(reader, TableReader) else []
     for location in reader.locations if isinstance(reader, FileReader) else table_locations:
         if (path := local_path(location)) and not (path.is_dir() or regular_path(location)):
-            raise ReadOnceError(f"{READ_TWICE}, and {display_name(location)} is not one")
+            raise ReadOnceError(f"{READ_TWICE_MESSAGE}, and {display_name(location)} is not one")
     if isinstance(reader, TableReader):
         for run in reader.corpus.reader.records():
             yield from run.texts

@@ -21,11 +21,11 @@ from gensim_jose.corpus.scanning import Chunk, Observer, scan_lines
 from gensim_jose.corpus.tables.corpus import TableCorpus
 from gensim_jose.corpus.tables.inputs import warn_if_table
 from gensim_jose.corpus.tokenizers import (
-    FOR_RAW_TEXT,
+    DEFAULT_TOKENIZER,
     Tokenizer,
+    get_tokenizer,
     spaced_lines,
     split_words,
-    tokenizer_named,
 )
 from gensim_jose.storage import files, text
 from gensim_jose.storage.locations import Location, TransportParams, display_name
@@ -67,10 +67,10 @@ class Reading:
         with the default tokenizer for raw text.
         """
         if tokenizer is not None:
-            tokenizer_named(tokenizer)
+            get_tokenizer(tokenizer)
         return cls(
             tokenizer=tokenizer or "spaces",
-            raw_tokenizer=tokenizer or FOR_RAW_TEXT,
+            raw_tokenizer=tokenizer or DEFAULT_TOKENIZER,
             **arguments.checked(**options),
         )
 
@@ -95,15 +95,15 @@ class DocumentReader:
             tokens, hashes = lexicon.take_appended(self.reading.keeps_tags)
             bounds = np.array([offsets, tag_offsets], np.int64)
             if hashes is not None:
-                lexicon.notes.hashes.append(hash_documents(hashes, None, bounds[0]))
+                lexicon.metadata.hashes.append(hash_documents(hashes, None, bounds[0]))
             try:
                 codes = lexicon.encode_tags(tags)
             except TypeError as error:
                 raise _unhashable_error(error) from error
-            return Batch(tokens, bounds[0], codes, bounds[1]).in_pieces()
+            return Batch(tokens, bounds[0], codes, bounds[1]).split_into_pieces()
 
         documents = DocumentPass(
-            self.documents, self.reading.raw_tokenizer, lexicon.notes, self.reading.temp_dir
+            self.documents, self.reading.raw_tokenizer, lexicon.metadata, self.reading.temp_dir
         )
         for words, document_tags in documents.tagged():
             if observe:
@@ -161,7 +161,7 @@ class FileReader:
     copy: Callable[[bytes], object] | None = None  # called with the text as UTF-8, chunk by chunk
 
     def _chunks(self) -> Iterator[Chunk]:
-        reading, split = self.reading, tokenizer_named(self.reading.tokenizer)
+        reading, split = self.reading, get_tokenizer(self.reading.tokenizer)
         for location in self.locations:
             name = display_name(location)
             chunks = text.utf8_chunks(
@@ -179,9 +179,9 @@ class FileReader:
                 logger.warning("%s is empty", name)
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        notes, reading, has_words = lexicon.notes, self.reading, self.may_be_empty
+        metadata, reading, has_words = lexicon.metadata, self.reading, self.may_be_empty
         files.check_present(self.locations)
-        notes.tokenizer, notes.is_untagged = reading.tokenizer, True
+        metadata.tokenizer, metadata.is_untagged = reading.tokenizer, True
         chunks = self._chunks()
         with contextlib.closing(
             scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
@@ -202,7 +202,7 @@ class TextRun(NamedTuple):
     texts: Sequence[str]
 
 
-def runs_of(texts: Iterable[str], name: str) -> Iterator[TextRun]:
+def group_into_runs(texts: Iterable[str], name: str) -> Iterator[TextRun]:
     """Group texts into runs, and number them from 1. `name` stands for them in error messages."""
     remaining, count = iter(texts), 0
     while run := list(itertools.islice(remaining, _TEXTS_PER_RUN)):
@@ -241,11 +241,11 @@ class TextReader:
         yield Chunk("", 1, b"".join(pending))
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        reading, notes = self.reading, lexicon.notes
+        reading, metadata = self.reading, lexicon.metadata
         if (tokenizer := reading.raw_tokenizer) is None:
             raise TypeError(TOKENS_REQUIRED_MESSAGE)
-        notes.tokenizer, notes.is_untagged = tokenizer, True
-        chunks = self._chunks(tokenizer_named(tokenizer))
+        metadata.tokenizer, metadata.is_untagged = tokenizer, True
+        chunks = self._chunks(get_tokenizer(tokenizer))
         yield from scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
 
 
@@ -257,17 +257,19 @@ class TableReader:
     reading: Reading
 
     def _runs(self, lexicon: Lexicon) -> Iterator[TextRun]:
-        for run in self.corpus.reader.records_with_notes(lexicon.notes, self.reading.temp_dir):
+        for run in self.corpus.reader.records_with_metadata(
+            lexicon.metadata, self.reading.temp_dir
+        ):
             if run.ids:
                 lexicon.encode_tags(run.ids)
             yield TextRun(run.part.name, run.cells.numbers, run.texts)
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        notes, reader = lexicon.notes, TextReader(self._runs(lexicon), self.reading)
+        metadata, reader = lexicon.metadata, TextReader(self._runs(lexicon), self.reading)
         with contextlib.closing(reader.read(lexicon, observe)) as batches:
             for batch in batches:  # replace row positions with the ids' codes: -1, -2 and so on
-                yield replace(batch, tags=-1 - batch.tags) if notes.has_ids else batch
-        notes.is_untagged = not notes.has_ids
+                yield replace(batch, tags=-1 - batch.tags) if metadata.has_ids else batch
+        metadata.is_untagged = not metadata.has_ids
 
 
 def reader_for(documents: object, corpus_file: Any, reading: Reading) -> Reader:

@@ -118,14 +118,14 @@ def scan_lines(
                 (line_hashes[0],) = hash_documents(
                     scanned.word_hashes, scanned.tokens, bounds[:2], carried_hash
                 )
-                lexicon.notes.hashes.append(line_hashes[:-1])
+                lexicon.metadata.hashes.append(line_hashes[:-1])
                 carried_hash = line_hashes[-1]
             for match in re.finditer(rb"[^\n]+", scanned.chunk.data) if observe else ():
                 observe(match[0].decode().split())  # type: ignore[misc]
             tokens = np.concatenate([carried_tokens, chunk_ids.take(scanned.tokens, mode="clip")])
             lengths, steps = np.diff(bounds), np.arange(len(bounds), dtype=np.int64)
             lengths[0] += len(carried_tokens)
-            batch = Batch(tokens, offsets_of(lengths), line + steps[:-1], steps).in_pieces()
+            batch = Batch(tokens, offsets_of(lengths), line + steps[:-1], steps).split_into_pieces()
             # The last piece follows the chunk's last LF, so it continues in the next chunk.
             yield batch.slice(0, len(batch) - 1)
             carried_tokens, line = batch.tokens[batch.offsets[-2] :], line + len(scanned.line_ends)

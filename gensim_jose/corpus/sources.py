@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Optional, Protocol
 
-from gensim_jose.corpus.counts import Census, Tags, TrimRule, take_census
+from gensim_jose.corpus.counts import CorpusCounts, Tags, TrimRule, count_corpus
 from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
-from gensim_jose.corpus.originals import Original, originals_of
+from gensim_jose.corpus.originals import Original, read_original_documents
 from gensim_jose.corpus.readers import Reader, Reading, reader_for
 from gensim_jose.corpus.tables.corpus import TableCorpus
 
@@ -28,7 +28,9 @@ class Source(Protocol):
     def stream(self) -> Reader | None:
         """A reader that unshuffled training can use in every epoch, or None if it must encode."""
 
-    def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
+    def corpus_counts(
+        self, max_vocab_size: int | None = None, trim_rule: TrimRule = None
+    ) -> CorpusCounts:
         """Count the corpus's words, tags and documents."""
 
     def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
@@ -51,8 +53,10 @@ class ReadSource:
     needs_totals: bool
     stream: Reader | None
 
-    def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
-        return take_census(self.reader, max_vocab_size, trim_rule, self.reading.keeps_tags)
+    def corpus_counts(
+        self, max_vocab_size: int | None = None, trim_rule: TrimRule = None
+    ) -> CorpusCounts:
+        return count_corpus(self.reader, max_vocab_size, trim_rule, self.reading.keeps_tags)
 
     def encoded(self, known: KnownWords = None) -> EncodedCorpus:
         corpus = TemporaryCorpus(self.reader, self.reading.temp_dir, known)
@@ -60,7 +64,7 @@ class ReadSource:
         return corpus
 
     def originals(self) -> Iterable[Original]:
-        return originals_of(self.reader)
+        return read_original_documents(self.reader)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,9 @@ class EncodedSource:
     needs_totals = False
     stream = None
 
-    def census(self, max_vocab_size: int | None = None, trim_rule: TrimRule = None) -> Census:
+    def corpus_counts(
+        self, max_vocab_size: int | None = None, trim_rule: TrimRule = None
+    ) -> CorpusCounts:
         """Return the stored counts.
 
         The arguments are ignored: all words are already in memory, so pruning would save nothing.
@@ -81,7 +87,9 @@ class EncodedSource:
         tags = contents.tags() if self.keeps_tags else Tags.none()
         contents.tags_for_training = tags if self.keeps_tags else None
         sizes = len(corpus), corpus.total_words
-        return Census(contents.words, contents.counts, tags, *sizes, contents.notes.tokenizer)
+        return CorpusCounts(
+            contents.words, contents.counts, tags, *sizes, contents.metadata.tokenizer
+        )
 
     def encoded(self, known: KnownWords = None) -> AbstractContextManager[EncodedCorpus]:
         return contextlib.nullcontext(self.corpus)  # the corpus's owner closes it
@@ -105,7 +113,7 @@ def resolve(documents: object, corpus_file: object, reading: Reading, passes: in
     """Check a corpus argument without reading it. `passes` is how often it will be read."""
     for argument, other in ((documents, corpus_file), (corpus_file, documents)):
         if isinstance(argument, EncodedCorpus) and other is None:
-            tokenizer = argument.contents.notes.tokenizer
+            tokenizer = argument.contents.metadata.tokenizer
             # The two tokenizers differ only if the user chose none. See ``Reading.checked``.
             uses_defaults = reading.raw_tokenizer not in (None, reading.tokenizer)
             if tokenizer not in (None, reading.tokenizer) and not uses_defaults:

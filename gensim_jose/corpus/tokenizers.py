@@ -184,13 +184,13 @@ TOKENIZERS: dict[str, Tokenizer] = {
     "spaces": str.split,
 }
 # The default tokenizer for strings and tables.
-FOR_RAW_TEXT: Final = "web"
+DEFAULT_TOKENIZER: Final = "web"
 # The tokenizer for a model that was trained on token lists, which were most likely split at
 # apostrophes.
-FOR_UNKNOWN_SPLITTING: Final = "words+chars"
+FALLBACK_TOKENIZER: Final = "words+chars"
 
 
-def tokenizer_named(name: str) -> Tokenizer:
+def get_tokenizer(name: str) -> Tokenizer:
     return TOKENIZERS[arguments.choice("tokenizer", name, tuple(TOKENIZERS))]
 
 

@@ -326,7 +326,7 @@ class _Job:
         This also copies the words' attributes into the model.
         """
         lines = self.model.corpus_count if self.model.document_vectors and not documents_url else 0
-        documents = NewRows.of_unknown_texts(np.zeros((lines, self.model.vector_size), np.float32))
+        documents = NewRows.from_vectors(np.zeros((lines, self.model.vector_size), np.float32))
         if documents_url:
             ray.get(self.call_all("write_documents", documents_url, True))
         elif lines:
@@ -379,8 +379,8 @@ def _run(
     model.dv.is_inferred[:] = False
     model.make_cum_table()
     embedding.normalise(model.dv)
-    embedding.note_new_vectors(settings)
-    embedding.remake_table()
+    embedding.refresh_derived_data(settings)
+    embedding.unfreeze_table()
     model.epoch_losses, model.min_alpha_yet_reached = checkpoint.epoch_losses, model.min_alpha
     model.train_count, model.total_train_time = 1, seconds
     merge_seconds, merge_bytes = np.mean(job.merges or [(0, 0)], axis=0).tolist()
@@ -469,7 +469,7 @@ def train(
     with (
         cluster.connected(address) as environment,
         cluster.actors(num_workers, threads_per_worker, reading, environment) as actors,
-        vocabulary.all_or_nothing(model, update=False),
+        vocabulary.rollback_on_failure(model, update=False),
     ):
         _run(_Job(model, actors), locations, *folders)
     return model

@@ -24,7 +24,7 @@ from gensim_jose.core import sphere
 from gensim_jose.core.batch import Batch, Batches, Floats, Hashes, Indices, regroup
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import Pool
-from gensim_jose.corpus.counts import take_census
+from gensim_jose.corpus.counts import count_corpus
 from gensim_jose.corpus.encoded import TemporaryCorpus
 from gensim_jose.corpus.lexicon import Lexicon, look_up
 from gensim_jose.corpus.readers import DocumentReader, FileReader, Reading
@@ -92,7 +92,7 @@ class _ChecksummingReader:
             self.tokens_crc = zlib.crc32(batch.tokens.astype("<i4").data, self.tokens_crc)
             self.lengths_crc = zlib.crc32(batch.lengths.astype("<i4").data, self.lengths_crc)
             yield batch
-        self.hashes: Hashes = np.concatenate([np.empty(0, np.int64), *lexicon.notes.hashes])
+        self.hashes: Hashes = np.concatenate([np.empty(0, np.int64), *lexicon.metadata.hashes])
 
 
 class Worker:
@@ -153,12 +153,12 @@ class Worker:
         """Count a part. Unless words must be pruned, keep it encoded to avoid reading it again."""
         reader = _ChecksummingReader(self._reader(part, wants_hashes=True))
         if max_vocab_size:
-            result = take_census(reader, max_vocab_size, keeps_tags=False)
+            result = count_corpus(reader, max_vocab_size, keeps_tags=False)
             words, counts, tokens = result.words, result.counts, result.tokens
         else:
             corpus = self.counted[part] = TemporaryCorpus(reader, self.reading.temp_dir)
             words, counts = corpus.contents.words, corpus.contents.counts
-            tokens, corpus.contents.notes.hashes = corpus.total_words, []
+            tokens, corpus.contents.metadata.hashes = corpus.total_words, []
         hashes, checksum = reader.hashes, reader.tokens_crc ^ reader.lengths_crc
         sums = int(hashes.sum()), int(hashes @ np.arange(len(hashes), dtype=np.int64))
         counted = CountedPart(part, 0, len(hashes), tokens, checksum, *sums)
@@ -183,7 +183,7 @@ class Worker:
         vectors = np.empty((len(tags), embedding.vector_size), np.float32)
         seed = [self.settings.seed, 2, self.number]
         sphere.fill_random(vectors, seed, self.settings.start_bias, model.workers)
-        untrained = NewRows.of_unknown_texts(vectors)._replace(is_wordless=np.ones(len(tags), bool))
+        untrained = NewRows.from_vectors(vectors)._replace(is_wordless=np.ones(len(tags), bool))
         model.dv.insert(tags, untrained)
         model.dv.index_to_key = tags  # unlike a range, a list would take 36 bytes per document
         # Whether each word occurs in this worker's lines. The last entry is for unknown words.

@@ -51,8 +51,8 @@ def add_documents(model: BaseModel, documents: Iterable[Any]) -> list[Hashable]:
     reading = replace(reading_of(model), keeps_tags=True)
     corpus = LoadedCorpus.read(sources.resolve(documents, None, reading))
     tags, dv, batch = corpus.tags, model.dv, corpus.batch
-    vectors = _mean_by_tag(corpus, Inferrer(model).of_loaded(corpus, np.arange(len(corpus))))
-    familiarity = novelty.familiarity(corpus.in_terms_of(model.wv.key_to_index))
+    vectors = _mean_by_tag(corpus, Inferrer(model).infer_loaded(corpus, np.arange(len(corpus))))
+    familiarity = novelty.familiarity(corpus.with_vocabulary_ids(model.wv.key_to_index))
     familiarity = np.repeat(familiarity, batch.tag_counts)
     with CHANGE_LOCK:
         lookup = tagging.find_new(dv, tags)

@@ -23,10 +23,10 @@ from gensim_jose.core.parallel import map_ahead
 from gensim_jose.corpus.documents import DocumentPass, refuse_non_corpus
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.corpus.loaded import LoadedCorpus
-from gensim_jose.corpus.metadata import Notes
+from gensim_jose.corpus.metadata import CorpusMetadata
 from gensim_jose.corpus.numbering import Numbering
 from gensim_jose.corpus.scanner import SeenWords, scan
-from gensim_jose.corpus.tokenizers import Tokenizer, spaced_lines, tokenizer_named
+from gensim_jose.corpus.tokenizers import Tokenizer, get_tokenizer, spaced_lines
 from gensim_jose.plugin.kernel.jose_inner import Kernel
 from gensim_jose.plugin.model.base import BaseModel
 from gensim_jose.plugin.model.documents import Documents
@@ -84,7 +84,7 @@ class Inferrer:
             min_alpha=DEFAULT_MIN_ALPHA if min_alpha is None else min_alpha,
             epochs=epochs,
         )
-        if not embedding.infers_by_steps(settings) and not has_schedule:
+        if not embedding.infers_by_descent(settings) and not has_schedule:
             schedule["epochs"] = 0  # gradient descent would not improve the pooled vector
         self._model, self._embedding = model, embedding
         self._schedule = schedule["alpha"], schedule["min_alpha"], schedule["epochs"], settings.seed
@@ -126,7 +126,7 @@ class Inferrer:
             ):
                 unseen[next_document - 1].append(word_at(position))
         # Ignore words that the user appended to wv, because they have no pooling weights.
-        if (vocabulary_size := self._embedding.known_words()) < len(self._embedding.wv):
+        if (vocabulary_size := self._embedding.vocabulary_size()) < len(self._embedding.wv):
             is_known &= tokens < vocabulary_size
         return _Job(Batch.untagged(tokens[is_known], offsets_of(is_known)[offsets]), unseen)
 
@@ -196,7 +196,7 @@ class Inferrer:
             )
         return vectors
 
-    def one(self, document: Iterable[Any]) -> Floats:
+    def infer_one(self, document: Iterable[Any]) -> Floats:
         """Infer the vector of one document, given as its tokens or as a ``TaggedDocument``."""
         words = getattr(document, "words", document)
         if isinstance(words, (str, bytes)) or not hasattr(words, "__iter__"):
@@ -212,25 +212,27 @@ class Inferrer:
         vector: Floats = vectors[0]
         return vector
 
-    def many(self, documents: Iterable[Any]) -> Floats:
+    def infer_many(self, documents: Iterable[Any]) -> Floats:
         """Infer a vector for each document of any corpus that ``JoSE.infer_vectors`` accepts."""
         refuse_non_corpus(documents)
         reading = reading_of(self._model)
         if reading.raw_tokenizer and _is_list_of_texts(documents):
-            jobs = self._jobs_from_texts(documents, tokenizer_named(reading.raw_tokenizer))
+            jobs = self._jobs_from_texts(documents, get_tokenizer(reading.raw_tokenizer))
             return self._run_jobs(jobs, reading.workers)
-        corpus_pass = DocumentPass(documents, reading.raw_tokenizer, Notes(), reading.temp_dir)
-        return self.of_tokens(corpus_pass.words(), reading.workers)
+        corpus_pass = DocumentPass(
+            documents, reading.raw_tokenizer, CorpusMetadata(), reading.temp_dir
+        )
+        return self.infer_tokens(corpus_pass.words(), reading.workers)
 
-    def of_tokens(self, documents: Iterable[Iterable[Any]], workers: int | None) -> Floats:
+    def infer_tokens(self, documents: Iterable[Iterable[Any]], workers: int | None) -> Floats:
         """Infer a vector for each sequence of tokens."""
         return self._run_jobs(self._jobs_from_tokens(documents), workers)
 
-    def of_batch(self, batch: Batch) -> Floats:
+    def infer_batch(self, batch: Batch) -> Floats:
         """Infer a vector for each piece of a batch whose tokens are already rows of ``wv``."""
         return self._infer(self._make_job(batch.tokens, batch.offsets, lambda _: None))
 
-    def of_loaded(self, corpus: LoadedCorpus, documents: Indices) -> Floats:
+    def infer_loaded(self, corpus: LoadedCorpus, documents: Indices) -> Floats:
         """Infer the vectors of a corpus's documents at the given ascending indices."""
         texts, words = corpus.texts_of(documents), corpus.words
         rows = look_up(self._embedding.wv.key_to_index, words)

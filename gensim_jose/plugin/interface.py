@@ -21,7 +21,7 @@ from gensim_jose.plugin.model.document_rows import REMOVED, DocumentRows, Remova
 from gensim_jose.plugin.model.documents import Documents, NewRows, hash_tags
 from gensim_jose.plugin.model.reading import (
     NEEDS_TOKENIZER,
-    TEXTS_TO_JUDGE,
+    TOKENIZER_CHECK_TEXTS,
     reading_of,
     refuse_raw_text,
 )
@@ -31,7 +31,7 @@ from gensim_jose.plugin.persistence import write_model
 __all__ = [
     "NEEDS_TOKENIZER",
     "REMOVED",
-    "TEXTS_TO_JUDGE",
+    "TOKENIZER_CHECK_TEXTS",
     "DocumentRows",
     "Documents",
     "Inferrer",

@@ -24,7 +24,7 @@ from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats
 from gensim_jose.corpus.counts import TrimRule
 from gensim_jose.corpus.sources import EncodedSource
-from gensim_jose.corpus.tokenizers import tokenizer_named
+from gensim_jose.corpus.tokenizers import get_tokenizer
 from gensim_jose.plugin import adding
 from gensim_jose.plugin.inference import Inferrer
 from gensim_jose.plugin.kernel.jose_inner import instruction_set
@@ -248,7 +248,7 @@ compute_loss, null_word
         shuffle: bool = True,
         pretrained: KeyedVectors | Location | None = None,
         teacher: Any = None,
-        teacher_documents: int | None = teaching.USUAL_DOCUMENTS,
+        teacher_documents: int | None = teaching.DEFAULT_TEACHER_DOCUMENTS,
         progress: bool | None = None,
         tokenizer: Literal["spaces", "words", "words+chars", "text", "web"] | None = None,
         encoding: str | None = None,
@@ -256,8 +256,8 @@ compute_loss, null_word
         temp_dir: Location | None = None,
         **unknown: Any,
     ) -> None:
-        arguments.refuse_unknown("JoSE", unknown, inspect.signature(JoSE).parameters)
-        arguments.refuse_word2vec_order(dm_mean)
+        arguments.reject_unknown_keywords("JoSE", unknown, inspect.signature(JoSE).parameters)
+        arguments.reject_word2vec_order(dm_mean)
         if sentences is not None:
             if documents is not None:
                 raise TypeError("give the corpus as documents or as sentences, not both")
@@ -295,7 +295,7 @@ compute_loss, null_word
         )  # fmt: skip
         arguments.checked(callbacks=callbacks, trim_rule=trim_rule)
         if tokenizer is not None:
-            tokenizer_named(tokenizer)  # raises an error if the name is unknown
+            get_tokenizer(tokenizer)  # raises an error if the name is unknown
         if not (document_vectors or window):
             raise ValueError(
                 "window=0 trains words only against documents, so it needs document_vectors=True. "
@@ -493,7 +493,7 @@ compute_loss, null_word
         list of str
             The tokens, including any that are not in the vocabulary.
         """
-        return tokenizer_named(self.tokenizer)(text)
+        return get_tokenizer(self.tokenizer)(text)
 
     def infer_vector(
         self,
@@ -523,7 +523,7 @@ compute_loss, null_word
         numpy.ndarray
             A vector of length 1, or zeros if no word is known.
         """
-        return Inferrer(self, alpha, min_alpha, epochs).one(doc_words)
+        return Inferrer(self, alpha, min_alpha, epochs).infer_one(doc_words)
 
     def infer_vectors(
         self,
@@ -548,7 +548,7 @@ compute_loss, null_word
         numpy.ndarray
             A row for each document, equal to the result of :meth:`infer_vector`.
         """
-        return Inferrer(self, alpha, min_alpha, epochs).many(documents)
+        return Inferrer(self, alpha, min_alpha, epochs).infer_many(documents)
 
     def encode(
         self, sentences: str | Iterable[str], *, convert_to_tensor: bool = False, **options: Any
@@ -613,7 +613,7 @@ compute_loss, null_word
         if isinstance(context_words_list, str):
             raise TypeError("give a list of words, not a string; see model.tokenize")
         rows = np.array([self.wv.get_index(word, -1) for word in context_words_list], np.int64)
-        rows = rows[(rows >= 0) & (rows < self.embedding.known_words())]
+        rows = rows[(rows >= 0) & (rows < self.embedding.vocabulary_size())]
         if not len(rows):
             logger.warning("none of the context words is in the vocabulary")
             return None
@@ -657,7 +657,7 @@ compute_loss, null_word
             The tags to remove. If any tag is unknown, ``KeyError`` is raised and nothing is
             removed.
         """
-        self.dv.remove(arguments.one_or_many(tags))
+        self.dv.remove(arguments.as_item_list(tags))
 
     def records(self, results: Iterable[Any]) -> list[dict[str, Any]]:
         """Look up the kept columns of some documents.
@@ -674,4 +674,4 @@ compute_loss, null_word
             columns. If a kept column is itself named "tag" or "score", the result's own value is
             under ``"tag_"`` or ``"score_"``.
         """
-        return self.dv.snapshot().records(arguments.one_or_many(results))
+        return self.dv.snapshot().records(arguments.as_item_list(results))

@@ -15,8 +15,8 @@ from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.corpus import identity, sources
 from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
 from gensim_jose.corpus.loaded import LoadedCorpus
-from gensim_jose.corpus.readers import TextReader, runs_of
-from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING
+from gensim_jose.corpus.readers import TextReader, group_into_runs
+from gensim_jose.corpus.tokenizers import FALLBACK_TOKENIZER
 from gensim_jose.plugin.inference import Inferrer
 from gensim_jose.plugin.model import novelty, tagging
 from gensim_jose.plugin.model.base import BaseModel
@@ -47,12 +47,12 @@ class Matched:
         vectors = np.zeros((len(self.rows), model.vector_size), np.float32)
         is_stored = (self.rows >= 0) & ~np.append(self.store.is_wordless, True)[self.rows]
         vectors[is_stored] = self.store.vectors[self.rows[is_stored]]
-        vectors[~is_stored] = Inferrer(model).of_loaded(self.corpus, np.flatnonzero(~is_stored))
+        vectors[~is_stored] = Inferrer(model).infer_loaded(self.corpus, np.flatnonzero(~is_stored))
         return vectors
 
     def familiarity(self, model: BaseModel) -> Floats:
         """Return each document's share of known tokens, as stored or else as measured now."""
-        measured = novelty.familiarity(self.corpus.in_terms_of(model.wv.key_to_index))
+        measured = novelty.familiarity(self.corpus.with_vocabulary_ids(model.wv.key_to_index))
         return np.where(self.rows < 0, measured, np.append(self.store.familiarity, 0)[self.rows])
 
 
@@ -70,7 +70,7 @@ def match(model: BaseModel, documents: Iterable[Any]) -> Matched:
     """Read documents into memory, and find the model's row for each."""
     reading = reading_of(model)
     reading = replace(
-        reading, raw_tokenizer=reading.raw_tokenizer or FOR_UNKNOWN_SPLITTING, keeps_tags=True
+        reading, raw_tokenizer=reading.raw_tokenizer or FALLBACK_TOKENIZER, keeps_tags=True
     )
     return match_loaded(model, LoadedCorpus.read(sources.resolve(documents, None, reading)))
 
@@ -78,15 +78,15 @@ def match(model: BaseModel, documents: Iterable[Any]) -> Matched:
 def match_loaded(model: BaseModel, corpus: LoadedCorpus) -> Matched:
     """Find the model's row for each document: by tag, or by text hash if the corpus is untagged."""
     tags = corpus.tags
-    tagging.supply_hashes(model.dv, tags)
+    tagging.backfill_hashes(model.dv, tags)
     store = model.dv.snapshot()
     if tags.is_untagged:
-        rows = identity.rows_of_texts(tagging.text_hashes(store), tags.hashes)
+        rows = identity.match_hashes(tagging.text_hashes(store), tags.hashes)
         return Matched(corpus, store, np.arange(len(rows)), rows)
     rows = tagging.rows_by_tag(store, tags)
     is_label = np.where(rows < 0, tags.is_label, np.append(store.is_label, 0)[rows])
     tag_indices = _identifying_tags(corpus, is_label)
-    rows[tagging.holds_other_text(store, tags, rows)] = -1
+    rows[tagging.has_different_text(store, tags, rows)] = -1
     # A row without a hash can still be ruled out by its length. Models from early releases may have
     # counted a document several times, so any multiple of the length is accepted.
     has_no_hash = np.append(store.hashes, 1)[rows] == 0
@@ -98,7 +98,7 @@ def match_loaded(model: BaseModel, corpus: LoadedCorpus) -> Matched:
 def encode_texts(model: BaseModel, read: Callable[[], Iterable[str]], name: str) -> EncodedCorpus:
     """Tokenize the texts that `read` returns into an untagged corpus. `name` is for messages."""
     reading = reading_of(model)
-    corpus = TemporaryCorpus(TextReader(runs_of(read(), name), reading), reading.temp_dir)
+    corpus = TemporaryCorpus(TextReader(group_into_runs(read(), name), reading), reading.temp_dir)
     corpus.read_originals = read
     return corpus
 

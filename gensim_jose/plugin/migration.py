@@ -122,7 +122,7 @@ def _read_side_file(location: str, mmap: Any, params: TransportParams) -> np.nda
     name, path = display_name(location), local_path(location)
     try:
         with (
-            plain.naming_damage(name, "an array"),
+            plain.reporting_damage(name, "an array"),
             files.seekable(location, params) as stream,
         ):
             size = stream.seek(0, os.SEEK_END)
@@ -252,7 +252,7 @@ def migrate(old: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, str] | No
         # another model's documents. Start the numbers at an offset that depends on the model.
         dv.next_serial = 1 + (zlib.crc32(np.asarray(embedding.centre).tobytes()) << 30)
         dv.next_number = used_positions
-        dv.catch_up()
+        dv.sync_metadata()
         rows = dv.rows_of(list(previews_by_tag or ())).tolist()
         if previews_by_tag:
             previews = {
@@ -263,7 +263,7 @@ def migrate(old: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, str] | No
     dv_state = dv.to_state() if isinstance(dv, Documents) else None
     # Compute the space's name as version 0.3 did, because saved indexes and topics may refer to it.
     space = compute_space_name(
-        embedding.wv.vectors[: embedding.known_words()], embedding.centre[:0]
+        embedding.wv.vectors[: embedding.vocabulary_size()], embedding.centre[:0]
     )
     embedding_state = embedding.to_state() | {"space": space}
     return {"attributes": attributes, "embedding": embedding_state, "dv": dv_state}, previews
@@ -308,7 +308,7 @@ class Space(NamedTuple):
     vectors: Any
 
 
-def is_space_of(landmarks: list[Any], wv: Vectors) -> bool:
+def matches_landmarks(landmarks: list[Any], wv: Vectors) -> bool:
     """Return whether the (words, vectors) pair `landmarks` was sampled from `wv`.
 
     Topics and indexes of format 1 stored such a sample instead of the name of their space.
@@ -321,7 +321,7 @@ def is_space_of(landmarks: list[Any], wv: Vectors) -> bool:
     return False
 
 
-def documents_in_old_file(path: Path, wv: Vectors) -> int | None:
+def count_documents_in_old_file(path: Path, wv: Vectors) -> int | None:
     """Count the documents in a topics or index file of format 1 that was made with `wv`.
 
     Return None for any other file.
@@ -330,6 +330,6 @@ def documents_in_old_file(path: Path, wv: Vectors) -> int | None:
     if kind in (kinds.INDEX, kinds.TOPICS):
         read = plain.reading_zip if kind == kinds.INDEX else plain.reading_json
         with contextlib.suppress(ValueError), read(path, kind, 1, None) as content:
-            if is_space_of(content["space"], wv):
+            if matches_landmarks(content["space"], wv):
                 return len(content["tags"])
     return None

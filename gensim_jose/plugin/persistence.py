@@ -86,7 +86,7 @@ class StoredModel(BaseModel):
         dv_state = None
         if isinstance(self.dv, Documents):  # users may set dv to None to save memory
             with CHANGE_LOCK:
-                self.dv.catch_up()
+                self.dv.sync_metadata()
                 dv_state = self.dv.to_state()
         return {"attributes": attributes, "embedding": self.embedding.to_state(), "dv": dv_state}
 
@@ -181,7 +181,7 @@ class StoredModel(BaseModel):
             plain.write_zip(target, kinds.MODEL, FORMAT_VERSION, state, None)
             return
         saved_documents = (self.dv if state["dv"] else Documents(self.vector_size)).snapshot()
-        with writing.following_save(self, saved_documents, target, transport_params):
+        with writing.syncing_database(self, saved_documents, target, transport_params):
             write_model(self, target, transport_params, state)
 
     @classmethod
@@ -229,7 +229,7 @@ class StoredModel(BaseModel):
                 mode = mode if path and path.is_file() and not compression_of(fname) else None
             else:
                 location, name, stream, mode = None, "the file", io.BytesIO(fname.read()), None
-            stack.enter_context(plain.naming_damage(name, "a JoSE model"))
+            stack.enter_context(plain.reporting_damage(name, "a JoSE model"))
             is_pickle = stream.read(1) in (pickle.PROTO, pickle.GLOBAL)
             stream.seek(0)
             if is_pickle:

@@ -9,7 +9,7 @@ The modules of this package share these terms:
 - An index's *own* documents are those that are not in the model (see ``entries``).
 - A *view* is an index that reads its word counts from a collection's database (see ``views``).
 - A *form* is a spelling that a tokenizer would lose, such as "C++" or "Wi-Fi". The index stores it
-  like a word, with the prefix ``MARK`` (see ``gensim_jose.plugin.texts.forms``).
+  like a word, with the prefix ``FORM_MARK`` (see ``gensim_jose.plugin.texts.forms``).
 """
 
 from __future__ import annotations

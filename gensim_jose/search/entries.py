@@ -31,7 +31,7 @@ from gensim_jose.plugin.interface import (
     tagging,
 )
 from gensim_jose.plugin.texts.counting import WordCounter
-from gensim_jose.plugin.texts.info import info_of, is_retraining_of
+from gensim_jose.plugin.texts.info import get_collection_info, is_same_collection
 from gensim_jose.search.keywords import Keywords
 from gensim_jose.search.vocabulary import STEM_MARK
 
@@ -97,7 +97,7 @@ class Entries:
     def belongs_to(self, model: JoSE) -> bool:
         """Return whether `model` is the index's model, or the same collection after retraining."""
         is_in_space = model.space == self.space
-        return is_in_space or is_retraining_of(model, self.collection_id, self.space)
+        return is_in_space or is_same_collection(model, self.collection_id, self.space)
 
     def _reinfer_own_vectors(self, model: JoSE) -> None:
         """Infer the own documents' vectors again, after the model has been retrained.
@@ -107,7 +107,7 @@ class Entries:
         counts = self.keywords.word_counts().take(self.is_own)
         words = [word.removesuffix(STEM_MARK) for word in counts.words]
         documents = counts._replace(words=words).word_lists()
-        vectors = Inferrer(model).of_tokens(documents, model.workers)
+        vectors = Inferrer(model).infer_tokens(documents, model.workers)
         self.own.add_vectors(self.own.index_to_key, vectors, replace=True)
 
     def follow(self, model: JoSE) -> int:
@@ -125,7 +125,7 @@ class Entries:
             if len(self.own):
                 self._reinfer_own_vectors(model)
             self.space, self.cache = space, {}
-        self.collection_id = info.id if (info := info_of(model)) else self.collection_id
+        self.collection_id = info.id if (info := get_collection_info(model)) else self.collection_id
         earlier, self.store = self.store, model.dv.snapshot()
         if self.store.expandos is not earlier.expandos or self.store.norms is not earlier.norms:
             self.cache = {}
@@ -287,7 +287,7 @@ class Entries:
         tags, stored = matched.corpus.tags, tagging.text_hashes(self.store)
         is_indexed = self._entry_of_row() >= 0
         # If several rows have the same text, prefer a row that is not yet in the index.
-        rows = identity.rows_of_texts(stored, tags.hashes, ranks=is_indexed[:-1])
+        rows = identity.match_hashes(stored, tags.hashes, ranks=is_indexed[:-1])
         is_repeat = _is_repeated(stored, matched)
         if not len(self) and not is_repeat.any() and 2 * np.count_nonzero(rows >= 0) <= len(rows):
             rows[:] = -1  # this is a different corpus that merely shares a few texts
@@ -319,7 +319,7 @@ class Entries:
             )
         return is_present
 
-    def catch_up(self, model: JoSE, matched: Matched, texts: Texts) -> list[Hashable]:
+    def add_missing(self, model: JoSE, matched: Matched, texts: Texts) -> list[Hashable]:
         """Add the documents of `matched` that the model has and the index lacks.
 
         Returns their tags. Unlike ``add``, this skips the documents that are not in the model.
@@ -436,8 +436,8 @@ class Entries:
             if tags.is_untagged
             else tags.at(places)
         )
-        vectors = Inferrer(model).of_loaded(matched.corpus, positions)
-        new = NewRows.of_unknown_texts(vectors)._replace(hashes=tags.hashes[places])
+        vectors = Inferrer(model).infer_loaded(matched.corpus, positions)
+        new = NewRows.from_vectors(vectors)._replace(hashes=tags.hashes[places])
         return self.own.insert(keys, new, are_ids=True)
 
     def extend(self, serials: Indices, hashes: Hashes, is_own: Mask, rows: Indices) -> None:

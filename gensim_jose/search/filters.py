@@ -90,7 +90,7 @@ def _compare_with_bound(column: _Column, sign: str, bound: str) -> list[bool]:
     """Compare the values with `bound`: as numbers if both are numbers, and otherwise as dates."""
     name, values = column.name, column.values
     stripped = (as_text(value).strip() for value in values)
-    texts = [text for text in stripped if text.lower() not in dates.NO_DATE]
+    texts = [text for text in stripped if text.lower() not in dates.MISSING_DATE_TEXTS]
     # A year and days such as 20250701 look like numbers, but must be compared as dates.
     is_year_with_days = len(bound) == 4 and all(map(dates.COMPACT_DAY.fullmatch, texts))
     limit = _parse_number(bound)
@@ -104,7 +104,7 @@ def _compare_with_bound(column: _Column, sign: str, bound: str) -> list[bool]:
         numbers = map(_parse_number, values)
         return [number is not None and _OPERATORS[sign](number, limit) for number in numbers]
     try:
-        parts = dates.parts_of(bound)
+        parts = dates.date_parts(bound)
     except ValueError:
         raise ValueError(
             f"cannot compare {name!r}, which has {values[:3]}, with {bound!r}. Compare a column of "
@@ -122,7 +122,7 @@ def _equals_any(column: _Column, wanted: list[Any]) -> list[bool]:
     tests = [[as_text(value) in texts for value in column.values]]
     if days := [text for text in texts if dates.ISO_DAY.fullmatch(text)]:
         with contextlib.suppress(ValueError):
-            tests += [_compare_dates(column.as_dates, "=", dates.parts_of(day)) for day in days]
+            tests += [_compare_dates(column.as_dates, "=", dates.date_parts(day)) for day in days]
     return list(map(any, zip(*tests)))
 
 
@@ -134,7 +134,7 @@ def _test_values(column: _Column, wanted: Any) -> list[bool]:
             tests.append(_equals_any(column, equals))
         return list(map(all, zip(*tests)))
     if not callable(wanted):
-        return _equals_any(column, arguments.one_or_many(wanted))
+        return _equals_any(column, arguments.as_item_list(wanted))
     values = column.predicate_arguments
     try:
         return [value is not None and bool(wanted(value)) for value in values]

@@ -15,7 +15,7 @@ import numpy as np
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.core.display import no_warnings
+from gensim_jose.core.display import suppress_warnings
 from gensim_jose.corpus import sources
 from gensim_jose.corpus.originals import ReadOnceError, text_of
 from gensim_jose.corpus.readers import Reading
@@ -40,7 +40,7 @@ def _texts_at(documents: Iterable[Any], positions: Indices) -> Iterator[str]:
     is_wanted[positions] = True
     texts: list[str] = []
     # A pipe cannot be read again, so only its tokens are indexed.
-    with no_warnings(), contextlib.suppress(ReadOnceError):
+    with suppress_warnings(), contextlib.suppress(ReadOnceError):
         originals = sources.resolve(documents, None, Reading.checked(None)).originals()
         texts = list(map(text_of, itertools.compress(originals, is_wanted.tolist())))
     return itertools.chain(texts, [""] * (len(positions) - len(texts)))
@@ -126,7 +126,7 @@ class SearchIndex:
         with self._lock:
             entries = self._current_entries()
             is_kept = np.ones(len(entries), bool)
-            for tag in arguments.one_or_many(tags):
+            for tag in arguments.as_item_list(tags):
                 if isinstance(tag, (bool, np.bool_)) or (entry := entries.entry_of(tag)) < 0:
                     raise KeyError(f"no document has the tag {tag!r}, and nothing was removed")
                 is_kept[entry] = False
@@ -140,7 +140,7 @@ class SearchIndex:
         if not self._inferrer.is_current():
             self._inferrer = Inferrer(model)
         parsed = [parse(query, model.tokenizer, model.wv.key_to_index) for query in queries]
-        return parsed, np.array([self._inferrer.one(query.tokens) for query in parsed])
+        return parsed, np.array([self._inferrer.infer_one(query.tokens) for query in parsed])
 
     def _search_batch(self, queries: list[Any], topn: int, allowed: Mask | None) -> list[Hits]:
         """Search for several queries, with a single matrix product for all their similarities."""
@@ -194,7 +194,7 @@ class SearchIndex:
             only within one query. A query with no known word gets an empty list, and logs a
             warning.
         """
-        count, queries = arguments.integer("topn", topn, 0), arguments.one_or_many(query)
+        count, queries = arguments.integer("topn", topn, 0), arguments.as_item_list(query)
         with self._lock:
             entries = self._current_entries()
             allowed = filters.allowed_entries(entries, where) if where else None
@@ -220,7 +220,7 @@ class SearchIndex:
             For each result, its ``tag``, its ``score`` if it has one, and its kept columns.
         """
         with self._lock:
-            return as_records(arguments.one_or_many(results), self._current_entries().kept_values)
+            return as_records(arguments.as_item_list(results), self._current_entries().kept_values)
 
     # Storage
 
@@ -259,10 +259,10 @@ class SearchIndex:
         SearchIndex
         """
         model = cast("JoSE", getattr(model, "model", model))
-        return cls.of_entries(model, stored.read(path, model, transport_params))
+        return cls.from_entries(model, stored.read(path, model, transport_params))
 
     @classmethod
-    def of_entries(cls, model: JoSE, entries: Entries) -> SearchIndex:
+    def from_entries(cls, model: JoSE, entries: Entries) -> SearchIndex:
         """Make an index from existing entries, loading the documents of a view from the database.
 
         :meta private:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices, Mask
-from gensim_jose.plugin.texts.forms import MARK, SYMBOLS, Kind
+from gensim_jose.plugin.texts.forms import FORM_MARK, SYMBOLS, Kind
 from gensim_jose.plugin.texts.word_counts import WordCounts
 from gensim_jose.search.postings import PostingList, Postings
 from gensim_jose.search.query import Query
@@ -96,7 +96,7 @@ class Keywords:
         A tokenizer turns "C++" into "c", but a search for "C" should not match "C++".
         """
         word_ids = self.vocabulary.word_ids
-        forms = (MARK + word + symbol for symbol in SYMBOLS)
+        forms = (FORM_MARK + word + symbol for symbol in SYMBOLS)
         form_ids = [word_ids[form] for form in forms if form in word_ids]
         if not form_ids:
             return postings
@@ -139,7 +139,10 @@ class Keywords:
             if form.kind is Kind.JOINED or form.word in vocabulary.word_ids
         ]
         for form in forms:  # a search for "C++" is not a search for "c"
-            if form.kind is Kind.SYMBOL and (bare_word := form.word.strip(f"{MARK}.+#")) in words:
+            if (
+                form.kind is Kind.SYMBOL
+                and (bare_word := form.word.strip(f"{FORM_MARK}.+#")) in words
+            ):
                 words.remove(bare_word)
         for word in query.words:  # "XK4021" may be written "XK 4021" in the documents
             parts = re.findall(r"\d+|\D+", word)
@@ -158,7 +161,7 @@ class Keywords:
                 result.scores[rows] += scores
                 has_match |= len(rows) > 0
             exact_rows = match.exact[0].rows if match.exact else ()
-            if len(exact_rows) <= MAX_RARE_DOCUMENTS and _CODE.fullmatch(word.lstrip(MARK)):
+            if len(exact_rows) <= MAX_RARE_DOCUMENTS and _CODE.fullmatch(word.lstrip(FORM_MARK)):
                 result.rare_code_rows.extend(map(int, exact_rows))
         return result if has_match else None
 

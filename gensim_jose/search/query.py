@@ -7,9 +7,9 @@ from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from gensim_jose.corpus.tables.cells import is_missing
-from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING, tokenizer_named
-from gensim_jose.plugin.texts.forms import Form, Kind, forms_in
-from gensim_jose.plugin.texts.word_counts import words_of
+from gensim_jose.corpus.tokenizers import FALLBACK_TOKENIZER, get_tokenizer
+from gensim_jose.plugin.texts.forms import Form, Kind, find_forms
+from gensim_jose.plugin.texts.word_counts import split_into_search_words
 from gensim_jose.search import spelling
 
 # Matches text in straight or curly quotation marks, guillemets or corner brackets. A mark directly
@@ -39,9 +39,9 @@ def _tokenize(text: str, tokenizer: str, vocabulary: Container[Any]) -> list[str
     """Split a query into the tokens that the model would know it by."""
     if tokenizer != "spaces":
         # Markup is not stripped from a query, because a search for "<div>" is for that word.
-        return tokenizer_named("text" if tokenizer == "web" else tokenizer)(text)
+        return get_tokenizer("text" if tokenizer == "web" else tokenizer)(text)
     # A model trained on lists of tokens may have "launch" where a person types "Launch?".
-    split = tokenizer_named(FOR_UNKNOWN_SPLITTING)
+    split = get_tokenizer(FALLBACK_TOKENIZER)
     return [
         word
         for piece in text.split()
@@ -50,11 +50,11 @@ def _tokenize(text: str, tokenizer: str, vocabulary: Container[Any]) -> list[str
 
 
 def _make_query(tokens: list[Any], text: str, quoted: list[Query]) -> Query:
-    words = [word for token in tokens for word in words_of(token)]
+    words = [word for token in tokens for word in split_into_search_words(token)]
     # Capitals mark an acronym, such as "IT", unless a longer query is typed entirely in capitals.
     is_all_capitals = text.isupper() and len(words) > 2
     forms = [
-        form for form in forms_in(text) if not (is_all_capitals and form.kind is Kind.CAPITALS)
+        form for form in find_forms(text) if not (is_all_capitals and form.kind is Kind.CAPITALS)
     ]
     return Query(tokens, words, forms, spelling.as_phrase(text), quoted)
 

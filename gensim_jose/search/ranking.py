@@ -21,19 +21,19 @@ COSINE_WEIGHT = 0.2
 KEYWORD_WEIGHT = 0.5
 # The weight of pseudo-relevance feedback. It uses the mean vector of the best FEEDBACK_HITS hits,
 # each weighted by exp(FEEDBACK_SHARPNESS * score).
-FEEDBACK = 0.25
+FEEDBACK_WEIGHT = 0.25
 FEEDBACK_HITS = 10
 FEEDBACK_SHARPNESS = 20
 # The weight of smoothing, which helps because similar documents tend to be relevant together. Each
 # other document counts in proportion to exp(NEIGHBOUR_SHARPNESS * cosine similarity).
-NEIGHBOURS = 0.7
+SMOOTHING_WEIGHT = 0.7
 NEIGHBOUR_SHARPNESS = 12
 # Only the best N_CANDIDATES get feedback, and the best N_SMOOTHED get smoothing, so that a query
 # reads all the vectors only once.
 N_CANDIDATES = 200
 N_SMOOTHED = 60
 
-_MAX_SCORE = (COSINE_WEIGHT + KEYWORD_WEIGHT + FEEDBACK) * (1 + NEIGHBOURS)
+_MAX_SCORE = (COSINE_WEIGHT + KEYWORD_WEIGHT + FEEDBACK_WEIGHT) * (1 + SMOOTHING_WEIGHT)
 
 # At most this many documents move to the front for containing a rare code.
 MAX_PROMOTED = 3
@@ -62,7 +62,7 @@ def _promote(rows: Indices, code_rows: list[int], keyword_result: KeywordResult)
     return np.concatenate([best, rows[~np.isin(rows, best)]])
 
 
-def first_scores(
+def initial_scores(
     n_documents: int, cosines: Floats | None, bm25: Floats | None, is_allowed: Mask | None
 ) -> Floats:
     """Return every document's weighted sum of cosine similarity and BM25. Either may be None.
@@ -121,7 +121,7 @@ def _rescore(
 
     # Apply pseudo-relevance feedback, and sort the candidates again.
     target = _softmax(FEEDBACK_SHARPNESS * scores[:FEEDBACK_HITS]) @ vectors[:FEEDBACK_HITS]
-    scores[:N_CANDIDATES] += FEEDBACK * vectors @ target / max(np.linalg.norm(target), 1e-9)
+    scores[:N_CANDIDATES] += FEEDBACK_WEIGHT * vectors @ target / max(np.linalg.norm(target), 1e-9)
     order = np.argsort(-scores[:N_CANDIDATES], kind="stable")
     rows[:N_CANDIDATES], scores[:N_CANDIDATES], vectors = rows[order], scores[order], vectors[order]
 
@@ -130,7 +130,7 @@ def _rescore(
     logits = NEIGHBOUR_SHARPNESS * vectors @ vectors.T
     if len(best_scores) > 1:
         np.fill_diagonal(logits, -np.inf)  # a document is not its own neighbour
-    best_scores += NEIGHBOURS * _softmax(logits) @ best_scores
+    best_scores += SMOOTHING_WEIGHT * _softmax(logits) @ best_scores
     order = np.argsort(-best_scores, kind="stable")
     rows[:N_SMOOTHED], scores[:N_SMOOTHED] = rows[order], best_scores[order]
     # A gain can be negative, so cap each score at the one before it to keep them descending.

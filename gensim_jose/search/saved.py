@@ -135,12 +135,12 @@ def opened(path: Path, language: str | None) -> Iterator[SavedCollection | None]
         if is_collection:
             with windows.open_file(texts_path) as texts_stream:
                 is_collection = (
-                    kinds.kind_by_start(texts_stream.read(kinds.START_BYTES)) == kinds.TEXTS
+                    kinds.kind_from_first_bytes(texts_stream.read(kinds.START_BYTES)) == kinds.TEXTS
                 )
         if not is_collection:
             yield None
             return
-        with plain.naming_damage(str(path), "a JoSE model"):
+        with plain.reporting_damage(str(path), "a JoSE model"):
             state = plain.read_zip(stream, str(path), kinds.MODEL, kinds.MODEL_VERSION, "r")
         database = stack.enter_context(
             contextlib.closing(Database.open(texts_path, str(texts_path)))

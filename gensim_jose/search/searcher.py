@@ -86,7 +86,7 @@ def find(
     keywords = documents.keywords
     keyword_result = keywords.find(query)
     bm25 = keyword_result.scores if keyword_result else None
-    scores = ranking.first_scores(len(documents), cosines, bm25, is_allowed)
+    scores = ranking.initial_scores(len(documents), cosines, bm25, is_allowed)
     n_wanted = max(count, ranking.N_SMOOTHED)
 
     def containing_words_of(parts: list[Query]) -> Indices:

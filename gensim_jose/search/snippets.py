@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gensim_jose.corpus.tokenizers import is_unspaced, word_matches
-from gensim_jose.plugin.texts.forms import MARK, forms_in
-from gensim_jose.plugin.texts.word_counts import words_of
+from gensim_jose.plugin.texts.forms import FORM_MARK, find_forms
+from gensim_jose.plugin.texts.word_counts import split_into_search_words
 from gensim_jose.search.keywords import KeywordResult
 from gensim_jose.search.query import Query
 
@@ -41,7 +41,7 @@ class Highlighter:
         self._words, self._pairs = set(query.words), set(zip(query.words, query.words[1:]))
         self._unspaced = [word for word in self._words if is_unspaced(word)]
         self._has_forms = any(
-            word.startswith(MARK) or MARK + word in word_ids for word in self._matches
+            word.startswith(FORM_MARK) or FORM_MARK + word in word_ids for word in self._matches
         )
         self._query_word_cache: dict[str, str | None] = {}
 
@@ -60,7 +60,7 @@ class Highlighter:
         cache = self._query_word_cache
         for match in word_matches(text):
             if (written := match[0]) not in cache:
-                words = [] if is_unspaced(written) else words_of(written)
+                words = [] if is_unspaced(written) else split_into_search_words(written)
                 cache[written] = next(filter(None, map(self._query_word, words)), None)
             if word := cache[written]:
                 yield _Occurrence(*match.span(), word)
@@ -68,7 +68,7 @@ class Highlighter:
             start = -1
             while (start := text.find(word, start + 1)) >= 0:
                 yield _Occurrence(start, start + len(word), word)
-        for form in forms_in(text) if self._has_forms else ():
+        for form in find_forms(text) if self._has_forms else ():
             if word := self._query_word(form.word):
                 yield _Occurrence(form.start, form.end, word)
 

@@ -83,7 +83,7 @@ def _read_format_1(old: dict[str, Any], model: JoSE) -> Entries:
 
     For another model's index, the result has no entries and an empty ``space``.
     """
-    space = model.space if migration.is_space_of(old["space"], model.wv) else ""
+    space = model.space if migration.matches_landmarks(old["space"], model.wv) else ""
     entries = Entries(model.vector_size, space, _keywords_from_format_1(old))
     if not space:
         return entries
@@ -98,7 +98,7 @@ def _read_format_1(old: dict[str, Any], model: JoSE) -> Entries:
     )
     rows[known[~is_same]] = -1
     own_tags = [tag for tag, is_own_tag in zip(tags, is_own) if is_own_tag]
-    own_rows = entries.own.insert(own_tags, NewRows.of_unknown_texts(vectors[is_own]), are_ids=True)
+    own_rows = entries.own.insert(own_tags, NewRows.from_vectors(vectors[is_own]), are_ids=True)
     entries.own.next_number = old["next_position"]
     texts = {plain.as_key(tag): text for tag, text in old["previews"]}
     own_serials = entries.own.serials[own_rows].tolist()

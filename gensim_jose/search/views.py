@@ -1,8 +1,8 @@
 """Views: indexes that read their documents' word counts from the collection's database.
 
 A view's file contains no words or vectors of the model's documents, so it stays valid when they are
-added, removed or retrained. To save an index as a view, call ``put_into`` and then ``make_view``.
-After loading a view, call ``fill``.
+added, removed or retrained. To save an index as a view, call ``copy_to_database`` and then
+``make_view``. After loading a view, call ``fill``.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from gensim_jose.storage.locations import local_path
 logger = logging.getLogger(__name__)
 
 
-def of_everything(model: JoSE, language: str | None) -> Entries:
+def make_full_view(model: JoSE, language: str | None) -> Entries:
     """Return an unfilled view of all the model's documents."""
     keywords = Keywords(language, stop_words_of(language))
     entries = Entries(model.vector_size, model.space, keywords)
@@ -38,7 +38,7 @@ def of_everything(model: JoSE, language: str | None) -> Entries:
     return entries
 
 
-def put_into(database: Database, entries: Entries) -> None:
+def copy_to_database(database: Database, entries: Entries) -> None:
     """Copy the index's data on the model's documents into the database.
 
     That is the word counts of the documents whose full texts are not stored, and the kept values
@@ -69,7 +69,7 @@ def make_view(entries: Entries, is_whole: bool) -> None:
     entries.keep(entries.is_own)
 
 
-def widen(entries: Entries, store: DocumentRows, rows: Indices) -> None:
+def extend_view(entries: Entries, store: DocumentRows, rows: Indices) -> None:
     """Add the model's `rows` to a view of a subset. Any other index is left unchanged."""
     if (view := entries.view) and view.serials is not None:
         rows = np.union1d(_rows_in_view(view, store), rows)
@@ -98,7 +98,7 @@ def _resolve_own_documents(entries: Entries, view: View, rows: Indices) -> None:
     is_newer = is_in_view[:-1] & (store.serials >= view.next_serial)
     newer_hashes = tagging.text_hashes(store) * is_newer
     known_hashes = np.concatenate([newer_hashes, store.removed[:, Removal.TEXT]])
-    is_copy = identity.rows_of_texts(known_hashes, own.hashes * is_numbered) >= 0
+    is_copy = identity.match_hashes(known_hashes, own.hashes * is_numbered) >= 0
     # An own document with an id gives way to the model's document with the same id.
     same_tag_rows = store.rows_of(own.index_to_key)
     is_replaced = is_in_view[same_tag_rows] & ~is_numbered
@@ -126,11 +126,11 @@ def _read_word_counts(
     if len(wanted_rows) and not len(rows):
         raise ValueError(
             "search needs the documents' words, and the model's file of texts is missing or lacks "
-            f"them. Put that file beside the model. Or: {reading.HOW_TO_SUPPLY}"
+            f"them. Put that file beside the model. Or: {reading.HOW_TO_STORE_TEXTS}"
         )
     if n_missing := len(wanted_rows) - len(rows):
         message = "%i documents cannot be found, since their texts are not stored. %s"
-        logger.warning(message, n_missing, reading.HOW_TO_SUPPLY)
+        logger.warning(message, n_missing, reading.HOW_TO_STORE_TEXTS)
     return rows, counts
 
 

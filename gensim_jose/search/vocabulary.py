@@ -11,7 +11,7 @@ import numpy as np
 from gensim_jose.core import extras
 from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.numbering import number
-from gensim_jose.plugin.texts.forms import MARK
+from gensim_jose.plugin.texts.forms import FORM_MARK
 from gensim_jose.search import spelling
 
 # Without a language, a word's stem is this many of its first letters.
@@ -82,7 +82,7 @@ class Vocabulary:
         if len(self.lengths) == len(self.word_ids):
             return
         words = list(itertools.islice(self.word_ids, len(self.lengths), None))
-        bare = [word.lstrip(MARK) for word in words]
+        bare = [word.lstrip(FORM_MARK) for word in words]
         stems = number(self._stem_ids, self._stems_of(bare), adds=True)
         is_stop = np.fromiter(map(self.stop_words.__contains__, bare), bool, len(words))
         is_form = np.fromiter(map(str.__ne__, words, bare), bool, len(words))
@@ -105,8 +105,8 @@ class Vocabulary:
 
     def exact_ids(self, word: str) -> list[int]:
         """Return the ids of the word itself, both as a word and as a form, where they exist."""
-        bare = word.lstrip(MARK)
-        return [self.word_ids[key] for key in (bare, MARK + bare) if key in self.word_ids]
+        bare = word.lstrip(FORM_MARK)
+        return [self.word_ids[key] for key in (bare, FORM_MARK + bare) if key in self.word_ids]
 
     def terms(self, word: str) -> list[Indices]:
         """Return a word's BM25 terms. Each term is an array of the word ids that count as it.
@@ -114,7 +114,7 @@ class Vocabulary:
         With a language there is one term, the stem. Without one there are two, the exact word and
         its prefix, so that an exact match scores higher.
         """
-        (stem,) = self._stems_of([word.lstrip(MARK)])
+        (stem,) = self._stems_of([word.lstrip(FORM_MARK)])
         exact = np.array(self.exact_ids(word), np.int64)
         stem_id = self._stem_ids.get(stem, 0)
         same_stem = np.flatnonzero(self._stem_of_word == stem_id) if stem_id else exact[:0]
@@ -135,13 +135,13 @@ class Vocabulary:
 
     def same_spelling_ids(self, word: str) -> Indices:
         """Return the word itself, and the words that differ from it only in accents or the like."""
-        variants = spelling.variants(word.lstrip(MARK))
+        variants = spelling.variants(word.lstrip(FORM_MARK))
         ids = self.exact_ids(word) + (self._with_spelling(variants[0]) if variants else [])
         return np.array(sorted(set(ids)), np.int64)
 
     def related(self, word: str) -> Indices:
         """Return the word's spelling variants, the words with their stems, and its compounds."""
-        bare, id_arrays = word.lstrip(MARK), [np.empty(0, np.int64)]
+        bare, id_arrays = word.lstrip(FORM_MARK), [np.empty(0, np.int64)]
         for variant in spelling.variants(bare):
             is_long = len(variant) >= MIN_PART_LETTERS
             id_arrays.append(

@@ -23,7 +23,7 @@ _DAY_SECONDS = 86_400
 
 
 @contextlib.contextmanager
-def naming_full_disk(name: str | Path) -> Iterator[None]:
+def reporting_full_disk(name: str | Path) -> Iterator[None]:
     """Add the path `name` and advice to a disk-full error that does not yet name a file."""
     try:
         yield
@@ -66,7 +66,7 @@ def hidden_folder(path: Path) -> Iterator[Path]:
     folder = path.with_name(f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}-{host}")
     try:
         # On Windows, the new files would inherit the restrictions of mode 0o700.
-        folder.mkdir(0o777 if windows.APPLIES else 0o700)
+        folder.mkdir(0o777 if windows.IS_WINDOWS else 0o700)
     except OSError as error:
         remedy = "create the folder, or choose another folder"
         raise OSError(error.errno, f"{error.strerror}; {remedy}", str(path.parent)) from None
@@ -85,7 +85,7 @@ def flush_to_disk(path: Path, mode: int) -> None:
         os.close(descriptor)
 
 
-def copy_rights(old: Path, new: Path) -> None:
+def copy_permissions(old: Path, new: Path) -> None:
     """Give `new` the group, owner and mode of `old`, as far as that is permitted."""
     if sys.platform != "win32" and old.exists():
         status = old.stat()
@@ -105,14 +105,14 @@ def replacing(path: Path) -> Iterator[Path]:
     windows.check_name(path)
     path = path.resolve()
     windows.check_replaceable(path)
-    with naming_full_disk(path), hidden_folder(path) as folder:
+    with reporting_full_disk(path), hidden_folder(path) as folder:
         yield folder / path.name
         # Side files extend the main file's name, so in reverse order the main file is replaced
         # last.
         new_files = sorted(folder.iterdir(), reverse=True)
         for file in new_files:
             flush_to_disk(file, os.O_WRONLY)
-            copy_rights(path, file)
+            copy_permissions(path, file)
             windows.check_replaceable(path.with_name(file.name))
         for file in new_files:
             windows.replace(file, path.with_name(file.name))

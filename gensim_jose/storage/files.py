@@ -30,7 +30,7 @@ _UPLOAD_MEMORY_BYTES = 16 << 20
 
 
 @contextlib.contextmanager
-def naming_failures(
+def reporting_failures(
     location: Location, params: TransportParams = None, action: str = "read"
 ) -> Iterator[None]:
     """Convert any error from a transport or a decompressor to an error that names the file.
@@ -41,7 +41,7 @@ def naming_failures(
     name, is_local = display_name(location), bool(local_path(location))
     secrets = Secrets("" if is_local else os.fspath(location), params)
     try:
-        with contextlib.nullcontext() if is_local else secrets.kept_from_logs():
+        with contextlib.nullcontext() if is_local else secrets.filtering_logs():
             yield
     except IsADirectoryError:
         raise IsADirectoryError(errno.EISDIR, "is a folder; name the files in it", name) from None
@@ -55,7 +55,7 @@ def naming_failures(
         if isinstance(error, ImportError):
             explained = ImportError(f"{problem} Try: pip install 'smart_open[s3,http,zst]'")
         try:
-            raise explained from (None if secrets.are_in(error) else error)
+            raise explained from (None if secrets.may_appear_in(error) else error)
         finally:
             explained.__context__ = None  # "from None" only hides it from a printed traceback
 
@@ -71,7 +71,7 @@ def _wrap_compression(stream: IO[bytes], mode: str, suffix: str) -> Any:
 def reading(location: Location, params: TransportParams = None) -> Iterator[IO[bytes]]:
     """Open a file, and decompress it according to its suffix. Errors in the block name the file."""
     compression = compression_of(location)
-    with naming_failures(location, params), contextlib.ExitStack() as stack:
+    with reporting_failures(location, params), contextlib.ExitStack() as stack:
         if isinstance(location, StandardInput):
             stream: IO[bytes] = sys.stdin.buffer
         elif path := local_path(location):
@@ -130,7 +130,9 @@ def scratch_file(memory_bytes: int, folder: Location | None) -> IO[bytes]:
 
     If `memory_bytes` is 0, it is a file from the start.
     """
-    if folder and windows.APPLIES:  # on Windows, tempfile retries a permission error almost forever
+    if (
+        folder and windows.IS_WINDOWS
+    ):  # on Windows, tempfile retries a permission error almost forever
         check_writable(Path(folder, "scratch"))
     if not memory_bytes:
         return tempfile.TemporaryFile(dir=folder)
@@ -157,7 +159,7 @@ def seekable(
             yield stream
         return
     with scratch_file(0, temp_dir) as copy:
-        with atomic.naming_full_disk(os.fspath(temp_dir or tempfile.gettempdir())):
+        with atomic.reporting_full_disk(os.fspath(temp_dir or tempfile.gettempdir())):
             copy.writelines(read_chunks(location, 1 << 20, params))
             copy.seek(0)
         yield copy
@@ -175,7 +177,7 @@ def check_writable(location: Location, params: TransportParams = None) -> None:
     """
     path = local_path(location)
     if path is None:
-        with naming_failures(location, params, "write"):
+        with reporting_failures(location, params, "write"):
             transports.check_target(location, params)
     elif path.is_dir():
         raise ValueError(f"{path} is a folder; name a file to write")
@@ -207,10 +209,10 @@ def _uploading(
 ) -> Iterator[IO[bytes]]:
     """Yield a temporary buffer, and upload its contents if the block succeeds."""
     with scratch_file(_UPLOAD_MEMORY_BYTES, temp_dir) as scratch:
-        with atomic.naming_full_disk(os.fspath(temp_dir or tempfile.gettempdir())):
+        with atomic.reporting_full_disk(os.fspath(temp_dir or tempfile.gettempdir())):
             yield scratch
             scratch.seek(0)
-        with naming_failures(url, params, "write"):
+        with reporting_failures(url, params, "write"):
             transports.upload(scratch, url, mode, params)
 
 

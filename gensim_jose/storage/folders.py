@@ -89,7 +89,7 @@ def folder_listing(location: Location, params: TransportParams = None) -> dict[s
     elif path or not text.endswith("/"):
         return None
     elif text.startswith("s3://"):
-        with files.naming_failures(location, params):
+        with files.reporting_failures(location, params):
             objects = _s3_listing(text, params)
         for name in objects:
             _refuse_transaction_log(location, name)

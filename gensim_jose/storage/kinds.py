@@ -32,12 +32,12 @@ def kind_of(location: Location, params: TransportParams = None) -> str | None:
         return None
     try:
         with files.reading(location, params) as stream:
-            return kind_by_start(stream.read(START_BYTES))
+            return kind_from_first_bytes(stream.read(START_BYTES))
     except OSError:
         return None
 
 
-def kind_by_start(start: bytes) -> str | None:
+def kind_from_first_bytes(start: bytes) -> str | None:
     """Return the kind of the file whose first bytes are `start`, or None."""
     if match := _JSON_HEADER.match(start):
         kind = match[1].decode(errors="replace")

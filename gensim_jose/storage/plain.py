@@ -45,7 +45,7 @@ _CHUNK_BYTES = 1 << 18
 _FIXED_HEADER_BYTES, _MEMBER_HEADER_BYTES = 30, 54
 _PADDING_FIELD = 0xD935  # the id of the zip extra field for alignment
 # The exceptions that parsing damaged data may raise.
-DAMAGE = (
+DAMAGE_ERRORS = (
     ValueError, KeyError, TypeError, IndexError, EOFError, OverflowError, RuntimeError,
     SyntaxError, struct.error, tokenize.TokenError, zlib.error, zipfile.BadZipFile,
     pickle.UnpicklingError,
@@ -85,13 +85,13 @@ def _check_header(content: Mapping[str, Any], name: str, kind: str, version: int
 
 
 @contextlib.contextmanager
-def naming_damage(name: str, kind: str) -> Iterator[None]:
+def reporting_damage(name: str, kind: str) -> Iterator[None]:
     """Convert errors from parsing damaged data to a ValueError that names the file."""
     try:
         yield
     except RefusedFileError:
         raise
-    except (*DAMAGE, OSError) as error:
+    except (*DAMAGE_ERRORS, OSError) as error:
         # A damaged offset makes a seek fail with EINVAL. Other OS errors do not indicate damage.
         if isinstance(error, OSError) and error.errno != errno.EINVAL:
             raise
@@ -135,7 +135,7 @@ def reading_json(
     """
     with files.reading(location, params) as stream:
         data = stream.read()
-    with naming_damage(display_name(location), kind):
+    with reporting_damage(display_name(location), kind):
         content = json.loads(data)
         _check_header(content, display_name(location), kind, version)
         yield content
@@ -240,14 +240,14 @@ def to_bytes(content: dict[str, Any]) -> bytes:
 
 
 def from_bytes(data: bytes) -> dict[str, Any]:
-    """Unpack the result of ``to_bytes``. Call this within ``naming_damage``."""
+    """Unpack the result of ``to_bytes``. Call this within ``reporting_damage``."""
     return read_zip(io.BytesIO(data), _EMBEDDED_KIND, _EMBEDDED_KIND, 1)
 
 
 def read_zip(
     stream: IO[bytes], name: str, kind: str, version: int, mmap: Any = None, trusted: bool = False
 ) -> dict[str, Any]:
-    """Return the content that ``write_zip`` wrote. Call this within ``naming_damage``.
+    """Return the content that ``write_zip`` wrote. Call this within ``reporting_damage``.
 
     `mmap` is a mode for ``np.memmap``, and requires the stream to be a file. If `trusted`, pickled
     values may be of any class.
@@ -287,5 +287,5 @@ def reading_zip(
 ) -> Iterator[dict[str, Any]]:
     """Yield the content of a zip file. An error in the block is reported as damage to the file."""
     name = display_name(location)
-    with files.seekable(location, params) as stream, naming_damage(name, kind):
+    with files.seekable(location, params) as stream, reporting_damage(name, kind):
         yield read_zip(stream, name, kind, version)

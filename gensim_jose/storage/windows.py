@@ -17,8 +17,8 @@ from typing import IO, TypeVar
 
 Result = TypeVar("Result")
 
-APPLIES = sys.platform == "win32"
-PATIENCE_SECONDS = 5.0  # how long a denied operation is retried
+IS_WINDOWS = sys.platform == "win32"
+RETRY_SECONDS = 5.0  # how long a denied operation is retried
 
 # With such a name, the data would silently go to a device, a hidden stream or another file.
 _BAD_NAME = re.compile(r'(?i)[<>:"|?*\x00-\x1f]|[. ]$|^(CON|PRN|AUX|COM\d|LPT\d|NUL(?=\.))(?=$|\.)')
@@ -30,11 +30,11 @@ _IN_USE = (
 
 def _retry(action: Callable[[], Result], path: Path, problem: str) -> Result:
     """Call `action`, and on Windows retry it while it is denied. `problem` is the final message."""
-    if not APPLIES:
+    if not IS_WINDOWS:
         return action()
     if path.is_dir():  # Windows would say "Permission denied"
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + RETRY_SECONDS
     while True:
         try:
             return action()
@@ -56,14 +56,14 @@ def replace(new: Path, old: Path) -> None:
 
 def check_name(path: Path) -> None:
     """Raise if this is Windows and the file's name is not valid there."""
-    if APPLIES and (match := _BAD_NAME.search(path.name)):
+    if IS_WINDOWS and (match := _BAD_NAME.search(path.name)):
         problem = f"Windows allows no file name with {match[0]!r} in that place; choose another"
         raise OSError(errno.EINVAL, problem, str(path))
 
 
 def check_replaceable(path: Path) -> None:
     """Raise in advance the error that `replace` would raise on Windows. Nothing is changed."""
-    if APPLIES and path.is_file():
+    if IS_WINDOWS and path.is_file():
         if not os.access(path, os.W_OK):
             problem = "it is read-only; clear that attribute, or choose another name"
             raise PermissionError(errno.EACCES, problem, str(path))

@@ -6,7 +6,7 @@ fit, and ``refitting`` those of every later fit. All that a fit learns is in a `
 The modules of this package share these terms:
 
 - A *row* is an index into ``model.dv``. A *position* is an index into a list of rows, usually into
-  ``Members.rows``.
+  ``DocumentSnapshot.rows``.
 - A *serial number* identifies a document even when its row changes. Newer documents have higher
   serial numbers.
 - A *leaf* is a cluster in the tree of centroids (see ``tree``). Each document is assigned to a

@@ -96,7 +96,7 @@ def counts_frame(
     """
     if date_format and not period:
         raise ValueError("date_format needs a period, such as period='month'")
-    date_names = [name for name in columns if date_columns.holds_dates(columns[name])]
+    date_names = [name for name in columns if date_columns.is_date_column(columns[name])]
     date_names = date_names or list(columns)[-1:]
     categoricals = [
         categorise(name, values, period if name in date_names else None, date_format)

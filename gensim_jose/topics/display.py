@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.core.display import no_warnings, plain
-from gensim_jose.corpus.originals import originals_of, text_of
+from gensim_jose.core.display import plain, suppress_warnings
+from gensim_jose.corpus.originals import read_original_documents, text_of
 from gensim_jose.corpus.readers import Reading, reader_for
 from gensim_jose.corpus.tables import values
 from gensim_jose.plugin.interface import DocumentRows, JoSE, match
-from gensim_jose.topics.predicting import Placed
+from gensim_jose.topics.predicting import TopicAssignments
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
 
@@ -30,16 +30,16 @@ class DateOptions(NamedTuple):
 def texts_by_row(model: JoSE, documents: Iterable[Any]) -> Iterator[tuple[int, str]]:
     """Yield the model's row (or -1 if it has none) and the text of each of `documents`."""
     documents = list(documents) if isinstance(documents, Iterator) else documents
-    with no_warnings():
+    with suppress_warnings():
         rows = match(model, documents).rows.tolist()
-        originals = originals_of(reader_for(documents, None, Reading()))
+        originals = read_original_documents(reader_for(documents, None, Reading()))
         yield from strict_zip(rows, map(text_of, originals))
 
 
 def documents_frame(state: State, store: DocumentRows) -> Any:
     """Return the table for ``TopicModel.to_frame``."""
     rows = np.flatnonzero(store.is_text)
-    placed = Placed.of_stored(state, store.vectors, rows)
+    placed = TopicAssignments.from_fitted_state(state, store.vectors, rows)
     names = {number: plain(topic.label) for number, topic in state.topics.items()}
     columns = {
         "topic": placed.numbers,

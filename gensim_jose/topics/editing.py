@@ -15,10 +15,10 @@ import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices, Mask, Numbers
 from gensim_jose.core.compat import strict_zip
-from gensim_jose.corpus.identity import first_of_equals
+from gensim_jose.corpus.identity import first_occurrences
 from gensim_jose.plugin.interface import JoSE, Matched, stored_documents
 from gensim_jose.topics import clustering, placing, stored, tracking, tree
-from gensim_jose.topics.members import Members, summarise
+from gensim_jose.topics.members import DocumentSnapshot, summarise
 from gensim_jose.topics.state import State, scatter
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node
@@ -95,7 +95,7 @@ class Editor:
 
     state: State
     model: JoSE
-    documents: Members  # the model's current documents
+    documents: DocumentSnapshot  # the model's current documents
     texts: Matched | None  # the texts that the user gave, in which the topics' words are counted
     n_words: int  # to list for each topic
     n_documents: int  # to list for each topic
@@ -195,7 +195,7 @@ class Editor:
             raise too_few
         centroids = clustering.find_centroids(vectors, rows, n_parts, self.random)
         parts, _ = tree.nearest_leaves([Node(centroid) for centroid in centroids], vectors, rows)
-        parts = parts[first_of_equals(state.hashes[rows])]  # equal texts stay together
+        parts = parts[first_occurrences(state.hashes[rows])]  # equal texts stay together
         sizes = np.bincount(parts, minlength=n_parts)
         if not sizes.all():
             raise too_few

@@ -21,7 +21,7 @@ from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.plugin.interface import JoSE
 from gensim_jose.topics import clustering, placing, tree, voting
-from gensim_jose.topics.members import Members
+from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.samples import LARGE_SAMPLE, SMALL_SAMPLE
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
@@ -70,7 +70,7 @@ def _unify_spellings(named_tags: list[tuple[Hashable, str]]) -> list[tuple[Hasha
 
 
 def encode_names(
-    named_tags: list[tuple[Hashable, str]], documents: Members
+    named_tags: list[tuple[Hashable, str]], documents: DocumentSnapshot
 ) -> tuple[list[str], Indices]:
     """Check the examples, and turn their names into classes.
 
@@ -112,7 +112,7 @@ def encode_names(
     return names, classes
 
 
-def pseudo_examples(documents: Members, positions: Indices) -> Indices:
+def pseudo_examples(documents: DocumentSnapshot, positions: Indices) -> Indices:
     """Choose a few typical documents from `positions`, to serve as examples of that group.
 
     They are spread evenly over the half of the group that is nearest to its centroid.
@@ -125,7 +125,9 @@ def pseudo_examples(documents: Members, positions: Indices) -> Indices:
     return nearest_half[::step]
 
 
-def _uncovered_clusters(documents: Members, classes: Indices, n_classes: int) -> list[Indices]:
+def _uncovered_clusters(
+    documents: DocumentSnapshot, classes: Indices, n_classes: int
+) -> list[Indices]:
     """Cluster the documents, and return pseudo-examples for each cluster that has no example."""
     random = np.random.default_rng(0)
     positions = np.union1d(
@@ -153,7 +155,7 @@ def _uncovered_clusters(documents: Members, classes: Indices, n_classes: int) ->
 
 
 def classify(
-    documents: Members, example_classes: Indices, n_classes: int, allows_none: bool
+    documents: DocumentSnapshot, example_classes: Indices, n_classes: int, allows_none: bool
 ) -> tuple[Indices, Floats]:
     """Return a class and a confidence for each of ``documents.rows``.
 
@@ -197,7 +199,7 @@ def classify(
     return winning_classes[originals], confidences[originals]
 
 
-def rows_to_label(documents: Members, state: State, count: int) -> Indices:
+def rows_to_label(documents: DocumentSnapshot, state: State, count: int) -> Indices:
     """Return up to `count` unlabelled rows that have a low confidence and differ from each other.
 
     The least confident documents are clustered, and the one nearest to each centroid is chosen. The

@@ -22,7 +22,7 @@ NEAR_DUPLICATE_COSINE = 0.97
 
 
 @dataclass(frozen=True)
-class Members:
+class DocumentSnapshot:
     """A snapshot of a model's documents."""
 
     store: DocumentRows
@@ -30,7 +30,7 @@ class Members:
     rows: Indices  # the rows that can have a topic: neither labels nor wordless documents
 
     @classmethod
-    def of(cls, model: JoSE) -> Members:
+    def of(cls, model: JoSE) -> DocumentSnapshot:
         """Take a snapshot of the model's current documents."""
         if not isinstance(model, JoSE):
             raise TypeError(
@@ -43,7 +43,7 @@ class Members:
     @functools.cached_property
     def originals(self) -> Indices:
         """For each of `rows`, the position in `rows` of the first document with the same text."""
-        return identity.first_of_equals(tagging.text_hashes(self.store)[self.rows])
+        return identity.first_occurrences(tagging.text_hashes(self.store)[self.rows])
 
     @property
     def is_blank(self) -> Mask:
@@ -60,7 +60,7 @@ class Members:
 
 
 def typical_documents(
-    documents: Members, rows: Indices, centroid: Floats, count: int
+    documents: DocumentSnapshot, rows: Indices, centroid: Floats, count: int
 ) -> tuple[Indices, Floats]:
     """Return up to `count` of `rows` that are nearest to a centroid, and their similarities to it.
 
@@ -83,7 +83,10 @@ def typical_documents(
 
 
 def summarise(
-    documents: Members, numbers: Indices, fallback_centroids: Mapping[int, Floats], n_typical: int
+    documents: DocumentSnapshot,
+    numbers: Indices,
+    fallback_centroids: Mapping[int, Floats],
+    n_typical: int,
 ) -> list[Topic]:
     """Return a ``Topic`` for each key of `fallback_centroids`, without words or a name.
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.neighbours import nearest
-from gensim_jose.corpus.identity import first_of_equals
+from gensim_jose.corpus.identity import first_occurrences
 from gensim_jose.topics import tree
 from gensim_jose.topics.reference import N_NEIGHBORS, n_voters_for
 from gensim_jose.topics.state import State
@@ -129,7 +129,7 @@ def place(
     leaves[undecided], confidences[undecided] = _place_by_neighbours(
         state, vectors, rows[undecided], familiarity, allows_outliers
     )
-    originals = first_of_equals(hashes)
+    originals = first_occurrences(hashes)
     return leaves[originals], confidences[originals]
 
 

@@ -22,7 +22,7 @@ class Inputs(NamedTuple):
     familiarity: Floats  # the share of a text's words that the model knows, or 0 for a bare vector
 
 
-class Placed(NamedTuple):
+class TopicAssignments(NamedTuple):
     """The topics of some documents. Each array has one element for each document."""
 
     numbers: Indices  # the topic, or NONE
@@ -31,7 +31,7 @@ class Placed(NamedTuple):
     second_numbers: Indices  # the second topic, or NONE
 
     @classmethod
-    def of_stored(cls, state: State, vectors: Floats, rows: Indices) -> Placed:
+    def from_fitted_state(cls, state: State, vectors: Floats, rows: Indices) -> TopicAssignments:
         """Return the topics that the state records for some `rows` of the model."""
         similarities = placing.centroid_similarities(state, vectors, state.leaves)
         second_numbers = placing.second_topics(state, vectors, state.leaves)
@@ -85,14 +85,14 @@ def inputs_from_vectors(vectors: Any, vector_size: int) -> Inputs:
     return Inputs(array, np.zeros(len(array), np.int64), np.zeros(len(array), np.float32))
 
 
-def of_texts(texts: Any, model: JoSE) -> Inputs:
+def inputs_from_texts(texts: Any, model: JoSE) -> Inputs:
     """Return texts as inputs. A text that the model has gets its stored vector."""
     matched = match(model, texts)
     hashes = matched.corpus.tags.hashes[matched.places]
     return Inputs(matched.vectors(model), hashes, matched.familiarity(model))
 
 
-def predict(state: State, inputs: Inputs, min_fit: float | None) -> Placed:
+def predict(state: State, inputs: Inputs, min_fit: float | None) -> TopicAssignments:
     """Place the inputs in the topics. A zero vector gets no topic.
 
     If `min_fit` is given, it replaces the usual outlier test with a minimum cosine similarity to
@@ -108,7 +108,7 @@ def predict(state: State, inputs: Inputs, min_fit: float | None) -> Placed:
     if min_fit is not None:
         leaves[similarities < min_fit] = NONE
     confidences = scatter(confidences, rows, len(vectors), np.nan)
-    return Placed(
+    return TopicAssignments(
         state.topic_numbers(leaves),
         similarities,
         confidences,

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.core.neighbours import nearest
 from gensim_jose.core.sphere import lengths_of
-from gensim_jose.corpus.identity import ranks_among_equals
+from gensim_jose.corpus.identity import occurrence_ranks
 from gensim_jose.topics.samples import MEDIUM_SAMPLE, SMALL_SAMPLE
 from gensim_jose.topics.tree import unit_rows
 
@@ -72,7 +72,7 @@ class Reference:
         rows = random.permutation(rows)
         voters = rows[groups[rows] >= 0]
         # Even a small topic needs enough documents in the sample to win a vote.
-        is_sampled = ranks_among_equals(groups[voters]) < 2 * N_VOTERS
+        is_sampled = occurrence_ranks(groups[voters]) < 2 * N_VOTERS
         is_sampled[:MEDIUM_SAMPLE] = True
         reference = cls(voters[is_sampled], np.empty((0, 0), np.int8)).with_vectors(vectors)
         if len(reference.rows) <= N_NEIGHBORS:

@@ -30,7 +30,7 @@ from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.plugin.interface import JoSE
 from gensim_jose.topics import clustering, editing, fitting, subjects, tracking, tree, voting
 from gensim_jose.topics.editing import Editor
-from gensim_jose.topics.members import Members
+from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node
@@ -64,13 +64,13 @@ def update_topics(editor: Editor, n_topics: int | str) -> None:
         editor.split_up_to(count)
 
 
-def _add_new_subjects(state: State, documents: Members) -> None:
+def _add_new_subjects(state: State, documents: DocumentSnapshot) -> None:
     """Add a leaf for each new subject, and move the subject's documents to that leaf.
 
     The new leaves have no centroids or topic numbers yet.
     """
     rows_since_last_fit = np.flatnonzero(documents.store.serials >= state.next_serial)
-    for rows in subjects.since_fit(state, documents, rows_since_last_fit):
+    for rows in subjects.find_since_fit(state, documents, rows_since_last_fit):
         new_leaf = len(tree.leaves_of(state.roots))
         state.roots.append(Node(np.zeros_like(state.roots[0].centre), is_subject=True))
         state.leaves[rows] = new_leaf
@@ -78,7 +78,7 @@ def _add_new_subjects(state: State, documents: Members) -> None:
         state.was_fitted[rows] = 1  # so that no later refit moves them again
 
 
-def _carry_over_by_documents(state: State, model: JoSE, documents: Members) -> bool:
+def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnapshot) -> bool:
     """Move the topics to an unrelated model, through the documents that both have.
 
     The shared documents keep their topics, and determine the new centroids. Returns False, and

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.corpus import identity
 from gensim_jose.plugin.interface import DocumentRows, JoSE, hash_tags, migration, tagging
-from gensim_jose.plugin.texts.info import is_retraining_of
+from gensim_jose.plugin.texts.info import is_same_collection
 from gensim_jose.storage.plain import as_key
 from gensim_jose.topics.reference import Reference
 from gensim_jose.topics.topic import Topic
@@ -96,13 +96,15 @@ class State:
 
     def is_in_space_of(self, model: JoSE) -> bool:
         """Return whether the centroids can be compared with the model's vectors."""
-        if isinstance(self.space, list) and migration.is_space_of(self.space, model.wv):
+        if isinstance(self.space, list) and migration.matches_landmarks(self.space, model.wv):
             self.space = model.space
         return self.space == model.space
 
     def belongs_to(self, model: JoSE) -> bool:
         """Return whether `model` is the fitted model, or the same collection after retraining."""
-        return self.is_in_space_of(model) or is_retraining_of(model, self.collection_id, self.space)
+        return self.is_in_space_of(model) or is_same_collection(
+            model, self.collection_id, self.space
+        )
 
     def check_model(self, model: JoSE) -> None:
         """Raise ``ValueError`` unless the topics belong to `model`."""
@@ -116,7 +118,7 @@ class State:
     def find_rows(self, store: DocumentRows) -> Indices:
         """Return the current row of each placed document in its own model, or -1 if removed."""
         if len(self.serials) != len(self.leaves):  # format 1 has no serial numbers
-            return identity.rows_of_texts(_tag_hashes(store), self.tag_hashes)
+            return identity.match_hashes(_tag_hashes(store), self.tag_hashes)
         return store.rows_of_serials(self.serials, self.hashes)
 
     def find_rows_in_other_model(self, store: DocumentRows) -> Indices:
@@ -125,7 +127,7 @@ class State:
         Documents are matched by the hashes of their texts. Those hashes depend on the tokenizer, so
         if they match fewer than half as many documents as the tags do, the tags are used.
         """
-        rows_by_tag = identity.rows_of_texts(_tag_hashes(store), self.tag_hashes)
+        rows_by_tag = identity.match_hashes(_tag_hashes(store), self.tag_hashes)
         if len(self.hashes) != len(self.leaves):  # format 1 has no hashes of texts
             return rows_by_tag
         # First accept the rows that have the same tag and the same (or an unknown) text.
@@ -135,7 +137,7 @@ class State:
         # Then look for the remaining texts under other tags.
         model_hashes[rows] = 0
         unmatched = np.flatnonzero((rows < 0) & (self.hashes != 0))
-        rows[unmatched] = identity.rows_of_texts(model_hashes[:-1], self.hashes[unmatched])
+        rows[unmatched] = identity.match_hashes(model_hashes[:-1], self.hashes[unmatched])
         texts_match = 2 * np.count_nonzero(rows >= 0) >= np.count_nonzero(rows_by_tag >= 0)
         return rows if texts_match else rows_by_tag
 

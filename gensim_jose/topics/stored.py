@@ -18,11 +18,11 @@ from gensim_jose.corpus.hashing import hash_words
 from gensim_jose.plugin.interface import JoSE
 from gensim_jose.plugin.texts import reading, writing
 from gensim_jose.plugin.texts.database import Database
-from gensim_jose.plugin.texts.info import info_of
+from gensim_jose.plugin.texts.info import get_collection_info
 from gensim_jose.storage import kinds, plain
 from gensim_jose.storage.locations import Location, TransportParams, local_path
 from gensim_jose.topics import tracking
-from gensim_jose.topics.members import Members
+from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.state import FORMAT_VERSION, State, as_plain, from_plain, without_documents
 from gensim_jose.topics.tracking import Placements
 from gensim_jose.topics.tree import leaves_of
@@ -78,7 +78,7 @@ def write(
     if local_path(location):
         kinds.refuse_other_kind(location, kinds.TOPICS)
     state, old_revision, is_recorded = without_documents(state), None, False
-    if model is not None and (info := info_of(model)):
+    if model is not None and (info := get_collection_info(model)):
         revision, old_revision = _revision_of(state), _revision_in_file(location)
         state.collection_id, state.revision = info.id, revision
         with reading.tolerating_damage():
@@ -109,7 +109,7 @@ def place_new_documents(model: JoSE, database: Database) -> list[tuple[State, Pl
     for state in map(from_plain, database.topics()):
         if state.revision and state.belongs_to(model):
             recorded = database.placements(state.revision)
-            rows = tracking.sync_with_model(state, model, Members.of(model), recorded)
+            rows = tracking.sync_with_model(state, model, DocumentSnapshot.of(model), recorded)
             results.append((state, tracking.placements_of(state, rows)))
     return results
 
@@ -121,7 +121,7 @@ def put_placements(database: Database, placed: list[tuple[State, Placements]]) -
             database.put_placements(str(state.revision), placements)
 
 
-def lists_any(database: Database, words: list[Any]) -> bool:
+def lists_any_word(database: Database, words: list[Any]) -> bool:
     """Return whether any of `words` is among the words of the topics that the database records."""
     hashes = hash_words(words)
     return bool(words) and any(

@@ -11,7 +11,7 @@ would allow. ``find`` looks for subjects in these steps:
    significant. The new documents above the cut become the members. Repeat this a few times.
 4. If the best candidate has enough evidence, accept it, set its members aside and search again.
 
-``since_fit`` runs that search for a refit, and decides which subjects need a topic.
+``find_since_fit`` runs that search for a refit, and decides which subjects need a topic.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from gensim_jose.core.batch import Floats, Indices, Mask
 from gensim_jose.core.sphere import lengths_of
 from gensim_jose.plugin.interface import DocumentRows
 from gensim_jose.topics import tree
-from gensim_jose.topics.members import Members
+from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.reference import N_NEIGHBORS
 from gensim_jose.topics.samples import MEDIUM_SAMPLE, SMALL_SAMPLE
 from gensim_jose.topics.state import State
@@ -158,7 +158,7 @@ def find(store: DocumentRows, old_rows: Indices, new_rows: Indices) -> list[Indi
     Within a subject, the most typical rows come first.
     """
     random = np.random.default_rng(0)
-    old = _normalise(store.like_new(_sample_distinct(store, old_rows, random)))
+    old = _normalise(store.vectors_as_if_new(_sample_distinct(store, old_rows, random)))
     if min(len(old), len(new_rows)) < MIN_TOPIC_SIZE:
         return []
 
@@ -166,7 +166,7 @@ def find(store: DocumentRows, old_rows: Indices, new_rows: Indices) -> list[Indi
     deviations = np.sqrt(np.maximum(variances, 0) + SHRINKAGE * variances.mean() + 1e-12)
     mean, whitening = old.mean(axis=0), (axes / deviations).astype(np.float32)
     old = _normalise((old - mean) @ whitening)
-    new = _normalise((_normalise(store.like_new(new_rows)) - mean) @ whitening)
+    new = _normalise((_normalise(store.vectors_as_if_new(new_rows)) - mean) @ whitening)
     new_isolation = _isolation(new, old, are_old=False)
     old_isolation = _isolation(old, old, are_old=True)
 
@@ -236,7 +236,9 @@ def _choose_members(
     return no_rows if nearest_topic_cosine > SAME_TOPIC_COSINE else movable_rows[is_member]
 
 
-def since_fit(state: State, documents: Members, recent_rows: Indices) -> list[Indices]:
+def find_since_fit(
+    state: State, documents: DocumentSnapshot, recent_rows: Indices
+) -> list[Indices]:
     """Return the rows of each subject that has appeared since the topics were made.
 
     Subjects that an existing topic covers are left out. The state is not changed.

@@ -17,12 +17,12 @@ import numpy as np
 from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.plugin.interface import JoSE, match
-from gensim_jose.plugin.texts.info import info_of
+from gensim_jose.plugin.texts.info import get_collection_info
 from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import Location, TransportParams
 from gensim_jose.topics import display, editing, examples, fitting, predicting, refitting, stored
 from gensim_jose.topics.display import DateOptions
-from gensim_jose.topics.members import Members
+from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.state import FORMAT_VERSION, State, as_plain, from_plain
 from gensim_jose.topics.topic import Topic
 
@@ -44,7 +44,7 @@ def _model_of(source: JoSE | CollectionLike) -> JoSE:
     return cast("JoSE", getattr(source, "model", source))
 
 
-def _check_documents(documents: Members, n_topics: int | str) -> None:
+def _check_documents(documents: DocumentSnapshot, n_topics: int | str) -> None:
     """Raise an error if there are too few documents to fit, and warn about wordless ones."""
     n_documents = len(documents.rows)
     if not n_documents or (n_topics != "auto" and int(n_topics) > n_documents):
@@ -65,7 +65,7 @@ def _record_new_and_ended(state: State, earlier: State) -> None:
 
 
 def _list_moves(
-    documents: Members, numbers_before: Indices, state: State
+    documents: DocumentSnapshot, numbers_before: Indices, state: State
 ) -> list[tuple[Hashable, int, int]]:
     """Return the tag, the earlier topic and the current topic of each document that has moved."""
     numbers = state.topic_numbers()
@@ -210,7 +210,7 @@ class TopicModel(BaseEstimator):
         return editing.Editor(
             state,
             model,
-            Members.of(model),
+            DocumentSnapshot.of(model),
             None if documents is None else match(model, documents),
             arguments.integer("n_words", self.n_words, 0),
             arguments.integer("n_documents", self.n_documents, 0),
@@ -284,7 +284,7 @@ class TopicModel(BaseEstimator):
                 "resemble no example"
             )
         source, model = model, _model_of(model)
-        snapshot = Members.of(model)
+        snapshot = DocumentSnapshot.of(model)
         _check_documents(snapshot, n_topics)
 
         earlier = self.state_ if self.warm_start else None
@@ -303,7 +303,7 @@ class TopicModel(BaseEstimator):
             fitting.fit_by_clustering(editor, n_topics)
 
         state.asked_for = n_topics
-        state.collection_id = info.id if (info := info_of(model)) else None
+        state.collection_id = info.id if (info := get_collection_info(model)) else None
         if earlier:
             _record_new_and_ended(state, earlier)
         self._set_state(state, source, documents)
@@ -393,7 +393,7 @@ class TopicModel(BaseEstimator):
         if predicting.are_vectors(vectors):
             inputs = predicting.inputs_from_vectors(vectors, len(state.roots[0].centre))
         else:
-            inputs = predicting.of_texts(vectors, self._checked_model())
+            inputs = predicting.inputs_from_texts(vectors, self._checked_model())
         labels, fits, confidences, _ = predicting.predict(state, inputs, min_fit)
         extra_results = [fits] * return_fit + [confidences] * return_confidence
         return (labels, *extra_results) if extra_results else labels
@@ -613,7 +613,7 @@ class TopicModel(BaseEstimator):
         editor = self._synced_editor()
         store, state = editor.documents.store, editor.state
         rows = np.flatnonzero(store.is_text)
-        columns = {name: store.column(name)[rows] for name in arguments.one_or_many(by)}
+        columns = {name: store.column(name)[rows] for name in arguments.as_item_list(by)}
         if not columns:
             raise ValueError("by is an empty list; name at least one kept column")
         topics = list(state.topics.values())

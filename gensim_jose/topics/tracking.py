@@ -14,7 +14,7 @@ import numpy as np
 from gensim_jose.core.batch import Indices
 from gensim_jose.plugin.interface import JoSE
 from gensim_jose.topics import placing, tree
-from gensim_jose.topics.members import Members
+from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.reference import Reference
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
@@ -29,7 +29,9 @@ def placements_of(state: State, rows: Indices) -> Placements:
     return {name: getattr(state, name)[rows] for name in names}
 
 
-def sample_reference(state: State, documents: Members, random: np.random.Generator) -> None:
+def sample_reference(
+    state: State, documents: DocumentSnapshot, random: np.random.Generator
+) -> None:
     """Draw a new ``state.reference``, the sample of documents that votes on new documents."""
     # Duplicates are left out, because they would be each other's nearest neighbours.
     rows = documents.rows[documents.is_original]
@@ -41,7 +43,7 @@ def sample_reference(state: State, documents: Members, random: np.random.Generat
         state.reference = Reference.sample(documents.vectors, rows, groups, familiarity, random)
 
 
-def _apply_placements(state: State, documents: Members, placements: Placements) -> None:
+def _apply_placements(state: State, documents: DocumentSnapshot, placements: Placements) -> None:
     """Copy recorded placements into the state, for the documents that it has not placed."""
     rows = documents.store.rows_of_serials(placements["serials"], placements["hashes"])
     is_new = ~np.append(state.is_decided, True)[rows]  # False for a removed document (row -1)
@@ -50,7 +52,7 @@ def _apply_placements(state: State, documents: Members, placements: Placements) 
     state.was_placed[rows[is_new]] = True
 
 
-def recompute_centroids(state: State, documents: Members) -> None:
+def recompute_centroids(state: State, documents: DocumentSnapshot) -> None:
     """Set each centroid to the mean direction of its documents' current vectors."""
     rows = documents.rows[state.leaves[documents.rows] != NONE]
     n_leaves = len(tree.leaves_of(state.roots))
@@ -58,7 +60,7 @@ def recompute_centroids(state: State, documents: Members) -> None:
     tree.set_centroids(state.roots, sums)
 
 
-def move_to_new_space(state: State, model: JoSE, documents: Members) -> None:
+def move_to_new_space(state: State, model: JoSE, documents: DocumentSnapshot) -> None:
     """Recompute the centroids in the model's space, and discard the old reference sample."""
     tree.reset_centroids(state.roots, model.vector_size)
     recompute_centroids(state, documents)
@@ -66,7 +68,7 @@ def move_to_new_space(state: State, model: JoSE, documents: Members) -> None:
 
 
 def sync_with_model(
-    state: State, model: JoSE, documents: Members, recorded: Sequence[Placements]
+    state: State, model: JoSE, documents: DocumentSnapshot, recorded: Sequence[Placements]
 ) -> Indices:
     """Update the state for the model's current documents, and place the new documents.
 

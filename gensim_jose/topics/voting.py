@@ -20,7 +20,7 @@ from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.neighbours import nearest
 from gensim_jose.topics import tree
 from gensim_jose.topics.clustering import fit_k_means
-from gensim_jose.topics.members import Members
+from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.reference import n_voters_for
 from gensim_jose.topics.samples import LARGE_SAMPLE
 
@@ -123,7 +123,7 @@ def one_hot(classes: Indices, count: int) -> Floats:
     return np.asarray(classes[:, None] == np.arange(count), np.float32)
 
 
-def assign_by_vote(roots: list[tree.Node], documents: Members) -> tuple[Indices, Floats]:
+def assign_by_vote(roots: list[tree.Node], documents: DocumentSnapshot) -> tuple[Indices, Floats]:
     """Assign each document to its nearest leaf, and then let its neighbours correct that.
 
     Returns a leaf and a confidence for each of ``documents.rows``. Equal texts get the same leaf.

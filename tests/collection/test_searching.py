@@ -202,14 +202,14 @@ class TestRankingTerms:
         return ranking.rank(vectors, scores, None, np.empty(0, int), None, len(scores))[0].tolist()
 
     def test_meaning_and_keywords_both_count(self):
-        scores = ranking.first_scores(3, np.float32([0, 1, 0]), np.float32([0, 0, 1]), None)
+        scores = ranking.initial_scores(3, np.float32([0, 1, 0]), np.float32([0, 0, 1]), None)
         assert scores[0] < min(scores[1:])
 
     def test_a_document_like_the_best_hit_rises(self, monkeypatch):
-        monkeypatch.setattr(ranking, "NEIGHBOURS", 0)
+        monkeypatch.setattr(ranking, "SMOOTHING_WEIGHT", 0)
         assert self.order([[1, 0], [0, 1], [1, 0]], [0.7, 0.21, 0.2]) == [0, 2, 1]
 
     def test_a_document_with_good_neighbours_rises(self, monkeypatch):
-        monkeypatch.setattr(ranking, "FEEDBACK", 0)
+        monkeypatch.setattr(ranking, "FEEDBACK_WEIGHT", 0)
         order = self.order([[1, 0], [0, 1], [1, 0], [0, 1]], [0.7, 0.21, 0.2, 0.01])
         assert order.index(2) < order.index(1)

@@ -351,8 +351,8 @@ def test_the_scanner_reads_a_table_as_its_tokens_would_be_read(monkeypatch, toke
         lexicon, reading = Lexicon(), readers.Reading.checked(tokenizer)
         batch = Batch.join(list(reader(TableCorpus(frame, id=ids), reading).read(lexicon)))
         arrays = [array.tolist() for array in (*vars(batch).values(), lexicon.counts)]
-        lexicon.notes.hashes = np.concatenate(lexicon.notes.hashes).tolist()
-        found.append((arrays, lexicon.words, lexicon.tag_names, lexicon.notes))
+        lexicon.metadata.hashes = np.concatenate(lexicon.metadata.hashes).tolist()
+        found.append((arrays, lexicon.words, lexicon.tag_names, lexicon.metadata))
     assert found[0] == found[1]
 
 

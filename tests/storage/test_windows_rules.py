@@ -58,8 +58,8 @@ def windows_rules(monkeypatch):
     monkeypatch.setattr(os, "replace", refusing(os.replace))
     monkeypatch.setattr(os, "rename", refusing(os.rename))
     monkeypatch.setattr(Path, "unlink", refusing(Path.unlink))
-    monkeypatch.setattr(windows, "APPLIES", True)
-    monkeypatch.setattr(windows, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(windows, "IS_WINDOWS", True)
+    monkeypatch.setattr(windows, "RETRY_SECONDS", 0.05)
 
 
 def test_a_mapped_model_is_kept_whole_until_it_is_free(model, documents, tmp_path):
@@ -96,7 +96,7 @@ def test_a_model_that_stays_open_is_kept_whole(
 
 
 def test_a_save_waits_for_a_reader_that_soon_leaves(model, documents, tmp_path, monkeypatch):
-    monkeypatch.setattr(windows, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(windows, "RETRY_SECONDS", 60)
     model.save(path := tmp_path / "model")
     new = small_model(documents, seed=2)
     with open(path, "rb") as stream:
@@ -106,7 +106,7 @@ def test_a_save_waits_for_a_reader_that_soon_leaves(model, documents, tmp_path, 
 
 
 def test_a_load_waits_out_the_moment_of_replacing(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(windows, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(windows, "RETRY_SECONDS", 60)
     model.save(tmp_path / "model")
     calls, real_open = [], open
 

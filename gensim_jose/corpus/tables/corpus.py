@@ -14,7 +14,7 @@ from gensim_jose.core import arguments
 from gensim_jose.corpus.tables import frames
 from gensim_jose.corpus.tables.layout import Column, Layout
 from gensim_jose.corpus.tables.table import Table
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
+from gensim_jose.corpus.tokenizers import DEFAULT_TOKENIZER, get_tokenizer
 from gensim_jose.storage.formats import TABLE_FORMATS
 from gensim_jose.storage.locations import TransportParams
 
@@ -25,7 +25,7 @@ _as_document = functools.partial(tuple.__new__, TaggedDocument)
 
 def _column_names(argument: str, value: object) -> list[str]:
     """Return the distinct column names or numbers in an argument's `value`, as strings."""
-    names = [] if value is None else arguments.one_or_many(value)
+    names = [] if value is None else arguments.as_item_list(value)
     if not all(isinstance(name, str) or hasattr(name, "__index__") for name in names):
         raise TypeError(f"{argument} must be a column's name or number, or a list of them")
     return list(dict.fromkeys(map(str, names)))
@@ -122,14 +122,14 @@ class TableCorpus:
         self.reader = Table(locations, columns, layout)
 
     @classmethod
-    def of_reader(cls, reader: Table) -> TableCorpus:
+    def from_reader(cls, reader: Table) -> TableCorpus:
         """Wrap a ``Table`` that is already configured. This is for internal use."""
         corpus = cls.__new__(cls)
         corpus.reader = reader
         return corpus
 
     def __iter__(self) -> Iterator[TaggedDocument]:
-        split, numbers = tokenizer_named(FOR_RAW_TEXT), itertools.count()
+        split, numbers = get_tokenizer(DEFAULT_TOKENIZER), itertools.count()
         for run in self.reader.records():
             tags = map(list, zip(run.ids or numbers))
             yield from map(_as_document, zip(map(split, run.texts), tags))

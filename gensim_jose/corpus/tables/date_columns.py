@@ -23,7 +23,7 @@ _SAMPLE_SIZE = 200
 def _present_texts(values: Iterable[Value]) -> Iterator[str]:
     """Yield the values as stripped text, and skip missing values such as "N/A"."""
     texts = (as_text(value).strip() for value in values)
-    return (text for text in texts if text.lower() not in dates.NO_DATE)
+    return (text for text in texts if text.lower() not in dates.MISSING_DATE_TEXTS)
 
 
 def _sample(values: Values) -> list[str]:
@@ -40,7 +40,7 @@ def _is_date(text: str) -> bool:
     return bool(dates.ISO.fullmatch(text)) or dates.is_certainly_date(text)
 
 
-def holds_dates(values: Values) -> bool:
+def is_date_column(values: Values) -> bool:
     """Return whether a sample of a column can be parsed as dates without a ``date_format``."""
     texts = _sample(values)
     return bool(texts) and all(map(dates.looks_like_date, texts))
@@ -98,7 +98,7 @@ def as_datetimes(values: Sequence[Value]) -> list[Any] | None:
     """Convert a column of ISO dates to datetimes. Return None if it is not such a column."""
     parsed = {}
     for text in _present_texts(dict.fromkeys(values)):
-        if not isinstance(date := dates.if_date(text), dates.DateText):
+        if not isinstance(date := dates.parse_if_iso_date(text), dates.DateText):
             return None
         parsed[text] = date.moment.replace(tzinfo=date.zone)
     return [parsed.get(as_text(value).strip()) for value in values] if parsed else None

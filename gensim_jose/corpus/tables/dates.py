@@ -43,7 +43,7 @@ ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 COMPACT_DAY = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 LIKE_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?!\d)")
 # Lower-case text that stands for a missing date.
-NO_DATE = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
+MISSING_DATE_TEXTS = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null"}
 _EPOCHS = {"unix": Day(1970, 1, 1), "excel": Day(1899, 12, 30)}
 # In seconds, this is in the year 2286. A larger number is taken to be in milliseconds or a finer
 # unit.
@@ -158,7 +158,7 @@ def days(
     dates do not show the order of day and month.
     """
     texts = [as_text(value).strip() for value in values]
-    distinct = [text for text in dict.fromkeys(texts) if text.lower() not in NO_DATE]
+    distinct = [text for text in dict.fromkeys(texts) if text.lower() not in MISSING_DATE_TEXTS]
     if date_format:
         _check_format(date_format)
     is_day_first = not date_format and bool(infer_day_first(name, distinct, default_day_first))
@@ -247,7 +247,7 @@ def comparable(name: str, values: Sequence[Value]) -> list[Any]:
     ]
 
 
-def if_date(value: Value) -> Value:
+def parse_if_iso_date(value: Value) -> Value:
     """Return an ISO date as ``DateText``, and any other value unchanged.
 
     Other formats cannot be recognised reliably from a single value.
@@ -258,7 +258,7 @@ def if_date(value: Value) -> Value:
     return value
 
 
-def parts_of(text: str) -> tuple[int, ...]:
+def date_parts(text: str) -> tuple[int, ...]:
     """Return a date's year, month, day, hour, minute and second, up to the last that is written."""
     (date,) = comparable("", [text])
     if not isinstance(date, DateText):

@@ -139,8 +139,8 @@ class Inputs:
     encoding: str | None = None
     transport_params: TransportParams = None
     # The columns that an earlier table had. They are tried before the default names.
-    usual_text_column: Sequence[str] = ()
-    usual_id_column: str | None = None
+    default_text_column: Sequence[str] = ()
+    default_id_column: str | None = None
 
     def is_table(self) -> bool:
         """Return whether the input has columns, going by its format or the files' suffixes."""
@@ -161,12 +161,12 @@ class Inputs:
                 names += ["header_line"] if has_names else ["header_line", "no_header"]
         return {name: earlier[name] for name in names if earlier[name] and not getattr(self, name)}
 
-    def with_usual_columns(self, earlier: Mapping[str, Any] | None) -> Inputs:
+    def with_default_columns(self, earlier: Mapping[str, Any] | None) -> Inputs:
         """Return a copy whose default text and id columns are those of the earlier table."""
         if not earlier or not self.is_table() or self.no_header != earlier["no_header"]:
             return self
         usual_id = None if self.id_column or self.no_ids else earlier["id_column"]
-        return replace(self, usual_text_column=earlier["text_column"], usual_id_column=usual_id)
+        return replace(self, default_text_column=earlier["text_column"], default_id_column=usual_id)
 
     def like(self, earlier: Mapping[str, Any] | None) -> Inputs:
         """Return a copy with the earlier table's columns and, if the suffix is equal, its layout.
@@ -183,7 +183,7 @@ class Inputs:
                 for name, value in inherited.items()
             )
             logger.info("reading with the options of the model's first table: %s", " ".join(flags))
-        return replace(self, **inherited).with_usual_columns(earlier)
+        return replace(self, **inherited).with_default_columns(earlier)
 
     def continuing(self, earlier: Mapping[str, Any] | None, kept: Sequence[str]) -> Inputs:
         """Return a copy for reading more rows of the earlier table.
@@ -194,8 +194,8 @@ class Inputs:
         inputs = self.like(earlier)
         if inputs.keep_column is None and inputs.is_table():
             inputs = replace(inputs, keep_column=kept)
-        id_column = inputs.id_column or inputs.usual_id_column
-        return replace(inputs, id_column=id_column, usual_id_column=None)
+        id_column = inputs.id_column or inputs.default_id_column
+        return replace(inputs, id_column=id_column, default_id_column=None)
 
     def layout(self) -> Layout:
         if self.quote and self.no_quoting:
@@ -215,15 +215,15 @@ class Inputs:
         if self.id_column and self.no_ids:
             raise ValueError("give --id-column or --no-ids, not both")
         id_column = Column(self.id_column or "id", "id", required=bool(self.id_column))
-        if self.usual_id_column:
-            id_column = Column(self.usual_id_column, "id", required=False, fallback_name="id")
+        if self.default_id_column:
+            id_column = Column(self.default_id_column, "id", required=False, fallback_name="id")
         files = [StandardInput() if os.fspath(path) == "-" else path for path in self.inputs]
         wanted = columns if self.no_ids else [*columns, id_column]
         return _AnyInput(files, wanted, self.layout(), self.frame)
 
     def table(self) -> Table:
         """Return a reader of the texts, the kept columns and the ids."""
-        usual = () if self.text_column else self.usual_text_column
+        usual = () if self.text_column else self.default_text_column
         if self.no_header and not (self.text_column or usual):
             raise ValueError("with --no-header, give the text's column as --text-column N, from 1")
         fallback = "text" if len(usual) == 1 and not self.no_header else None

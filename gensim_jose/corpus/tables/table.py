@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
-from gensim_jose.corpus.metadata import Notes
+from gensim_jose.corpus.metadata import CorpusMetadata
 from gensim_jose.corpus.tables import delimited, frames, json_objects
 from gensim_jose.corpus.tables.layout import Column, Layout, Part, RowBatch
 from gensim_jose.corpus.tables.records import Records, records
@@ -177,12 +177,14 @@ class Table:
             raise ValueError(f"{self.name} is empty: it has no documents")
         return itertools.chain([first], batches)
 
-    def records_with_notes(
-        self, notes: Notes, temp_dir: Location | None = None
+    def records_with_metadata(
+        self, metadata: CorpusMetadata, temp_dir: Location | None = None
     ) -> Iterator[Records]:
-        """Yield the records, and store the kept columns and the table's options in `notes`."""
+        """Yield the records, and store the kept columns and the table's options in `metadata`."""
         kept = [column.name for column in self.columns if column.option == "keep"]
-        appenders = [notes.new_column(name) for name in kept] if notes.collects_details else []
+        appenders = (
+            [metadata.new_column(name) for name in kept] if metadata.collects_details else []
+        )
         # The joined text of a row whose text cells are all empty.
         no_text = "\n".join("" for column in self.columns if column.option == "text")
         rows = missing = 0
@@ -191,10 +193,10 @@ class Table:
             missing += run.texts.count(no_text)
             for append, values in zip(appenders, run.values):
                 append(values)
-            notes.has_ids = bool(run.ids)
+            metadata.has_ids = bool(run.ids)
             yield run
-        notes.table_options = self.options()
-        if missing and notes.collects_details:
+        metadata.table_options = self.options()
+        if missing and metadata.collects_details:
             message = "%s: %i of %i texts are missing, and count as empty documents"
             logger.warning(message, self.name, missing, rows)
 

@@ -22,7 +22,7 @@ from gensim.models.doc2vec import Doc2Vec
 from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats
 from gensim_jose.corpus import sources
-from gensim_jose.corpus.cached import Remembered, copies_of
+from gensim_jose.corpus.cached import CachedCorpus, copy_documents
 from gensim_jose.corpus.counts import Tags, TrimRule
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.sources import EncodedSource, Source
@@ -83,11 +83,11 @@ class BaseModel(Doc2Vec):
     # and train share one source. None at all other times.
     _resolved: tuple[object, object, Source] | None = None
     # The corpus that build_vocab encoded, cached until the next call to train.
-    _remembered: Remembered | None = None
+    _remembered: CachedCorpus | None = None
     # A ``KeptCorpus``, while the first training is split over several calls to train.
     kept_corpus: Any = None
     teacher: Any = None
-    teacher_documents: int | None = teaching.USUAL_DOCUMENTS
+    teacher_documents: int | None = teaching.DEFAULT_TEACHER_DOCUMENTS
     # The documents that the teacher has encoded, cached so that they are encoded only once.
     teacher_sample: teaching.TeacherSample | None = None
     origin: Origin | None = None  # set by load, and used to find the stored texts
@@ -102,7 +102,7 @@ class BaseModel(Doc2Vec):
     @wv.setter
     def wv(self, vectors: KeyedVectors) -> None:
         if vectors is not self.embedding.wv:
-            self.embedding.remake_table()
+            self.embedding.unfreeze_table()
         self.embedding.wv = Vectors.adopt(vectors)
 
     @property
@@ -262,8 +262,8 @@ class BaseModel(Doc2Vec):
         **kwargs
             ``min_count``, ``sample`` or ``dry_run``, which are passed to :meth:`prepare_vocab`.
         """
-        arguments.refuse_unknown("build_vocab", kwargs, ("min_count", "sample", "dry_run"))
-        with vocabulary.all_or_nothing(self, update, kwargs.get("dry_run", False)):
+        arguments.reject_unknown_keywords("build_vocab", kwargs, ("min_count", "sample", "dry_run"))
+        with vocabulary.rollback_on_failure(self, update, kwargs.get("dry_run", False)):
             self.corpus_total_words, self.corpus_count = self.scan_vocab(
                 corpus_iterable, corpus_file, progress_per, trim_rule,
                 encoding=encoding, transport_params=transport_params,
@@ -300,7 +300,7 @@ class BaseModel(Doc2Vec):
         update : bool
             Whether to add the words to the existing vocabulary.
         """
-        with vocabulary.all_or_nothing(self, update):
+        with vocabulary.rollback_on_failure(self, update):
             super().build_vocab_from_freq(
                 word_freq, keep_raw_vocab, corpus_count, trim_rule, update
             )
@@ -335,10 +335,10 @@ class BaseModel(Doc2Vec):
         """
         source = self._source(corpus_iterable, corpus_file, encoding, transport_params)
         self._remembered = None
-        if self.shuffle and not self.max_vocab_size and (copies := copies_of(corpus_iterable)):
-            self._remembered = Remembered(cast("EncodedCorpus", source.encoded()), copies)
+        if self.shuffle and not self.max_vocab_size and (copies := copy_documents(corpus_iterable)):
+            self._remembered = CachedCorpus(cast("EncodedCorpus", source.encoded()), copies)
             source = EncodedSource(self._remembered.corpus, self.document_vectors)
-        counts = source.census(self.max_vocab_size, trim_rule or self._trim_rule)
+        counts = source.corpus_counts(self.max_vocab_size, trim_rule or self._trim_rule)
         self.raw_vocab, self._scanned_tags = counts.raw_vocab(), vars(counts.tags)
         if counts.tokenizer and not len(self.wv):
             self.tokenizer = counts.tokenizer
@@ -391,7 +391,7 @@ class BaseModel(Doc2Vec):
             # gensim sorts the words even in a dry run, which would misalign them with their context
             # vectors.
             if dry_run:
-                stack.enter_context(vocabulary.all_or_nothing(self, update, dry_run))
+                stack.enter_context(vocabulary.rollback_on_failure(self, update, dry_run))
                 self.sorted_vocab = 0
             else:
                 vocabulary.prepare_for_words(self, self._scanned_tags, update)
@@ -481,7 +481,7 @@ class BaseModel(Doc2Vec):
         other_model : JoSE, Doc2Vec or Word2Vec
             The model to copy from. It is not changed.
         """
-        with vocabulary.all_or_nothing(self, update=True):
+        with vocabulary.rollback_on_failure(self, update=True):
             self.corpus_count = other_model.corpus_count
             self.corpus_total_words = other_model.corpus_total_words
             vocabulary.copy_keys(self, other_model)

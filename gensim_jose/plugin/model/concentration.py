@@ -167,5 +167,5 @@ def learn_from_labels(
     )
     cosine_sums = documents * cosines + PRIOR_DOCUMENTS_WITH_LABELS * _positive_median(cosines)
     concentrations = cosine_sums / (documents + PRIOR_DOCUMENTS_WITH_LABELS)
-    embedding.remake_table()
+    embedding.unfreeze_table()
     embedding.set_pooling_weights(concentrations, concentrations, settings)

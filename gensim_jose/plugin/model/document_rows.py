@@ -47,7 +47,7 @@ class Removal(enum.IntEnum):
     TEXT = 1
     DATES = 2  # the kept dates
     VALUES = 3  # the other kept values
-    IS_UNLEARNED = 4  # 1 if the vocabulary's counts no longer include the document's words
+    WORDS_SUBTRACTED = 4  # 1 if the vocabulary's counts no longer include the document's words
 
 
 class DocumentRows(Vectors):
@@ -213,7 +213,7 @@ class DocumentRows(Vectors):
         """The smoothed share of each text's tokens that the model knew, or 0 if not measured."""
         return self._attribute("word_familiarity", np.float32)
 
-    def like_new(self, rows: Indices) -> Floats:
+    def vectors_as_if_new(self, rows: Indices) -> Floats:
         """Return these rows' vectors in a form that is comparable with those of new documents.
 
         A row that has a teacher's target gets its pooled vector instead, because new documents are
@@ -382,7 +382,7 @@ def as_records(
         fields = dict(zip(("tag", "score"), result if is_pair else [result]))
         if (kept := kept_values(fields["tag"])) is None:
             raise KeyError(f"no document has the tag {fields['tag']!r}")
-        kept = {name: dates.if_date(value) for name, value in kept.items()}
+        kept = {name: dates.parse_if_iso_date(value) for name, value in kept.items()}
         fields = {f"{key}_" if key in kept else key: value for key, value in fields.items()}
         records.append(fields | kept)
     return records

@@ -46,7 +46,7 @@ class NewRows(NamedTuple):
     is_label: Mask  # the tag describes documents, but does not identify any
 
     @classmethod
-    def of_unknown_texts(cls, vectors: Floats) -> NewRows:
+    def from_vectors(cls, vectors: Floats) -> NewRows:
         """Return rows for bare vectors. Their hashes and counts are 0, which means unknown."""
         hashes, word_counts, doc_counts = (np.zeros(len(vectors), np.int64) for _ in range(3))
         return cls(
@@ -83,34 +83,34 @@ class Documents(DocumentRows):
     # Final pooling that is deferred until the vectors are next read, as (thread id, function).
     # During a training callback, the id is that of the training thread, and only that thread
     # triggers the pooling. If the id is None, any thread triggers it.
-    pending_finish: tuple[int | None, Callable[[], None]] | None = None
+    pending_pooling: tuple[int | None, Callable[[], None]] | None = None
     _is_pooling = False
 
     def pool_if_pending(self) -> None:
         """Run the deferred final pooling, if there is any and this thread may trigger it."""
-        pending = self.pending_finish
+        pending = self.pending_pooling
         if not pending:
             return
         thread_id, pool = pending
         if thread_id == threading.get_ident():
-            self.pending_finish = None
+            self.pending_pooling = None
             pool()
         elif thread_id is None:
             with CHANGE_LOCK:
                 # Other threads wait for the lock. Pooling itself reads self.vectors, so the flag
                 # prevents a recursive call.
-                if self.pending_finish is pending and not self._is_pooling:
+                if self.pending_pooling is pending and not self._is_pooling:
                     self._is_pooling = True
                     try:
                         pool()
-                        del self.pending_finish
+                        del self.pending_pooling
                     finally:
                         del self._is_pooling
 
     @property
     def vectors(self) -> NDArray[Any]:  # type: ignore[override]
         """The document vectors. Reading them first runs any deferred pooling."""
-        if self.pending_finish:
+        if self.pending_pooling:
             self.pool_if_pending()
         return self.__dict__["vectors"]  # type: ignore[no-any-return]
 
@@ -145,17 +145,17 @@ class Documents(DocumentRows):
     def __copy__(self) -> Documents:
         self.pool_if_pending()
         duplicate = super().__copy__()
-        for name in ("_trainers", "pending_finish", "_is_pooling"):
+        for name in ("_trainers", "pending_pooling", "_is_pooling"):
             duplicate.__dict__.pop(name, None)
         return duplicate
 
     def snapshot(self) -> DocumentRows:
         """Return a read-only view that is not affected by later additions or removals."""
         with CHANGE_LOCK:
-            self.catch_up()
+            self.sync_metadata()
             return self.view()
 
-    def catch_up(self) -> None:
+    def sync_metadata(self) -> None:
         """Make the serial numbers, hashes and attributes as long as the list of tags.
 
         They can be out of step if the user added rows directly, or supplied plain ``KeyedVectors``.
@@ -185,7 +185,7 @@ class Documents(DocumentRows):
     def clear(self) -> None:
         """Remove all documents. The serial counter is kept, so that no number is used twice."""
         super().clear()
-        self.__dict__.pop("pending_finish", None)
+        self.__dict__.pop("pending_pooling", None)
         for name in DocumentRows.METADATA_FIELDS:
             if name != "next_serial":
                 self.__dict__.pop(name, None)
@@ -195,7 +195,7 @@ class Documents(DocumentRows):
 
         The arrays are shared and not copied, so the caller must not use `other` again.
         """
-        other.catch_up()
+        other.sync_metadata()
         if other.doc_counts.any() and not other.hashes.any():
             # These rows come from a Doc2Vec, where a row without documents is padding.
             other.serials = np.where(other.doc_counts > 0, other.serials, PADDING)
@@ -273,7 +273,7 @@ class Documents(DocumentRows):
                 raise ValueError(
                     f"dv.vectors must have a row of {self.vector_size} numbers for each tag"
                 )
-            self.catch_up()
+            self.sync_metadata()
             if not len(tags):
                 return np.empty(0, np.int64)
             plan = placement.plan(self, tags, are_ids, may_move=not self._training_threads())
@@ -346,7 +346,7 @@ class Documents(DocumentRows):
         vectors = np.array(weights, np.float32).reshape(len(tags), self.vector_size)
         index_of_tag = dict(strict_zip(tags, range(len(tags))))
         with CHANGE_LOCK:
-            self.catch_up()
+            self.sync_metadata()
             index_by_row = {
                 row: index for tag, index in index_of_tag.items() if (row := self.row_of(tag)) >= 0
             }
@@ -365,7 +365,7 @@ class Documents(DocumentRows):
                 self._replace_arrays(arrays, norms=None)
             self.insert(
                 list(index_by_new_tag),
-                NewRows.of_unknown_texts(vectors[list(index_by_new_tag.values())]),
+                NewRows.from_vectors(vectors[list(index_by_new_tag.values())]),
             )
             for name, values in (extras or {}).items():
                 for tag, index in (index_of_tag if replace else index_by_new_tag).items():
@@ -393,7 +393,7 @@ class Documents(DocumentRows):
             arrays["hashes"][rows], arrays[".word_count"][rows] = hashes, word_counts
             self._replace_arrays(arrays, index_to_key=list(self.index_to_key))
 
-    def take_training(self, rows: Indices, trained: Documents) -> None:
+    def copy_trained_vectors(self, rows: Indices, trained: Documents) -> None:
         """Copy the vectors of a retrained model into `rows`, which has a row for each of them."""
         with CHANGE_LOCK:
             arrays, trained_arrays = self._row_arrays(), trained._row_arrays()
@@ -484,7 +484,7 @@ class Documents(DocumentRows):
                 raise RuntimeError(
                     "the model is being trained; remove documents once train returns"
                 )
-            self.catch_up()
+            self.sync_metadata()
             rows, tag_indices = np.unique(self.require_rows(tags), return_index=True)
             if not len(rows):
                 return
@@ -493,7 +493,7 @@ class Documents(DocumentRows):
                 hashes, vectors = self.pooled_vectors
                 is_kept = np.isin(hashes, np.delete(self.hashes, rows))
                 self.pooled_vectors = hashes[is_kept], vectors[is_kept]
-            self.note_removed(self.tags_at(rows), self.hashes[rows])
+            self.record_removed(self.tags_at(rows), self.hashes[rows])
             if details is not None:
                 self.removed[-len(rows) :, Removal.DATES :] = details[tag_indices]
             old_rows = placement.rows_after_removal(self, rows)
@@ -515,7 +515,7 @@ class Documents(DocumentRows):
                 arrays, index_to_key=new_tags, key_to_index=new_index, norms=None, _buffers={}
             )
 
-    def note_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
+    def record_removed(self, tags: Sequence[Hashable], hashes: Hashes) -> None:
         """Append records with these tags and text hashes to ``removed``."""
         records = np.zeros((len(hashes), len(Removal)), np.int64)
         records[:, Removal.TAG], records[:, Removal.TEXT] = hash_tags(tags), hashes

@@ -158,9 +158,9 @@ class Embedding:
 
     def pooled_words(self) -> Floats:
         """Return the word vectors that documents are pooled from."""
-        return table.words if (table := self.table) else self.wv.vectors[: self.known_words()]
+        return table.words if (table := self.table) else self.wv.vectors[: self.vocabulary_size()]
 
-    def infers_by_steps(self, settings: Settings) -> bool:
+    def infers_by_descent(self, settings: Settings) -> bool:
         """Return whether inference uses gradient descent by default, and not only pooling."""
         return not (self.has_learned_pooling and settings.refine)
 
@@ -169,10 +169,10 @@ class Embedding:
         weights = None
         if not self.has_learned_pooling:
             weights = pooling.by_frequency(self.word_counts(), self.mean_length).weights
-        contexts = self.contexts if self.infers_by_steps(settings) else None
-        return PoolingTable(self.wv.vectors[: self.known_words()], contexts, weights)
+        contexts = self.contexts if self.infers_by_descent(settings) else None
+        return PoolingTable(self.wv.vectors[: self.vocabulary_size()], contexts, weights)
 
-    def fix_table(self, settings: Settings) -> None:
+    def freeze_table(self, settings: Settings) -> None:
         """Freeze a copy of the pooling table, so that changes to ``wv`` do not change the space."""
         if self.table is None:
             self.space_name()  # cache the name before wv changes
@@ -180,7 +180,7 @@ class Embedding:
                 lambda array: np.array(array, np.float32)
             )
 
-    def remake_table(self) -> None:
+    def unfreeze_table(self) -> None:
         """Discard any frozen table and pool directly from ``wv``. This starts a new space."""
         if self._table and self._table.weights is not None:
             self.tables = None
@@ -210,7 +210,7 @@ class Embedding:
 
         If the attribute is absent, every word gets 1 if `is_trained`, and otherwise 0.
         """
-        size = self.known_words()
+        size = self.vocabulary_size()
         if (serials := self.wv.expandos.get(FIRST_SERIAL)) is None:
             return np.full(size, int(is_trained), np.int64)
         return np.pad(serials[:size], (0, size - len(serials[:size])))
@@ -232,7 +232,7 @@ class Embedding:
 
     # The words
 
-    def known_words(self) -> int:
+    def vocabulary_size(self) -> int:
         """Return the vocabulary's size, excluding any words that the user appended to ``wv``."""
         counts = np.asarray(self.wv.expandos.get("count", ()))[: len(self.wv)]
         if len(counts) and not counts[-1]:
@@ -241,7 +241,7 @@ class Embedding:
 
     def word_counts(self) -> Numbers:
         """Return the count of each word in the vocabulary, as floats of at least 1."""
-        counts = np.asarray(self.wv.expandos.get("count", ())[: self.known_words()], np.float64)
+        counts = np.asarray(self.wv.expandos.get("count", ())[: self.vocabulary_size()], np.float64)
         if counts.ndim != 1 or not len(counts) or not np.isfinite(counts).all():
             raise ValueError("the counts of wv's words are missing or damaged; call build_vocab")
         return np.maximum(counts, 1)
@@ -255,7 +255,7 @@ class Embedding:
 
     def learned(self, name: str) -> Floats:
         """Return a word attribute that training sets, with 0 for words that do not have it yet."""
-        size = self.known_words()
+        size = self.vocabulary_size()
         values = np.asarray(self.wv.expandos.get(name, ()), np.float32)[:size]
         if not np.isfinite(values).all():
             raise ValueError(f"a word's {name} is not finite; delete wv.expandos[{name!r}]")
@@ -286,14 +286,14 @@ class Embedding:
         self.tables = tables._replace(
             pooling=self._compute_pooling(), learned_weights=learned_weights
         )
-        self.note_new_vectors(settings, map_parts)
+        self.refresh_derived_data(settings, map_parts)
 
     def forget_pooling(self, settings: Settings) -> None:
         """Discard the learned weights, so that words are weighted by frequency."""
         if self.has_learned_pooling:
             del self.wv.expandos["pool_weight"]
             self.wv.expandos.pop("concentration", None)
-            self.note_new_vectors(settings)
+            self.refresh_derived_data(settings)
 
     def current_tables(self, settings: Settings) -> Tables:
         """Return the cached lookup tables, first rebuilding them if they are out of date."""
@@ -329,7 +329,7 @@ class Embedding:
         self.rebuild_tables(settings)
         self.wv.vectors, self.contexts, dv.vectors = words, contexts, documents
         self._table = self._table and self._table.map(lambda array: np.require(array, None, ["W"]))
-        dv.catch_up()
+        dv.sync_metadata()
         # Flag vectors of zeros as wordless. Testing the first column rules out most rows cheaply.
         candidates = np.flatnonzero(documents[span, 0] == 0)
         dv.is_wordless[span][candidates[sphere.zero_rows(documents[span][candidates])]] = True
@@ -346,7 +346,7 @@ class Embedding:
         list(map_parts(lambda part: normalise_rows(*part), parts))
         dv.norms = self.wv.norms = None
 
-    def note_new_vectors(self, settings: Settings, map_parts: Map = map) -> None:
+    def refresh_derived_data(self, settings: Settings, map_parts: Map = map) -> None:
         """Refresh the mean vector, the norms and the subwords after the word vectors changed."""
         if len(self.wv) and not self.table:
             self.centre = self.current_tables(settings).pooling.centre(self.wv.vectors, map_parts)
@@ -369,7 +369,7 @@ class Embedding:
 
     def word_weights(self, settings: Settings) -> Weights:
         """Return the kernel's arrays with the current word vectors and no documents."""
-        words, contexts = self._word_matrices(self.known_words(), writeable=False)
+        words, contexts = self._word_matrices(self.vocabulary_size(), writeable=False)
         tables = self.current_tables(settings)
         no_rates = np.empty(0, np.float32)
         return Weights(

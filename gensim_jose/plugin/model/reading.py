@@ -8,7 +8,7 @@ from dataclasses import replace
 from gensim.models.doc2vec import Doc2Vec
 
 from gensim_jose.corpus.readers import Reading
-from gensim_jose.corpus.tokenizers import FOR_UNKNOWN_SPLITTING, tokenizer_named
+from gensim_jose.corpus.tokenizers import FALLBACK_TOKENIZER, get_tokenizer
 from gensim_jose.storage.locations import TransportParams
 
 NEEDS_TOKENIZER = (
@@ -16,7 +16,7 @@ NEEDS_TOKENIZER = (
     "tokenizer='text' for raw text, or tokenizer='spaces' for text that is split already."
 )
 # How many texts callers should pass to ``refuse_raw_text``.
-TEXTS_TO_JUDGE = 200
+TOKENIZER_CHECK_TEXTS = 200
 _MAX_MISSED_WORD_RATIO = 0.05
 
 
@@ -45,7 +45,7 @@ def refuse_raw_text(model: Doc2Vec, texts: Iterable[str]) -> None:
     splitting at white space finds with the further known words that a real tokenizer finds.
     """
     sample = " ".join(text[:10_000] for text in texts)
-    vocabulary, split = model.wv.key_to_index, tokenizer_named(FOR_UNKNOWN_SPLITTING)
+    vocabulary, split = model.wv.key_to_index, get_tokenizer(FALLBACK_TOKENIZER)
     pieces = sample.split()
     missed = sum(
         word in vocabulary for piece in pieces if piece not in vocabulary for word in split(piece)

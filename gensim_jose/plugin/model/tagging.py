@@ -8,8 +8,8 @@ are:
 - ``register``, which does both for ``build_vocab``;
 - ``rows_to_train``, which finds the rows that ``train`` updates.
 
-Models from versions 0.1 and 0.2 have no hashes, so ``supply_hashes`` recognises their documents by
-length. docs/how-it-works/documents.md gives the rules.
+Models from versions 0.1 and 0.2 have no hashes, so ``backfill_hashes`` recognises their documents
+by length. docs/how-it-works/documents.md gives the rules.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ def rows_by_tag(store: DocumentRows, tags: Tags) -> Indices:
     return np.concatenate([store.rows_of(tags.numbers), store.rows_of(tags.names)])
 
 
-def holds_other_text(store: DocumentRows, tags: Tags, rows: Indices) -> Mask:
+def has_different_text(store: DocumentRows, tags: Tags, rows: Indices) -> Mask:
     """Return which tags have a different text in the store than in the corpus.
 
     `rows` has each tag's row, or -1. Labels, shared tags and rows without a hash are never
@@ -98,13 +98,13 @@ def _evidence_bits(lengths: Indices, stored: Indices) -> float:
     return float(np.log2(len(stored) / np.maximum(equal_counts, 1)).sum() - np.log2(len(stored)))
 
 
-def supply_hashes(store: Documents, tags: Tags, is_adding: bool = False) -> None:
+def backfill_hashes(store: Documents, tags: Tags, is_adding: bool = False) -> None:
     """Fill in missing text hashes from a corpus whose documents have the same lengths.
 
     Rows lack hashes in models from versions 0.1 and 0.2. `is_adding` says that the corpus is about
     to be added, so that a false match would cause a new document to be skipped.
     """
-    store.catch_up()
+    store.sync_metadata()
     has_no_hash = store.is_document & (store.hashes == 0)
     if not has_no_hash.any() or not len(tags) or not tags.hashes.any():
         return
@@ -144,7 +144,7 @@ def was_removed(store: DocumentRows, tags: Tags, indices: Indices) -> Mask:
         return np.zeros(len(indices), bool)
     removed_tags, removed_texts, *_ = store.removed.T
     if tags.is_untagged:
-        return identity.rows_of_texts(removed_texts, tags.hashes[indices]) >= 0
+        return identity.match_hashes(removed_texts, tags.hashes[indices]) >= 0
     tag_hashes = hash_tags(tags.at(indices))
     is_same = np.isin(tag_hashes ^ tags.hashes[indices], removed_tags ^ removed_texts)
     return is_same | np.isin(tag_hashes, removed_tags[removed_texts == 0])
@@ -159,7 +159,7 @@ class Found(NamedTuple):
 
 def _find_stored_and_removed(store: Documents, tags: Tags) -> tuple[Indices, Mask]:
     """Return each tag's row or -1, and whether the tag is a document that was removed."""
-    supply_hashes(store, tags, is_adding=True)
+    backfill_hashes(store, tags, is_adding=True)
     if not tags.is_untagged:
         rows = rows_by_tag(store, tags)
         return rows, (rows < 0) & was_removed(store, tags, np.arange(len(tags)))
@@ -185,11 +185,11 @@ def find_new(store: Documents, tags: Tags) -> Found:
     is_stored = (rows >= 0) & ~np.append(store.is_label, False)[rows]
     if not (is_removed.any() and is_stored.any()):
         return Found(rows, rows < 0)
-    warn_of_removed(int(is_removed.sum()))
+    warn_about_removed(int(is_removed.sum()))
     return Found(rows, (rows < 0) & ~is_removed)
 
 
-def warn_of_removed(count: int) -> None:
+def warn_about_removed(count: int) -> None:
     """Warn that `count` removed documents were skipped, unless `count` is 0."""
     if count:
         logger.warning(
@@ -198,7 +198,7 @@ def warn_of_removed(count: int) -> None:
         )  # fmt: skip
 
 
-def reused_id(tag: Hashable) -> ValueError:
+def reused_id_error(tag: Hashable) -> ValueError:
     """Return the error for an id that is already in use for a different text."""
     return ValueError(
         f"the id {tag!r} is in the model with another text, so nothing was added. Give new rows "
@@ -212,8 +212,8 @@ def refuse_reused_ids(store: DocumentRows, tags: Tags, lookup: Found) -> None:
     A monthly table may number its rows from 1 again, and must not overwrite the earlier rows. The
     ids 7 and "7" count as the same id.
     """
-    for index in np.flatnonzero(holds_other_text(store, tags, lookup.rows))[:1]:
-        raise reused_id(*tags.at([index]))
+    for index in np.flatnonzero(has_different_text(store, tags, lookup.rows))[:1]:
+        raise reused_id_error(*tags.at([index]))
     for tag in tags.at(np.flatnonzero(lookup.is_new)):
         is_digits = isinstance(tag, str) and tag.isdecimal() and len(tag) < 20
         other_form = int(tag) if is_digits else str(tag)
@@ -296,7 +296,9 @@ def training_ranks(store: DocumentRows) -> Mask:
     return ~(store.is_wordless | store.is_inferred)
 
 
-def rows_to_train(store: Documents, tags: Tags, matcher: identity.Matcher | None = None) -> Indices:
+def rows_to_train(
+    store: Documents, tags: Tags, matcher: identity.RowMatcher | None = None
+) -> Indices:
     """Return the row that each of the corpus's tags trains, or -1 if it trains none.
 
     An untagged corpus that is read in parts needs a `matcher`, which remembers the rows that
@@ -306,9 +308,9 @@ def rows_to_train(store: Documents, tags: Tags, matcher: identity.Matcher | None
     if tags.is_untagged:
         if matcher:
             return matcher.rows(tags.hashes)
-        return identity.rows_of_texts(text_hashes(store), tags.hashes, training_ranks(store))
+        return identity.match_hashes(text_hashes(store), tags.hashes, training_ranks(store))
     rows = rows_by_tag(store, tags)
-    has_new_text = holds_other_text(store, tags, rows) & (tags.doc_counts == 1)
+    has_new_text = has_different_text(store, tags, rows) & (tags.doc_counts == 1)
     if tags.has_ids:
         rows[has_new_text] = -1
     elif has_new_text.any():  # as in Doc2Vec, the tag decides which row is trained

@@ -15,14 +15,14 @@ from gensim.models.doc2vec import Doc2Vec
 
 from gensim_jose.core import arguments, extras, progress, sphere
 from gensim_jose.core.batch import Floats
-from gensim_jose.corpus.originals import READ_TWICE, text_of
+from gensim_jose.corpus.originals import READ_TWICE_MESSAGE, text_of
 from gensim_jose.corpus.sources import Source
-from gensim_jose.corpus.tokenizers import FOR_RAW_TEXT, tokenizer_named
+from gensim_jose.corpus.tokenizers import DEFAULT_TOKENIZER, get_tokenizer
 
 Encode = Callable[[list[str]], Any]
 
 # The default number of documents that the teacher encodes.
-USUAL_DOCUMENTS = 5000
+DEFAULT_TEACHER_DOCUMENTS = 5000
 # The value that is saved instead of a teacher that is an object or an array.
 UNSAVED = "<not saved>"
 _BATCH_TEXTS = 256
@@ -163,7 +163,7 @@ def read_sample(model: Doc2Vec, source: Source, count: int | None) -> TeacherSam
     check_model(model)
     teacher = checked(model.teacher)
     limit = arguments.checked(teacher_documents=model.teacher_documents)["teacher_documents"]
-    split = tokenizer_named(model.embedding.tokenizer or FOR_RAW_TEXT)
+    split = get_tokenizer(model.embedding.tokenizer or DEFAULT_TOKENIZER)
     count = sum(1 for _ in source.originals()) if count is None else count
     if is_array(teacher):
         check_rows(teacher, count)
@@ -178,7 +178,7 @@ def read_sample(model: Doc2Vec, source: Source, count: int | None) -> TeacherSam
         for index, document in itertools.compress(enumerate(source.originals()), is_chosen.tolist())
     }
     if len(sampled) < len(chosen):
-        raise ValueError(f"the corpus was shorter when it was read again; {READ_TWICE}")
+        raise ValueError(f"the corpus was shorter when it was read again; {READ_TWICE_MESSAGE}")
     indices = [index for index in chosen.tolist() if sampled[index][0]]
     texts = [sampled[index][1] for index in indices]
     vectors = _encode_in_batches(encode, texts, model.progress) if encode else teacher[indices]

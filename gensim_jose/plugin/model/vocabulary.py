@@ -36,7 +36,7 @@ _DOCUMENT_STREAM = 2
 
 
 @contextlib.contextmanager
-def all_or_nothing(model: Doc2Vec, update: bool, dry_run: bool = False) -> Iterator[None]:
+def rollback_on_failure(model: Doc2Vec, update: bool, dry_run: bool = False) -> Iterator[None]:
     """Restore the model's attributes if the block raises an exception, or always in a dry run."""
     # Existing keys need copying only if they may be changed in place. Rebuilding a non-empty
     # vocabulary replaces them with new objects instead.
@@ -61,7 +61,7 @@ def all_or_nothing(model: Doc2Vec, update: bool, dry_run: bool = False) -> Itera
 
 def _reset_model(model: Doc2Vec) -> None:
     """Discard the model's words, documents and training history."""
-    model.embedding.remake_table()
+    model.embedding.unfreeze_table()
     model.wv.clear()
     model.dv.clear()
     model.syn1neg = np.empty((0, model.vector_size), np.float32)
@@ -109,7 +109,7 @@ def _begin_update(model: Doc2Vec) -> None:
     """Freeze the pooling table, so that new words and counts do not change the documents' space."""
     embedding, dv = model.embedding, model.dv
     if (dv.is_text & ~dv.is_wordless).any():
-        embedding.fix_table(Settings.of(model))
+        embedding.freeze_table(Settings.of(model))
     model.wv.expandos[FIRST_SERIAL] = embedding.first_serials()
     embedding.is_updated, model.kept_corpus = True, None
 
@@ -172,7 +172,7 @@ def copy_keys(model: Doc2Vec, other: Doc2Vec) -> None:
     for learned in ("concentration", "pool_weight", "is_blended", FIRST_SERIAL):
         model.wv.expandos.pop(learned, None)
     model.wv.detect_int_words(words.index_to_key)
-    model.dv.restart_as(documents, document_starts(model, len(documents)))
+    model.dv.restart_as(documents, initial_document_vectors(model, len(documents)))
     model.embedding.mean_length = (model.corpus_total_words or 0) / max(model.corpus_count or 0, 1)
     model.embedding.unfinished_run = None
 
@@ -260,11 +260,11 @@ def add_word_vectors(model: Doc2Vec, expected_tags: int) -> None:
     if embedding.table:
         embedding.extend_table(settings)
     else:
-        embedding.remake_table()
-    embedding.note_new_vectors(settings)
+        embedding.unfreeze_table()
+    embedding.refresh_derived_data(settings)
 
 
-def document_starts(model: Doc2Vec, count: int) -> Floats:
+def initial_document_vectors(model: Doc2Vec, count: int) -> Floats:
     """Return `count` initial vectors for documents that are about to be added."""
     release_free_memory()
     vectors = np.empty((count, model.vector_size), np.float32)
@@ -274,5 +274,5 @@ def document_starts(model: Doc2Vec, count: int) -> Floats:
 
 def add_documents(model: Doc2Vec, tags: Tags) -> None:
     """Add a corpus's new documents to ``dv``, with random initial vectors."""
-    tagging.register(model.dv, tags, lambda count: document_starts(model, count))
+    tagging.register(model.dv, tags, lambda count: initial_document_vectors(model, count))
     release_free_memory()

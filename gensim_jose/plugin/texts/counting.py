@@ -12,8 +12,8 @@ from scipy import sparse
 from gensim_jose.core.batch import Batch, offsets_of
 from gensim_jose.corpus.numbering import number
 from gensim_jose.corpus.tokenizers import readable
-from gensim_jose.plugin.texts.forms import forms_in
-from gensim_jose.plugin.texts.word_counts import WordCounts, words_of
+from gensim_jose.plugin.texts.forms import find_forms
+from gensim_jose.plugin.texts.word_counts import WordCounts, split_into_search_words
 
 
 def _count_matrix(lists: Sequence[Sequence[str]], columns: dict[str, int]) -> sparse.csr_matrix:
@@ -46,19 +46,21 @@ class WordCounter:
 
     def __init__(self, vocabulary: Sequence[Any], tokenizer: str | None) -> None:
         word_columns: dict[str, int] = {}
-        self._token_words = _count_matrix(list(map(words_of, vocabulary)), word_columns)
+        self._token_words = _count_matrix(
+            list(map(split_into_search_words, vocabulary)), word_columns
+        )
         self._words, self._tokenizer = list(word_columns), tokenizer
 
     def count(self, batch: Batch, texts: Iterable[str]) -> WordCounts:
         """Count the words in the tokens of `batch`, and the forms in the same documents' texts."""
         csr_arrays = np.ones(len(batch.tokens), np.int32), batch.tokens, batch.offsets
         document_tokens = sparse.csr_matrix(csr_arrays, (len(batch), self._token_words.shape[0]))
-        # Counting the pieces first lets the slow ``forms_in`` run once for each distinct piece.
+        # Counting the pieces first lets the slow ``find_forms`` run once for each distinct piece.
         pieces: dict[str, int] = {}
         candidates = [_form_candidates(readable(text, self._tokenizer)) for text in texts]
         document_pieces = _count_matrix(candidates, pieces)
         forms: dict[str, int] = {}
-        forms_by_piece = [[form.word for form in forms_in(piece)] for piece in pieces]
+        forms_by_piece = [[form.word for form in find_forms(piece)] for piece in pieces]
         piece_forms = _count_matrix(forms_by_piece, forms)
         counts = sparse.hstack(
             [document_tokens @ self._token_words, document_pieces @ piece_forms], "csr"

@@ -189,7 +189,7 @@ class Database:
                 yield
         except (DamagedDatabaseError, RefusedFileError):
             raise
-        except plain.DAMAGE as error:
+        except plain.DAMAGE_ERRORS as error:
             raise DamagedDatabaseError(self.name) from error
 
     def _iterate(self, query: str, *values: Any) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from gensim_jose.plugin.model.base import BaseModel
 from gensim_jose.plugin.texts.database import DamagedDatabaseError, Database
-from gensim_jose.plugin.texts.info import info_of
+from gensim_jose.plugin.texts.info import get_collection_info
 from gensim_jose.storage import atomic, kinds, plain, windows
 from gensim_jose.storage.locations import Location, extended, local_path
 
@@ -43,7 +43,7 @@ def _saved_name(dv_attributes: Mapping[str, dict[str, str] | None]) -> str | Non
 
 def _matches_model(file: Path, model: BaseModel) -> bool:
     """Return whether `file` is a database of the model's collection with exactly its documents."""
-    info = info_of(model)
+    info = get_collection_info(model)
     if not info or kinds.kind_of(file) != kinds.TEXTS:
         return False
     try:
@@ -59,7 +59,7 @@ def _models_renamed_from(path: Path) -> list[Path]:
     models = []
     for file in sorted(path.parent.iterdir()):
         if file != path and not file.is_symlink() and kinds.kind_of(file) == kinds.MODEL:
-            with contextlib.suppress(OSError, *plain.DAMAGE):
+            with contextlib.suppress(OSError, *plain.DAMAGE_ERRORS):
                 name = _saved_name(plain.read_header(file)["dv"] or {})
                 if name == path.name and not Path(file_of(file)).exists():
                     models.append(file)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from gensim_jose.corpus.tokenizers import UNSPACED
 
 # Every form starts with this character, which distinguishes it from an ordinary word.
-MARK = "~"
+FORM_MARK = "~"
 # The symbols that a name may end in.
 SYMBOLS = "++", "+", "#"
 # A longer joined form is probably a URL or a path, which people do not type in full.
@@ -49,29 +49,29 @@ class Form(NamedTuple):
     """A form, and the span of the text in which it was found."""
 
     kind: Kind
-    word: str  # the normalised form, starting with ``MARK``
+    word: str  # the normalised form, starting with ``FORM_MARK``
     start: int
     end: int
 
 
-def forms_in(text: str) -> Iterator[Form]:
+def find_forms(text: str) -> Iterator[Form]:
     """Yield the forms in a text. A word may have several: "XK-4021" has "xk4021" and "XK"."""
     for match in _FORM.finditer(text):
         word, start = match[0], match.start()
         if match.lastgroup == "emoji":
             # "So" is the category of emoji. One that is newer than this Python is "Cn", unassigned.
             if unicodedata.category(word[0]) in ("So", "Cn"):
-                yield Form(Kind.EMOJI, MARK + word, *match.span())
+                yield Form(Kind.EMOJI, FORM_MARK + word, *match.span())
         elif match.lastgroup == "symbol":
-            yield Form(Kind.SYMBOL, MARK + word.lower(), *match.span())
+            yield Form(Kind.SYMBOL, FORM_MARK + word.lower(), *match.span())
         elif not word.isalnum() or word.isupper():
             word = _POSSESSIVE.sub("", word)
             if not word.isalnum() and len(word) <= _MAX_JOINED_LENGTH:
                 joined = _REMOVABLE_JOINER.sub("", unicodedata.normalize("NFKC", word).lower())
-                yield Form(Kind.JOINED, MARK + joined, start, start + len(word))
+                yield Form(Kind.JOINED, FORM_MARK + joined, start, start + len(word))
             for part in re.finditer(r"[^\W_]+", word):
                 letters = part[0]
                 is_short = 1 < len(letters) <= _MAX_ACRONYM_LENGTH
                 if is_short and letters.isupper() and letters.isalpha():
                     span = start + part.start(), start + part.end()
-                    yield Form(Kind.CAPITALS, MARK + letters, *span)
+                    yield Form(Kind.CAPITALS, FORM_MARK + letters, *span)

@@ -40,18 +40,18 @@ class CollectionInfo(NamedTuple):
     is_pretrained: bool = False
 
 
-def info_of(model: Any) -> CollectionInfo | None:
+def get_collection_info(model: Any) -> CollectionInfo | None:
     """Return the model's ``CollectionInfo``, or None if it does not belong to a collection."""
     fields = getattr(model.dv, "collection", None)
     return CollectionInfo(**fields) if fields else None
 
 
-def is_retraining_of(model: Any, collection_id: str | None, space: object) -> bool:
+def is_same_collection(model: Any, collection_id: str | None, space: object) -> bool:
     """Return whether an index or topics were made from this model's collection.
 
     The model may have been retrained since. `collection_id` and `space` are the values that the
     index or the topics recorded. Files up to version 0.3 record only a space. They can still
     match, because a collection's id is the name of its first space.
     """
-    info = info_of(model)
+    info = get_collection_info(model)
     return info is not None and info.id in (collection_id, space)

@@ -17,13 +17,13 @@ from gensim_jose.plugin.model.base import BaseModel
 from gensim_jose.plugin.model.document_rows import DocumentRows
 from gensim_jose.plugin.texts import finding
 from gensim_jose.plugin.texts.database import DamagedDatabaseError, Database
-from gensim_jose.plugin.texts.info import Level, info_of
+from gensim_jose.plugin.texts.info import Level, get_collection_info
 from gensim_jose.storage import files, kinds
 from gensim_jose.storage.locations import TransportParams, display_name, local_path
 
 logger = logging.getLogger(__name__)
 
-HOW_TO_SUPPLY = "To store the texts, run add on the original tables with keep_texts=True."
+HOW_TO_STORE_TEXTS = "To store the texts, run add on the original tables with keep_texts=True."
 
 
 def database_from_previews(previews: Mapping[int, str], store: DocumentRows, name: str) -> Database:
@@ -74,7 +74,7 @@ def opened(model: BaseModel) -> Iterator[Database | None]:
 
     Raises ``DamagedDatabaseError`` if the database is damaged or belongs to another model.
     """
-    origin, info = model.origin, info_of(model)
+    origin, info = model.origin, get_collection_info(model)
     if not origin:
         yield None
         return

@@ -13,7 +13,7 @@ from gensim_jose.corpus.numbering import number
 from gensim_jose.corpus.tokenizers import split_words
 
 
-def words_of(token: Any) -> list[str]:
+def split_into_search_words(token: Any) -> list[str]:
     """Return the words that search counts for a token: in lower case, without punctuation."""
     text = str(token)
     return [text.lower()] if text.isascii() and text.isalnum() else split_words(text)

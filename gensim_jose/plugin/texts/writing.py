@@ -16,7 +16,7 @@ from gensim_jose.plugin.model.base import BaseModel
 from gensim_jose.plugin.model.document_rows import DocumentRows
 from gensim_jose.plugin.texts import finding, reading
 from gensim_jose.plugin.texts.database import DamagedDatabaseError, Database
-from gensim_jose.plugin.texts.info import info_of
+from gensim_jose.plugin.texts.info import get_collection_info
 from gensim_jose.storage import atomic, files, kinds, locking
 from gensim_jose.storage.locations import (
     Location,
@@ -72,7 +72,7 @@ def _build_database(
     file.touch()
     if model_path := local_path(model):
         template = Path(standard) if Path(standard).exists() else source or model_path
-        atomic.copy_rights(template, file)
+        atomic.copy_permissions(template, file)
     mode = file.stat().st_mode
     # The copied mode may be read-only. Some file systems do not support chmod.
     with contextlib.suppress(OSError):
@@ -113,7 +113,7 @@ def staged_database(
     """
     staged, standard = finding.staged_path(model_path), Path(finding.file_of(model_path))
     finding.delete_database(staged)
-    with atomic.naming_full_disk(standard), atomic.hidden_folder(standard) as folder:
+    with atomic.reporting_full_disk(standard), atomic.hidden_folder(standard) as folder:
         _build_database(folder / "texts", model_path, collection_id, write, source)
         finding.move_database(folder / "texts", staged)
     try:
@@ -164,7 +164,7 @@ def recover_database(path: Path, model: BaseModel) -> None:
     def is_elsewhere() -> bool:
         return finding.find_database(path, model) not in (Path(finding.file_of(path)), None)
 
-    if info_of(model) and os.access(path.parent, os.W_OK) and is_elsewhere():
+    if get_collection_info(model) and os.access(path.parent, os.W_OK) and is_elsewhere():
         with locking.lock(path):
             if is_elsewhere():  # Another process may have moved it while this one waited.
                 finding.move_to_standard_path(path, model)
@@ -175,7 +175,7 @@ def _prune_database(model: BaseModel, store: DocumentRows, path: Path) -> None:
 
     The database is deleted if it would be left with no texts and no word counts that an index uses.
     """
-    standard, info = Path(finding.file_of(path)), info_of(model)
+    standard, info = Path(finding.file_of(path)), get_collection_info(model)
     recover_database(path, model)
     with reading.opened_file(str(standard), store) as database:
         if not database:
@@ -193,7 +193,7 @@ def _prune_database(model: BaseModel, store: DocumentRows, path: Path) -> None:
 
 
 @contextlib.contextmanager
-def following_save(
+def syncing_database(
     model: BaseModel, store: DocumentRows, target: Location, params: TransportParams
 ) -> Iterator[None]:
     """Keep the database beside `target` consistent with a model that the block saves there.

@@ -36,7 +36,7 @@ Result = TypeVar("Result")
 _Slice = tuple[Batch, Indices]  # a batch, and the indices of some of its pieces
 
 # The minimum and maximum number of tokens in a slice, in the passes of the final pooling.
-_FINISH_TOKENS = 1 << 17, 1 << 19
+_POOLING_SLICE_TOKENS = 1 << 17, 1 << 19
 # A kernel call makes a private copy of a word's rows if it expects to use them this often.
 MIN_USES_FOR_PRIVATE_COPY = 20
 # After this many epochs, most word pairs have been seen, and a step with half of the anchors learns
@@ -202,7 +202,7 @@ class CpuBackend:
         size = (self._model.corpus_total_words or 0) // (8 * self._pool.size)
         with contextlib.closing(self._feed.batches(None)) as batches:
             for batch in batches:
-                slices = Slices.from_batch(batch, int(np.clip(size, *_FINISH_TOKENS)))
+                slices = Slices.from_batch(batch, int(np.clip(size, *_POOLING_SLICE_TOKENS)))
                 yield from ((batch, slices.pieces(n)) for n in range(len(slices.tokens)))
 
     def _map_slices(
@@ -306,7 +306,7 @@ class CpuBackend:
 
         def infer_slice(_: int, batch: Batch, pieces: Indices) -> tuple[Indices, Floats]:
             selected = batch.take(pieces)
-            vectors = inferrer.of_batch(selected) * selected.lengths[:, None].astype(np.float32)
+            vectors = inferrer.infer_batch(selected) * selected.lengths[:, None].astype(np.float32)
             return selected.tags, np.repeat(vectors, selected.tag_counts, axis=0)
 
         for rows, vectors in self._map_slices(infer_slice, None):
@@ -326,6 +326,6 @@ class CpuBackend:
         self._feed.clear_wordless_rows()
         self._embedding.normalise(self._model.dv, self._feed.span, self.map_parts)
         if not self._scope.keeps_table:
-            self._embedding.remake_table()
+            self._embedding.unfreeze_table()
         if refreshes_centre:
-            self._embedding.note_new_vectors(settings, self.map_parts)
+            self._embedding.refresh_derived_data(settings, self.map_parts)

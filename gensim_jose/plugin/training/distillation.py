@@ -120,9 +120,9 @@ def _term_frequencies(
     tokens = [token for document in sample.documents for token in document]
     lengths = np.array([len(document) for document in sample.documents], np.int64)
     words, document_numbers = look_up(embedding.wv.key_to_index, tokens), np.arange(len(lengths))
-    is_known = (words >= 0) & (words < embedding.known_words())
+    is_known = (words >= 0) & (words < embedding.vocabulary_size())
     coordinates = np.repeat(document_numbers, lengths)[is_known], words[is_known]
-    shape = len(lengths), embedding.known_words()
+    shape = len(lengths), embedding.vocabulary_size()
     counts = sparse.csr_matrix((np.ones(len(coordinates[0]), np.float32), coordinates), shape)
     return counts.power(REPEAT_POWER), hash_documents(hash_words(tokens), None, offsets_of(lengths))
 
@@ -157,7 +157,7 @@ def fit_table(embedding: Embedding, sample: TeacherSample, settings: Settings) -
     Returns None, and leaves the embedding pooling from its own word vectors, if the sample is too
     small or the teacher gets no weight.
     """
-    embedding.remake_table()
+    embedding.unfreeze_table()
     weights = embedding.current_tables(settings).pooling.weights
     rows = embedding.pooled_words() - embedding.centre
     frequencies, hashes = _term_frequencies(sample, embedding)

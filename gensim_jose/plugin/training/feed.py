@@ -31,7 +31,7 @@ from gensim_jose.core.batch import (
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.parallel import map_ahead, release_free_memory
 from gensim_jose.corpus import identity
-from gensim_jose.corpus.counts import Census, Tags, take_census, tally
+from gensim_jose.corpus.counts import CorpusCounts, Tags, count_corpus, tally
 from gensim_jose.corpus.encoded import EncodedCorpus
 from gensim_jose.corpus.lexicon import Lexicon, look_up
 from gensim_jose.corpus.readers import Reader
@@ -89,7 +89,7 @@ class BaseFeed(abc.ABC):
         self._rows_without_words = [np.empty(0, np.int64)]
 
     @abc.abstractmethod
-    def count_corpus(self) -> Census:
+    def count_corpus(self) -> CorpusCounts:
         """Count the corpus's documents, words and tags."""
 
     @abc.abstractmethod
@@ -145,7 +145,7 @@ class BaseFeed(abc.ABC):
         rows = rows[dv.is_wordless[rows]]
         zero_rows = np.unique(rows[dv.vectors[rows, 0] == 0])
         zero_rows = zero_rows[~dv.vectors[zero_rows].any(axis=1)]
-        dv.vectors[zero_rows] = vocabulary.document_starts(self._model, len(zero_rows))
+        dv.vectors[zero_rows] = vocabulary.initial_document_vectors(self._model, len(zero_rows))
         dv.is_wordless[rows] = False
 
     def _map_tags_to_rows(self, batch: Batch, rows: Indices) -> Batch:
@@ -190,8 +190,8 @@ class Feed(BaseFeed):
         if not self._contents.has_model_ids:
             self._word_rows = look_up(model.wv.key_to_index, self._contents.words)
 
-    def count_corpus(self) -> Census:
-        return EncodedSource(self._corpus, self._model.document_vectors).census()
+    def count_corpus(self) -> CorpusCounts:
+        return EncodedSource(self._corpus, self._model.document_vectors).corpus_counts()
 
     def survey(self) -> tuple[Indices, Numbers | None]:
         model = self._model
@@ -234,7 +234,7 @@ class Feed(BaseFeed):
         tags = self._contents.tags_for_training or self._contents.tags()
         self._contents.tags_for_training = None
         self._is_untagged = tags.is_untagged
-        tagging.supply_hashes(self._model.dv, tags)
+        tagging.backfill_hashes(self._model.dv, tags)
         rows = tagging.rows_to_train(self._model.dv, tags)
         # Keep only the int tags, to save the memory of the counts.
         return replace(Tags.none(), numbers=tags.numbers), rows
@@ -292,8 +292,8 @@ class StreamedFeed(BaseFeed):
             self._encoded = Feed(self._model, self._encode())
             self._encoded.expect_quick_passes()
 
-    def count_corpus(self) -> Census:
-        return take_census(self._reader, keeps_tags=self._model.document_vectors)
+    def count_corpus(self) -> CorpusCounts:
+        return count_corpus(self._reader, keeps_tags=self._model.document_vectors)
 
     def survey(self) -> tuple[Indices, Numbers | None]:
         model, dv = self._model, self._model.dv
@@ -314,18 +314,18 @@ class StreamedFeed(BaseFeed):
     def _read_documents(self) -> Iterator[Batch]:
         dv, lexicon = self._model.dv, Lexicon(self._model.wv.key_to_index)
         matcher = functools.cache(
-            lambda: identity.Matcher(tagging.text_hashes(dv), tagging.training_ranks(dv))
+            lambda: identity.RowMatcher(tagging.text_hashes(dv), tagging.training_ranks(dv))
         )
         for batch in self._reader.read(lexicon):
             if self._model.document_vectors:
-                tags, *_ = tally([batch], lambda: lexicon.tag_names, lexicon.notes, True)
+                tags, *_ = tally([batch], lambda: lexicon.tag_names, lexicon.metadata, True)
                 self._is_untagged = tags.is_untagged
                 rows = tagging.rows_to_train(dv, tags, matcher() if tags.is_untagged else None)
                 yield self._map_tags_to_rows(batch, rows[tags.places_of(batch.tags)])
             else:
                 yield Batch.untagged(batch.tokens, batch.offsets)
             lexicon.forget_tags()
-            lexicon.notes.hashes.clear()
+            lexicon.metadata.hashes.clear()
 
 
 @contextlib.contextmanager

@@ -97,7 +97,7 @@ def add_contexts(
         normalise_rows(wv.vectors[rows], 0)
 
     list(map_parts(add, parts))
-    embedding.note_new_vectors(settings, map_parts)
+    embedding.refresh_derived_data(settings, map_parts)
 
 
 def adjust_words(
@@ -109,10 +109,10 @@ def adjust_words(
     """
     if new_counts is not None and new_counts.any():
         _recentre_new_words(embedding, new_counts > 0)
-        embedding.note_new_vectors(settings)
+        embedding.refresh_derived_data(settings)
     if settings.subwords and (new_counts is None or new_counts.any()):
         subwords.blend_rare_words(embedding.wv, None if new_counts is None else new_counts == 0)
-        embedding.note_new_vectors(settings)
+        embedding.refresh_derived_data(settings)
 
 
 def blend_documents(

@@ -51,11 +51,11 @@ def pooled_on_demand(model: BaseModel, span: slice, pool: Callable[[], object]) 
             # vectors.
             dv.unfinished_vectors = start, unpooled
 
-        dv.pending_finish = threading.get_ident(), pool_temporarily
+        dv.pending_pooling = threading.get_ident(), pool_temporarily
         try:
             yield
         finally:
-            dv.pending_finish = None
+            dv.pending_pooling = None
 
 
 def resume(model: BaseModel, span: slice, is_resuming: bool) -> None:

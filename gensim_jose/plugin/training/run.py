@@ -103,7 +103,7 @@ def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
 def _apply_scope(model: BaseModel, scope: Scope, feed: BaseFeed, settings: Settings) -> Scope:
     """Prepare the model and the feed for `scope`, and return the scope with its final rates."""
     if scope.keeps_table:
-        model.embedding.fix_table(settings)
+        model.embedding.freeze_table(settings)
     feed.new_words = scope.new_words
     if not scope.pools_later:
         model.kept_corpus = KeptCorpus(model) if scope.keeps_corpus else None
@@ -133,9 +133,9 @@ def train(
     embedding, dv = model.embedding, model.dv
     # Suspend any deferred pooling, or reading ``dv.vectors`` below would trigger it. On exit,
     # `pending` is installed again: the old value if the setup failed, or else this run's value.
-    pending, dv.pending_finish = dv.pending_finish, None
+    pending, dv.pending_pooling = dv.pending_pooling, None
     with contextlib.ExitStack() as stack:
-        stack.callback(lambda: setattr(dv, "pending_finish", pending))
+        stack.callback(lambda: setattr(dv, "pending_pooling", pending))
         pool = stack.enter_context(contextlib.closing(Pool(settings.workers)))
         embedding.prepare_for_training(settings, dv, slice(0, 0), pool.map)
         feed = stack.enter_context(open_feed(source, model, settings.shuffle))
@@ -230,7 +230,7 @@ class Run:
         final_pooling.adjust_words(embedding, _refresh_settings(self.model), self.scope.new_counts)
         self._pool(tokens)
         if not self.scope.keeps_table:
-            embedding.remake_table()
+            embedding.unfreeze_table()
             if not self.scope.pools_later:
                 _learn_from_teacher(self.model, self.backend, _refresh_settings(self.model))
         if schedule.done == schedule.epochs:
@@ -320,7 +320,7 @@ class Run:
         self.model.embedding.prepare_for_training(
             settings, self.model.dv, self.feed.span, self.backend.map_parts
         )
-        self.model.embedding.note_new_vectors(settings, self.backend.map_parts)
+        self.model.embedding.refresh_derived_data(settings, self.backend.map_parts)
         return settings
 
     def _record_epoch(self, epoch: Epoch, schedule: Schedule) -> None:

@@ -59,7 +59,7 @@ def _time_data(
     the longest of month, week and day that gives at least three bars.
     """
     date_names = (
-        name for name in store.kept_columns if date_columns.holds_dates(store.column(name))
+        name for name in store.kept_columns if date_columns.is_date_column(store.column(name))
     )
     name = date_options.column or next(date_names, None)
     if not name:

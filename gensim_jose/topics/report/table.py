@@ -125,7 +125,7 @@ def _parse_numbers(name: str, values: NDArray[Any]) -> Numbers:
 
     def parse(value: Any) -> float:
         text = str(int(value)) if isinstance(value, bool) else as_text(value).strip()
-        if text.lower() in dates.NO_DATE:
+        if text.lower() in dates.MISSING_DATE_TEXTS:
             return math.nan
         try:
             if math.isfinite(parsed := float(text)):
@@ -144,7 +144,7 @@ def _date_column(store: DocumentRows, date_options: DateOptions) -> str | None:
     """Return the kept column that gives the periods, or None if the report has no dates."""
     if date_options.column:
         return date_options.column
-    names = [name for name in store.kept_columns if date_columns.holds_dates(store.column(name))]
+    names = [name for name in store.kept_columns if date_columns.is_date_column(store.column(name))]
     if len(names) > 1:
         raise ValueError(
             f"the columns {', '.join(map(repr, names))} all contain dates; choose one of them "

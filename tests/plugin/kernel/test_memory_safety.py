@@ -141,7 +141,7 @@ class Calls(RuleBasedStateMachine):
         others = [dv.get_index(tag) for tag in self.tags.difference(*(d.tags for d in corpus))]
         before = dv.vectors[others]
         assert train(self.model, corpus)[1] == sum(len(document.words) for document in corpus)
-        if not dv.pending_finish:  # else they are all pooled again
+        if not dv.pending_pooling:  # else they are all pooled again
             assert_array_equal(dv.vectors[others], before)
 
     @rule(words=texts, tag=tags)

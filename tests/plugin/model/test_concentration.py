@@ -242,7 +242,7 @@ def test_a_single_chinese_character_weighs_half(documents):
 
 
 def test_threads_lose_no_addition_to_a_word_s_sum(monkeypatch):
-    monkeypatch.setattr("gensim_jose.plugin.training.cpu._FINISH_TOKENS", (20_000, 20_000))
+    monkeypatch.setattr("gensim_jose.plugin.training.cpu._POOLING_SLICE_TOKENS", (20_000, 20_000))
     monkeypatch.setattr(concentration, "SAMPLE_DOCUMENTS", 10**9)
     counted, measure = [], concentration.measure
     monkeypatch.setattr(

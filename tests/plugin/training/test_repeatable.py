@@ -26,7 +26,7 @@ def short_rounds(monkeypatch):
     """A small corpus then has both kinds of merge, and several slices to pool."""
     monkeypatch.setattr(rounds, "COMMON_WORDS", 100)
     monkeypatch.setattr(rounds, "MAX_MISSED_TOKENS", 10_000)
-    monkeypatch.setattr(cpu, "_FINISH_TOKENS", (2000, 2000))
+    monkeypatch.setattr(cpu, "_POOLING_SLICE_TOKENS", (2000, 2000))
 
 
 @pytest.fixture(scope="module")
