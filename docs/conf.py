@@ -8,7 +8,11 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphin
 html_theme = "furo"
 html_show_copyright = False
 myst_heading_anchors = 3
-autodoc_default_options = {"members": True}
+autodoc_default_options = {
+    "members": True,
+    # scikit-learn generates these, with links into its own manual.
+    "exclude-members": "set_fit_request, set_predict_request, set_score_request",
+}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # the docstrings give the types
 autodoc_inherit_docstrings = False

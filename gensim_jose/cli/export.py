@@ -92,7 +92,7 @@ def run(options: Namespace) -> None:
     vectors = model.wv if options.vectors == "words" else model.dv
     exported = vectors.for_export()
     keys = exported.index_to_key
-    if vectors is model.dv and (count := int((model.dv.is_wordless & model.dv.is_document).sum())):
+    if vectors is model.dv and (count := int((model.dv.is_wordless & model.dv.is_in_use).sum())):
         logger.warning("%i documents have no known word, so their vectors are zeros", count)
     if file_format == "npy":
         write_npy(target, keys, exported.vectors)

@@ -52,7 +52,7 @@ def read_labels(
     label_column = Column(options.label_column or "label", "label_column")
     table = replace(inputs.from_options(options), inputs=[location])
     ids, cells = _read_columns(table, [label_column, *other_columns])
-    document_rows = np.flatnonzero(model.dv.is_text)
+    document_rows = np.flatnonzero(model.dv.is_document)
     if len(cells) == len(model.dv):  # The table also covers the rows that are not documents.
         document_rows = np.arange(len(model.dv))
     if not ids and len(cells) != len(document_rows):

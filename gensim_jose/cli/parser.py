@@ -88,9 +88,9 @@ def _parse_topic_name(text: str) -> tuple[int, str]:
 
 def _parse_condition(text: str) -> tuple[str, ...]:
     """Split a filter into its column, its operator and its value."""
-    if not (match := re.fullmatch(r"(?s)([^=]*?)(?:(=)(.*)|\s*([<>]=?)\s*([^=<>]+))", text)):
+    if not (match := re.fullmatch(r"(?s)([^=]*?)(?:(?<!!)(=)(.*)|\s*([<>]=?)\s*([^=<>]+))", text)):
         raise argparse.ArgumentTypeError(
-            f"must be a condition such as desk=home or date>=2025-07-01, not {text!r}"
+            f"must use =, <, <=, > or >=, as in desk=home or date>=2025-07-01, not {text!r}"
         )
     return tuple(part for part in match.groups() if part is not None)
 
@@ -480,7 +480,7 @@ def _define_add(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="INPUT", help=_INPUT_OR_STDIN_HELP)
     add(
         "--repeats", choices=["add", "skip"],
-        help="what to do with rows that have a stored document's text and dates, but not its id "
+        help="what to do with rows that repeat a stored text, with another id or with none "
         "(default: add them, but stop with an error if the input seems to overlap the model's "
         "documents)",
     )  # fmt: skip
@@ -608,7 +608,7 @@ def _define_index(parser: argparse.ArgumentParser) -> None:
         "--standalone", action="store_true",
         help="copy every document's words into the index, so that it works without MODEL.texts",
     )  # fmt: skip
-    _add_language_argument(parser, "none")
+    _add_language_argument(parser, "the model's")
     add(
         "--keep-column", action="append", metavar="NAME",
         help="store this column for the index, so that searches can filter by it; may be repeated "
@@ -626,8 +626,8 @@ def _define_search(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "words", nargs="+", metavar="QUERY",
-        help="the words to search for; to search an index that the command index wrote, give its "
-        "file before the words",
+        help="the words to search for; if the first of them is the path of an index file, that "
+        "index is searched",
     )  # fmt: skip
     _add_language_argument(parser, "the model's; an index always uses its own")
     _add_result_count_argument(parser)

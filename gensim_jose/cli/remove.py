@@ -12,5 +12,5 @@ def run(options: Namespace) -> None:
     result = models.open_collection(options).remove(
         options.ids, index=options.index, output=options.output
     )
-    summary = "removed {removed:,} documents; the model has {documents:,}"
+    summary = "documents removed from the model: {removed:,}; remaining: {documents:,}"
     output.print_result(options, result, [summary.format(**result)])

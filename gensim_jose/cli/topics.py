@@ -107,14 +107,14 @@ def _format_changes(model: JoSE, topics: TopicModel) -> Iterator[str]:
         yield "No document has changed its topic."
     if topics.ended_topics_:
         yield f"Ended: {', '.join(map(str, topics.ended_topics_))}"
-    yield f"In no topic: {np.count_nonzero(model.dv.is_text & (topics.labels_ < 0)):,}"
+    yield f"In no topic: {np.count_nonzero(model.dv.is_document & (topics.labels_ < 0)):,}"
 
 
 def _membership_columns(model: JoSE, topics: TopicModel) -> dict[str, list[Any]]:
     """Return the columns of the table that --csv writes."""
     store, state = model.dv.snapshot(), topics.state_
     assert state
-    rows = np.flatnonzero(store.is_text)
+    rows = np.flatnonzero(store.is_document)
     tags = store.tags_at(rows)
     columns = {"id": tags} | TopicAssignments.from_fitted_state(state, store.vectors, rows).columns(
         state

@@ -91,7 +91,7 @@ def run(options: Namespace) -> None:
 
     result = {
         "model": display_name(options.output),
-        "documents": int(model.dv.is_document.sum()),
+        "documents": int(model.dv.is_in_use.sum()),
         "left_out": n_left_out,
         "words": len(model.wv),
         "tokens": model.corpus_total_words,

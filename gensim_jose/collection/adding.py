@@ -75,6 +75,13 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         new_positions = np.flatnonzero(comparison.is_new)
         converting.convert_old_files(change)
 
+        n_documents = int(model.dv.is_document.sum()) + len(new_positions)
+        is_due = bool(len(new_positions)) and _is_retraining_due(model, n_documents)
+        # Stored documents that have no topic yet get one now, before a retraining can move them.
+        old_placements = []
+        if is_due and change.database:
+            old_placements = topics.place_new_documents(model, change.database)
+
         # 2. Change the documents in memory. `rows` has the model's row for each position, or -1.
         corpus, old_vocabulary = table.load_corpus(), dict(model.wv.key_to_index)
         text_level = _choose_text_level(change, options.keep_texts)
@@ -86,12 +93,8 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         )
 
         # 3. Train.
-        retrains = bool(len(new_rows)) and _should_retrain(model, has_whole_text, options.retrain)
-        old_placements = []
+        retrains = is_due and _can_retrain(model, has_whole_text, options.retrain)
         if retrains:
-            # Stored documents that have no topic yet get one before their vectors change.
-            if change.database:
-                old_placements = topics.place_new_documents(model, change.database)
             _retrain(change, table, text_positions, rows[text_positions])
         elif len(new_rows) and training.can_update(model):
             training.update(model, corpus, new_positions, new_rows)
@@ -110,6 +113,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
             topics.put_placements(database, placements)
             topic_states.extend(state for state, _ in placements)
 
+        # `text_positions` includes every new row, even if no text is stored.
         is_changed = len(text_positions) or updated_rows or change.has_new_info()
         if is_changed or change.has_stale_documents() or not change.is_in_place:
             change.commit(write, needs_database=bool(text_level))
@@ -240,14 +244,15 @@ def _plan_text_storage(
     return positions, levels == Level.WHOLE
 
 
-def _should_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool:
-    """Return whether retraining is due, allowed and possible. Warn if it is only not possible.
+def _is_retraining_due(model: JoSE, n_documents: int) -> bool:
+    """Return whether the collection has doubled, or removals have emptied its vocabulary."""
+    return not len(model.wv) or n_documents >= GROWTH_FOR_RETRAINING * (model.corpus_count or 0)
 
-    It is due if the collection has doubled, or if removals have emptied the vocabulary.
-    """
-    n_documents, has_words = int(np.count_nonzero(model.dv.is_text)), bool(len(model.wv))
-    has_doubled = n_documents >= GROWTH_FOR_RETRAINING * (model.corpus_count or 0)
-    if has_words and not (has_doubled and is_allowed):
+
+def _can_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool:
+    """Return whether a retraining that is due can be done. Warn if it is allowed but impossible."""
+    has_words = bool(len(model.wv))
+    if has_words and not is_allowed:
         return False
     obstacle = training.obstacle_to_retraining(model, has_whole_text)
     if is_allowed and not obstacle:
@@ -260,7 +265,8 @@ def _should_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool
     if obstacle:
         logger.warning("the collection has doubled and should be retrained, but %s", obstacle)
         return False
-    logger.info("the collection has doubled, so it is retrained on all %i documents", n_documents)
+    cause = "the collection has doubled" if has_words else "the vocabulary is empty"
+    logger.info("%s, so it is retrained on all %i documents", cause, model.dv.is_document.sum())
     return True
 
 
@@ -271,14 +277,14 @@ def _retrain(change: Change, table: LoadedTable, positions: Indices, rows: Indic
     """
     model, database = change.model, change.database
     store = model.dv.snapshot()
-    is_in_database = store.is_document
+    is_in_database = store.is_in_use.copy()
     is_in_database[rows] = False
     table_texts = dict(zip(rows.tolist(), table.texts(positions)))
 
     def all_texts() -> Iterator[str]:
         database_rows = np.flatnonzero(is_in_database)
         database_texts = database.texts(store, database_rows) if database else iter(())
-        for row in np.flatnonzero(store.is_document).tolist():
+        for row in np.flatnonzero(store.is_in_use).tolist():
             yield table_texts[row] if row in table_texts else next(database_texts)
 
     with encode_texts(model, all_texts, table.name) as corpus:

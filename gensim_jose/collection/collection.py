@@ -100,6 +100,7 @@ class Collection:
         self._cached_model: tuple[object, JoSE] | None = None
         # The model and the language that the search index was built for, and that index.
         self._cached_index: tuple[JoSE, str | None, SearchIndex] | None = None
+        self._checked_indexes: set[Location] = set()
         self._lock = threading.RLock()
 
     def __repr__(self) -> str:
@@ -203,7 +204,7 @@ class Collection:
             return self._cached_model[1]
 
     def __len__(self) -> int:
-        return int(np.count_nonzero(self.model.dv.snapshot().is_text))
+        return int(np.count_nonzero(self.model.dv.snapshot().is_document))
 
     @contextlib.contextmanager
     def _begin_change(
@@ -242,16 +243,17 @@ class Collection:
         table : TableCorpus, data frame, path or list of str
             The rows to add. It may also contain rows that the collection already has.
         repeats : {"add", "skip"}, optional
-            What to do with rows that have a stored document's text and dates, but not its id.
+            What to do with rows that match a stored document's text and dates, but cannot be
+            identified as that document, because they have another id or none.
             By default they are added, unless the table seems to overlap the collection, which
             is an error.
         retrain : bool
             Whether to :meth:`retrain` if the collection has doubled since its last full training.
             Retraining changes every vector.
         keep_texts : bool, optional
-            True stores the whole texts of this table, including its known rows, and of later
-            tables. False stores none of this table's texts. By default, the collection's setting
-            applies.
+            True stores whole texts, also for rows that are already present, and becomes the
+            collection's setting. False stores none of this table's texts. By default, the
+            collection's setting applies.
         date_format : str, optional
             How to read the kept columns' dates, if they are ambiguous: a ``strptime`` pattern, or
             "unix" or "excel" for numbers.
@@ -286,7 +288,9 @@ class Collection:
               a dict of ``size``, ``words``, ``ids`` and a few example ``documents``.
         """
         options = adding.Options(
-            repeats=repeats and arguments.choice("repeats", repeats, ("add", "skip")),
+            repeats=None
+            if repeats is None
+            else arguments.choice("repeats", repeats, ("add", "skip")),
             retrain=arguments.flag("retrain", retrain),
             keep_texts=None if keep_texts is None else arguments.flag("keep_texts", keep_texts),
             date_format=date_format,
@@ -336,11 +340,11 @@ class Collection:
         Parameters
         ----------
         workers : int, optional
-            The number of threads, by default the model's own setting. It is limited to the number
-            of usable cores.
+            The number of threads, by default the model's own setting. Unless the model was
+            given a seed, it is limited to the number of usable cores.
         teacher : optional
-            A teacher, as for :class:`JoSE`, or False to use none. By default, the model's current
-            teacher is used.
+            A teacher, as for :class:`JoSE`, or False to use none. An array's rows must be in the
+            order of :meth:`to_frame`. By default, the model's current teacher is used.
         output : str or os.PathLike, optional
             Where to save the changed collection. If this is given, the original is not changed.
 
@@ -353,7 +357,7 @@ class Collection:
             model, store = change.model, change.model.dv.snapshot()
             obstacle = training.obstacle_to_retraining(model, change.text_levels() == Level.WHOLE)
             if teacher is not None:
-                model.teacher = None if teacher is False else teaching.checked(teacher)
+                model.teacher = teaching.checked(teacher)
             elif not obstacle:
                 obstacle = training.obstacle_to_teaching(model)
             if obstacle:
@@ -364,7 +368,7 @@ class Collection:
                 model.workers = arguments.checked(workers=workers)["workers"]
             # Documents that have no topic yet get one before their vectors change.
             placements = topics.place_new_documents(model, change.database)
-            rows = np.flatnonzero(store.is_document)
+            rows = np.flatnonzero(store.is_in_use)
             with encode_stored_texts(model, change.database, rows) as corpus:
                 training.retrain(model, corpus, change.info.is_pretrained)
 
@@ -398,7 +402,8 @@ class Collection:
         table : TableCorpus, data frame, path or list of str
             The documents to index. The index stores the words of any that the collection lacks.
         language : str, optional
-            The language, such as ``"english"``, for stemming and stop words.
+            The language, such as ``"english"``, for stemming and stop words. By default, it is the
+            collection's.
         standalone : bool
             Whether to copy every document's words into the index, so that it needs no database.
         previews : bool
@@ -417,6 +422,7 @@ class Collection:
         with self._begin_change() as change:
             _set_tokenizer(change.model, tokenizer)
             reader = make_reader(table, self._params, change.model.dv)
+            language = language or change.info.language
             return indexing.write_index(change, reader, path, language, standalone, previews)
 
     def search(
@@ -459,10 +465,13 @@ class Collection:
             raise ValueError("an index has its own language; omit language=")
         with self._lock:
             model = self.model
-            if not index and self._cached_index is None and not model.dv.is_text.any():
+            if not index and self._cached_index is None and not model.dv.is_document.any():
                 return []
             if index:
-                search_index = indexing.load_index(index, model, self._params)
+                search_index = SearchIndex.load(index, model, transport_params=self._params)
+                if index not in self._checked_indexes:  # Warn once, and not for every query.
+                    self._checked_indexes.add(index)
+                    indexing.warn_if_incomplete(search_index, model)
             else:
                 search_index = self._index_of_all_documents(model, language)
             return search_index.hits_in_collection(query, arguments.integer("topn", topn, 0), where)

@@ -11,8 +11,8 @@
 4. All other rows are new.
 
 Rows are compared by 64-bit hashes, which are combined with XOR, and in which 0 means "unknown".
-Matching by hash is one to one, so a second copy of a stored row does not match it too. The order
-of the rows never matters. docs/how-it-works/documents.md has the rules in full.
+Each stored document matches at most one row of the table. The order of the rows does not affect
+which are new. docs/how-it-works/documents.md has the rules in full.
 """
 
 from __future__ import annotations
@@ -171,7 +171,7 @@ def _fill_matches(
 
     `matches` has an index into `known_hashes`, or -1, for each position in the table. Only the
     `positions` that are still at -1 are matched, and earlier ones have priority. A hash of 0 never
-    matches, and nor does an index that is in `taken`, which is by default `matches` itself.
+    matches. The indices in `taken` are unavailable. By default, those are the ones in `matches`.
     """
     taken = matches if taken is None else taken
     available = known_hashes.copy()
@@ -314,15 +314,17 @@ def _describe_overlap(
     is_suggestive = has_date | (
         is_repeat & (table.tags.word_counts >= identity.MIN_LONG_TEXT_TOKENS)
     )
-    # One conclusive repeat is enough. Without ids, that is any repeat that has a date.
-    is_conclusive = has_date & (not table.ids)
-    if table.ids:  # With ids, it is a repeat whose id differs only in format, as 1001.0 from 1001.
+    # One conclusive repeat is enough.
+    if not table.ids:
+        is_conclusive = has_date
+    else:  # A repeat is conclusive if its id differs only in format, as 1001.0 does from 1001.
+        is_conclusive = np.zeros_like(is_repeat)
         stored_ids = store.tags_at(repeated_rows[is_repeat])
         is_conclusive[is_repeat] = [
             normalize_value(stored_id).lstrip("0") == normalize_value(table_id).lstrip("0")
             for stored_id, table_id in zip(stored_ids, itertools.compress(table.ids, is_repeat))
         ]
-    if is_repeat.sum() == np.count_nonzero(store.is_text):  # Every stored document is repeated.
+    if is_repeat.sum() == np.count_nonzero(store.is_document):  # Every stored document is repeated.
         is_conclusive = is_repeat
     if not is_conclusive.any() and is_suggestive.sum() <= OVERLAP_SHARE * len(table):
         return None

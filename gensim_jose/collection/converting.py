@@ -37,7 +37,7 @@ def _find_old_files(model: JoSE, path: Path) -> dict[Path, bool]:
             file: migration.count_documents_in_old_file(file, model.wv)
             for file in sorted(path.parent.iterdir())
         }
-        total = int(model.dv.is_text.sum())
+        total = int(model.dv.is_document.sum())
         return {file: count >= total for file, count in counts.items() if count is not None}
     old_files = {}
     for name, link in model.dv.linked_files["files"].items():

@@ -37,7 +37,7 @@ def find_tag(store: DocumentRows, document_id: Any) -> Any:
 
 def unknown_id_error(store: DocumentRows, document_id: Any) -> ValueError:
     """Return an error that suggests similar ids, or else shows the first few."""
-    examples = ", ".join(map(repr, store.tags_at(np.flatnonzero(store.is_document)[:3])))
+    examples = ", ".join(map(repr, store.tags_at(np.flatnonzero(store.is_in_use)[:3])))
     hint = suggestion(str(document_id), store.key_to_index) or f"; the first ids are {examples}"
     return ValueError(f"no document has the id {document_id!r}{hint}")
 
@@ -54,7 +54,7 @@ def to_stored_type(store: DocumentRows, ids: list[Any]) -> list[Any]:
 
     A known id takes its stored type. A new id takes the type of the store's first id, if it can.
     """
-    first_tags = store.tags_at(np.flatnonzero(store.is_text)[:1])
+    first_tags = store.tags_at(np.flatnonzero(store.is_document)[:1])
     if not first_tags or not store.key_to_index:
         return ids
     known, has_int_ids = store.key_to_index, is_int(first_tags[0])

@@ -31,20 +31,18 @@ from gensim_jose.search import stored as index_file
 from gensim_jose.search import views
 from gensim_jose.search.entries import Entries, Texts
 from gensim_jose.search.index import SearchIndex
-from gensim_jose.storage.locations import Location, TransportParams, display_name
+from gensim_jose.storage.locations import Location, display_name
 
 logger = logging.getLogger(__name__)
 
 
-def load_index(file: Location, model: JoSE, params: TransportParams) -> SearchIndex:
-    """Load an index, and warn if it has fewer documents than the model."""
-    index = SearchIndex.load(file, model, transport_params=params)
-    if (n_missing := int(model.dv.is_text.sum()) - len(index)) > 0:
+def warn_if_incomplete(index: SearchIndex, model: JoSE) -> None:
+    """Warn if an index has fewer documents than the model."""
+    if (n_missing := int(model.dv.is_document.sum()) - len(index)) > 0:
         logger.warning(
             "the model has %i more documents than the index. To search them all, search without "
             "the index, or rebuild it.", n_missing,
         )  # fmt: skip
-    return index
 
 
 def check_index_belongs_to(file: Location, model: JoSE) -> None:
@@ -132,7 +130,7 @@ def write_index(
         change.commit(write, is_model_changed=model.dv.hashes is not old_hashes)
         entries.collection_id = change.info.id
     if is_view:
-        covers_all = n_documents - n_outside_model >= int(model.dv.is_text.sum())
+        covers_all = n_documents - n_outside_model >= int(model.dv.is_document.sum())
         views.make_view(entries, covers_all)
     index_file.write(entries, target)
     if len(entries) and not is_standalone:

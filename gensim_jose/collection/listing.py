@@ -44,7 +44,7 @@ def describe_similar(model: JoSE, pairs: Sequence[tuple[Any, float]]) -> list[di
 def to_frame(model: JoSE) -> Any:
     """Return the documents as a data frame. A text that is not stored whole is missing."""
     store = model.dv.snapshot()
-    rows = np.flatnonzero(store.is_text)
+    rows = np.flatnonzero(store.is_document)
     texts, has_text = np.full(len(rows), None), np.zeros(len(rows), bool)
     with reading.opened(model) as database:
         if database:

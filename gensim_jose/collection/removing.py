@@ -71,7 +71,7 @@ def remove(change: Change, document_ids: list[Any], index: Location | None) -> d
         logger.warning("%s", message)
     return {
         "removed": len(rows) + len(index_only),
-        "documents": int(dv.is_document.sum()),
+        "documents": int(dv.is_in_use.sum()),
         "remains": remains,
     }
 
@@ -135,7 +135,7 @@ def _count_words(
 def _subtract_words(model: JoSE, database: Database, counts: Counter[Any]) -> list[Any]:
     """Subtract `counts` from the vocabulary, and return the words that are dropped as a result."""
     store = model.dv.snapshot()
-    has_all_texts = (database.levels(store)[store.is_text] == Level.WHOLE).all()
+    has_all_texts = (database.levels(store)[store.is_document] == Level.WHOLE).all()
 
     def find_unused(tokens: list[Any]) -> set[Any]:
         """Return the tokens that no remaining document can contain, if all texts are stored."""

@@ -64,7 +64,7 @@ def train_new_model(
     rows = documents.insert(tags, new_rows, are_ids)
     documents.copy_trained_vectors(rows, trained)
     # Gaps between row numbers belong to removed documents that were left out.
-    documents.serials[~documents.is_document] = REMOVED
+    documents.serials[~documents.is_in_use] = REMOVED
     model.dv = documents
     return rows
 
@@ -77,10 +77,10 @@ def obstacle_to_retraining(model: JoSE, has_whole_text: Mask) -> str | None:
     store = model.dv.snapshot()
     if not model.document_vectors or store.is_label.any() or (store.doc_counts > 1).any():
         return "the model was not trained with one vector for each document. Train it in Python."
-    if n_missing := np.count_nonzero(store.is_document & ~has_whole_text):
+    if n_missing := np.count_nonzero(store.is_in_use & ~has_whole_text):
         remedy = reading.HOW_TO_STORE_TEXTS
         return f"the whole texts of {n_missing:,} documents are not stored. {remedy}"
-    return None if store.is_document.any() else "the collection is empty. Add documents first."
+    return None if store.is_in_use.any() else "the collection is empty. Add documents first."
 
 
 def obstacle_to_teaching(model: JoSE) -> str | None:
@@ -110,10 +110,12 @@ def retrain(model: JoSE, corpus: EncodedCorpus, is_pretrained: bool) -> None:
     model.dv, model.train_count = Documents(model.vector_size), 0
     model.epoch_losses, model.min_alpha_yet_reached = [], model.alpha
     model.embedding.pretrained = copy.copy(model.wv) if is_pretrained else None
-    model.workers = min(model.workers, usable_cores())
+    if not model.repeatable:  # The model may have been trained on a machine with more cores.
+        model.workers = min(model.workers, usable_cores())
     _train(model, corpus)
-    documents.copy_trained_vectors(np.flatnonzero(documents.is_document), model.dv)
-    documents.removed[:, Removal.WORDS_SUBTRACTED] = 1  # The new vocabulary has not counted them.
+    documents.copy_trained_vectors(np.flatnonzero(documents.is_in_use), model.dv)
+    # The new vocabulary does not include the removed documents' words.
+    documents.removed[:, Removal.WORDS_SUBTRACTED] = 1
     model.dv = documents
 
 
@@ -141,7 +143,8 @@ def update(model: JoSE, corpus: LoadedCorpus, positions: Indices, rows: Indices)
     # training, because ``add`` uses it to tell when the collection has doubled.
     saved_attributes = {name: getattr(model, name) for name in ("workers", "corpus_count")}
     model.build_vocab_from_freq(word_counts, update=True)
-    model.workers = 1 if len(batch.tokens) < _MIN_TOKENS_FOR_THREADS else None
+    if len(batch.tokens) < _MIN_TOKENS_FOR_THREADS:
+        model.workers = 1
     # The new documents must be trained even if the user has frozen the document vectors.
     saved_locks, dv.vectors_lockf = dv.vectors_lockf, np.ones(1, np.float32)
     model.train(documents, total_examples=len(documents), epochs=model.epochs)

@@ -24,6 +24,8 @@ MARKUP = (
     rf"|/?(?:{_ELEMENTS.replace(' ', '|')})(?:{_ATTRIBUTE}(?:{_ATTRIBUTE}|\s+[\w-]+)*)?\s*/?)>"
 )
 ENTITY = r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
+# These tags may be inside a word, as in "un<b>able</b>", so they leave no space.
+_FONT_STYLE = re.compile("(?i)</?(?:b|em|i|mark|strong|u|wbr)>")
 _MARKUP, _ENTITY = re.compile(MARKUP), re.compile(ENTITY)
 
 
@@ -43,7 +45,7 @@ def without_markup(text: str) -> str:
     """
     for _ in range(2):
         if "<" in text:
-            text = _MARKUP.sub(" ", text)
+            text = _MARKUP.sub(" ", _FONT_STYLE.sub("", text))
         if "&" not in text:
             break
         text = _ENTITY.sub(_decode_entity, text)

@@ -48,7 +48,7 @@ from gensim_jose.plugin.training import final_pooling
 from gensim_jose.plugin.training.cpu import CpuBackend, Threading
 from gensim_jose.plugin.training.feed import Feed
 from gensim_jose.plugin.training.jobs import Job
-from gensim_jose.plugin.training.schedule import Schedule
+from gensim_jose.plugin.training.schedule import EPOCH_STREAM, Schedule
 from gensim_jose.storage import arrays, files
 from gensim_jose.storage.locations import display_name, extended
 
@@ -276,7 +276,7 @@ class Worker:
     def begin_epoch(self, schedule: Schedule, rounds: int) -> None:
         """Start training the first of an epoch's rounds in the background."""
         own_schedule = replace(schedule, total_words=self.corpus.total_words)
-        seed = [self.settings.seed, 3, schedule.done, self.number]
+        seed = [self.settings.seed, EPOCH_STREAM, schedule.done, self.number]
         self.epoch = own_schedule.next_epoch(seed, lambda documents, tokens: None)
         self.rounds = rounds
         self.jobs = self.backend.jobs(self.epoch, self.settings, rounds)
@@ -358,7 +358,7 @@ class Worker:
         Returns None in place of a report, followed by the sums of one range of words for each
         worker.
         """
-        keep = self.learner.keep(stride)
+        keep = self.learner.sampling_thresholds(stride)
         by_word, overall = self.backend.gather(self.settings, pooled_weight, keep, stride)
         parts: list[Any] = [Sums(part, overall) for part in np.array_split(by_word, self.count)]
         self.own_sums, parts[self.number] = parts[self.number], None
@@ -373,7 +373,7 @@ class Worker:
     def learn_weights(self, *parts: Evidence) -> None:
         """Set the pooling weights from all workers' measurements."""
         evidence = Evidence(*(np.concatenate(field) for field in strict_zip(*parts)))
-        self.learner.take(evidence, self.settings, self.pool.map)
+        self.learner.update_weights(evidence, self.settings, self.pool.map)
 
     def blend_documents(self) -> None:
         final_pooling.blend_documents(self.backend, self.settings)

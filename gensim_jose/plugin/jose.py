@@ -115,8 +115,7 @@ class JoSE(StoredModel):
         The number of threads. The default, or -1, is the number of usable cores.
     seed : int, optional
         With a seed, the same corpus and number of workers give the same model in every run. Without
-        a seed, the attribute ``seed`` is 1, and training on several workers is slightly faster but
-        not repeatable.
+        a seed, training on several workers is faster, but each run differs.
     max_vocab_size, max_final_vocab, trim_rule, sorted_vocab, \
 ns_exponent, shrink_windows, batch_words, callbacks, comment, dv
         As in Doc2Vec.
@@ -194,6 +193,10 @@ compute_loss, null_word
         An identifier of the coordinate system of the document vectors.
     epoch_losses : list of float
         The mean hinge loss of each epoch trained so far.
+    teacher : str, object, array or None
+        The argument of that name. Assign to it to change the teacher for later training.
+    seed : int
+        The argument of that name, or 1 if none was given.
     repeatable : bool
         Whether training on several workers is repeatable. It is initially True if a seed was given.
     stop_training : bool
@@ -256,6 +259,7 @@ compute_loss, null_word
         temp_dir: Location | None = None,
         **unknown: Any,
     ) -> None:
+        """Make a model, and train it if a corpus is given. The class describes the arguments."""
         arguments.reject_unknown_keywords("JoSE", unknown, inspect.signature(JoSE).parameters)
         arguments.reject_word2vec_order(dm_mean)
         if sentences is not None:
@@ -406,9 +410,9 @@ compute_loss, null_word
         """Train on a corpus, or resume a training run that was interrupted.
 
         A run is unfinished after Ctrl-C, after an early stop, or in a model loaded from a
-        checkpoint. Its learning-rate schedule is resumed if the corpus has the same size, and
-        `epochs` is either ``model.epochs`` or at most the number of remaining epochs. Pass
-        `start_alpha` to start a new run instead.
+        checkpoint. Its learning-rate schedule is resumed if the corpus has the same size, the
+        learning rates are unchanged, and `epochs` is either ``model.epochs`` or at most the number
+        of remaining epochs. Pass `start_alpha` to start a new run instead.
 
         Parameters
         ----------

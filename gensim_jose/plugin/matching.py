@@ -112,7 +112,7 @@ def encode_stored_texts(model: BaseModel, database: Database, rows: Indices) -> 
 def stored_documents(model: BaseModel) -> Matched | None:
     """Return the model's documents from its database, or None unless it has every full text."""
     store = model.dv.snapshot()
-    rows = np.flatnonzero(store.is_text)
+    rows = np.flatnonzero(store.is_document)
     with stored.tolerating_damage(), stored.opened(model) as database:
         if database and (database.levels(store)[rows] == Level.WHOLE).all():
             with encode_stored_texts(model, database, rows) as encoded:

@@ -57,6 +57,7 @@ _TRANSIENT_ATTRIBUTES = {
     "origin": None,
     "kept_corpus": None,
     "teacher_sample": None,
+    "used_teacher_array": None,
 }
 
 

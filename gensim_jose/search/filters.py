@@ -114,13 +114,13 @@ def _compare_with_bound(column: _Column, sign: str, bound: str) -> list[bool]:
 
 
 def _equals_any(column: _Column, wanted: list[Any]) -> list[bool]:
-    """Test whether each value is among `wanted`. A day such as 2025-07-01 matches any time on it.
+    """Test whether each value is among `wanted`. A day or a month matches any time within it.
 
     Values are compared as text, because a CSV file has "5" where a data frame has 5.
     """
     texts = {as_text(value) for value in wanted}
     tests = [[as_text(value) in texts for value in column.values]]
-    if days := [text for text in texts if dates.ISO_DAY.fullmatch(text)]:
+    if days := [text for text in texts if "-" in text and dates.ISO_PERIOD.fullmatch(text)]:
         with contextlib.suppress(ValueError):
             tests += [_compare_dates(column.as_dates, "=", dates.date_parts(day)) for day in days]
     return list(map(any, zip(*tests)))

@@ -77,12 +77,15 @@ class SearchIndex:
         self._initialise(model, Entries(model.vector_size, model.space, keywords))
         self.add(documents)
 
-    def _initialise(self, model: JoSE, entries: Entries) -> None:
+    def _initialise(self, model: JoSE, entries: Entries, collection: Any = None) -> None:
+        self._collection = collection  # A collection has a new model object after each change.
         self._model, self.entries, self._lock = model, entries, threading.RLock()
         self._inferrer = Inferrer(model)
 
     def _current_entries(self) -> Entries:
         """Return the entries, updated for any change in the model."""
+        if self._collection is not None and (model := self._collection.model) is not self._model:
+            self._model, self._inferrer = model, Inferrer(model)
         self.entries.follow(self._model)
         return self.entries
 
@@ -258,17 +261,18 @@ class SearchIndex:
         -------
         SearchIndex
         """
+        collection = None if isinstance(model, JoSE) else model
         model = cast("JoSE", getattr(model, "model", model))
-        return cls.from_entries(model, stored.read(path, model, transport_params))
+        return cls.from_entries(model, stored.read(path, model, transport_params), collection)
 
     @classmethod
-    def from_entries(cls, model: JoSE, entries: Entries) -> SearchIndex:
-        """Make an index from existing entries, loading the documents of a view from the database.
+    def from_entries(cls, model: JoSE, entries: Entries, collection: Any = None) -> SearchIndex:
+        """Make an index from existing entries. This is internal.
 
         :meta private:
         """
         index = cls.__new__(cls)
-        SearchIndex._initialise(index, model, entries)
+        SearchIndex._initialise(index, model, entries, collection)
         n_removed = np.isin(entries.hashes, model.dv.removed[:, Removal.TEXT]).sum()
         if (n_dropped := entries.follow(model)) > n_removed:
             logger.warning(

@@ -23,6 +23,7 @@ _QUOTED = re.compile(
 class Query(NamedTuple):
     """A parsed query."""
 
+    text: str  # as it was typed
     tokens: list[Any]  # as the model splits text, for the query's vector
     words: list[str]  # as the index splits text, in order, for BM25
     forms: list[Form]  # spellings that the words lose, such as "C++"
@@ -56,7 +57,7 @@ def _make_query(tokens: list[Any], text: str, quoted: list[Query]) -> Query:
     forms = [
         form for form in find_forms(text) if not (is_all_capitals and form.kind is Kind.CAPITALS)
     ]
-    return Query(tokens, words, forms, spelling.as_phrase(text), quoted)
+    return Query(text, tokens, words, forms, spelling.as_phrase(text), quoted)
 
 
 def parse(query: Any, tokenizer: str, vocabulary: Container[Any]) -> Query:

@@ -141,7 +141,7 @@ def search_collection(
         )
         hit_texts = [readable(text, texts.tokenizer) for text in read(rows)]
     if keyword_result is None and cosines is None:
-        warn_of_unknown_query(" ".join(map(str, query.tokens)))
+        warn_of_unknown_query(query.text)
     highlighter = Highlighter(query, keyword_result, documents.keywords.vocabulary.word_ids)
     results = []
     for row, score, text in zip(rows.tolist(), scores.tolist(), hit_texts):

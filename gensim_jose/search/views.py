@@ -78,7 +78,7 @@ def extend_view(entries: Entries, store: DocumentRows, rows: Indices) -> None:
 
 def _rows_in_view(view: View, store: DocumentRows) -> Indices:
     if view.serials is None or view.hashes is None:
-        return np.flatnonzero(store.is_text)
+        return np.flatnonzero(store.is_document)
     rows = store.rows_of_serials(view.serials, view.hashes)
     return np.sort(rows[rows >= 0])
 

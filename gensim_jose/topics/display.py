@@ -38,7 +38,7 @@ def texts_by_row(model: JoSE, documents: Iterable[Any]) -> Iterator[tuple[int, s
 
 def documents_frame(state: State, store: DocumentRows) -> Any:
     """Return the table for ``TopicModel.to_frame``."""
-    rows = np.flatnonzero(store.is_text)
+    rows = np.flatnonzero(store.is_document)
     placed = TopicAssignments.from_fitted_state(state, store.vectors, rows)
     names = {number: plain(topic.label) for number, topic in state.topics.items()}
     columns = {

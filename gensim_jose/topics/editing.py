@@ -110,8 +110,8 @@ class Editor:
     ) -> Words:
         """Return a topic's words, reusing those of its `earlier` version where possible.
 
-        `recount_words` has no effect without texts, because the earlier words may have been counted
-        in texts, and would then be better than words ranked by their vectors alone.
+        Without texts, the earlier words are kept even with `recount_words`. They may have been
+        counted in texts, which gives better words than ranking by vectors does.
         """
         if earlier and self.state.n_words == self.n_words:
             are_known = all(is_known(word, self.model) for word, _ in earlier.words)

@@ -81,7 +81,7 @@ def encode_names(
     names = list(dict.fromkeys(name for _, name in named_tags))
     store, classes = documents.store, np.full(len(documents.store), NONE)
     for tag, name in named_tags:
-        if (row := store.row_of(tag)) < 0 or not store.is_text[row]:
+        if (row := store.row_of(tag)) < 0 or not store.is_document[row]:
             raise KeyError(
                 f"no document has the tag {tag!r}. Give examples as {{tag: name}}, where tags look "
                 f"like {store.tags_at(documents.rows[:3])}."

@@ -38,7 +38,7 @@ class DocumentSnapshot:
                 "vectors, see gensim_jose.cluster."
             )
         store = model.dv.snapshot()
-        return cls(store, store.vectors, np.flatnonzero(store.is_text & ~store.is_wordless))
+        return cls(store, store.vectors, np.flatnonzero(store.is_document & ~store.is_wordless))
 
     @functools.cached_property
     def originals(self) -> Indices:
@@ -48,7 +48,7 @@ class DocumentSnapshot:
     @property
     def is_blank(self) -> Mask:
         """A mask of the store's rows whose texts have no known word, and so can have no topic."""
-        is_blank = self.store.is_text & self.store.is_wordless
+        is_blank = self.store.is_document & self.store.is_wordless
         # A document that awaits training is marked as wordless too, but its vector is not zero.
         is_blank[is_blank] = zero_rows(self.vectors[is_blank])
         return is_blank

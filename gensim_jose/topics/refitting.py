@@ -1,6 +1,6 @@
 """Refitting: bringing existing topics up to date when ``TopicModel.fit`` is called again.
 
-A refit does not cluster the documents again, so that counts which were already reported stay valid.
+A refit does not cluster the documents again, so no document moves between existing topics.
 It works on a copy of the state, in two stages.
 
 ``carry_over`` places the model's documents in the existing topics:
@@ -11,8 +11,8 @@ It works on a copy of the state, in two stages.
 
 ``update_topics`` then changes the topics themselves:
 
-4. Each new subject (see ``subjects``) becomes a new topic, and its documents move there. A document
-   that the topics were made from never moves in this way.
+4. Each new subject (see ``subjects``) becomes a new topic, and its documents move there. Only
+   documents that were added after the original clustering can move.
 5. Each centroid is recomputed, topics without documents end, and the topics' words and typical
    documents are updated.
 6. If ``n_topics`` has changed since the last fit, topics are merged or split to match it.
@@ -79,7 +79,7 @@ def _add_new_subjects(state: State, documents: DocumentSnapshot) -> None:
 
 
 def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnapshot) -> bool:
-    """Move the topics to an unrelated model, through the documents that both have.
+    """Transfer the topics to a separately trained model, using the documents that both have.
 
     The shared documents keep their topics, and determine the new centroids. Returns False, and
     changes nothing, if the model does not seem to have the same documents.
@@ -103,6 +103,8 @@ def _vectors_predict_leaves(vectors: Floats, rows: Indices, leaves: Indices) -> 
     """
     if len(rows) < 2:
         return False
+    order = np.random.default_rng(0).permutation(len(rows))  # a corpus may alternate two topics
+    rows, leaves = rows[order], leaves[order]
     sums = tree.sums_by_group(vectors, rows[::2], leaves[::2], leaves.max() + 1)
     nodes = [Node(np.zeros(vectors.shape[1], np.float32)) for _ in sums]
     tree.set_centroids(nodes, sums)
@@ -131,7 +133,7 @@ def _carry_over_by_words(editor: Editor) -> None:
 
 
 def _nodes_from_words(topics: list[Topic], model: JoSE) -> list[Node]:
-    """Return a node for each topic whose first word, and half of whose words, the model knows."""
+    """Return a node for each topic, if the model knows its top word and half of all its words."""
     nodes = []
     for topic in topics:
         words = [word for word, _ in topic.words]

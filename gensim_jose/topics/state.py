@@ -36,7 +36,7 @@ def scatter(values: NDArray[Any], rows: Indices, count: int, fill: float) -> NDA
 
 def _tag_hashes(store: DocumentRows) -> Hashes:
     """Return the hash of each row's tag, or 0 for a row that has no document."""
-    return hash_tags(store.index_to_key[: len(store)]) * store.is_document
+    return hash_tags(store.index_to_key[: len(store)]) * store.is_in_use
 
 
 @dataclass

@@ -35,7 +35,7 @@ from gensim_jose.topics.tree import NONE
 MIN_TOPIC_SIZE = 5
 # To regularise the whitening, this share of the mean variance is added to every variance.
 SHRINKAGE = 0.5
-# The number of candidates, and also the number of neighbours from which each candidate starts.
+# The search tries this many candidates. Each starts from one document and as many neighbours.
 N_CANDIDATES = 30
 ROUNDS = 4  # of refining a subject's members
 # Evidence is a log-likelihood ratio against chance. A subject needs this much, plus the logarithm
@@ -82,6 +82,7 @@ def _best_cutoff(scores: Floats, is_new: Mask) -> tuple[float, int]:
     # The next arrays have an element for each possible cutoff.
     n_new = np.cumsum(is_new[top[np.argsort(-scores[top])]])
     sizes = np.arange(1, len(n_new) + 1)
+    # With very few new documents, even MAX_ODDS is a small share, which would cut a subject short.
     max_share = max(MAX_ODDS * base_share / (MAX_ODDS * base_share + 1 - base_share), 0.6)
     shares = np.clip(n_new / sizes, base_share, max_share)
     # This is the binomial log-likelihood ratio of the observed share against the base share.
@@ -196,15 +197,28 @@ def _centroid(vectors: Floats, rows: Indices) -> Floats:
     return np.ravel(_normalise(total))
 
 
+def _original_centroids(state: State, documents: DocumentSnapshot) -> list[tree.Node]:
+    """Return each leaf's centroid, computed only from the documents that it was made from.
+
+    A new subject's documents are first placed in existing topics. They draw those topics' current
+    centroids towards the subject, which would then seem to have a topic already.
+    """
+    nodes = [tree.Node(leaf.centre) for leaf in tree.leaves_of(state.roots)]
+    rows = documents.rows[((state.was_fitted == 1) & (state.leaves != NONE))[documents.rows]]
+    sums = tree.sums_by_group(documents.vectors, rows, state.leaves[rows], len(nodes))
+    tree.set_centroids(nodes, sums)
+    return nodes
+
+
 def _choose_members(
-    state: State, store: DocumentRows, subject_rows: Indices, movable_rows: Indices
+    state: State, documents: DocumentSnapshot, subject_rows: Indices, movable_rows: Indices
 ) -> Indices:
     """Return the rows for a subject's new topic, or no rows if the subject needs no topic.
 
     The members are chosen from `movable_rows`, which include `subject_rows`, by comparing each
     document's similarity to the subject with its similarity to the existing topics.
     """
-    vectors, no_rows = store.vectors, subject_rows[:0]
+    store, vectors, no_rows = documents.store, documents.vectors, subject_rows[:0]
     is_in_subject = np.isin(movable_rows, subject_rows)
     is_outlier = state.leaves[movable_rows] == NONE
     # Inferred vectors differ slightly from trained vectors, and that alone can look like a subject.
@@ -213,7 +227,8 @@ def _choose_members(
     is_mostly_outliers = 2 * is_outlier[is_in_subject].sum() > len(subject_rows)
     if not len(subject_rows) or (is_mostly_inferred and not is_mostly_outliers):
         return no_rows
-    _, topic_cosines = tree.nearest_leaves(state.roots, vectors, movable_rows)
+    topics = _original_centroids(state, documents)
+    _, topic_cosines = tree.nearest_leaves(topics, vectors, movable_rows)
     # The search may have mixed a new subject with an existing topic that has grown. So start from
     # the half of the subject that is the least similar to the existing topics.
     is_member = is_in_subject & (topic_cosines <= np.median(topic_cosines[is_in_subject]))
@@ -232,7 +247,7 @@ def _choose_members(
         is_member = np.where(is_in_subject, stays, joins)
         if is_member.sum() < MIN_TOPIC_SIZE:
             return no_rows
-    _, (nearest_topic_cosine,) = tree.nearest_leaves(state.roots, centroid[None], np.arange(1))
+    _, (nearest_topic_cosine,) = tree.nearest_leaves(topics, centroid[None], np.arange(1))
     return no_rows if nearest_topic_cosine > SAME_TOPIC_COSINE else movable_rows[is_member]
 
 
@@ -244,32 +259,32 @@ def find_since_fit(
     Subjects that an existing topic covers are left out. The state is not changed.
 
     A subject that grows slowly shows only among many documents, while a sudden one shows best among
-    few. So the search runs up to three times. It treats as new first all the documents that came
-    after the topics were made, then those in the newer half of the collection, and then
+    few. So the search runs on up to three windows, from the widest to the narrowest: all documents
+    that came after the topics were made, those in the newer half of the collection, and
     `recent_rows`.
     """
     store = documents.store
     distinct_rows = documents.rows[documents.is_original]
     # A document may move only if the topics were not made from it, and if it is not already in the
     # topic of a new subject.
-    is_in_subject = np.append(state.subject_leaves(), False)[state.leaves]
-    is_movable = (state.was_fitted == 0) & ~is_in_subject
+    is_in_subject_topic = np.append(state.subject_leaves(), False)[state.leaves]
+    is_movable = (state.was_fitted == 0) & ~is_in_subject_topic
     oldest_first = distinct_rows[np.argsort(store.serials[distinct_rows], kind="stable")]
     newer_half = oldest_first[len(oldest_first) // 2 :]
     subjects = []
-    n_searched = len(distinct_rows) + 1
+    previous_window_size = len(distinct_rows) + 1
     for window in (distinct_rows, newer_half, recent_rows):
         new_rows = np.intersect1d(window[is_movable[window]], distinct_rows)
-        if len(new_rows) >= n_searched:  # this window is no narrower than the previous one
+        if len(new_rows) >= previous_window_size:  # the search would only be repeated
             continue
         for rows in find(store, np.setdiff1d(distinct_rows, new_rows), new_rows):
             movable_rows = distinct_rows[is_movable[distinct_rows]]
-            members = _choose_members(state, store, rows[is_movable[rows]], movable_rows)
+            members = _choose_members(state, documents, rows[is_movable[rows]], movable_rows)
             if len(members):
                 # Duplicates were left out of the search, and follow their originals.
                 has_member_text = np.isin(documents.rows[documents.originals], members)
                 duplicates = documents.rows[has_member_text & ~documents.is_original]
                 subjects.append(np.append(members, duplicates))
                 is_movable[members] = False
-        n_searched = int(is_movable[new_rows].sum())
+        previous_window_size = int(is_movable[new_rows].sum())  # without the subjects just found
     return subjects

@@ -51,7 +51,7 @@ def _check_documents(documents: DocumentSnapshot, n_topics: int | str) -> None:
         remedy = "ask for fewer topics" if n_documents else "train a model with document vectors"
         count = "any" if n_topics == "auto" else n_topics
         raise ValueError(f"cannot find {count} topics in {n_documents} documents; {remedy}")
-    if n_wordless := np.count_nonzero(documents.store.is_text) - n_documents:
+    if n_wordless := np.count_nonzero(documents.store.is_document) - n_documents:
         logger.warning("%i documents have no known word, and belong to no topic", n_wordless)
 
 
@@ -249,9 +249,10 @@ class TopicModel(BaseEstimator):
 
         The first fit clusters the documents. A later fit is a *refit*: it places the new documents
         in the existing topics, and adds a topic for each new subject, which is a group of similar
-        new documents that no earlier documents resemble. A refit moves a document only into a new
-        topic, even if the model has been retrained. The exceptions are a refit with `examples`,
-        with a changed ``n_topics``, or on a model of entirely different documents.
+        new documents that no earlier documents resemble. Documents never move between existing
+        topics, even after a retraining, but they can move into a new topic. The exceptions are a
+        refit with `examples`, with a changed ``n_topics``, or on a model of entirely different
+        documents.
 
         If the fit fails, the topics are unchanged.
 
@@ -285,7 +286,7 @@ class TopicModel(BaseEstimator):
             )
         source, model = model, _model_of(model)
         snapshot = DocumentSnapshot.of(model)
-        _check_documents(snapshot, n_topics)
+        _check_documents(snapshot, n_topics if examples is None else "auto")
 
         earlier = self.state_ if self.warm_start else None
         state = earlier.copy() if earlier else State([], model.space, self._first_number, n_topics)
@@ -612,7 +613,7 @@ class TopicModel(BaseEstimator):
 
         editor = self._synced_editor()
         store, state = editor.documents.store, editor.state
-        rows = np.flatnonzero(store.is_text)
+        rows = np.flatnonzero(store.is_document)
         columns = {name: store.column(name)[rows] for name in arguments.as_item_list(by)}
         if not columns:
             raise ValueError("by is an empty list; name at least one kept column")

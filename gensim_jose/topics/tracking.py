@@ -35,7 +35,7 @@ def sample_reference(
     """Draw a new ``state.reference``, the sample of documents that votes on new documents."""
     # Duplicates are left out, because they would be each other's nearest neighbours.
     rows = documents.rows[documents.is_original]
-    # Outliers of a fit with ``allow_none`` vote too, for no topic. Later outliers do not vote.
+    # Outliers of a fit with ``allow_none`` cast a vote for "outlier". Later outliers do not vote.
     can_vote = (state.leaves != NONE) | (state.was_fitted == 1)
     if can_vote[rows].any():
         groups = np.where(can_vote, state.leaves + 1, NONE)  # the voting outliers are group 0
@@ -46,10 +46,10 @@ def sample_reference(
 def _apply_placements(state: State, documents: DocumentSnapshot, placements: Placements) -> None:
     """Copy recorded placements into the state, for the documents that it has not placed."""
     rows = documents.store.rows_of_serials(placements["serials"], placements["hashes"])
-    is_new = ~np.append(state.is_decided, True)[rows]  # False for a removed document (row -1)
+    needs_placement = (rows >= 0) & ~np.append(state.is_decided, True)[rows]  # -1 if removed
     for name in ("leaves", "confidences"):
-        getattr(state, name)[rows[is_new]] = placements[name][is_new]
-    state.was_placed[rows[is_new]] = True
+        getattr(state, name)[rows[needs_placement]] = placements[name][needs_placement]
+    state.was_placed[rows[needs_placement]] = True
 
 
 def recompute_centroids(state: State, documents: DocumentSnapshot) -> None:

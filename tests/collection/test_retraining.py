@@ -133,3 +133,27 @@ def test_a_change_with_an_output_leaves_the_collection_alone(run, named):
         60,
         59,
     )
+
+
+def test_rows_can_be_added_after_all_were_removed_from_an_updated_collection(run):
+    collection = Collection.create("model", tickets(range(40), "id"), **SETTINGS)
+    collection.add(tickets(range(40, 50), "id"))
+    collection.remove(list(collection.to_frame().index))
+    assert collection.add(tickets(range(50, 90), "id"))["retrained"]
+    assert collection.search("code77x")[0]["id"] == "1077"
+
+
+def test_a_seeded_collection_retrains_to_the_same_model_on_fewer_cores(run, monkeypatch):
+    monkeypatch.setattr("gensim_jose.collection.training.usable_cores", lambda: 1)
+    settings = SETTINGS | {"workers": 3, "seed": 7, "batch_words": 100}
+    collection = Collection.create("model", tickets(range(200)), **settings)
+    before = collection.model.dv.vectors
+    collection.retrain()
+    assert collection.model.workers == 3
+    np.testing.assert_array_equal(collection.model.dv.vectors, before)
+
+
+def test_repeats_must_be_one_of_its_choices(run):
+    collection = Collection.create("model", tickets(range(40)), **SETTINGS)
+    with pytest.raises((TypeError, ValueError), match="repeats"):
+        collection.add(tickets(range(20, 60)), repeats=False)

@@ -13,7 +13,7 @@ from tickets import SETTINGS, text
 
 from gensim_jose import Collection, JoSE, TableCorpus
 from gensim_jose.cli.search import format_hit
-from gensim_jose.search import ranking, saved
+from gensim_jose.search import SearchIndex, ranking, saved
 from gensim_jose.topics import TopicModel
 
 pytest.importorskip("bm25s")
@@ -213,3 +213,50 @@ class TestRankingTerms:
         monkeypatch.setattr(ranking, "FEEDBACK_WEIGHT", 0)
         order = self.order([[1, 0], [0, 1], [1, 0], [0, 1]], [0.7, 0.21, 0.2, 0.01])
         assert order.index(2) < order.index(1)
+
+
+def test_an_index_that_was_loaded_with_a_collection_follows_it(run):
+    frame = pd.DataFrame({"id": list(map(str, range(60))), "text": FILLER[:60]})
+    collection = Collection.create("model", frame, **SETTINGS)
+    collection.write_index("subset", frame[:30])
+    index = SearchIndex.load("subset", collection)
+    assert index.search("code7x")[0][0] == "7"
+    run("remove", "model", "7")
+    collection.retrain()
+    assert len(index) == 29
+    assert "7" not in dict(index.search("code7x s3w1", 99))
+    assert index.search("code8x")[0][0] == "8"
+
+
+def test_a_subset_has_the_collection_s_language_and_warns_once(run, caplog):
+    texts = [*FILLER[:60], "the signal drops"]
+    collection = Collection.create("model", texts, language="english", **SETTINGS)
+    collection.write_index("subset", texts[30:])
+    caplog.clear()
+    for _ in range(3):
+        assert collection.search("dropped", index="subset")[0]["id"] == 60
+    assert len([each for each in caplog.records if each.levelname == "WARNING"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"), [("2.14.3", 0), ("v2.14.3", 0), ("v3.14.2", 1), ("declined", 3)]
+)
+def test_a_version_s_v_and_a_bold_part_of_a_word_do_not_count(query, wanted, run):
+    texts = ["crash in v2.14.3", "crash in 3.14.2", "crash in 2.14.30", "card de<b>clin</b>ed"]
+    collection = Collection.create("model", texts + FILLER[:60], **SETTINGS)
+    assert collection.search(query)[0]["id"] == wanted
+
+
+def test_a_day_or_a_month_means_the_same_in_python_and_in_the_shell(run):
+    times = pd.date_range("2024-02-20 09:30", periods=60).astype(str)
+    table = TableCorpus(pd.DataFrame({"text": FILLER[:60], "date": times}), keep=["date"])
+    collection = Collection.create("model", table, **SETTINGS)
+    for condition, wanted, count in [
+        ("date<=2024-03-05", lambda day: day <= "2024-03-05", 15),
+        ("date>2024-03", lambda day: day > "2024-03", 19),
+        ("date=2024-03", "2024-03", 31),
+    ]:
+        assert len(collection.search("s0w1", 99, where={"date": wanted})) == count
+        assert (
+            len(run("search", "model", "s0w1", "-n", 99, "--json", "--where", condition)) == count
+        )

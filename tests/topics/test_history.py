@@ -106,3 +106,32 @@ def test_a_row_with_no_known_word_stays_out_once_its_words_are_learned(tickets, 
     refit(run)
     assert not tickets.model.dv.is_wordless[1500]
     assert_array_equal(labels(tickets), before)
+
+
+def test_an_add_that_retrains_places_its_rows(tickets):
+    assert tickets.add(texts(1500, KNOWN, 1), repeats="add")["retrained"]
+    assert np.mean(labels(tickets)[1500:] >= 0) > 0.9
+
+
+def test_a_subject_outlasts_a_retraining_before_the_refit(run):
+    """Its rows are first placed in a small topic, whose centroid they then nearly become."""
+    tickets = Collection.create("model", texts(1200, [0, 1, 2], 0) + texts(12, [3], 1), **SETTINGS)
+    topics = TopicModel(4).fit(tickets)
+    topics.save("topics.json")
+    related = [f"{a} {b} {c}" for a, b, c in zip(*(texts(150, [s], 2 + s) for s in (3, 6, 7)))]
+    tickets.add(related)
+    placed = topics.labels_[-150:]
+    topics.state_.leaves[-150:] = topics.state_.leaves[1200]  # even the outliers among them
+    assert (placed <= 3).all()
+    tickets.retrain()
+    (new,) = topics.fit(tickets).new_topics_
+    assert np.mean(topics.labels_[-150:] == new) > 0.9
+
+
+def test_rows_that_alternate_between_topics_keep_them_in_another_model():
+    rows = [text for pair in zip(texts(200, [0], 0), texts(200, [1], 1)) for text in pair]
+    topics = TopicModel(2, n_words=0).fit(JoSE(rows, **SETTINGS))
+    before = topics.labels_
+    topics.fit(JoSE(rows, seed=5, **SETTINGS))
+    assert not topics.ended_topics_
+    assert_array_equal(topics.labels_, before)

@@ -217,3 +217,10 @@ def test_one_row_may_have_its_name_in_two_spellings(numbered, run):
 def test_rows_to_label_are_listed_even_if_the_topics_separate_cleanly(numbered, run):
     run("topics", "model", "-k", 5, "--to-label", "next.csv")
     assert len(pd.read_csv("next.csv")) == 30
+
+
+def test_the_change_compares_waves_that_are_months_apart(frame, run):
+    frame["date"] = ["2025-01-09"] * 300 + ["2025-04-09"] * 162
+    report = fitted(frame).report().set_index("name")
+    assert report.loc["s1", "change"] == pytest.approx(60 / 162)
+    assert report.loc["s1", "share in 2025-01"] == 0

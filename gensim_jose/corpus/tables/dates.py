@@ -39,6 +39,7 @@ _DATE_WORD = re.compile(rf"{_WORDS}|(?i:[ap]m|z)|UTC|[A-Z]{{1,3}}T")
 # Dates as Jira, Excel and Oracle write them: 22/Sep/25 or 22-Sep-25.
 _SHORT_YEAR = re.compile(rf"(?i)(\d\d?)([-/])({'|'.join(_MONTHS)})\2(\d\d){_TIME}")
 _DOTTED_YEAR_FIRST = re.compile(r"\d{4}\.\d+\.\d+")
+ISO_PERIOD = re.compile(r"\d{4}(-\d\d){0,2}")  # a year, a month or a day
 ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 COMPACT_DAY = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 LIKE_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?!\d)")
@@ -180,6 +181,8 @@ def days(
 def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText, object], bool]:
     """Return a comparison method for ``DateText``, which compares with dates or as text."""
 
+    is_ordering = compare not in (operator.eq, operator.ne)
+
     def method(text: DateText, other: object) -> bool:
         if isinstance(other, np.datetime64):
             other = other.astype("datetime64[us]").item()
@@ -189,6 +192,9 @@ def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText,
             return bool(compare(moment, other))
         if isinstance(other, Day):
             return compare(text.moment.date(), other)
+        if isinstance(other, str) and is_ordering and ISO_PERIOD.fullmatch(other):
+            # As on the command line, `<= "2024-03"` includes all of March.
+            return compare(text.moment.isoformat()[: len(other)], other)
         return compare(str(text), other)
 
     return method

@@ -90,6 +90,8 @@ class BaseModel(Doc2Vec):
     teacher_documents: int | None = teaching.DEFAULT_TEACHER_DOCUMENTS
     # The documents that the teacher has encoded, cached so that they are encoded only once.
     teacher_sample: teaching.TeacherSample | None = None
+    # An array is matched to a corpus by position, so it must not be used for a second corpus.
+    used_teacher_array: Any = None
     origin: Origin | None = None  # set by load, and used to find the stored texts
 
     # Attributes
@@ -272,6 +274,7 @@ class BaseModel(Doc2Vec):
             if not kwargs.get("dry_run"):
                 self.prepare_weights(update)
                 self.teacher_sample = None
+                self.teacher = teaching.checked(self.teacher)
                 if self.teacher is not None and not update:
                     source = self._source(corpus_iterable, corpus_file, encoding, transport_params)
                     self.teacher_sample = teaching.read_sample(self, source, self.corpus_count)

@@ -5,7 +5,7 @@ after the mean of all documents is subtracted. Each round of final pooling has t
 
 1. The training back end adds up the document vectors for each word, which gives ``Sums``.
 2. ``measure`` converts the sums into mean cosines, which gives ``Evidence``.
-3. ``Learner.take`` smooths the cosines, and stores concentrations and pooling weights.
+3. ``Learner.update_weights`` smooths the cosines, and stores concentrations and pooling weights.
 
 docs/how-it-works/training.md gives the equations.
 """
@@ -111,7 +111,7 @@ class Learner:
         self._earlier_share = self._has_earlier * max(1 - tokens / counts.sum(), 0)
         self._single_characters = single_characters(embedding.wv.index_to_key[: len(counts)])
 
-    def keep(self, stride: int) -> NDArray[np.uint32]:
+    def sampling_thresholds(self, stride: int) -> NDArray[np.uint32]:
         """Return each word's sampling threshold, given that one in `stride` documents is measured.
 
         A measured document is added to a word's sum if a random 32-bit integer is at most the
@@ -120,7 +120,7 @@ class Learner:
         probabilities = np.minimum(stride * SAMPLE_DOCUMENTS / self._counts, 1)
         return (probabilities * (2**32 - 1)).astype(np.uint32)
 
-    def take(self, evidence: Evidence, settings: Settings, map_parts: Map = map) -> None:
+    def update_weights(self, evidence: Evidence, settings: Settings, map_parts: Map = map) -> None:
         """Smooth the evidence, and store the concentrations and weights in the embedding."""
         is_unchanged = self._has_earlier & (evidence.documents == 0)
         if self._new_counts is not None:

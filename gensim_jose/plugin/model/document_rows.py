@@ -120,7 +120,7 @@ class DocumentRows(Vectors):
             return rows
         if self.ints_are_keys or len(tags) < len(self.key_to_index):
             return self.rows_of(tags.tolist())
-        is_tag_at_own_row = np.append(self.is_document, False)
+        is_tag_at_own_row = np.append(self.is_in_use, False)
         keyed_rows = np.fromiter(list(self.key_to_index.values()), np.int64)
         is_tag_at_own_row[keyed_rows[keyed_rows < len(self.serials)]] = False
         for key in filter(is_int, list(self.key_to_index)):
@@ -137,7 +137,7 @@ class DocumentRows(Vectors):
         if (rows < 0).any():
             raise KeyError(
                 f"no document has the tag {tags[int(rows.argmin())]!r}, so nothing was removed. "
-                f"Tags look like {self.tags_at(np.flatnonzero(self.is_document)[:3])}."
+                f"Tags look like {self.tags_at(np.flatnonzero(self.is_in_use)[:3])}."
             )
         return rows
 
@@ -182,9 +182,10 @@ class DocumentRows(Vectors):
 
     @property
     def is_wordless(self) -> Mask:
-        """True for documents with no known word, and for padding. Their vectors are zeros.
+        """True for rows that no word has been trained into or pooled into.
 
-        It is also True for a document that still has its random initial vector.
+        Those are padding and documents with no known word, whose vectors are zeros, and documents
+        that still await their first training.
         """
         return self._attribute("is_wordless", bool)
 
@@ -199,14 +200,14 @@ class DocumentRows(Vectors):
         return self._attribute("is_inferred", bool)
 
     @property
-    def is_document(self) -> Mask:
+    def is_in_use(self) -> Mask:
         """True for every row that is not padding, including labels."""
         return self.serials > PADDING
 
     @property
-    def is_text(self) -> Mask:
+    def is_document(self) -> Mask:
         """True for every row that is neither padding nor a label."""
-        return self.is_document & ~self.is_label
+        return self.is_in_use & ~self.is_label
 
     @property
     def familiarity(self) -> Floats:

@@ -199,7 +199,7 @@ class Documents(DocumentRows):
         if other.doc_counts.any() and not other.hashes.any():
             # These rows come from a Doc2Vec, where a row without documents is padding.
             other.serials = np.where(other.doc_counts > 0, other.serials, PADDING)
-        initial_vectors[~other.is_document] = 0
+        initial_vectors[~other.is_in_use] = 0
         names = ("index_to_key", "key_to_index", "expandos", "ints_are_keys", *self.METADATA_FIELDS)
         self.__dict__.update(
             {name: getattr(other, name) for name in names}, vectors=initial_vectors

@@ -54,7 +54,7 @@ def _label_rows_to_move(
     """
     size = max(int(numbers.max()) + 1, len(store))
     if size > len(store) + len(numbers):
-        documents = int(np.count_nonzero(store.is_document)) + new_tag_count
+        documents = int(np.count_nonzero(store.is_in_use)) + new_tag_count
         if size - documents >= max(MAX_PADDING_ROWS, MAX_PADDING_PER_DOCUMENT * documents):
             return None
     occupied = numbers[numbers < len(store)]
@@ -110,7 +110,7 @@ def rows_after_removal(store: DocumentRows, removed_rows: Indices) -> Indices:
     Int tags that are row numbers must not move, so removed rows before them become padding. The
     rows after them are compacted.
     """
-    is_kept = store.is_document
+    is_kept = store.is_in_use
     is_kept[removed_rows] = False
     has_key = np.zeros(len(store), bool)
     has_key[list(store.key_to_index.values())] = True

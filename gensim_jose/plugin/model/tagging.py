@@ -69,7 +69,7 @@ def _rows_by_lengths(store: Documents, lengths: Indices) -> Indices:
     """
     best_rows = np.full(len(lengths), -1)
     rows_by_number = store.rows_of(np.arange(min(store.next_number, 2 * len(store) + len(lengths))))
-    has_no_hash = np.append(store.is_text & (store.hashes == 0), False)
+    has_no_hash = np.append(store.is_document & (store.hashes == 0), False)
     row_lengths = np.append(store.word_counts // np.maximum(store.doc_counts, 1), 0)
     for rows in (rows_by_number, np.flatnonzero(has_no_hash)):
         stored_lengths = np.where(has_no_hash[rows], row_lengths[rows], -1)
@@ -105,7 +105,7 @@ def backfill_hashes(store: Documents, tags: Tags, is_adding: bool = False) -> No
     to be added, so that a false match would cause a new document to be skipped.
     """
     store.sync_metadata()
-    has_no_hash = store.is_document & (store.hashes == 0)
+    has_no_hash = store.is_in_use & (store.hashes == 0)
     if not has_no_hash.any() or not len(tags) or not tags.hashes.any():
         return
     if tags.is_untagged:
@@ -193,8 +193,8 @@ def warn_about_removed(count: int) -> None:
     """Warn that `count` removed documents were skipped, unless `count` is 0."""
     if count:
         logger.warning(
-            "left out %i documents that were removed from the model. To restore them, add them "
-            "in a corpus that has no documents that are still in the model.", count,
+            "left out %i documents that were removed from the model. To restore them, add a "
+            "corpus or table that has only those documents.", count,
         )  # fmt: skip
 
 

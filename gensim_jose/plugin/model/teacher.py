@@ -56,7 +56,12 @@ def is_array(teacher: Any) -> bool:
 
 
 def checked(teacher: Any) -> Any:
-    """Validate a teacher, and return it as a name, an absolute path, an encoder or a matrix."""
+    """Validate a teacher, and return it as a name, an absolute path, an encoder or a matrix.
+
+    None and False both mean no teacher, and give None.
+    """
+    if teacher is False:
+        return None
     if isinstance(teacher, (str, os.PathLike)):
         if not os.fspath(teacher):
             raise ValueError("the teacher's name is empty; give a name, or omit the teacher")
@@ -166,7 +171,13 @@ def read_sample(model: Doc2Vec, source: Source, count: int | None) -> TeacherSam
     split = get_tokenizer(model.embedding.tokenizer or DEFAULT_TOKENIZER)
     count = sum(1 for _ in source.originals()) if count is None else count
     if is_array(teacher):
+        if model.used_teacher_array is model.teacher:
+            raise ValueError(
+                "the teacher's array has a row for each document of an earlier corpus. Set "
+                "model.teacher to a new array for this corpus, or to None to train without one."
+            )
         check_rows(teacher, count)
+        model.used_teacher_array = model.teacher
     encode = None if is_array(teacher) else load(teacher)
     # The seed is fixed, so that a teacher that caches its vectors sees the same texts again.
     chosen = np.random.default_rng(0).permutation(count)[:limit]

@@ -108,7 +108,7 @@ def default_settings(raw_tokens: float = math.inf) -> dict[str, int]:
 def _begin_update(model: Doc2Vec) -> None:
     """Freeze the pooling table, so that new words and counts do not change the documents' space."""
     embedding, dv = model.embedding, model.dv
-    if (dv.is_text & ~dv.is_wordless).any():
+    if (dv.is_document & ~dv.is_wordless).any():
         embedding.freeze_table(Settings.of(model))
     model.wv.expandos[FIRST_SERIAL] = embedding.first_serials()
     embedding.is_updated, model.kept_corpus = True, None
@@ -124,7 +124,7 @@ def add_rare_word_counts(model: Doc2Vec, scanned_tags: dict[str, Any] | None) ->
         is_repeated = (tagging.stored_rows(model.dv, tags) >= 0) & ~tags.is_label
         repeated_tokens = tags.word_counts[is_repeated].sum()
         unrepeated_share = max(
-            1 - repeated_tokens / max(model.dv.word_counts[model.dv.is_text].sum(), 1), 0
+            1 - repeated_tokens / max(model.dv.word_counts[model.dv.is_document].sum(), 1), 0
         )
     unknown = [word for word in raw_vocab if word not in model.wv.key_to_index]
     earlier_counts = np.floor(
@@ -154,6 +154,7 @@ def prepare_for_words(model: Doc2Vec, scanned_tags: dict[str, Any] | None, updat
             logger.warning("building a new vocabulary discards all training; update=True keeps it")
         if len(wv):
             _reset_model(model)
+        model.embedding.unfreeze_table()  # Removing every document leaves an empty, frozen table.
         model.embedding.mean_length = _mean_length(model, scanned_tags)
     wv.detect_int_words(model.raw_vocab)
     model.embedding.unfinished_run = None

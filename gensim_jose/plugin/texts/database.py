@@ -235,7 +235,7 @@ class Database:
 
     def matches_exactly(self, store: DocumentRows) -> bool:
         """Return whether the database lists all of the store's documents, and no others."""
-        is_complete = len(self.contents.serials) == np.count_nonzero(store.is_document)
+        is_complete = len(self.contents.serials) == np.count_nonzero(store.is_in_use)
         return is_complete and not len(self.serials_not_in(store))
 
     def set_contents(self, store: DocumentRows, levels: NDArray[np.int8] | None = None) -> None:
@@ -244,7 +244,7 @@ class Database:
         The store must have every document that the database has data for.
         """
         levels = self.levels(store) if levels is None else levels
-        rows = store.is_document
+        rows = store.is_in_use
         self.contents = Contents(store.serials[rows], store.hashes[rows], levels[rows])
 
     # Texts

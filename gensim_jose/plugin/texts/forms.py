@@ -33,6 +33,7 @@ _FORM = re.compile(
 )
 # A dot between digits is not removed, so that "2.3.0" and "23.0" remain different.
 _REMOVABLE_JOINER = re.compile(rf"(?!(?<=\d)\.\d){_JOINER}")
+_VERSION_PREFIX = re.compile(r"^v(?=\d+\.\d)")  # "v2.14" is the version "2.14"
 _POSSESSIVE = re.compile("['\u2019][sS]$")
 
 
@@ -68,6 +69,7 @@ def find_forms(text: str) -> Iterator[Form]:
             word = _POSSESSIVE.sub("", word)
             if not word.isalnum() and len(word) <= _MAX_JOINED_LENGTH:
                 joined = _REMOVABLE_JOINER.sub("", unicodedata.normalize("NFKC", word).lower())
+                joined = _VERSION_PREFIX.sub("", joined)
                 yield Form(Kind.JOINED, FORM_MARK + joined, start, start + len(word))
             for part in re.finditer(r"[^\W_]+", word):
                 letters = part[0]

@@ -40,7 +40,7 @@ _POOLING_SLICE_TOKENS = 1 << 17, 1 << 19
 # A kernel call makes a private copy of a word's rows if it expects to use them this often.
 MIN_USES_FOR_PRIVATE_COPY = 20
 # After this many epochs, most word pairs have been seen, and a step with half of the anchors learns
-# nearly as much as a step with all of them.
+# nearly as much as a step with all. An anchor is a context vector plus its document's vector.
 EPOCHS_WITH_ALL_ANCHORS = 3
 
 
@@ -325,7 +325,7 @@ class CpuBackend:
         """
         self._feed.clear_wordless_rows()
         self._embedding.normalise(self._model.dv, self._feed.span, self.map_parts)
-        if not self._scope.keeps_table:
+        if not self._scope.freezes_table:
             self._embedding.unfreeze_table()
         if refreshes_centre:
             self._embedding.refresh_derived_data(settings, self.map_parts)

@@ -33,8 +33,8 @@ logger = logging.getLogger(__name__)
 MAX_TEACHER_WEIGHT = 0.8  # of the teacher in the targets
 # The teacher's weight is 0 if its ``neighbour_agreement`` with the student is at most this.
 MIN_AGREEMENT = 0.15
-# The teacher gets MAX_WEIGHT at these agreements, for corpora of these sizes. Less agreement is
-# required on a small corpus, because the student itself is unreliable there.
+# The teacher gets MAX_TEACHER_WEIGHT at these agreements, for corpora of these sizes. Less
+# agreement is required on a small corpus, because the student itself is unreliable there.
 FULL_AGREEMENTS = 0.27, 0.43
 CORPUS_TOKENS = 20_000, 200_000
 RIDGE_PENALTY = 0.5

@@ -185,7 +185,7 @@ class Feed(BaseFeed):
         self._corpus, self._contents = corpus, corpus.contents
         self._cached_corpus: Batch | None = None  # the whole corpus, if it is small enough to cache
         self._is_quick = False
-        # None | Maps the corpus's token ids to rows of ``wv``. None if the ids are rows already.
+        # Maps the corpus's token ids to rows of ``wv``. None if the ids are rows already.
         self._word_rows: Tokens | None = None
         if not self._contents.has_model_ids:
             self._word_rows = look_up(model.wv.key_to_index, self._contents.words)
@@ -200,7 +200,7 @@ class Feed(BaseFeed):
             self._tags_are_rows = True
             del self._tag_rows  # this cache takes 16 bytes for each document
         rows = self._set_span(rows)
-        if not model.epoch_losses and len(rows) == np.count_nonzero(model.dv.is_text):
+        if not model.epoch_losses and len(rows) == np.count_nonzero(model.dv.is_document):
             return rows, None
         counts = np.zeros(len(model.wv) + 1)  # the last entry counts unknown words
         if self._word_rows is None:
@@ -301,8 +301,8 @@ class StreamedFeed(BaseFeed):
         tokens_match = self.expected_tokens in (None, model.corpus_total_words)
         is_complete = documents_match and tokens_match
         # A first run on all of the model's documents does not need an extra pass.
-        if not model.epoch_losses and is_complete and not (dv.is_document & (dv.hashes == 0)).any():
-            return np.flatnonzero(dv.is_text), None
+        if not model.epoch_losses and is_complete and not (dv.is_in_use & (dv.hashes == 0)).any():
+            return np.flatnonzero(dv.is_document), None
         with self._encode() as corpus:
             return Feed(model, corpus).survey()
 

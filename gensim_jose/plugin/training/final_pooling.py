@@ -154,9 +154,9 @@ def pool_documents(
     if new_counts is None or (embedding.has_learned_pooling and new_counts.any()):
         learner = concentration.Learner(embedding, tokens, new_counts)
         for weight, stride in rounds(settings, tokens):
-            sums = backend.gather(settings, weight, learner.keep(stride), stride)
+            sums = backend.gather(settings, weight, learner.sampling_thresholds(stride), stride)
             evidence = concentration.measure(sums, backend.map_parts)
             # The sums are as large as the word matrix, so free them before the next pass.
             del sums
-            learner.take(evidence, settings, backend.map_parts)
+            learner.update_weights(evidence, settings, backend.map_parts)
     blend_documents(backend, settings, are_stale)

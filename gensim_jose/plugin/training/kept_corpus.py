@@ -75,7 +75,7 @@ class KeptCorpus:
         """
         dv = model.dv
         self._realign_rows(dv)
-        is_incomplete = (self._stored_tokens < np.maximum(dv.word_counts, 1)) & dv.is_text
+        is_incomplete = (self._stored_tokens < np.maximum(dv.word_counts, 1)) & dv.is_document
         if not (is_incomplete[rows] & (dv.word_counts[rows] > 0)).any():
             return
         for batch in feed.batches(None):

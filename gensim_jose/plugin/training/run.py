@@ -2,7 +2,8 @@
 
 1. ``train`` checks the model, and opens a feed on the corpus (``feed.py``).
 2. It starts a new learning-rate schedule, or resumes an interrupted one (``schedule.py``).
-3. It decides whether the run replaces the pooling table or keeps it (``scope.py``).
+3. It decides which word vectors the documents will be pooled from: the newly trained ones or, in an
+   update, a frozen copy of the earlier ones, which is called the pooling table (``scope.py``).
 4. ``Run.train`` trains the epochs (``cpu.py``), and calls the callbacks around each epoch.
 5. It then pools the documents (``final_pooling.py``), and learns from the teacher if there is one
    (``distillation.py``).
@@ -29,7 +30,7 @@ from gensim_jose.plugin.training import distillation, final_pooling, interim
 from gensim_jose.plugin.training.cpu import CpuBackend, Threading
 from gensim_jose.plugin.training.feed import BaseFeed, open_feed
 from gensim_jose.plugin.training.kept_corpus import KeptCorpus
-from gensim_jose.plugin.training.schedule import Epoch, Schedule, plan, progress_bar
+from gensim_jose.plugin.training.schedule import EPOCH_STREAM, Epoch, Schedule, plan, progress_bar
 from gensim_jose.plugin.training.scope import (
     Scope,
     choose_scope,
@@ -102,12 +103,12 @@ def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
 
 def _apply_scope(model: BaseModel, scope: Scope, feed: BaseFeed, settings: Settings) -> Scope:
     """Prepare the model and the feed for `scope`, and return the scope with its final rates."""
-    if scope.keeps_table:
+    if scope.freezes_table:
         model.embedding.freeze_table(settings)
     feed.new_words = scope.new_words
     if not scope.pools_later:
-        model.kept_corpus = KeptCorpus(model) if scope.keeps_corpus else None
-    if scope.keeps_corpus:
+        model.kept_corpus = KeptCorpus(model) if scope.stores_corpus else None
+    if scope.stores_corpus:
         model.kept_corpus.add_missing(model, feed, scope.rows)
     record_trained_words(model, scope)
     if scope.pools_later:
@@ -131,27 +132,32 @@ def train(
     settings = _refresh_settings(model)
     vocabulary.require_words(model)
     embedding, dv = model.embedding, model.dv
-    # Suspend any deferred pooling, or reading ``dv.vectors`` below would trigger it. On exit,
-    # `pending` is installed again: the old value if the setup failed, or else this run's value.
+    # Suspend any deferred pooling, or reading ``dv.vectors`` below would trigger it. The exit
+    # callback restores `pending`, which is overwritten below once the setup has succeeded.
     pending, dv.pending_pooling = dv.pending_pooling, None
     with contextlib.ExitStack() as stack:
         stack.callback(lambda: setattr(dv, "pending_pooling", pending))
         pool = stack.enter_context(contextlib.closing(Pool(settings.workers)))
+        # Check only the words here, because the documents' rows are not known yet.
         embedding.prepare_for_training(settings, dv, slice(0, 0), pool.map)
         feed = stack.enter_context(open_feed(source, model, settings.shuffle))
         _measure_corpus(feed, requested, model)
         feed.expected_documents = requested.total_examples
         feed.expected_tokens = requested.total_words
-        schedule, stop = plan(embedding.unfinished_run, requested, force_restart)
-        is_resuming = schedule is not requested
+        schedule, stop, is_resuming = plan(embedding.unfinished_run, requested, force_restart)
         scope = choose_scope(model, *feed.survey(), is_resuming)
-        if model.teacher is not None and not scope.keeps_table and not teacher.has_sample(model):
+        if (
+            teacher.checked(model.teacher) is not None
+            and not scope.freezes_table
+            and not teacher.has_sample(model)
+        ):
             model.teacher_sample = teacher.read_sample(model, source, None)
         embedding.prepare_for_training(settings, dv, feed.span, pool.map)
         scope = _apply_scope(model, scope, feed, settings)
         pending = None
         if scope.pools_later:
-            pending = None, functools.partial(_pool_kept_corpus, model, model.kept_corpus)
+            pool_all = functools.partial(_pool_kept_corpus, model, model.kept_corpus)
+            pending = (None, pool_all)  # None means that a read from any thread triggers it.
         backend = stack.enter_context(
             contextlib.closing(CpuBackend(model, feed, threads, pool, scope))
         )
@@ -183,7 +189,7 @@ class Run:
     def _notify_with_pooling(self, event: str, tokens: int) -> None:
         """Call the callbacks, and pool the documents temporarily if a callback reads them.
 
-        `tokens` is the size of the corpus, or 0 if this run has left no documents unpooled.
+        `tokens` is the size of the corpus if its documents still need pooling, and otherwise 0.
         """
         if not (self.callbacks and (tokens or self.scope.pools_later)):
             self.notify(event)
@@ -210,7 +216,7 @@ class Run:
                 _refresh_settings(model),
                 tokens,
                 scope.new_counts,
-                scope.keeps_table,
+                scope.freezes_table,
             )
 
     def _add_contexts(self, tokens: int) -> None:
@@ -229,7 +235,7 @@ class Run:
         embedding = self.model.embedding
         final_pooling.adjust_words(embedding, _refresh_settings(self.model), self.scope.new_counts)
         self._pool(tokens)
-        if not self.scope.keeps_table:
+        if not self.scope.freezes_table:
             embedding.unfreeze_table()
             if not self.scope.pools_later:
                 _learn_from_teacher(self.model, self.backend, _refresh_settings(self.model))
@@ -243,7 +249,9 @@ class Run:
         self._notify_with_pooling("on_train_begin", 0)
         # The size of the corpus while its documents still need pooling, and 0 otherwise. A resumed
         # run that was interrupted during the final pooling starts in that state.
-        unpooled_tokens = (schedule.total_words or 1) if schedule.done == schedule.epochs else 0
+        unpooled_tokens = 0
+        if schedule.done == schedule.epochs:
+            unpooled_tokens = schedule.total_words or 1  # 1 stands for an unknown size
         try:
             with progress_bar(_refresh_settings(model).progress, schedule, stop) as on_progress:
                 while schedule.done < stop and not model.stop_training:
@@ -254,7 +262,7 @@ class Run:
                         rates = arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha)
                         schedule.alpha, schedule.min_alpha = rates.values()
                     epoch = schedule.next_epoch(
-                        [settings.seed, 3, len(model.epoch_losses)], on_progress
+                        [settings.seed, EPOCH_STREAM, len(model.epoch_losses)], on_progress
                     )
                     try:
                         self.backend.train(epoch, settings)
@@ -294,7 +302,7 @@ class Run:
         model.epochs = schedule.epochs
         model.running_training_loss = 0.0
         model.stop_training = False
-        is_fresh = not schedule.done and not self.scope.keeps_table
+        is_fresh = not schedule.done and not self.scope.freezes_table
         if is_fresh and schedule.alpha_after(0) > model.min_alpha_yet_reached:
             logger.warning("Effective 'alpha' higher than previous training cycles")
         if len(model.dv) and not model.train_count:

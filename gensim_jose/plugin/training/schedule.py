@@ -16,6 +16,9 @@ from gensim_jose.core.batch import Indices, Numbers, offsets_of
 
 logger = logging.getLogger(__name__)
 
+# Part of an epoch's seed, so that its random numbers differ from those of the initial vectors.
+EPOCH_STREAM = 3
+
 # A function that is called with the number of documents and of tokens in each job.
 OnProgress = Callable[[int, int], object]
 
@@ -78,18 +81,17 @@ def check_alpha_is_positive(alpha: object, earlier_calls: int) -> None:
 
 def plan(
     unfinished: dict[str, Any] | None, requested: Schedule, force_restart: bool
-) -> tuple[Schedule, int]:
-    """Return the schedule to follow, and the number of completed epochs at which to stop.
+) -> tuple[Schedule, int, bool]:
+    """Return the schedule to follow, the epoch after which to stop, and whether a run is resumed.
 
-    `unfinished` has the fields of an interrupted run's schedule. Unless that run is resumed, the
-    returned schedule is the object `requested` itself.
+    `unfinished` has the fields of an interrupted run's schedule.
     """
     earlier = Schedule(**unfinished) if unfinished else None
     if force_restart or not earlier or not requested.continues(earlier):
-        return requested, requested.epochs
+        return requested, requested.epochs, False
     logger.info("resuming the unfinished run at epoch %i of %i", earlier.done + 1, earlier.epochs)
     earlier.total_examples, earlier.total_words = requested.total_examples, requested.total_words
-    return earlier, min(earlier.done + requested.epochs, earlier.epochs)
+    return earlier, min(earlier.done + requested.epochs, earlier.epochs), True
 
 
 @dataclass

@@ -33,21 +33,21 @@ PART_POWER = 0.7
 class Scope(NamedTuple):
     """What a run changes in the pooling table, and how fast its words learn."""
 
-    # The corpus's rows of ``dv``. May be empty unless `keeps_table` or `keeps_corpus` is true.
+    # The corpus's rows of ``dv``. They are listed only with `freezes_table` or `stores_corpus`.
     rows: Indices
     word_counts: Numbers | None = None  # each word's count in this corpus, if known
     word_rates: Floats | None = None  # a multiplier of each word's learning rate
-    new_words: Mask | None = None  # the words that get new rows in the table, if it is kept
-    keeps_corpus: bool = False  # whether the corpus is stored in ``model.kept_corpus``
+    new_words: Mask | None = None  # the words that get new rows in the table, if it is frozen
+    stores_corpus: bool = False  # whether the corpus is stored in ``model.kept_corpus``
     pools_later: bool = False  # whether pooling is deferred until the vectors are next read
 
     @property
-    def keeps_table(self) -> bool:
+    def freezes_table(self) -> bool:
         return self.new_words is not None
 
     @property
     def new_counts(self) -> Numbers | None:
-        """Each new word's count in this corpus, and 0 for old words. None unless `keeps_table`."""
+        """New words' counts in this corpus, and 0 for old words. None without `freezes_table`."""
         if self.word_counts is None or self.new_words is None:
             return None
         return self.word_counts * self.new_words
@@ -74,22 +74,23 @@ def choose_scope(
 ) -> Scope:
     """Choose the scope of a run. `rows` and `word_counts` come from the feed's ``survey``."""
     embedding, dv = model.embedding, model.dv
-    is_left_out = dv.is_text
+    is_left_out = dv.is_document.copy()
     is_left_out[rows] = False
     # A document that has tokens but no vector yet may come in a later part.
     has_untrained_documents = bool((is_left_out & dv.is_wordless & (dv.word_counts > 0)).any())
     is_left_out &= ~dv.is_wordless
     if word_counts is None or not model.epoch_losses or not is_left_out.any():
         rates = None
-        # A corpus without rows, on an updated model, is an update of the words alone.
+        # If the vocabulary was extended, and no document of the corpus has a row in ``dv``, then
+        # only words are trained, at the learning rates of an update.
         if embedding.is_updated and not len(rows) and word_counts is not None:
             is_untrained = (embedding.first_serials() == 0) & (word_counts > 0)
             rates = _update_rates(model, word_counts, is_untrained)
         if has_untrained_documents and len(rows):
-            return Scope(rows, word_counts, rates, keeps_corpus=True)
+            return Scope(rows, word_counts, rates, stores_corpus=True)
         return Scope(np.empty(0, np.int64), word_counts, rates)
     if model.kept_corpus and model.kept_corpus.contains(model, is_left_out):
-        return Scope(rows, word_counts, keeps_corpus=True, pools_later=True)
+        return Scope(rows, word_counts, stores_corpus=True, pools_later=True)
     # If the interrupted run had already discarded the table, there is no table to keep.
     if is_resuming and not embedding.table:
         return Scope(rows, word_counts)
@@ -99,6 +100,7 @@ def choose_scope(
         np.count_nonzero(is_left_out),
     )
     # A word's row in the table may change only if no omitted document was pooled from that row.
+    # That holds if the word is untrained, or first appeared after the newest omitted document.
     serials = embedding.first_serials()
     new_words = ((serials == 0) | (serials > dv.serials[is_left_out].max())) & (word_counts > 0)
     return Scope(rows, word_counts, _update_rates(model, word_counts, new_words), new_words)
@@ -110,7 +112,8 @@ def record_trained_words(model: BaseModel, scope: Scope) -> None:
     serials = embedding.first_serials(is_trained=bool(model.epoch_losses))
     if scope.new_words is not None:
         serials[scope.new_words] = dv.serials[scope.rows].min(initial=dv.next_serial)
-    elif scope.word_counts is not None and (scope.keeps_corpus or scope.word_rates is not None):
+    elif scope.word_counts is not None and (scope.stores_corpus or scope.word_rates is not None):
+        # 1 means that any document may have used the word, and 0 that it is untrained.
         serials = np.asarray((serials > 0) | (scope.word_counts > 0), np.int64)
     else:
         serials[:] = 1

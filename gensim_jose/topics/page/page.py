@@ -110,7 +110,7 @@ def _page_data(
     return {
         "title": display.plain(title or f"{len(topics)} topics"),
         "total": total,
-        "unplaced": int(np.count_nonzero(store.is_text)) - total,
+        "unplaced": int(np.count_nonzero(store.is_document)) - total,
         "topics": [
             {
                 "number": topic.number,

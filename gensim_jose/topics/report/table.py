@@ -165,7 +165,7 @@ def make_report(
     """Compute the report. ``TopicModel.report`` describes `by`, `mean` and the date options."""
     store, state = editor.documents.store, editor.state
     topics = sorted(state.topics.values(), key=lambda topic: -topic.size)
-    rows = np.flatnonzero(store.is_text)
+    rows = np.flatnonzero(store.is_document)
     if not len(rows):
         raise ValueError("the model has no documents to report on; add some first")
 
@@ -196,10 +196,13 @@ def make_report(
             date_options.period,
             date_options.date_format,
         )
-        if len(periods.categories) > 1:
-            # Compare the last two periods. The very last column of counts is for missing dates.
-            counts = _cross_tabulate(periods, report_rows, n_report_rows)[:, -3:-1]
-            previous, latest = (f"share in {period}" for period in periods.categories[-2:])
+        counts = _cross_tabulate(periods, report_rows, n_report_rows)[
+            :, :-1
+        ]  # without missing dates
+        last_two = np.flatnonzero(counts.any(axis=0))[-2:]  # a survey's waves may be months apart
+        if len(last_two) == 2:
+            counts = counts[:, last_two]
+            previous, latest = (f"share in {period}" for period in periods.categories[last_two])
             add_shares([previous, latest], counts)
             columns["change"] = columns[latest] - columns[previous]
 

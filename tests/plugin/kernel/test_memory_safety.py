@@ -166,7 +166,7 @@ class Calls(RuleBasedStateMachine):
     def every_tag_has_its_own_unit_row(self):
         dv = self.model.dv
         assert_on_sphere(self.model)
-        assert sorted(map(dv.get_index, self.tags)) == np.flatnonzero(dv.is_document).tolist()
+        assert sorted(map(dv.get_index, self.tags)) == np.flatnonzero(dv.is_in_use).tolist()
         assert_allclose(dv.most_similar("first", topn=None), dv.vectors @ dv["first"], atol=1e-4)
 
 

@@ -290,3 +290,16 @@ def test_minilm_teaches_what_a_small_corpus_cannot(caplog):
 
     assert agreement(JoSE(seen, teacher=name, workers=1)) > agreement(JoSE(seen, workers=1)) + 0.1
     assert "language" not in caplog.text
+
+
+def test_an_array_is_not_applied_to_another_corpus_of_the_same_size():
+    vectors = StandIn().encode(TEXTS)
+    model = JoSE(TEXTS, teacher=vectors, **SETTINGS)
+    with pytest.raises(ValueError, match="earlier corpus"):
+        model.build_vocab(TEXTS[::-1])
+    assert is_taught(model)
+    for teacher, is_used in ((vectors[::-1], True), (False, False)):
+        model.teacher = teacher
+        model.build_vocab(TEXTS[::-1])
+        model.train(TEXTS[::-1], total_examples=len(TEXTS), epochs=model.epochs)
+        assert is_taught(model) == is_used
