@@ -93,7 +93,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         )
 
         # 3. Train.
-        retrains = is_due and _can_retrain(model, has_whole_text, options.retrain)
+        retrains = is_due and _decide_whether_to_retrain(model, has_whole_text, options.retrain)
         if retrains:
             _retrain(change, table, text_positions, rows[text_positions])
         elif len(new_rows) and training.can_update(model):
@@ -113,8 +113,9 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
             topics.put_placements(database, placements)
             topic_states.extend(state for state, _ in placements)
 
-        # `text_positions` includes every new row, even if no text is stored.
-        is_changed = len(text_positions) or updated_rows or change.has_new_info()
+        is_changed = (
+            len(new_positions) or len(text_positions) or updated_rows or change.has_new_info()
+        )
         if is_changed or change.has_stale_documents() or not change.is_in_place:
             change.commit(write, needs_database=bool(text_level))
 
@@ -246,10 +247,11 @@ def _plan_text_storage(
 
 def _is_retraining_due(model: JoSE, n_documents: int) -> bool:
     """Return whether the collection has doubled, or removals have emptied its vocabulary."""
-    return not len(model.wv) or n_documents >= GROWTH_FOR_RETRAINING * (model.corpus_count or 0)
+    n_trained = model.fully_trained_documents or model.corpus_count or 0
+    return not len(model.wv) or n_documents >= GROWTH_FOR_RETRAINING * n_trained
 
 
-def _can_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool:
+def _decide_whether_to_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool:
     """Return whether a retraining that is due can be done. Warn if it is allowed but impossible."""
     has_words = bool(len(model.wv))
     if has_words and not is_allowed:

@@ -236,17 +236,19 @@ class Collection:
         index: Location | None = None,
         output: Location | None = None,
     ) -> dict[str, Any]:
-        """Add a table's new rows, learn their words, and update the kept columns of known rows.
+        """Add a table's new rows, and learn their words.
+
+        For rows that the collection already has, the stored values of the other columns are
+        updated. Rows that were removed stay out, unless the table contains nothing else.
 
         Parameters
         ----------
         table : TableCorpus, data frame, path or list of str
             The rows to add. It may also contain rows that the collection already has.
         repeats : {"add", "skip"}, optional
-            What to do with rows that match a stored document's text and dates, but cannot be
-            identified as that document, because they have another id or none.
-            By default they are added, unless the table seems to overlap the collection, which
-            is an error.
+            What to do with possible duplicates, which are rows that have a stored document's text
+            and dates, but no matching id. By default they are added. If they look like real
+            duplicates, ``ValueError`` asks you to choose.
         retrain : bool
             Whether to :meth:`retrain` if the collection has doubled since its last full training.
             Retraining changes every vector.
@@ -261,8 +263,8 @@ class Collection:
             How to split the texts. It is needed only the first time that texts are added to a
             model that was trained on lists of tokens.
         index : str or os.PathLike, optional
-            An index to add the rows to as well. This is needed only for a standalone index, or
-            an index of a subset.
+            The path of a search index that should get the rows too. This is needed only for a
+            standalone index, or an index of a subset.
         output : str or os.PathLike, optional
             Where to save the changed collection. If this is given, the original is not changed.
 

@@ -171,7 +171,7 @@ def _fill_matches(
 
     `matches` has an index into `known_hashes`, or -1, for each position in the table. Only the
     `positions` that are still at -1 are matched, and earlier ones have priority. A hash of 0 never
-    matches. The indices in `taken` are unavailable. By default, those are the ones in `matches`.
+    matches. An entry of `known_hashes` cannot be matched if it is in `taken` (default: `matches`).
     """
     taken = matches if taken is None else taken
     available = known_hashes.copy()
@@ -293,7 +293,7 @@ def _match_ids(
 def _is_superset_or_subset(
     store: DocumentRows, keys: _Keys, matches: Indices, records: Indices
 ) -> bool:
-    """Return whether the table has every stored document, or only copies of known documents.
+    """Return whether the table has every stored document, or has only stored and removed ones.
 
     For a table without ids, this is the evidence that its matching rows are the stored documents
     themselves, and not new documents that happen to have the same text.

@@ -109,7 +109,7 @@ class Inferrer:
         """Return the model's arrays and tables, which ``is_current`` compares by identity."""
         embedding = self._model.embedding
         arrays = embedding.wv.vectors, embedding.contexts, embedding.centre, embedding.table
-        return embedding.tables, embedding.wv.expandos.get("pool_weight"), *arrays
+        return embedding.lookup_tables, embedding.wv.expandos.get("pool_weight"), *arrays
 
     def _make_job(self, tokens: Tokens, offsets: Any, word_at: Callable[[Any], Any]) -> _Job:
         """Build a job from tokens that are rows of ``wv``, or -1 for unknown words.

@@ -410,9 +410,10 @@ compute_loss, null_word
         """Train on a corpus, or resume a training run that was interrupted.
 
         A run is unfinished after Ctrl-C, after an early stop, or in a model loaded from a
-        checkpoint. Its learning-rate schedule is resumed if the corpus has the same size, the
-        learning rates are unchanged, and `epochs` is either ``model.epochs`` or at most the number
-        of remaining epochs. Pass `start_alpha` to start a new run instead.
+        checkpoint. Its learning-rate schedule is resumed if the corpus has the same size, and the
+        learning rates are unchanged. With ``epochs=model.epochs``, the remaining epochs are
+        trained. A number up to that of the remaining epochs trains just that many. Pass
+        `start_alpha` to start a new schedule instead.
 
         Parameters
         ----------
@@ -424,8 +425,8 @@ compute_loss, null_word
         epochs : int
             The number of passes over the corpus, usually ``model.epochs``.
         start_alpha, end_alpha : float, optional
-            The first and the last learning rate. They replace the model's ``alpha`` and
-            ``min_alpha``.
+            The first and the last learning rate. They are also stored as ``model.alpha`` and
+            ``model.min_alpha``, for later calls.
         queue_factor, report_delay, callbacks
             As in Doc2Vec.
         word_count, compute_loss
@@ -470,10 +471,12 @@ compute_loss, null_word
             run = training.train(
                 self, source, Schedule(**schedule_arguments), starts_new_run, threads, callbacks
             )
-            self._log_train_end(run.read, run.kept, time.perf_counter() - started + 1e-9, run.jobs)
+            self._log_train_end(
+                run.read_tokens, run.trained_tokens, time.perf_counter() - started + 1e-9, run.jobs
+            )
             self.train_count += 1
             run.notify("on_train_end")
-        return run.kept, run.read
+        return run.trained_tokens, run.read_tokens
 
     def _do_train_job(self, job: Job, alpha: float, inits: None) -> tuple[int, int]:
         """Run a job for gensim's worker loop. Return the numbers of tokens trained on and read."""

@@ -210,7 +210,7 @@ class Entries:
             if name not in self.columns and name not in self.store.kept_columns:
                 kept = ", ".join(map(repr, self.column_names())) or "none"
                 raise ValueError(
-                    f"the index keeps no column {name!r}; it has {kept}. Name columns to keep as "
+                    f"no column {name!r} is kept; there are {kept}. Name columns to keep as "
                     "the table is read."
                 )
             values = self.columns.get(name, np.full(len(self), None)).copy()

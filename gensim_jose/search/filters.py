@@ -138,9 +138,14 @@ def _test_values(column: _Column, wanted: Any) -> list[bool]:
     values = column.predicate_arguments
     try:
         return [value is not None and bool(wanted(value)) for value in values]
-    except (TypeError, AttributeError):
+    except (TypeError, AttributeError) as error:
         if any(isinstance(value, str) and dates.LIKE_A_DATE.match(value) for value in values):
             _ = column.as_dates  # raises an error that explains why they were not read as dates
+        if any(isinstance(value, str) and _parse_number(value) is not None for value in values):
+            raise TypeError(
+                f"the function for the column {column.name!r} failed: {error}. That column holds "
+                "numbers as text, as any from a CSV file does, so convert them with float()."
+            ) from error
         raise
 
 

@@ -110,8 +110,8 @@ class Editor:
     ) -> Words:
         """Return a topic's words, reusing those of its `earlier` version where possible.
 
-        Without texts, the earlier words are kept even with `recount_words`. They may have been
-        counted in texts, which gives better words than ranking by vectors does.
+        If no texts are available now, the earlier words are kept, even with `recount_words`. Words
+        that were counted in texts are better than any that the vectors alone could give.
         """
         if earlier and self.state.n_words == self.n_words:
             are_known = all(is_known(word, self.model) for word, _ in earlier.words)
@@ -151,8 +151,8 @@ class Editor:
         """
         state, rows, n_rows = self.state, self.documents.rows, len(self.documents.store)
         state.leaves = scatter(leaves, rows, n_rows, NONE)
-        state.was_fitted = scatter(np.ones(len(rows), np.int64), rows, n_rows, 0)
-        state.was_placed = self.documents.is_blank
+        state.is_pinned = scatter(np.ones(len(rows), np.int64), rows, n_rows, 0)
+        state.was_examined = self.documents.is_blank
         state.confidences = scatter(confidences, rows, n_rows, np.nan)
         state.is_example = scatter(np.broadcast_to(is_example, len(rows)), rows, n_rows, False)
         self.finish_fit()

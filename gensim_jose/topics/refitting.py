@@ -1,6 +1,6 @@
 """Refitting: bringing existing topics up to date when ``TopicModel.fit`` is called again.
 
-A refit does not cluster the documents again, so no document moves between existing topics.
+A refit does not cluster the documents again, so documents normally stay in their topics.
 It works on a copy of the state, in two stages.
 
 ``carry_over`` places the model's documents in the existing topics:
@@ -13,13 +13,15 @@ It works on a copy of the state, in two stages.
 
 4. Each new subject (see ``subjects``) becomes a new topic, and its documents move there. Only
    documents that were added after the original clustering can move.
-5. Each centroid is recomputed, topics without documents end, and the topics' words and typical
-   documents are updated.
+5. Each centroid is recomputed, topics without documents end, and the typical documents are
+   updated. So are the topics' words, if the texts are available.
 6. If ``n_topics`` has changed since the last fit, topics are merged or split to match it.
 
-Apart from step 6, a document can move between existing topics in only two cases. If the model
-shares no documents with the topics, ``carry_over`` rebuilds the topics from their words. If ``fit``
-is given examples, ``fitting.fit_by_examples`` runs in place of the second stage.
+A document can move between existing topics in three cases:
+
+- in step 6;
+- if the model shares no documents with the topics, which ``carry_over`` then rebuilds from words;
+- if ``fit`` is given examples, when ``fitting.fit_by_examples`` replaces the second stage.
 """
 
 from __future__ import annotations
@@ -70,12 +72,12 @@ def _add_new_subjects(state: State, documents: DocumentSnapshot) -> None:
     The new leaves have no centroids or topic numbers yet.
     """
     rows_since_last_fit = np.flatnonzero(documents.store.serials >= state.next_serial)
-    for rows in subjects.find_since_fit(state, documents, rows_since_last_fit):
+    for rows in subjects.find_since_clustering(state, documents, rows_since_last_fit):
         new_leaf = len(tree.leaves_of(state.roots))
         state.roots.append(Node(np.zeros_like(state.roots[0].centre), is_subject=True))
         state.leaves[rows] = new_leaf
         state.confidences[rows] = np.nan  # no neighbours voted on these documents
-        state.was_fitted[rows] = 1  # so that no later refit moves them again
+        state.is_pinned[rows] = 1  # so that no later refit moves them again
 
 
 def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnapshot) -> bool:
@@ -86,7 +88,14 @@ def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnaps
     """
     rows = state.find_rows_in_other_model(documents.store)
     is_shared = np.isin(rows, documents.rows) & (state.leaves != NONE)
-    if not _vectors_predict_leaves(documents.vectors, rows[is_shared], state.leaves[is_shared]):
+    rows_shared, leaves = rows[is_shared], state.leaves[is_shared]
+    # Equal texts prove that these are the same documents. Equal tags alone do not.
+    has_same_texts = len(state.hashes) == len(rows) and bool(
+        is_shared.any() and np.isin(state.hashes[is_shared], documents.store.hashes).all()
+    )
+    has_every_leaf = len(np.unique(leaves)) == len(tree.leaves_of(state.roots))
+    is_proven = has_same_texts and has_every_leaf and bool(state.hashes[is_shared].all())
+    if not (is_proven or _vectors_predict_leaves(documents.vectors, rows_shared, leaves)):
         return False
     state.reindex(documents.store, rows)
     state.drop_empty_leaves()

@@ -64,10 +64,10 @@ class State:
     leaves: Indices = field(default_factory=_empty_ints)  # a leaf index, or NONE
     # 1 for a document that the topics were made from, or that a refit put into a new subject. 0 for
     # one that was only placed in an existing topic, and that a refit may still move.
-    was_fitted: Indices = field(default_factory=_empty_ints)
+    is_pinned: Indices = field(default_factory=_empty_ints)
     # True for a document that was placed after the fit, or that has no known word. This tells an
     # outlier from a document that has not been looked at, since both have the leaf NONE.
-    was_placed: Mask = field(default_factory=lambda: np.empty(0, bool))
+    was_examined: Mask = field(default_factory=lambda: np.empty(0, bool))
     fingerprints: Hashes = field(default_factory=_empty_ints)  # hashes of the vectors
     confidences: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # NaN if unknown
     is_example: Mask = field(default_factory=lambda: np.empty(0, bool))  # labelled by the user
@@ -147,7 +147,7 @@ class State:
         Documents whose row is -1 are dropped. The other rows of `store` start with no leaf.
         """
         fill_values = {"leaves": NONE, "confidences": np.nan}
-        for name in ("leaves", "confidences", "was_fitted", "was_placed", "is_example"):
+        for name in ("leaves", "confidences", "was_fitted", "was_examined", "is_example"):
             values = scatter(getattr(self, name), rows, len(store), fill_values.get(name, 0))
             setattr(self, name, values)
         self.reference = self.reference and self.reference.reindexed(rows)
@@ -172,7 +172,7 @@ class State:
     @property
     def is_decided(self) -> Mask:
         """A mask of the rows that have a topic, or that were found to have none."""
-        return np.asarray((self.leaves != NONE) | (self.was_fitted == 1) | self.was_placed)
+        return np.asarray((self.leaves != NONE) | (self.is_pinned == 1) | self.was_examined)
 
     @contextlib.contextmanager
     def changing_tree(self) -> Iterator[None]:
@@ -220,7 +220,7 @@ def as_plain(state: State) -> dict[str, Any]:
         "roots": roots,
         "confidences": np.rint(1000 * np.nan_to_num(state.confidences, nan=-1)).astype(int),
         "is_example": np.flatnonzero(state.is_example),
-        "was_placed": np.flatnonzero(state.was_placed & (state.leaves == NONE)),
+        "was_examined": np.flatnonzero(state.was_examined & (state.leaves == NONE)),
         "reference": state.reference and state.reference.as_plain(),
     }
 
@@ -279,12 +279,12 @@ def from_plain(plain: dict[str, Any]) -> State:
         is_from_examples=plain.get("is_from_examples", False),
         allows_none=plain.get("allows_none", False),
         leaves=np.array(plain["leaves"], np.int64),
-        was_fitted=np.array(plain["was_fitted"], np.int64),
+        is_pinned=np.array(plain["was_fitted"], np.int64),
     )
     numbers = state.topic_numbers()
     thousandths = np.array(plain.get("confidences", np.full(len(numbers), -1)), np.float32)
     state.confidences = np.where(thousandths < 0, np.float32("nan"), thousandths / 1000)
-    for name in ("is_example", "was_placed"):
+    for name in ("is_example", "was_examined"):
         rows = np.array(plain.get(name, ()), np.int64)
         setattr(state, name, scatter(np.ones(len(rows), bool), rows, len(numbers), False))
     for topic in plain["topics"]:
@@ -295,7 +295,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         rows = np.flatnonzero(numbers == topic["number"])
         state.topics[topic["number"]] = Topic(**topic, rows=rows)
     lengths_agree = (
-        len(state.tag_hashes) == len(numbers) == len(state.was_fitted) == len(thousandths)
+        len(state.tag_hashes) == len(numbers) == len(state.is_pinned) == len(thousandths)
     )
     if not lengths_agree or state.topics.keys() != {leaf.number for leaf in leaves_of(state.roots)}:
         raise ValueError(

@@ -11,7 +11,7 @@ would allow. ``find`` looks for subjects in these steps:
    significant. The new documents above the cut become the members. Repeat this a few times.
 4. If the best candidate has enough evidence, accept it, set its members aside and search again.
 
-``find_since_fit`` runs that search for a refit, and decides which subjects need a topic.
+``find_since_clustering`` runs that search for a refit, and decides which subjects need a topic.
 """
 
 from __future__ import annotations
@@ -35,7 +35,8 @@ from gensim_jose.topics.tree import NONE
 MIN_TOPIC_SIZE = 5
 # To regularise the whitening, this share of the mean variance is added to every variance.
 SHRINKAGE = 0.5
-# The search tries this many candidates. Each starts from one document and as many neighbours.
+# The search tries this many candidates. A candidate starts from a document and its N_CANDIDATES
+# nearest neighbours.
 N_CANDIDATES = 30
 ROUNDS = 4  # of refining a subject's members
 # Evidence is a log-likelihood ratio against chance. A subject needs this much, plus the logarithm
@@ -204,7 +205,7 @@ def _original_centroids(state: State, documents: DocumentSnapshot) -> list[tree.
     centroids towards the subject, which would then seem to have a topic already.
     """
     nodes = [tree.Node(leaf.centre) for leaf in tree.leaves_of(state.roots)]
-    rows = documents.rows[((state.was_fitted == 1) & (state.leaves != NONE))[documents.rows]]
+    rows = documents.rows[((state.is_pinned == 1) & (state.leaves != NONE))[documents.rows]]
     sums = tree.sums_by_group(documents.vectors, rows, state.leaves[rows], len(nodes))
     tree.set_centroids(nodes, sums)
     return nodes
@@ -238,8 +239,8 @@ def _choose_members(
         # A document of the subject stays unless an existing topic is twice as similar to it.
         stays = 2 * subject_cosines > topic_cosines
         # Another document joins if the subject is twice as similar to it as the existing topics
-        # are. An outlier only needs to be nearest to the subject, and nearly as near as the
-        # members.
+        # are. An outlier joins if it is more similar to the subject than to any topic, and reaches
+        # two thirds of the members' median similarity.
         outlier_threshold = np.median(subject_cosines[is_in_subject]) * 2 / 3
         joins = subject_cosines > np.where(
             is_outlier, np.maximum(topic_cosines, outlier_threshold), 2 * topic_cosines
@@ -251,7 +252,7 @@ def _choose_members(
     return no_rows if nearest_topic_cosine > SAME_TOPIC_COSINE else movable_rows[is_member]
 
 
-def find_since_fit(
+def find_since_clustering(
     state: State, documents: DocumentSnapshot, recent_rows: Indices
 ) -> list[Indices]:
     """Return the rows of each subject that has appeared since the topics were made.
@@ -268,7 +269,7 @@ def find_since_fit(
     # A document may move only if the topics were not made from it, and if it is not already in the
     # topic of a new subject.
     is_in_subject_topic = np.append(state.subject_leaves(), False)[state.leaves]
-    is_movable = (state.was_fitted == 0) & ~is_in_subject_topic
+    is_movable = (state.is_pinned == 0) & ~is_in_subject_topic
     oldest_first = distinct_rows[np.argsort(store.serials[distinct_rows], kind="stable")]
     newer_half = oldest_first[len(oldest_first) // 2 :]
     subjects = []

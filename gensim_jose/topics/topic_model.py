@@ -81,8 +81,8 @@ class TopicModel(BaseEstimator):
     ----------
     n_topics : int or "auto"
         The number of topics that the first fit finds. A later fit keeps the existing topics, and
-        adds a topic for each new subject. If you have changed `n_topics` since the last fit, it
-        then merges or splits topics to match.
+        adds a topic for each new subject. If you have changed `n_topics` since the last fit, the
+        refit also merges or splits topics to reach that number.
     n_words : int
         The number of words to list for each topic.
     n_documents : int
@@ -249,10 +249,11 @@ class TopicModel(BaseEstimator):
 
         The first fit clusters the documents. A later fit is a *refit*: it places the new documents
         in the existing topics, and adds a topic for each new subject, which is a group of similar
-        new documents that no earlier documents resemble. Documents never move between existing
-        topics, even after a retraining, but they can move into a new topic. The exceptions are a
-        refit with `examples`, with a changed ``n_topics``, or on a model of entirely different
-        documents.
+        new documents that no earlier documents resemble.
+
+        In a refit, the documents that were originally clustered keep their topics, even after a
+        retraining. Later documents can move only into a new topic. However, any document may move
+        if you give `examples`, change ``n_topics``, or pass a model of entirely different texts.
 
         If the fit fails, the topics are unchanged.
 
@@ -286,19 +287,20 @@ class TopicModel(BaseEstimator):
             )
         source, model = model, _model_of(model)
         snapshot = DocumentSnapshot.of(model)
-        _check_documents(snapshot, n_topics if examples is None else "auto")
-
         earlier = self.state_ if self.warm_start else None
+        uses_n_topics = examples is None and not (earlier and earlier.asked_for == n_topics)
+        _check_documents(snapshot, n_topics if uses_n_topics else "auto")
+
         state = earlier.copy() if earlier else State([], model.space, self._first_number, n_topics)
         editor = self._make_editor(state, model, documents)
         if earlier:
             refitting.carry_over(editor)
-        # There are no roots in a first fit, or if no earlier topic could be carried over.
-        numbers_before = state.topic_numbers() if state.roots else None
+        has_topics = bool(state.roots)  # False in a first fit, or if no topic was carried over
+        numbers_before = state.topic_numbers() if has_topics else None
         if examples is not None:
             allows_none = state.allows_none if allow_none is None else bool(allow_none)
             fitting.fit_by_examples(editor, examples, allows_none)
-        elif state.roots:
+        elif has_topics:
             refitting.update_topics(editor, n_topics)
         else:
             fitting.fit_by_clustering(editor, n_topics)

@@ -36,7 +36,7 @@ def sample_reference(
     # Duplicates are left out, because they would be each other's nearest neighbours.
     rows = documents.rows[documents.is_original]
     # Outliers of a fit with ``allow_none`` cast a vote for "outlier". Later outliers do not vote.
-    can_vote = (state.leaves != NONE) | (state.was_fitted == 1)
+    can_vote = (state.leaves != NONE) | (state.is_pinned == 1)
     if can_vote[rows].any():
         groups = np.where(can_vote, state.leaves + 1, NONE)  # the voting outliers are group 0
         familiarity = documents.store.familiarity
@@ -49,7 +49,7 @@ def _apply_placements(state: State, documents: DocumentSnapshot, placements: Pla
     needs_placement = (rows >= 0) & ~np.append(state.is_decided, True)[rows]  # -1 if removed
     for name in ("leaves", "confidences"):
         getattr(state, name)[rows[needs_placement]] = placements[name][needs_placement]
-    state.was_placed[rows[needs_placement]] = True
+    state.was_examined[rows[needs_placement]] = True
 
 
 def recompute_centroids(state: State, documents: DocumentSnapshot) -> None:
@@ -64,6 +64,9 @@ def move_to_new_space(state: State, model: JoSE, documents: DocumentSnapshot) ->
     """Recompute the centroids in the model's space, and discard the old reference sample."""
     tree.reset_centroids(state.roots, model.vector_size)
     recompute_centroids(state, documents)
+    for leaf in tree.leaves_of(state.roots):
+        if not leaf.centre.any() and leaf.number in state.topics:  # all its documents were removed
+            leaf.centre = model.infer_vector([word for word, _ in state.topics[leaf.number].words])
     state.space, state.reference = model.space, None
 
 
@@ -89,5 +92,5 @@ def sync_with_model(
         state, documents.vectors, new_rows, state.hashes, documents.store.familiarity
     )
     wordless_rows = np.flatnonzero(documents.is_blank & ~state.is_decided)
-    state.was_placed[new_rows] = state.was_placed[wordless_rows] = True
+    state.was_examined[new_rows] = state.was_examined[wordless_rows] = True
     return np.append(new_rows, wordless_rows)

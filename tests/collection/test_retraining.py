@@ -157,3 +157,19 @@ def test_repeats_must_be_one_of_its_choices(run):
     collection = Collection.create("model", tickets(range(40)), **SETTINGS)
     with pytest.raises((TypeError, ValueError), match="repeats"):
         collection.add(tickets(range(20, 60)), repeats=False)
+
+
+def test_an_update_in_python_does_not_make_a_retraining_due(run):
+    model = Collection.create("model", tickets(range(100)), **SETTINGS).model
+    new = [text(number) for number in range(100, 105)]
+    model.build_vocab(new, update=True)
+    model.train(new, total_examples=len(new), epochs=1)
+    model.save("model")
+    result = run("add", "model", write_rows(range(105, 110)), "--keep-texts", "--json")
+    assert (result["added"], result["retrained"]) == (5, False)
+    assert not any("doubled" in warning for warning in run.warnings)
+
+
+def write_rows(numbers):
+    tickets(numbers).to_csv("rows.csv", index=False)
+    return "rows.csv"

@@ -260,3 +260,5 @@ def test_a_day_or_a_month_means_the_same_in_python_and_in_the_shell(run):
         assert (
             len(run("search", "model", "s0w1", "-n", 99, "--json", "--where", condition)) == count
         )
+    with pytest.raises(ValueError, match="06/15/2024"):
+        collection.search("s0w1", where={"date": lambda day: day >= "06/15/2024"})

@@ -89,8 +89,8 @@ def test_ctrl_c_stops_a_long_inference(lee, lee_model, no_thread_left):
 def test_inference_without_subsampling_makes_its_tables_once(lee, lee_model, sample):
     model = copy.deepcopy(lee_model)
     model.sample = sample
-    first, tables = model.infer_vector(lee[0].words), model.embedding.tables
+    first, tables = model.infer_vector(lee[0].words), model.embedding.lookup_tables
     assert tables.keep.min() == 2**32 - 1
     assert_array_equal(model.infer_vector(lee[0].words), first)
-    assert model.embedding.tables is tables
+    assert model.embedding.lookup_tables is tables
     assert "s0," in str(model)

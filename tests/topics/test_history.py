@@ -135,3 +135,22 @@ def test_rows_that_alternate_between_topics_keep_them_in_another_model():
     topics.fit(JoSE(rows, seed=5, **SETTINGS))
     assert not topics.ended_topics_
     assert_array_equal(topics.labels_, before)
+
+
+def test_topics_outlast_a_retraining_that_none_of_their_rows_does(run):
+    tickets = Collection.create("model", texts(600, KNOWN, 0), **SETTINGS)
+    topics = TopicModel(5).fit(tickets)
+    subject_of = {topic.number: topic.words[0][0][:2] for topic in topics.topics_}
+    new = texts(700, KNOWN, 1)
+    assert tickets.add(new)["retrained"]
+    tickets.remove(list(range(600)))
+    topics.fit(tickets)
+    found = [subject_of.get(number) for number in topics.to_frame()["topic"]]
+    assert np.mean([subject == text[:2] for subject, text in zip(found, new)]) > 0.9
+
+
+def test_arbitrary_topics_keep_their_rows_in_another_model_of_the_same_texts():
+    rows = texts(400, [0], 0)
+    topics = TopicModel(8).fit(JoSE(rows, epochs=1, vector_size=4, workers=1))
+    before = topics.labels_
+    assert_array_equal(topics.fit(JoSE(rows, seed=5, **SETTINGS)).labels_, before)

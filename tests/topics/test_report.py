@@ -48,7 +48,7 @@ def test_every_figure_is_what_the_table_gives(frame, run):
     assert report["share"].sum() == pytest.approx(1)
     assert list(report.index[-2:]) == ["(outliers)", "(empty)"]
     by_region = pd.crosstab(names, frame["region"], normalize="columns")
-    assert report["share of north"].to_dict() == pytest.approx(by_region["north"].to_dict())
+    assert report["share among north"].to_dict() == pytest.approx(by_region["north"].to_dict())
     by_month = pd.crosstab(names, frame["date"], normalize="columns")
     change = by_month["2025-03-09"] - by_month["2025-02-09"]
     assert report["change"].to_dict() == pytest.approx(change.to_dict())

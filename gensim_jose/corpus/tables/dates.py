@@ -178,6 +178,11 @@ def days(
     return [parsed.get(text) for text in texts]
 
 
+def _is_other_date_format(text: str) -> bool:
+    """Return whether a string is a date whose order as text is not its order in time."""
+    return bool(LIKE_A_DATE.match(text)) and not ISO_DAY.match(text)
+
+
 def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText, object], bool]:
     """Return a comparison method for ``DateText``, which compares with dates or as text."""
 
@@ -195,6 +200,8 @@ def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText,
         if isinstance(other, str) and is_ordering and ISO_PERIOD.fullmatch(other):
             # As on the command line, `<= "2024-03"` includes all of March.
             return compare(text.moment.isoformat()[: len(other)], other)
+        if type(other) is str and is_ordering and _is_other_date_format(other):
+            raise ValueError(f"cannot compare dates with {other!r}; write it as in '2024-06-15'")
         return compare(str(text), other)
 
     return method

@@ -89,6 +89,8 @@ class BaseModel(Doc2Vec):
     teacher: Any = None
     teacher_documents: int | None = teaching.DEFAULT_TEACHER_DOCUMENTS
     # The documents that the teacher has encoded, cached so that they are encoded only once.
+    # The number of documents at the last training on all of them. None before version 0.4.
+    fully_trained_documents: int | None = None
     teacher_sample: teaching.TeacherSample | None = None
     # An array is matched to a corpus by position, so it must not be used for a second corpus.
     used_teacher_array: Any = None

@@ -1,11 +1,11 @@
 """The word side of a model: word vectors, context vectors and the data that pooling needs.
 
-``Embedding`` validates these arrays and passes them to the kernel as ``Weights``. It has two
-similarly named attributes:
+``Embedding`` validates these arrays and passes them to the kernel as ``Weights``. It also
+has two kinds of derived data:
 
 - ``table`` is the pooling table: a frozen copy of the word vectors, from which documents are
   pooled. It keeps new documents comparable with old documents while an update changes ``wv``.
-- ``tables`` caches the kernel's lookup tables, which are derived from the word counts.
+- ``lookup_tables`` caches the kernel's lookup tables, which are derived from the word counts.
 """
 
 from __future__ import annotations
@@ -79,7 +79,7 @@ class Embedding:
         self.unfinished_run: dict[str, Any] | None = None
         self.rare_words = RareWords()
         self.is_updated = False  # whether the vocabulary was updated after training
-        self.tables: Tables | None = None
+        self.lookup_tables: Tables | None = None
         self._table_subwords = subwords.Subwords()
         self._space: str | None = None
 
@@ -90,7 +90,7 @@ class Embedding:
             # Words that the user appended to wv have no context vector. They have no count either,
             # so they sort last.
             order = order[order < len(self._contexts)]
-            self._contexts, self.tables = self._contexts[order], None
+            self._contexts, self.lookup_tables = self._contexts[order], None
             self._table = self._table and self._table.take(order)
 
     @property
@@ -183,7 +183,7 @@ class Embedding:
     def unfreeze_table(self) -> None:
         """Discard any frozen table and pool directly from ``wv``. This starts a new space."""
         if self._table and self._table.weights is not None:
-            self.tables = None
+            self.lookup_tables = None
         self._table = self._space = None
 
     def set_table(self, words: Floats, weights: Floats) -> None:
@@ -195,7 +195,7 @@ class Embedding:
     def extend_table(self, settings: Settings) -> None:
         """Append rows for new words to the frozen table, if there is one."""
         if table := self.table:
-            self._table, self.tables = table.extended(self._table_from_wv(settings)), None
+            self._table, self.lookup_tables = table.extended(self._table_from_wv(settings)), None
 
     def copy_to_table(self, rows: Mask, settings: Settings) -> None:
         """Copy the selected rows from ``wv`` into the frozen table, if there is one."""
@@ -203,7 +203,7 @@ class Embedding:
             table.copy_rows(self._table_from_wv(settings), rows)
             self._table_subwords = subwords.Subwords()
             if table.weights is not None:
-                self.tables = None
+                self.lookup_tables = None
 
     def first_serials(self, is_trained: bool = True) -> Indices:
         """Return each word's ``FIRST_SERIAL``.
@@ -227,7 +227,7 @@ class Embedding:
         self.space_name()  # cache the name before the vectors change
         contexts, table = self.contexts, self.table
         self.wv.keep_rows(is_kept)
-        self.contexts, self.tables = contexts[is_kept[: len(contexts)]], None
+        self.contexts, self.lookup_tables = contexts[is_kept[: len(contexts)]], None
         self._table = table and table.take(is_kept[: len(table.words)])
 
     # The words
@@ -250,7 +250,7 @@ class Embedding:
         """Rebuild, cache and return the kernel's lookup tables."""
         learned_weights = self.wv.expandos.get("pool_weight")
         tables = make_tables(self.word_counts(), self._compute_pooling(), settings)
-        self.tables = tables = tables._replace(learned_weights=learned_weights)
+        self.lookup_tables = tables = tables._replace(learned_weights=learned_weights)
         return tables
 
     def learned(self, name: str) -> Floats:
@@ -283,7 +283,7 @@ class Embedding:
         tables = self.current_tables(settings)
         self.wv.expandos["concentration"] = concentrations.astype(np.float32)
         self.wv.expandos["pool_weight"] = learned_weights = weights.astype(np.float32)
-        self.tables = tables._replace(
+        self.lookup_tables = tables._replace(
             pooling=self._compute_pooling(), learned_weights=learned_weights
         )
         self.refresh_derived_data(settings, map_parts)
@@ -297,7 +297,7 @@ class Embedding:
 
     def current_tables(self, settings: Settings) -> Tables:
         """Return the cached lookup tables, first rebuilding them if they are out of date."""
-        tables = self.tables
+        tables = self.lookup_tables
         is_current = tables and tables.learned_weights is self.wv.expandos.get("pool_weight")
         if tables and is_current and tables.matches(settings):
             return tables

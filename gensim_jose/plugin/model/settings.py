@@ -67,7 +67,7 @@ class Settings:
 
         Validating them in every call would dominate the time to infer one document.
         """
-        tables = model.embedding.tables
+        tables = model.embedding.lookup_tables
         if tables and isinstance(tables.settings, cls) and tables.settings.equal_to(vars(model)):
             return tables.settings
         return cls.read(vars(model))

@@ -66,7 +66,7 @@ def _reset_model(model: Doc2Vec) -> None:
     model.dv.clear()
     model.syn1neg = np.empty((0, model.vector_size), np.float32)
     embedding = model.embedding
-    embedding.tables, embedding.rare_words, embedding.is_updated = None, RareWords(), False
+    embedding.lookup_tables, embedding.rare_words, embedding.is_updated = None, RareWords(), False
     model.kept_corpus = None
     model.epoch_losses, model.train_count, model.min_alpha_yet_reached = [], 0, model.alpha
 

@@ -1,6 +1,7 @@
 """Training on one machine. Start with ``run.py``, which outlines the steps of a run.
 
-A *run* is one call of ``JoSE.train``. Each epoch of a run divides the corpus as follows:
+A *run* is one call of ``JoSE.train``. It may resume the learning-rate schedule of an earlier run
+that was interrupted. Each epoch divides the corpus as follows:
 
 - ``feed`` yields *batches* of document *pieces* (see ``core.batch``).
 - ``slices`` cuts each batch into *slices*. One call of the kernel trains one slice.

@@ -138,7 +138,7 @@ class CpuBackend:
         """
         # Any change to the arrays or the settings between epochs also replaces the tables, so new
         # tables mean that the kernel is out of date.
-        if not self._trainer or self._tables is not self._embedding.tables:
+        if not self._trainer or self._tables is not self._embedding.lookup_tables:
             self._trainer = None  # free the old kernel's memory first
             weights = self._prepare_weights(settings)
             kernel = Kernel(settings.rule(), weights, True, self._count_private_rows(settings))

@@ -2,8 +2,9 @@
 
 1. ``train`` checks the model, and opens a feed on the corpus (``feed.py``).
 2. It starts a new learning-rate schedule, or resumes an interrupted one (``schedule.py``).
-3. It decides which word vectors the documents will be pooled from: the newly trained ones or, in an
-   update, a frozen copy of the earlier ones, which is called the pooling table (``scope.py``).
+3. It decides which word vectors the documents will be pooled from (``scope.py``). To *pool* a
+   document is to blend its vector with the weighted mean of its words' vectors. An update uses a
+   frozen copy of the earlier word vectors for this, so that old and new documents stay comparable.
 4. ``Run.train`` trains the epochs (``cpu.py``), and calls the callbacks around each epoch.
 5. It then pools the documents (``final_pooling.py``), and learns from the teacher if there is one
    (``distillation.py``).
@@ -132,14 +133,14 @@ def train(
     settings = _refresh_settings(model)
     vocabulary.require_words(model)
     embedding, dv = model.embedding, model.dv
-    # Suspend any deferred pooling, or reading ``dv.vectors`` below would trigger it. The exit
-    # callback restores `pending`, which is overwritten below once the setup has succeeded.
-    pending, dv.pending_pooling = dv.pending_pooling, None
     with contextlib.ExitStack() as stack:
-        stack.callback(lambda: setattr(dv, "pending_pooling", pending))
-        pool = stack.enter_context(contextlib.closing(Pool(settings.workers)))
+        # Suspend any deferred pooling, because reading ``dv.vectors`` below would trigger it.
+        suspended, dv.pending_pooling = dv.pending_pooling, None
+        on_exit = stack.enter_context(contextlib.ExitStack())
+        on_exit.callback(setattr, dv, "pending_pooling", suspended)
+        thread_pool = stack.enter_context(contextlib.closing(Pool(settings.workers)))
         # Check only the words here, because the documents' rows are not known yet.
-        embedding.prepare_for_training(settings, dv, slice(0, 0), pool.map)
+        embedding.prepare_for_training(settings, dv, slice(0, 0), thread_pool.map)
         feed = stack.enter_context(open_feed(source, model, settings.shuffle))
         _measure_corpus(feed, requested, model)
         feed.expected_documents = requested.total_examples
@@ -152,19 +153,24 @@ def train(
             and not teacher.has_sample(model)
         ):
             model.teacher_sample = teacher.read_sample(model, source, None)
-        embedding.prepare_for_training(settings, dv, feed.span, pool.map)
+        embedding.prepare_for_training(settings, dv, feed.span, thread_pool.map)
         scope = _apply_scope(model, scope, feed, settings)
-        pending = None
+        # The setup has succeeded, so this run takes over any pooling that was deferred.
+        on_exit.pop_all()
+        deferred = None
         if scope.pools_later:
             pool_all = functools.partial(_pool_kept_corpus, model, model.kept_corpus)
-            pending = (None, pool_all)  # None means that a read from any thread triggers it.
+            deferred = (None, pool_all)  # None means that a read from any thread triggers it.
+        on_exit.callback(setattr, dv, "pending_pooling", deferred)
         backend = stack.enter_context(
-            contextlib.closing(CpuBackend(model, feed, threads, pool, scope))
+            contextlib.closing(CpuBackend(model, feed, threads, thread_pool, scope))
         )
         run = Run(model, backend, scope, feed, callbacks)
         model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
         interim.resume(model, feed.span, is_resuming)
         run.train(schedule, stop)
+        if not scope.freezes_table:
+            model.fully_trained_documents = int(dv.is_document.sum())
     return run
 
 
@@ -177,8 +183,8 @@ class Run:
     scope: Scope
     feed: BaseFeed
     callbacks: Sequence[CallbackAny2Vec]
-    kept: int = 0  # tokens trained on, after subsampling
-    read: int = 0  # tokens read, before subsampling
+    trained_tokens: int = 0  # tokens trained on, after subsampling
+    read_tokens: int = 0  # tokens read, before subsampling
     jobs: int = 0  # jobs completed
 
     def notify(self, event: str) -> None:
@@ -189,7 +195,7 @@ class Run:
     def _notify_with_pooling(self, event: str, tokens: int) -> None:
         """Call the callbacks, and pool the documents temporarily if a callback reads them.
 
-        `tokens` is the size of the corpus if its documents still need pooling, and otherwise 0.
+        `tokens` is the number of tokens whose documents still need pooling.
         """
         if not (self.callbacks and (tokens or self.scope.pools_later)):
             self.notify(event)
@@ -247,11 +253,9 @@ class Run:
         model, settings = self.model, _refresh_settings(self.model)
         self._begin(schedule, settings)
         self._notify_with_pooling("on_train_begin", 0)
-        # The size of the corpus while its documents still need pooling, and 0 otherwise. A resumed
-        # run that was interrupted during the final pooling starts in that state.
-        unpooled_tokens = 0
-        if schedule.done == schedule.epochs:
-            unpooled_tokens = schedule.total_words or 1  # 1 stands for an unknown size
+        # The number of tokens whose documents still need pooling. The documents of a resumed run
+        # need it from the start.
+        unpooled_tokens = max(schedule.total_words or 0, 1) if schedule.done else 0
         try:
             with progress_bar(_refresh_settings(model).progress, schedule, stop) as on_progress:
                 while schedule.done < stop and not model.stop_training:
@@ -289,7 +293,7 @@ class Run:
         if unpooled_tokens:
             self._reload_after_callback()
             self._run_final_steps(unpooled_tokens, schedule)
-        if self.read and not self.kept:
+        if self.read_tokens and not self.trained_tokens:
             logger.warning(
                 "nothing was trained: either no word of the corpus is in the vocabulary, or "
                 "subsampling dropped every token. Check the corpus and the value of sample."
@@ -333,8 +337,8 @@ class Run:
 
     def _record_epoch(self, epoch: Epoch, schedule: Schedule) -> None:
         """Add a completed epoch to the run's totals, the schedule and the model."""
-        self.kept += epoch.kept
-        self.read += epoch.tokens
+        self.trained_tokens += epoch.kept
+        self.read_tokens += epoch.tokens
         self.jobs += len(epoch.results)
         schedule.done += 1
         model = self.model

@@ -1,13 +1,14 @@
-"""Decides whether a run replaces the pooling table or keeps it.
+"""Decides whether documents are pooled from the live word vectors or from a frozen copy.
 
-Every run trains the word vectors, but documents are pooled from the table. All document vectors
-must stay comparable, so the table is replaced only if every trained document can be pooled again.
+Every run trains the word vectors. All document vectors must stay comparable, so the live word
+vectors can be used only if every trained document can be pooled again from them. Otherwise the
+documents are pooled from the frozen copy, which is called the pooling table.
 There are three cases, which docs/guides/updating.md describes for users:
 
-1. The corpus contains all trained documents. The table is replaced.
+1. The corpus contains all trained documents. The live vectors are used.
 2. The corpus is one part of the first training, and a ``KeptCorpus`` has the earlier parts. The
-   table is replaced, and all parts are pooled again when the vectors are next read.
-3. The corpus leaves out trained documents, as in an update. The table is kept, and only new words
+   live vectors are used, and all parts are pooled again when the vectors are next read.
+3. The corpus leaves out trained documents, as in an update. The table is used, and only new words
    get new rows in it.
 """
 
@@ -28,12 +29,14 @@ logger = logging.getLogger(__name__)
 # word's count, raised to this power. With 1, words learn too little from repeated passes over the
 # parts. With 0, each part distorts what was learned from the earlier parts.
 PART_POWER = 0.7
+# Values of a word's ``FIRST_SERIAL``: no document has used the word, or any document may have.
+_UNTRAINED, _FIRST_DOCUMENT = 0, 1
 
 
 class Scope(NamedTuple):
     """What a run changes in the pooling table, and how fast its words learn."""
 
-    # The corpus's rows of ``dv``. They are listed only with `freezes_table` or `stores_corpus`.
+    # The corpus's rows of ``dv``. A run on all documents leaves this empty, to save memory.
     rows: Indices
     word_counts: Numbers | None = None  # each word's count in this corpus, if known
     word_rates: Floats | None = None  # a multiplier of each word's learning rate
@@ -84,7 +87,7 @@ def choose_scope(
         # If the vocabulary was extended, and no document of the corpus has a row in ``dv``, then
         # only words are trained, at the learning rates of an update.
         if embedding.is_updated and not len(rows) and word_counts is not None:
-            is_untrained = (embedding.first_serials() == 0) & (word_counts > 0)
+            is_untrained = (embedding.first_serials() == _UNTRAINED) & (word_counts > 0)
             rates = _update_rates(model, word_counts, is_untrained)
         if has_untrained_documents and len(rows):
             return Scope(rows, word_counts, rates, stores_corpus=True)
@@ -99,10 +102,11 @@ def choose_scope(
         "recompute the document vectors from the updated words, train on all documents.",
         np.count_nonzero(is_left_out),
     )
-    # A word's row in the table may change only if no omitted document was pooled from that row.
-    # That holds if the word is untrained, or first appeared after the newest omitted document.
-    serials = embedding.first_serials()
-    new_words = ((serials == 0) | (serials > dv.serials[is_left_out].max())) & (word_counts > 0)
+    # A word's row in the table may change only if no omitted document can have used that word. For
+    # each word, the model records the serial number of the first document that was trained with it.
+    first_serials = embedding.first_serials()
+    is_unused = (first_serials == _UNTRAINED) | (first_serials > dv.serials[is_left_out].max())
+    new_words = is_unused & (word_counts > 0)
     return Scope(rows, word_counts, _update_rates(model, word_counts, new_words), new_words)
 
 
@@ -113,10 +117,10 @@ def record_trained_words(model: BaseModel, scope: Scope) -> None:
     if scope.new_words is not None:
         serials[scope.new_words] = dv.serials[scope.rows].min(initial=dv.next_serial)
     elif scope.word_counts is not None and (scope.stores_corpus or scope.word_rates is not None):
-        # 1 means that any document may have used the word, and 0 that it is untrained.
-        serials = np.asarray((serials > 0) | (scope.word_counts > 0), np.int64)
+        is_trained = (serials != _UNTRAINED) | (scope.word_counts > 0)
+        serials = np.where(is_trained, _FIRST_DOCUMENT, _UNTRAINED).astype(np.int64)
     else:
-        serials[:] = 1
+        serials[:] = _FIRST_DOCUMENT
     attributes.pop(FIRST_SERIAL, None)
-    if (serials != 1).any():
+    if (serials != _FIRST_DOCUMENT).any():
         attributes[FIRST_SERIAL] = serials

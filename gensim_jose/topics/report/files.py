@@ -47,7 +47,7 @@ def _format_number(value: Any, pattern: str) -> str:
 def _number_cell(report: Report, row: dict[str, Any], name: str) -> str:
     """Return the HTML cell for a number, with an arrow if it is marked as significant."""
     if name == "change":
-        return f"<td>{_format_number(100 * row[name], '+.1f')}</td>"
+        return f"<td>{_format_number(round(100 * row[name], 1) + 0.0, '+.1f')}</td>"
     pattern = (
         ".1%" if name in report.share_totals else ",.2f" if name == report.mean_column else ","
     )

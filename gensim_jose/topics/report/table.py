@@ -213,6 +213,8 @@ def make_report(
         columns[report.mean_column] = means.to_numpy()
 
     if by is not None:
+        if not isinstance(by, str):
+            raise TypeError(f"by must be the name of one kept column, not {by!r}")
         groups = counting.categorise(by, store.column(by)[rows], None, None)
         if len(groups.categories) > MAX_SEGMENTS:
             raise ValueError(
@@ -224,7 +226,7 @@ def make_report(
         if counts[:, -1].any():
             segments.append(counting.MISSING)
         counts = counts[:, : len(segments)]
-        titles = [f"share of {segment}" for segment in segments]
+        titles = [f"share among {segment}" for segment in segments]
         for title, segment, marks in zip(titles, segments, _mark_differences(counts).T):
             report.mark_columns[title] = f"{segment} differs from the rest"
             columns[title] = None  # reserves the position before the marks, for ``add_shares``
