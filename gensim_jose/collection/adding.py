@@ -77,7 +77,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
 
         n_documents = int(model.dv.is_document.sum()) + len(new_positions)
         is_due = bool(len(new_positions)) and _is_retraining_due(model, n_documents)
-        # Stored documents that have no topic yet get one now, before a retraining can move them.
+        # Stored documents without a topic get one now, before retraining changes their vectors.
         old_placements = []
         if is_due and change.database:
             old_placements = topics.place_new_documents(model, change.database)
@@ -106,7 +106,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
             text_rows = rows[text_positions]
             store_texts(database, model.dv.snapshot(), table, text_positions, text_rows, text_level)
             for column, changed_rows in updated_rows.items():
-                # An index's own value for the column would hide the model's new value.
+                # Search prefers an index's own copy of a column, so drop the outdated copy.
                 database.drop_index_values(column, store.serials[changed_rows])
             topics.put_placements(database, old_placements)
             placements = topics.place_new_documents(model, database)
@@ -159,7 +159,8 @@ def _normalize_dates_and_ids(store: Documents, table: LoadedTable, date_format: 
         except dates.AmbiguousDateError:
             # Ambiguous dates are accepted if the stored ones are ambiguous too, because a later
             # table may show whether the day or the month comes first.
-            if not date_columns.needs_parsing(store.column(name)):
+            has_ambiguous_stored_dates = date_columns.needs_parsing(store.column(name))
+            if not has_ambiguous_stored_dates:
                 raise
     table.tags = replace(table.tags, columns=columns, names=ids.to_stored_type(store, table.ids))
 
@@ -247,12 +248,15 @@ def _plan_text_storage(
 
 def _is_retraining_due(model: JoSE, n_documents: int) -> bool:
     """Return whether the collection has doubled, or removals have emptied its vocabulary."""
-    n_trained = model.fully_trained_documents or model.corpus_count or 0
+    n_trained = model.documents_at_last_full_training or model.corpus_count or 0
     return not len(model.wv) or n_documents >= GROWTH_FOR_RETRAINING * n_trained
 
 
 def _decide_whether_to_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool:
-    """Return whether a retraining that is due can be done. Warn if it is allowed but impossible."""
+    """Return whether a retraining that is due can be done.
+
+    If it is allowed but impossible, warn. With an empty vocabulary, raise an error instead.
+    """
     has_words = bool(len(model.wv))
     if has_words and not is_allowed:
         return False

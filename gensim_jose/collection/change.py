@@ -216,7 +216,7 @@ def begin_change(
                 writing.recover_database(source_path, model)
             change.open_database()
 
-            # A copy at a URL gets only previews. A model from an earlier version has only previews.
+            # Store only previews when uploading a copy, or if the model is from an older version.
             is_upload = change.is_remote and not change.is_in_place and info.level == Level.WHOLE
             has_old_previews = change.database and not get_collection_info(model)
             if is_upload or has_old_previews:

@@ -238,8 +238,9 @@ class Collection:
     ) -> dict[str, Any]:
         """Add a table's new rows, and learn their words.
 
-        For rows that the collection already has, the stored values of the other columns are
-        updated. Rows that were removed stay out, unless the table contains nothing else.
+        For rows that the collection already has, the kept columns (those stored besides the
+        text and the id) are updated. Removed rows are not added again. To restore them, pass a
+        table that has only removed rows.
 
         Parameters
         ----------
@@ -247,8 +248,9 @@ class Collection:
             The rows to add. It may also contain rows that the collection already has.
         repeats : {"add", "skip"}, optional
             What to do with possible duplicates, which are rows that have a stored document's text
-            and dates, but no matching id. By default they are added. If they look like real
-            duplicates, ``ValueError`` asks you to choose.
+            and dates, but no matching id. By default they are added, unless they show that the
+            table overlaps the collection, as rows with equal dates or many long texts do. That
+            raises a ``ValueError``, which asks you to choose.
         retrain : bool
             Whether to :meth:`retrain` if the collection has doubled since its last full training.
             Retraining changes every vector.
@@ -274,9 +276,9 @@ class Collection:
             A summary, with these keys:
 
             - ``added``: the number of rows that were added.
-            - ``skipped``: the number of rows that the collection already had.
+            - ``skipped``: the number of rows that were already present, or were skipped as repeats.
             - ``updated``: the number of documents whose kept values changed.
-            - ``repeats``: the number of rows that have a stored document's text but not its id,
+            - ``repeats``: the number of possible duplicates, as defined under `repeats`,
               whether they were added or skipped.
             - ``left_out``: the number of rows that were not added because they had been removed.
             - ``restored``: the number of added rows that had been removed.

@@ -6,7 +6,7 @@
    row without one is matched by its text and kept values.
 2. *Removed* rows match a removal record, and are left out.
 3. *Suspected repeats* are other rows that have a stored document's text and dates. They are added
-   or skipped as the user says. If the user has not said, and they suggest that the table overlaps
+   or skipped as the user says. If `repeats` is None, and these rows show that the table overlaps
    the collection, that is an error.
 4. All other rows are new.
 
@@ -131,8 +131,8 @@ def _text_keys(
 ) -> tuple[Hashes, Hashes]:
     """Return text hashes for the candidates and for the table's rows.
 
-    Texts with the same tokens are hashed in full, so that case and punctuation count. If any stored
-    document with those tokens lacks its whole text, they all keep the hash of their tokens instead.
+    For each group of texts with the same tokens, the whole texts are compared, so that case and
+    punctuation count. If a stored document of the group lacks its whole text, tokens are compared.
     """
     stored_hashes, table_hashes = store.hashes[candidates], table.tags.hashes.copy()
     if database:
@@ -293,7 +293,7 @@ def _match_ids(
 def _is_superset_or_subset(
     store: DocumentRows, keys: _Keys, matches: Indices, records: Indices
 ) -> bool:
-    """Return whether the table has every stored document, or has only stored and removed ones.
+    """Return whether the table has every stored document, or only copies of stored or removed ones.
 
     For a table without ids, this is the evidence that its matching rows are the stored documents
     themselves, and not new documents that happen to have the same text.

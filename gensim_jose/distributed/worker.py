@@ -248,7 +248,7 @@ class Worker:
             self.base[:], self.model.dv.vectors[:] = state
         feed = Feed(self.model, self.corpus, tags_are_rows=True)
         self.backend = CpuBackend(self.model, feed, self.threads, self.pool)
-        keep = self.embedding.current_tables(self.settings).keep / 2**32
+        keep = self.embedding.current_lookup_tables(self.settings).keep / 2**32
         self.kept_tokens = np.tile(self.embedding.word_counts() * keep, 2)
         # Any word row may change, because any word can be drawn as a negative. A context row
         # changes only if its word occurs in this worker's lines.

@@ -91,7 +91,7 @@ class Inferrer:
         self._kernel = Kernel(settings.rule(), embedding.inference_weights(settings))
         pairs_per_token = (settings.rule().window + 1) * (settings.negative + 1)
         self._cost_per_token = (1 + schedule["epochs"] * pairs_per_token) * embedding.vector_size
-        self._tables = embedding.current_tables(settings)
+        self._tables = embedding.current_lookup_tables(settings)
         self._subwords = embedding.subword_table()
         self._settings, self._inputs = settings, self._model_inputs()
 

@@ -412,8 +412,8 @@ compute_loss, null_word
         A run is unfinished after Ctrl-C, after an early stop, or in a model loaded from a
         checkpoint. Its learning-rate schedule is resumed if the corpus has the same size, and the
         learning rates are unchanged. With ``epochs=model.epochs``, the remaining epochs are
-        trained. A number up to that of the remaining epochs trains just that many. Pass
-        `start_alpha` to start a new schedule instead.
+        trained. If `epochs` is at most the number that remain, that many are trained. Any other
+        value starts a new schedule, and so does passing `start_alpha`.
 
         Parameters
         ----------
@@ -461,15 +461,15 @@ compute_loss, null_word
         thread_options = arguments.checked(queue_factor=queue_factor, report_delay=report_delay)
         threads = Threading(self._worker_loop, self._log_epoch_progress, **thread_options)
         callbacks = arguments.checked(callbacks=callbacks)["callbacks"]
-        starts_new_run = start_alpha is not None
+        restarts_schedule = start_alpha is not None
         # Reuse the corpus that build_vocab encoded, if the documents have not changed since.
-        if self.shuffle and self._remembered and self._remembered.holds(corpus_iterable):
-            source = EncodedSource(self._remembered.corpus, self.document_vectors)
-        self._remembered = None
+        if self.shuffle and self._cached_corpus and self._cached_corpus.holds(corpus_iterable):
+            source = EncodedSource(self._cached_corpus.corpus, self.document_vectors)
+        self._cached_corpus = None
         started = time.perf_counter()
         with self.dv.in_training():
             run = training.train(
-                self, source, Schedule(**schedule_arguments), starts_new_run, threads, callbacks
+                self, source, Schedule(**schedule_arguments), restarts_schedule, threads, callbacks
             )
             self._log_train_end(
                 run.read_tokens, run.trained_tokens, time.perf_counter() - started + 1e-9, run.jobs

@@ -53,7 +53,7 @@ _TRANSIENT_ATTRIBUTES = {
     "load": call_on_class_only,
     "_trim_rule": None,
     "_resolved": None,
-    "_remembered": None,
+    "_cached_corpus": None,
     "origin": None,
     "kept_corpus": None,
     "teacher_sample": None,

@@ -110,8 +110,9 @@ class Editor:
     ) -> Words:
         """Return a topic's words, reusing those of its `earlier` version where possible.
 
-        If no texts are available now, the earlier words are kept, even with `recount_words`. Words
-        that were counted in texts are better than any that the vectors alone could give.
+        Words that were counted in texts are better than any that the vectors alone could give. So
+        `recount_words` has no effect without texts. The words are always found again if
+        ``n_words`` has changed, or if the model no longer knows one of them.
         """
         if earlier and self.state.n_words == self.n_words:
             are_known = all(is_known(word, self.model) for word, _ in earlier.words)
@@ -151,7 +152,7 @@ class Editor:
         """
         state, rows, n_rows = self.state, self.documents.rows, len(self.documents.store)
         state.leaves = scatter(leaves, rows, n_rows, NONE)
-        state.is_pinned = scatter(np.ones(len(rows), np.int64), rows, n_rows, 0)
+        state.was_fitted = scatter(np.ones(len(rows), np.int64), rows, n_rows, 0)
         state.was_examined = self.documents.is_blank
         state.confidences = scatter(confidences, rows, n_rows, np.nan)
         state.is_example = scatter(np.broadcast_to(is_example, len(rows)), rows, n_rows, False)

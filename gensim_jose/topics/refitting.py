@@ -20,7 +20,7 @@ It works on a copy of the state, in two stages.
 A document can move between existing topics in three cases:
 
 - in step 6;
-- if the model shares no documents with the topics, which ``carry_over`` then rebuilds from words;
+- if the model's documents cannot be matched reliably, so that the topics are rebuilt from words;
 - if ``fit`` is given examples, when ``fitting.fit_by_examples`` replaces the second stage.
 """
 
@@ -77,7 +77,7 @@ def _add_new_subjects(state: State, documents: DocumentSnapshot) -> None:
         state.roots.append(Node(np.zeros_like(state.roots[0].centre), is_subject=True))
         state.leaves[rows] = new_leaf
         state.confidences[rows] = np.nan  # no neighbours voted on these documents
-        state.is_pinned[rows] = 1  # so that no later refit moves them again
+        state.was_fitted[rows] = 1  # so that no later refit moves them again
 
 
 def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnapshot) -> bool:
@@ -120,7 +120,7 @@ def _vectors_predict_leaves(vectors: Floats, rows: Indices, leaves: Indices) -> 
     predicted, _ = tree.nearest_leaves(nodes, vectors, rows[1::2])
     accuracy = np.mean(predicted == leaves[1::2])
     baseline = np.bincount(leaves).max() / len(leaves)  # of always guessing the largest leaf
-    return bool(accuracy >= baseline + (1 - baseline) / 3)
+    return bool(baseline < 1 and accuracy >= baseline + (1 - baseline) / 3)
 
 
 def _carry_over_by_words(editor: Editor) -> None:
@@ -142,7 +142,7 @@ def _carry_over_by_words(editor: Editor) -> None:
 
 
 def _nodes_from_words(topics: list[Topic], model: JoSE) -> list[Node]:
-    """Return a node for each topic, if the model knows its top word and half of all its words."""
+    """Return a node for each topic if the model knows the topic's top word and half its words."""
     nodes = []
     for topic in topics:
         words = [word for word, _ in topic.words]

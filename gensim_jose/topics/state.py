@@ -64,7 +64,7 @@ class State:
     leaves: Indices = field(default_factory=_empty_ints)  # a leaf index, or NONE
     # 1 for a document that the topics were made from, or that a refit put into a new subject. 0 for
     # one that was only placed in an existing topic, and that a refit may still move.
-    is_pinned: Indices = field(default_factory=_empty_ints)
+    was_fitted: Indices = field(default_factory=_empty_ints)
     # True for a document that was placed after the fit, or that has no known word. This tells an
     # outlier from a document that has not been looked at, since both have the leaf NONE.
     was_examined: Mask = field(default_factory=lambda: np.empty(0, bool))
@@ -172,7 +172,7 @@ class State:
     @property
     def is_decided(self) -> Mask:
         """A mask of the rows that have a topic, or that were found to have none."""
-        return np.asarray((self.leaves != NONE) | (self.is_pinned == 1) | self.was_examined)
+        return np.asarray((self.leaves != NONE) | (self.was_fitted == 1) | self.was_examined)
 
     @contextlib.contextmanager
     def changing_tree(self) -> Iterator[None]:
@@ -279,7 +279,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         is_from_examples=plain.get("is_from_examples", False),
         allows_none=plain.get("allows_none", False),
         leaves=np.array(plain["leaves"], np.int64),
-        is_pinned=np.array(plain["was_fitted"], np.int64),
+        was_fitted=np.array(plain["was_fitted"], np.int64),
     )
     numbers = state.topic_numbers()
     thousandths = np.array(plain.get("confidences", np.full(len(numbers), -1)), np.float32)
@@ -295,7 +295,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         rows = np.flatnonzero(numbers == topic["number"])
         state.topics[topic["number"]] = Topic(**topic, rows=rows)
     lengths_agree = (
-        len(state.tag_hashes) == len(numbers) == len(state.is_pinned) == len(thousandths)
+        len(state.tag_hashes) == len(numbers) == len(state.was_fitted) == len(thousandths)
     )
     if not lengths_agree or state.topics.keys() != {leaf.number for leaf in leaves_of(state.roots)}:
         raise ValueError(

@@ -83,7 +83,7 @@ def _best_cutoff(scores: Floats, is_new: Mask) -> tuple[float, int]:
     # The next arrays have an element for each possible cutoff.
     n_new = np.cumsum(is_new[top[np.argsort(-scores[top])]])
     sizes = np.arange(1, len(n_new) + 1)
-    # With very few new documents, even MAX_ODDS is a small share, which would cut a subject short.
+    # If new documents are rare, the share that MAX_ODDS implies is too low, so allow at least 60%.
     max_share = max(MAX_ODDS * base_share / (MAX_ODDS * base_share + 1 - base_share), 0.6)
     shares = np.clip(n_new / sizes, base_share, max_share)
     # This is the binomial log-likelihood ratio of the observed share against the base share.
@@ -198,14 +198,14 @@ def _centroid(vectors: Floats, rows: Indices) -> Floats:
     return np.ravel(_normalise(total))
 
 
-def _original_centroids(state: State, documents: DocumentSnapshot) -> list[tree.Node]:
+def _centroids_of_fitted_documents(state: State, documents: DocumentSnapshot) -> list[tree.Node]:
     """Return each leaf's centroid, computed only from the documents that it was made from.
 
     A new subject's documents are first placed in existing topics. They draw those topics' current
     centroids towards the subject, which would then seem to have a topic already.
     """
     nodes = [tree.Node(leaf.centre) for leaf in tree.leaves_of(state.roots)]
-    rows = documents.rows[((state.is_pinned == 1) & (state.leaves != NONE))[documents.rows]]
+    rows = documents.rows[((state.was_fitted == 1) & (state.leaves != NONE))[documents.rows]]
     sums = tree.sums_by_group(documents.vectors, rows, state.leaves[rows], len(nodes))
     tree.set_centroids(nodes, sums)
     return nodes
@@ -228,7 +228,7 @@ def _choose_members(
     is_mostly_outliers = 2 * is_outlier[is_in_subject].sum() > len(subject_rows)
     if not len(subject_rows) or (is_mostly_inferred and not is_mostly_outliers):
         return no_rows
-    topics = _original_centroids(state, documents)
+    topics = _centroids_of_fitted_documents(state, documents)
     _, topic_cosines = tree.nearest_leaves(topics, vectors, movable_rows)
     # The search may have mixed a new subject with an existing topic that has grown. So start from
     # the half of the subject that is the least similar to the existing topics.
@@ -262,14 +262,14 @@ def find_since_clustering(
     A subject that grows slowly shows only among many documents, while a sudden one shows best among
     few. So the search runs on up to three windows, from the widest to the narrowest: all documents
     that came after the topics were made, those in the newer half of the collection, and
-    `recent_rows`.
+    `recent_rows`, which are those added since the last fit or by the current ``add``.
     """
     store = documents.store
     distinct_rows = documents.rows[documents.is_original]
     # A document may move only if the topics were not made from it, and if it is not already in the
     # topic of a new subject.
     is_in_subject_topic = np.append(state.subject_leaves(), False)[state.leaves]
-    is_movable = (state.is_pinned == 0) & ~is_in_subject_topic
+    is_movable = (state.was_fitted == 0) & ~is_in_subject_topic
     oldest_first = distinct_rows[np.argsort(store.serials[distinct_rows], kind="stable")]
     newer_half = oldest_first[len(oldest_first) // 2 :]
     subjects = []

@@ -252,8 +252,9 @@ class TopicModel(BaseEstimator):
         new documents that no earlier documents resemble.
 
         In a refit, the documents that were originally clustered keep their topics, even after a
-        retraining. Later documents can move only into a new topic. However, any document may move
-        if you give `examples`, change ``n_topics``, or pass a model of entirely different texts.
+        retraining. Documents that were added since then may move, but only into a topic that this
+        refit creates. However, any document may move if you give `examples`, change ``n_topics``,
+        or pass a separately trained model whose documents cannot be matched with the earlier ones.
 
         If the fit fails, the topics are unchanged.
 
@@ -265,8 +266,8 @@ class TopicModel(BaseEstimator):
             The model's documents, so that each topic's words come from its own texts. A
             collection's stored texts are used by default.
         examples : dict or pandas.Series, optional
-            A topic name for the tags of some documents, about ten for each name. The topics are
-            then those names, and ``n_topics`` is ignored. The examples are added to those of
+            A mapping from document tags to topic names, with about ten for each name. The topics
+            are then those names, and ``n_topics`` is ignored. The examples are added to those of
             earlier fits. The name None withdraws an earlier example.
         allow_none : bool, optional
             With `examples`, whether documents that resemble no example become outliers. The default
@@ -288,7 +289,8 @@ class TopicModel(BaseEstimator):
         source, model = model, _model_of(model)
         snapshot = DocumentSnapshot.of(model)
         earlier = self.state_ if self.warm_start else None
-        uses_n_topics = examples is None and not (earlier and earlier.asked_for == n_topics)
+        is_new_number = earlier is None or earlier.asked_for != n_topics
+        uses_n_topics = examples is None and is_new_number
         _check_documents(snapshot, n_topics if uses_n_topics else "auto")
 
         state = earlier.copy() if earlier else State([], model.space, self._first_number, n_topics)

@@ -35,8 +35,8 @@ def sample_reference(
     """Draw a new ``state.reference``, the sample of documents that votes on new documents."""
     # Duplicates are left out, because they would be each other's nearest neighbours.
     rows = documents.rows[documents.is_original]
-    # Outliers of a fit with ``allow_none`` cast a vote for "outlier". Later outliers do not vote.
-    can_vote = (state.leaves != NONE) | (state.is_pinned == 1)
+    # Fitted outliers, which come from ``allow_none``, vote for "outlier". Others do not vote.
+    can_vote = (state.leaves != NONE) | (state.was_fitted == 1)
     if can_vote[rows].any():
         groups = np.where(can_vote, state.leaves + 1, NONE)  # the voting outliers are group 0
         familiarity = documents.store.familiarity
@@ -46,7 +46,8 @@ def sample_reference(
 def _apply_placements(state: State, documents: DocumentSnapshot, placements: Placements) -> None:
     """Copy recorded placements into the state, for the documents that it has not placed."""
     rows = documents.store.rows_of_serials(placements["serials"], placements["hashes"])
-    needs_placement = (rows >= 0) & ~np.append(state.is_decided, True)[rows]  # -1 if removed
+    # A removed document has the row -1, and needs no placement.
+    needs_placement = ~np.append(state.is_decided, True)[rows]
     for name in ("leaves", "confidences"):
         getattr(state, name)[rows[needs_placement]] = placements[name][needs_placement]
     state.was_examined[rows[needs_placement]] = True

@@ -50,7 +50,7 @@ class WordRanker:
         n_words = len(self._counts)
         self._wv, self._vectors = model.wv, model.wv.vectors[:n_words]
         self._lengths, self._pooling_centre = model.wv.lengths()[:n_words], embedding.centre
-        weights = embedding.current_tables(Settings.of(model)).pooling.weights
+        weights = embedding.current_lookup_tables(Settings.of(model)).pooling.weights
         self._weights = weights / np.median(weights)
         # A single Chinese or Japanese character is less informative than a pair of them.
         self._weights[single_characters(model.wv.index_to_key[:n_words])] /= 2

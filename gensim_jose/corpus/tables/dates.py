@@ -197,7 +197,7 @@ def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText,
             return bool(compare(moment, other))
         if isinstance(other, Day):
             return compare(text.moment.date(), other)
-        if isinstance(other, str) and is_ordering and ISO_PERIOD.fullmatch(other):
+        if type(other) is str and is_ordering and ISO_PERIOD.fullmatch(other):
             # As on the command line, `<= "2024-03"` includes all of March.
             return compare(text.moment.isoformat()[: len(other)], other)
         if type(other) is str and is_ordering and _is_other_date_format(other):

@@ -83,14 +83,14 @@ class BaseModel(Doc2Vec):
     # and train share one source. None at all other times.
     _resolved: tuple[object, object, Source] | None = None
     # The corpus that build_vocab encoded, cached until the next call to train.
-    _remembered: CachedCorpus | None = None
+    _cached_corpus: CachedCorpus | None = None
     # A ``KeptCorpus``, while the first training is split over several calls to train.
     kept_corpus: Any = None
     teacher: Any = None
     teacher_documents: int | None = teaching.DEFAULT_TEACHER_DOCUMENTS
-    # The documents that the teacher has encoded, cached so that they are encoded only once.
     # The number of documents at the last training on all of them. None before version 0.4.
-    fully_trained_documents: int | None = None
+    documents_at_last_full_training: int | None = None
+    # The documents that the teacher has encoded, cached so that they are encoded only once.
     teacher_sample: teaching.TeacherSample | None = None
     # An array is matched to a corpus by position, so it must not be used for a second corpus.
     used_teacher_array: Any = None
@@ -339,10 +339,10 @@ class BaseModel(Doc2Vec):
             The number of tokens and the number of documents.
         """
         source = self._source(corpus_iterable, corpus_file, encoding, transport_params)
-        self._remembered = None
+        self._cached_corpus = None
         if self.shuffle and not self.max_vocab_size and (copies := copy_documents(corpus_iterable)):
-            self._remembered = CachedCorpus(cast("EncodedCorpus", source.encoded()), copies)
-            source = EncodedSource(self._remembered.corpus, self.document_vectors)
+            self._cached_corpus = CachedCorpus(cast("EncodedCorpus", source.encoded()), copies)
+            source = EncodedSource(self._cached_corpus.corpus, self.document_vectors)
         counts = source.corpus_counts(self.max_vocab_size, trim_rule or self._trim_rule)
         self.raw_vocab, self._scanned_tags = counts.raw_vocab(), vars(counts.tags)
         if counts.tokenizer and not len(self.wv):
@@ -461,7 +461,7 @@ class BaseModel(Doc2Vec):
         if not len(self.wv):
             return
         settings = Settings.of(self)
-        self.wv.expandos["sample_int"] = self.embedding.rebuild_tables(settings).keep.copy()
+        self.wv.expandos["sample_int"] = self.embedding.rebuild_lookup_tables(settings).keep.copy()
         cumulative = np.cumsum(negative_weights(self.embedding.word_counts(), settings.ns_exponent))
         self.cum_table = np.round(cumulative / cumulative[-1] * domain).astype(np.uint32)
 

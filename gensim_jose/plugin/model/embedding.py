@@ -246,7 +246,7 @@ class Embedding:
             raise ValueError("the counts of wv's words are missing or damaged; call build_vocab")
         return np.maximum(counts, 1)
 
-    def rebuild_tables(self, settings: Settings) -> Tables:
+    def rebuild_lookup_tables(self, settings: Settings) -> Tables:
         """Rebuild, cache and return the kernel's lookup tables."""
         learned_weights = self.wv.expandos.get("pool_weight")
         tables = make_tables(self.word_counts(), self._compute_pooling(), settings)
@@ -280,7 +280,7 @@ class Embedding:
         The weights could be recomputed from the concentrations. They are stored so that a saved
         model keeps its space even if a later release changes the formula.
         """
-        tables = self.current_tables(settings)
+        tables = self.current_lookup_tables(settings)
         self.wv.expandos["concentration"] = concentrations.astype(np.float32)
         self.wv.expandos["pool_weight"] = learned_weights = weights.astype(np.float32)
         self.lookup_tables = tables._replace(
@@ -295,13 +295,13 @@ class Embedding:
             self.wv.expandos.pop("concentration", None)
             self.refresh_derived_data(settings)
 
-    def current_tables(self, settings: Settings) -> Tables:
+    def current_lookup_tables(self, settings: Settings) -> Tables:
         """Return the cached lookup tables, first rebuilding them if they are out of date."""
         tables = self.lookup_tables
         is_current = tables and tables.learned_weights is self.wv.expandos.get("pool_weight")
         if tables and is_current and tables.matches(settings):
             return tables
-        return self.rebuild_tables(settings)
+        return self.rebuild_lookup_tables(settings)
 
     def prepare_for_training(
         self, settings: Settings, dv: Documents, span: slice = ALL_ROWS, map_parts: Map = map
@@ -326,7 +326,7 @@ class Embedding:
                 )
         _checked_locks("wv", self.wv)
         _checked_locks("dv", dv)
-        self.rebuild_tables(settings)
+        self.rebuild_lookup_tables(settings)
         self.wv.vectors, self.contexts, dv.vectors = words, contexts, documents
         self._table = self._table and self._table.map(lambda array: np.require(array, None, ["W"]))
         dv.sync_metadata()
@@ -349,7 +349,9 @@ class Embedding:
     def refresh_derived_data(self, settings: Settings, map_parts: Map = map) -> None:
         """Refresh the mean vector, the norms and the subwords after the word vectors changed."""
         if len(self.wv) and not self.table:
-            self.centre = self.current_tables(settings).pooling.centre(self.wv.vectors, map_parts)
+            self.centre = self.current_lookup_tables(settings).pooling.centre(
+                self.wv.vectors, map_parts
+            )
         self.wv.norms = None
         self.wv.use_subwords(settings.subwords)
 
@@ -370,7 +372,7 @@ class Embedding:
     def word_weights(self, settings: Settings) -> Weights:
         """Return the kernel's arrays with the current word vectors and no documents."""
         words, contexts = self._word_matrices(self.vocabulary_size(), writeable=False)
-        tables = self.current_tables(settings)
+        tables = self.current_lookup_tables(settings)
         no_rates = np.empty(0, np.float32)
         return Weights(
             words=words[: len(contexts)],
@@ -393,7 +395,7 @@ class Embedding:
 
         `span` selects the rows of `dv`, and `rates` multiplies each word's learning rate.
         """
-        tables = self.current_tables(settings)
+        tables = self.current_lookup_tables(settings)
         lengths, locks = dv.word_counts[span], _checked_locks("dv", dv)
         word_rates = tables.rates if rates is None else tables.rates * rates
         return self.word_weights(settings)._replace(

@@ -123,7 +123,10 @@ class CpuBackend:
         """Count the words at the start of the vocabulary that each call should copy privately."""
         if settings.workers == 1 or settings.repeatable:
             return 0
-        counts, keep = self._embedding.word_counts(), self._embedding.current_tables(settings).keep
+        counts, keep = (
+            self._embedding.word_counts(),
+            self._embedding.current_lookup_tables(settings).keep,
+        )
         # The expected number of each word's kept tokens in one call.
         uses = counts * keep * (min(settings.batch_words / counts.sum(), 1) / 2**32)
         return int(np.argmin(np.append(uses >= MIN_USES_FOR_PRIVATE_COPY, False)))
@@ -143,7 +146,7 @@ class CpuBackend:
             weights = self._prepare_weights(settings)
             kernel = Kernel(settings.rule(), weights, True, self._count_private_rows(settings))
             self._trainer = Trainer(kernel, len(weights.documents))
-            self._tables = self._embedding.current_tables(settings)
+            self._tables = self._embedding.current_lookup_tables(settings)
         random = epoch.random if settings.shuffle else None
         # An update uses every anchor, because its new words have few occurrences to learn from.
         is_update = self._scope.word_rates is not None and not self._scope.pools_later

@@ -158,7 +158,7 @@ def fit_table(embedding: Embedding, sample: TeacherSample, settings: Settings) -
     small or the teacher gets no weight.
     """
     embedding.unfreeze_table()
-    weights = embedding.current_tables(settings).pooling.weights
+    weights = embedding.current_lookup_tables(settings).pooling.weights
     rows = embedding.pooled_words() - embedding.centre
     frequencies, hashes = _term_frequencies(sample, embedding)
     has_words = frequencies.getnnz(axis=1) > 0

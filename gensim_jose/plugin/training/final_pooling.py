@@ -25,7 +25,7 @@ from gensim_jose.plugin.training.cpu import CpuBackend
 
 # The number of passes that measure the concentrations.
 ROUNDS = 4
-# All but the last of those passes use a sample of one to two times this many tokens.
+# All but the last of those passes use a sample of at least this many tokens, and under twice that.
 SAMPLE_TOKENS = 1_500_000
 # The weight of a word's context vector in ``add_contexts``. It is reduced proportionally if a run's
 # alpha * epochs is less than FULL_WEIGHT_ALPHA_EPOCHS.

@@ -93,12 +93,14 @@ def _learn_from_teacher(model: BaseModel, backend: CpuBackend, settings: Trainin
 def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
     """Rebuild the pooling table, and pool the documents of all the earlier runs from it."""
     settings, embedding = _refresh_settings(model), model.embedding
-    with contextlib.closing(Pool(settings.workers)) as pool:
-        embedding.prepare_for_training(settings, model.dv, map_parts=pool.map)
-        backend = CpuBackend(model, kept.feed(model), Threading.silent(model), pool)
+    with contextlib.closing(Pool(settings.workers)) as thread_pool:
+        embedding.prepare_for_training(settings, model.dv, map_parts=thread_pool.map)
+        backend = CpuBackend(model, kept.feed(model), Threading.silent(model), thread_pool)
         backend.sync(settings)
         # These documents are stale: they were trained with earlier word vectors.
-        final_pooling.pool_documents(backend, embedding, settings, kept.total_words, None, True)
+        final_pooling.pool_documents(
+            backend, embedding, settings, kept.total_words, None, are_stale=True
+        )
         _learn_from_teacher(model, backend, settings)
 
 
@@ -121,14 +123,14 @@ def train(
     model: BaseModel,
     source: Source,
     requested: Schedule,
-    force_restart: bool,
+    restarts_schedule: bool,
     threads: Threading,
     callbacks: Sequence[CallbackAny2Vec],
 ) -> Run:
     """Train a model on a corpus, and return the completed ``Run``.
 
     If `requested` matches the schedule of an interrupted run, that run is resumed, unless
-    `force_restart` is set.
+    `restarts_schedule` is set.
     """
     settings = _refresh_settings(model)
     vocabulary.require_words(model)
@@ -145,7 +147,7 @@ def train(
         _measure_corpus(feed, requested, model)
         feed.expected_documents = requested.total_examples
         feed.expected_tokens = requested.total_words
-        schedule, stop, is_resuming = plan(embedding.unfinished_run, requested, force_restart)
+        schedule, stop, is_resuming = plan(embedding.unfinished_run, requested, restarts_schedule)
         scope = choose_scope(model, *feed.survey(), is_resuming)
         if (
             teacher.checked(model.teacher) is not None
@@ -155,7 +157,8 @@ def train(
             model.teacher_sample = teacher.read_sample(model, source, None)
         embedding.prepare_for_training(settings, dv, feed.span, thread_pool.map)
         scope = _apply_scope(model, scope, feed, settings)
-        # The setup has succeeded, so this run takes over any pooling that was deferred.
+        # The setup has succeeded, so the suspended pooling is not restored. This run either pools
+        # the documents itself, or defers that again.
         on_exit.pop_all()
         deferred = None
         if scope.pools_later:
@@ -170,7 +173,7 @@ def train(
         interim.resume(model, feed.span, is_resuming)
         run.train(schedule, stop)
         if not scope.freezes_table:
-            model.fully_trained_documents = int(dv.is_document.sum())
+            model.documents_at_last_full_training = int(dv.is_document.sum())
     return run
 
 
@@ -315,7 +318,7 @@ class Run:
     def _warn_of_few_updates(self, epochs: int, settings: Settings) -> None:
         dv = self.model.dv
         mean_length = float(dv.word_counts.sum() / max(dv.doc_counts.astype(bool).sum(), 1))
-        kept_fraction = self.model.embedding.current_tables(settings).kept_fraction
+        kept_fraction = self.model.embedding.current_lookup_tables(settings).kept_fraction
         updates = mean_length * kept_fraction * epochs
         if updates < _MIN_UPDATES_PER_DOCUMENT:
             logger.warning(

@@ -80,14 +80,14 @@ def check_alpha_is_positive(alpha: object, earlier_calls: int) -> None:
 
 
 def plan(
-    unfinished: dict[str, Any] | None, requested: Schedule, force_restart: bool
+    unfinished: dict[str, Any] | None, requested: Schedule, restarts_schedule: bool
 ) -> tuple[Schedule, int, bool]:
     """Return the schedule to follow, the epoch after which to stop, and whether a run is resumed.
 
     `unfinished` has the fields of an interrupted run's schedule.
     """
     earlier = Schedule(**unfinished) if unfinished else None
-    if force_restart or not earlier or not requested.continues(earlier):
+    if restarts_schedule or not earlier or not requested.continues(earlier):
         return requested, requested.epochs, False
     logger.info("resuming the unfinished run at epoch %i of %i", earlier.done + 1, earlier.epochs)
     earlier.total_examples, earlier.total_words = requested.total_examples, requested.total_words

@@ -29,14 +29,15 @@ logger = logging.getLogger(__name__)
 # word's count, raised to this power. With 1, words learn too little from repeated passes over the
 # parts. With 0, each part distorts what was learned from the earlier parts.
 PART_POWER = 0.7
-# Values of a word's ``FIRST_SERIAL``: no document has used the word, or any document may have.
-_UNTRAINED, _FIRST_DOCUMENT = 0, 1
+# Two values of a word's ``FIRST_SERIAL``.
+_UNTRAINED = 0  # No document has used the word.
+_FIRST_DOCUMENT = 1  # Assume that every document has used it.
 
 
 class Scope(NamedTuple):
     """What a run changes in the pooling table, and how fast its words learn."""
 
-    # The corpus's rows of ``dv``. A run on all documents leaves this empty, to save memory.
+    # The corpus's rows of ``dv``, for a run on only some documents. Other runs do not need them.
     rows: Indices
     word_counts: Numbers | None = None  # each word's count in this corpus, if known
     word_rates: Floats | None = None  # a multiplier of each word's learning rate
@@ -94,7 +95,7 @@ def choose_scope(
         return Scope(np.empty(0, np.int64), word_counts, rates)
     if model.kept_corpus and model.kept_corpus.contains(model, is_left_out):
         return Scope(rows, word_counts, stores_corpus=True, pools_later=True)
-    # If the interrupted run had already discarded the table, there is no table to keep.
+    # If the interrupted run was already using the live word vectors, continue with them.
     if is_resuming and not embedding.table:
         return Scope(rows, word_counts)
     logger.info(
