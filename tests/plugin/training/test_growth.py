@@ -140,7 +140,9 @@ def test_documents_are_pooled_again_once_when_they_are_read(documents, monkeypat
     model, calls, pool = small_model(), [], final_pooling.pool_documents
     model.build_vocab(documents)
     train(model, documents[:20])
-    monkeypatch.setattr(final_pooling, "pool_documents", lambda *given: calls.append(pool(*given)))
+    monkeypatch.setattr(
+        final_pooling, "pool_documents", lambda *a, **k: calls.append(pool(*a, **k))
+    )
     for start in (20, 40, 0):
         train(model, documents[start : start + 20])
     assert not calls
