@@ -31,9 +31,12 @@ def update(model, documents):
 
 @pytest.fixture
 def more():
-    """Half of each document's words are new."""
+    """Every second word of each document is new."""
     old, new = (topical_documents(20, 15, tag=str, prefix=p, seed=1) for p in ("w", "new"))
-    return [first._replace(words=first.words + second.words) for first, second in zip(old, new)]
+    return [
+        first._replace(words=[word for pair in zip(first.words, second.words) for word in pair])
+        for first, second in zip(old, new)
+    ]
 
 
 def moved(model, before):
