@@ -79,7 +79,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         is_due = bool(len(new_positions)) and _is_retraining_due(model, n_documents)
         # Stored documents without a topic get one now, before retraining changes their vectors.
         old_placements = []
-        if is_due and change.database:
+        if is_due and options.retrain and change.database:
             old_placements = topics.place_new_documents(model, change.database)
 
         # 2. Change the documents in memory. `rows` has the model's row for each position, or -1.

@@ -88,3 +88,8 @@ def lengths_of(matrix: NDArray[Any]) -> NDArray[Any]:
     lengths: NDArray[Any] = np.sqrt(squared_lengths(matrix))
     lengths[lengths == 0] = 1
     return lengths
+
+
+def normalised(vectors: Floats) -> Floats:
+    """Return a float32 copy whose rows have length 1. A row of zeros stays zeros."""
+    return np.asarray(vectors / lengths_of(vectors)[:, None], np.float32)

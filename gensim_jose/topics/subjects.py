@@ -23,7 +23,7 @@ from scipy import special
 
 from gensim_jose.core import neighbours
 from gensim_jose.core.batch import Floats, Indices, Mask
-from gensim_jose.core.sphere import lengths_of
+from gensim_jose.core.sphere import normalised
 from gensim_jose.plugin.interface import DocumentRows
 from gensim_jose.topics import tree
 from gensim_jose.topics.members import DocumentSnapshot
@@ -68,10 +68,6 @@ class _Candidate(NamedTuple):
     min_score: float  # the score of the last member
 
 
-def _normalise(vectors: Floats) -> Floats:
-    return np.asarray(vectors / lengths_of(vectors)[:, None], np.float32)
-
-
 def _best_cutoff(scores: Floats, is_new: Mask) -> tuple[float, int]:
     """Find the cutoff in a ranking above which new documents are the most over-represented.
 
@@ -111,12 +107,12 @@ def _refine(members: Indices, documents: _Documents) -> _Candidate:
     is_new = np.arange(len(vectors)) < n_new
     for _ in range(ROUNDS):
         total = vectors[members].sum(axis=0)
-        direction = _normalise(total[None])[0]
+        direction = normalised(total[None])[0]
         scores = vectors @ direction
         # Score each member against the mean of the other members. Otherwise any small group of
         # documents would look like a subject.
         scores[members] = np.einsum(
-            "ij,ij->i", _normalise(total - vectors[members]), vectors[members]
+            "ij,ij->i", normalised(total - vectors[members]), vectors[members]
         )
         scale = 1 / max(float(scores.std()), 1e-6)
         scores = scale * scores + isolation
@@ -160,15 +156,15 @@ def find(store: DocumentRows, old_rows: Indices, new_rows: Indices) -> list[Indi
     Within a subject, the most typical rows come first.
     """
     random = np.random.default_rng(0)
-    old = _normalise(store.vectors_as_if_new(_sample_distinct(store, old_rows, random)))
+    old = normalised(store.vectors_as_if_new(_sample_distinct(store, old_rows, random)))
     if min(len(old), len(new_rows)) < MIN_TOPIC_SIZE:
         return []
 
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(old.T)))
     deviations = np.sqrt(np.maximum(variances, 0) + SHRINKAGE * variances.mean() + 1e-12)
     mean, whitening = old.mean(axis=0), (axes / deviations).astype(np.float32)
-    old = _normalise((old - mean) @ whitening)
-    new = _normalise((_normalise(store.vectors_as_if_new(new_rows)) - mean) @ whitening)
+    old = normalised((old - mean) @ whitening)
+    new = normalised((normalised(store.vectors_as_if_new(new_rows)) - mean) @ whitening)
     new_isolation = _isolation(new, old, are_old=False)
     old_isolation = _isolation(old, old, are_old=True)
 
@@ -195,7 +191,7 @@ def find(store: DocumentRows, old_rows: Indices, new_rows: Indices) -> list[Indi
 
 def _centroid(vectors: Floats, rows: Indices) -> Floats:
     total = tree.sums_by_group(vectors, rows, np.zeros_like(rows), 1).astype(np.float32)
-    return np.ravel(_normalise(total))
+    return np.ravel(normalised(total))
 
 
 def _centroids_of_fitted_documents(state: State, documents: DocumentSnapshot) -> list[tree.Node]:

@@ -19,7 +19,7 @@ from scipy import linalg, sparse
 from gensim_jose.core.batch import Floats, Hashes, Indices, Numbers, offsets_of
 from gensim_jose.core.neighbours import nearest
 from gensim_jose.core.rule import REPEAT_POWER
-from gensim_jose.core.sphere import lengths_of
+from gensim_jose.core.sphere import lengths_of, normalised
 from gensim_jose.corpus.hashing import hash_documents, hash_words
 from gensim_jose.corpus.lexicon import look_up
 from gensim_jose.plugin.model import tagging
@@ -50,12 +50,8 @@ class Targets(NamedTuple):
     vectors: Floats
 
 
-def _normalised(vectors: Floats) -> Floats:
-    return np.asarray(vectors / lengths_of(vectors)[:, None], np.float32)
-
-
 def _centred(vectors: Floats) -> Floats:
-    return _normalised(vectors - vectors.mean(axis=0))
+    return normalised(vectors - vectors.mean(axis=0))
 
 
 def neighbour_agreement(first: Floats, second: Floats) -> float:
@@ -88,7 +84,7 @@ def _joint_targets(student: Floats, teacher: Floats, weight: float) -> Floats:
     """Concatenate the two embeddings, and reduce the result to the student's size by PCA."""
     joint = np.hstack([np.sqrt(1 - weight) * student, np.sqrt(weight) * teacher], dtype=np.float32)
     components = linalg.eigh((joint.T @ joint).astype(np.float64))[1][:, -student.shape[1] :]
-    reduced = _normalised(joint @ components.astype(np.float32))
+    reduced = normalised(joint @ components.astype(np.float32))
     # Rotate the result to match the student, which keeps documents near their words and changes no
     # cosine between documents.
     return np.asarray(reduced @ linalg.orthogonal_procrustes(reduced, student)[0])
@@ -170,7 +166,7 @@ def fit_table(embedding: Embedding, sample: TeacherSample, settings: Settings) -
         return None
     frequencies, weighted = frequencies[has_words], rows * weights[:, None]
     student, teacher = (
-        _centred(_normalised(frequencies @ weighted)),
+        _centred(normalised(frequencies @ weighted)),
         _centred(sample.vectors[has_words]),
     )
     if not (weight := teacher_weight(student, teacher, embedding.word_counts().sum())):
@@ -181,7 +177,7 @@ def fit_table(embedding: Embedding, sample: TeacherSample, settings: Settings) -
     # later update adds to the table then weigh about as much as the fitted words.
     weights = lengths_of(fitted) / lengths_of(rows)
     weights *= np.median(embedding.learned("pool_weight") / weights)
-    embedding.set_table(_normalised(fitted) * lengths_of(rows)[:, None] + embedding.centre, weights)
+    embedding.set_table(normalised(fitted) * lengths_of(rows)[:, None] + embedding.centre, weights)
     return Targets(hashes[has_words], targets)
 
 
