@@ -188,7 +188,7 @@ def _match_removed_exactly(
     Returns a record's index, or -1, for every position in the table.
     """
     _, texts, dates, values, _ = store.removed.T
-    records = np.full(len(table), -1)
+    records = np.full(len(table), -1, np.int64)
     removed_hashes = np.where(texts, texts ^ dates ^ values, 0)
     _fill_matches(records, positions, table.tags.hashes ^ keys.dates ^ keys.values, removed_hashes)
     return records
@@ -213,7 +213,7 @@ def _match_removed_by_id(store: DocumentRows, table: LoadedTable, positions: Ind
     text does not match, since that is how a user replaces a document.
     """
     removed_ids, removed_texts, *_ = store.removed.T
-    records = np.full(len(table), -1)
+    records = np.full(len(table), -1, np.int64)
     if not len(removed_ids):
         return records
     id_hashes = hash_tags(table.ids)
@@ -236,11 +236,11 @@ def find_removal_records(store: DocumentRows, table: LoadedTable) -> Indices:
     to remaining documents before removed ones, first exactly and then by their text and dates.
     """
     if not len(store.removed):
-        return np.full(len(table), -1)
+        return np.full(len(table), -1, np.int64)
     if table.ids and ids.has_ids(store):
         return _match_removed_by_id(store, table, np.arange(len(table)))
     stored_keys, keys = _make_keys(store, _find_candidates(store, table), table, None)
-    matches, order = np.full(len(table), -1), np.argsort(keys.combined, kind="stable")
+    matches, order = np.full(len(table), -1, np.int64), np.argsort(keys.combined, kind="stable")
     _fill_matches(matches, order, keys.combined, stored_keys.combined)
     records = _match_removed_exactly(store, table, keys, order[matches[order] < 0])
     not_removed = order[records[order] < 0]
@@ -280,7 +280,7 @@ def _match_ids(
 
     Raises an error if a table row has a stored document's id but another text.
     """
-    candidate_of_row = np.full(len(store) + 1, -1)
+    candidate_of_row = np.full(len(store) + 1, -1, np.int64)
     candidate_of_row[candidates] = np.arange(len(candidates))
     matches = candidate_of_row[rows]
     has_other_text = (matches >= 0) & (np.append(stored_keys.text, 0)[matches] != keys.text)
@@ -362,13 +362,13 @@ def compare(
     order = np.argsort(hash_tags(table.ids) if table.ids else keys.combined, kind="stable")
 
     # Find the stored and the removed rows. `matches` and `suspects` are indices into `candidates`.
-    suspects, may_have_repeats = np.full(len(table), -1), True
+    suspects, may_have_repeats = np.full(len(table), -1, np.int64), True
     if table.ids:
         stored_rows = tagging.rows_by_tag(store, table.tags)
         matches = _match_ids(store, table, stored_rows, candidates, stored_keys, keys)
         records = _match_removed_by_id(store, table, np.flatnonzero(stored_rows < 0))
     else:
-        matches = np.full(len(table), -1)
+        matches = np.full(len(table), -1, np.int64)
         _fill_matches(matches, order, keys.combined, stored_keys.combined)
         unmatched = order[matches[order] < 0]
         records = _match_removed_exactly(store, table, keys, unmatched)
@@ -376,7 +376,7 @@ def compare(
         if _is_superset_or_subset(store, keys, matches, records):
             stored_rows, may_have_repeats = row_of_candidate[matches], False
         else:  # Even an exact match may be a new document, so it is only a suspected repeat.
-            stored_rows, suspects = np.full(len(table), -1), matches.copy()
+            stored_rows, suspects = np.full(len(table), -1, np.int64), matches.copy()
 
     # Find the suspected repeats among the other rows.
     is_new = (stored_rows < 0) & (records < 0)

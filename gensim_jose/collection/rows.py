@@ -168,9 +168,9 @@ class _SubsetReader:
         for part, batch in _read_batches(self.corpus, self.positions):
             used, tokens, counts = np.unique(batch.tokens, return_inverse=True, return_counts=True)
             numbers = lexicon.encode_words([words[n] for n in used.tolist()], counts)
-            tags = np.arange(part.start, part.stop)
+            tags = np.arange(part.start, part.stop, dtype=np.int64)
             yield Batch(
-                numbers[tokens], batch.offsets, tags, np.arange(len(tags) + 1)
+                numbers[tokens], batch.offsets, tags, np.arange(len(tags) + 1, dtype=np.int64)
             ).split_into_pieces()
 
 

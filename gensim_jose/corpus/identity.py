@@ -68,7 +68,7 @@ class RowMatcher:
         places = first + self._n_assigned[first] + occurrence_ranks(hashes)
         is_found = places < np.searchsorted(self._sorted_hashes, hashes, "right")
         np.add.at(self._n_assigned, first[is_found], 1)
-        rows = np.full(len(hashes), -1)
+        rows = np.full(len(hashes), -1, np.int64)
         rows[is_found] = self._rows[places[is_found]]
         return rows
 
@@ -76,7 +76,7 @@ class RowMatcher:
 def match_hashes(stored: Hashes, hashes: Hashes, ranks: NDArray[Any] | None = None) -> Indices:
     """Return the row in `stored` of each of `hashes`, or -1. See ``RowMatcher``."""
     if np.array_equal(stored, hashes) and hashes.all():
-        return np.arange(len(hashes))
+        return np.arange(len(hashes), dtype=np.int64)
     return RowMatcher(stored, ranks, hashes).rows(hashes)
 
 
@@ -98,4 +98,4 @@ def repeated_rows(stored: Hashes, hashes: Hashes, lengths: Indices, removed: Has
     is_mostly_stored = 2 * np.count_nonzero(is_matched & is_long) > len(hashes)
     if (has_all or has_only_stored or is_mostly_stored) and (len(hashes) > 1 or is_long.any()):
         return rows
-    return np.full(len(hashes), -1)
+    return np.full(len(hashes), -1, np.int64)

@@ -188,7 +188,7 @@ class Entries:
     def _entry_of_row(self) -> Indices:
         """Return the entry for each of the model's rows, or -1. The row -1 also maps to -1."""
         if "entries" not in self.cache:
-            self.cache["entries"] = entries = np.full(len(self.store) + 1, -1)
+            self.cache["entries"] = entries = np.full(len(self.store) + 1, -1, np.int64)
             entries[self.rows[~self.is_own]] = np.flatnonzero(~self.is_own)
         return self.cache["entries"]  # type: ignore[no-any-return]
 

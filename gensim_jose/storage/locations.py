@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Optional, Union
 
 from gensim_jose.core.secrets import KEY_SCHEMES, URL_START, Url
+from gensim_jose.storage import windows
 
 Location = Union[str, os.PathLike[str]]
 TransportParams = Optional[Mapping[str, Any]]
@@ -58,7 +59,10 @@ def local_path(location: Location) -> Path | None:
 def regular_path(location: Location) -> Path | None:
     """Return the resolved path of a regular or absent local file, and otherwise None."""
     path = local_path(location)
-    return path.resolve() if path and (path.is_file() or not path.exists()) else None
+    if path is None:
+        return None
+    windows.check_name(path)
+    return path.resolve() if path.is_file() or not path.exists() else None
 
 
 def display_name(location: Location) -> str:

@@ -86,6 +86,23 @@ def _ftp_connection(url: Location, params: TransportParams) -> Iterator[ftplib.F
         yield ftp
 
 
+def _replace_by_ftp(ftp: ftplib.FTP, new: str, old: str) -> None:
+    """Rename `new` to `old`, which may exist."""
+    try:
+        ftp.rename(new, old)
+    except ftplib.error_perm:
+        # Servers on Windows do not rename over a file, so the old one is moved aside first.
+        # SIZE raises unless that is a file.
+        ftp.size(old)
+        ftp.rename(old, aside := f"{new}.old")
+        try:
+            ftp.rename(new, old)
+        except ftplib.error_perm:
+            ftp.rename(aside, old)
+            raise
+        ftp.delete(aside)
+
+
 def _upload_by_ftp(source: IO[bytes], url: Location, ending: str, params: TransportParams) -> None:
     """Upload under a temporary name with this `ending`, and rename. If `ending` is "", append."""
     with _ftp_connection(url, params) as ftp:
@@ -94,7 +111,7 @@ def _upload_by_ftp(source: IO[bytes], url: Location, ending: str, params: Transp
             return
         try:
             ftp.storbinary(f"STOR {_path(url)}{ending}", source)
-            ftp.rename(_path(url) + ending, _path(url))
+            _replace_by_ftp(ftp, _path(url) + ending, _path(url))
         except ftplib.all_errors:
             with contextlib.suppress(*ftplib.all_errors), _ftp_connection(url, params) as cleanup:
                 cleanup.delete(_path(url) + ending)

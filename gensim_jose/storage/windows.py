@@ -7,6 +7,7 @@ open briefly, so an operation that is denied is retried for a few seconds.
 from __future__ import annotations
 
 import errno
+import gc
 import os
 import re
 import sys
@@ -41,6 +42,7 @@ def _retry(action: Callable[[], Result], path: Path, problem: str) -> Result:
         except PermissionError:
             if time.monotonic() >= deadline:
                 raise PermissionError(errno.EACCES, problem, str(path)) from None
+        gc.collect()  # A model that is no longer referenced maps its file until it is collected.
         time.sleep(0.005)
 
 

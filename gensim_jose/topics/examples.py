@@ -79,7 +79,7 @@ def encode_names(
     """
     named_tags = _unify_spellings([(tag, name) for tag, name in named_tags if name])
     names = list(dict.fromkeys(name for _, name in named_tags))
-    store, classes = documents.store, np.full(len(documents.store), NONE)
+    store, classes = documents.store, np.full(len(documents.store), NONE, np.int64)
     for tag, name in named_tags:
         if (row := store.row_of(tag)) < 0 or not store.is_document[row]:
             raise KeyError(
@@ -94,7 +94,7 @@ def encode_names(
     classes = classes[documents.rows]
     positions = np.flatnonzero(classes != NONE)
     # Equal texts always share a topic, so they must not be examples of different names.
-    class_of_text = np.full(len(classes), NONE)
+    class_of_text = np.full(len(classes), NONE, np.int64)
     class_of_text[documents.originals[positions]] = classes[positions]
     conflicts = positions[class_of_text[documents.originals[positions]] != classes[positions]]
     if len(conflicts):
@@ -163,7 +163,7 @@ def classify(
     cluster without examples competes as an extra class, and the documents that it wins get NONE.
     """
     # Only the first document with each text takes part, so it takes the class of its duplicates.
-    classes = np.full(len(example_classes), NONE)
+    classes = np.full(len(example_classes), NONE, np.int64)
     is_example = example_classes != NONE
     classes[documents.originals[is_example]] = example_classes[is_example]
     positions = np.flatnonzero(documents.is_original)

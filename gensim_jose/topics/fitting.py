@@ -61,7 +61,7 @@ def fit_by_examples(
     named_tags = examples.named_tags_of(new_examples, editor.model)
 
     # Add the earlier examples, each under the current label of its topic.
-    earlier_numbers = np.full(len(documents.rows), NONE)
+    earlier_numbers = np.full(len(documents.rows), NONE, np.int64)
     was_example = np.zeros(len(documents.rows), bool)
     if state.roots:
         earlier_numbers = state.topic_numbers()[documents.rows]

@@ -41,10 +41,10 @@ def _find_decided_rows(state: State, row_hashes: Hashes, hashes: Hashes) -> Indi
     `row_hashes` has a hash for each of the state's rows, or is empty if the hashes are unknown.
     """
     if len(row_hashes) != len(state.leaves):
-        return np.full(len(hashes), -1)
+        return np.full(len(hashes), -1, np.int64)
     rows = np.flatnonzero(state.is_decided & (row_hashes != 0))
     if not len(rows):
-        return np.full(len(hashes), -1)
+        return np.full(len(hashes), -1, np.int64)
     rows = rows[np.argsort(row_hashes[rows], kind="stable")]
     rows = rows[np.searchsorted(row_hashes[rows], hashes) % len(rows)]
     return np.where(row_hashes[rows] == hashes, rows, -1)
@@ -155,7 +155,7 @@ def second_topics(state: State, vectors: Floats, leaves: Indices) -> Indices:
     centroids = np.array([topic.center for topic in topics], np.float32)
     tightness = np.array([topic.tightness for topic in topics]).clip(1e-6)
     centroid_cosines = centroids @ centroids.T
-    rows, seconds = np.flatnonzero(leaves != NONE), np.full(len(leaves), NONE)
+    rows, seconds = np.flatnonzero(leaves != NONE), np.full(len(leaves), NONE, np.int64)
     topic_indices = np.searchsorted(numbers, state.topic_numbers(leaves[rows]))
     for part, chunk in tree.unit_chunks(vectors, rows):
         own_topics, positions = topic_indices[part], np.arange(len(chunk))

@@ -282,7 +282,9 @@ def from_plain(plain: dict[str, Any]) -> State:
         was_fitted=np.array(plain["was_fitted"], np.int64),
     )
     numbers = state.topic_numbers()
-    thousandths = np.array(plain.get("confidences", np.full(len(numbers), -1)), np.float32)
+    thousandths = np.array(
+        plain.get("confidences", np.full(len(numbers), -1, np.int64)), np.float32
+    )
     state.confidences = np.where(thousandths < 0, np.float32("nan"), thousandths / 1000)
     for name in ("is_example", "was_examined"):
         rows = np.array(plain.get(name, ()), np.int64)

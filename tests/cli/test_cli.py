@@ -169,8 +169,9 @@ def test_bad_input_gets_one_clear_line(run, tmp_path, name, content, message):
     ],
 )
 def test_a_mistake_gets_one_clear_line(clean, run, arguments, status, message):
+    before = sorted(os.listdir())
     assert message in run(*arguments.split(), status=status)
-    assert sorted(os.listdir()) == [".model.lock", "clean.csv", "model", "model.texts"]
+    assert sorted(os.listdir()) == before
 
 
 def test_help_imports_neither_gensim_nor_numpy():

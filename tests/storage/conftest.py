@@ -106,6 +106,12 @@ def ftp(tmp_path):
             file = super().open(name, mode)
             return Failing(file) if os.path.basename(name).startswith("cut") else file
 
+        def rename(self, source, target):
+            """A name that starts with windows is not renamed over, as on that system's servers."""
+            if os.path.basename(target).startswith("windows") and os.path.exists(target):
+                raise FileExistsError(17, "the file exists")
+            super().rename(source, target)
+
         def chdir(self, path):
             """The inherited one changes the process's folder, under the running test."""
             os.listdir(path)

@@ -178,11 +178,12 @@ def test_an_upload_that_ftp_breaks_off_leaves_the_old_file(ftp, model, documents
     assert os.listdir(ftp.folder) == ["cut.model"]
 
 
-def test_ftp_replaces_and_appends(ftp, model):
+@pytest.mark.parametrize("name", ["words", "windows"])
+def test_ftp_replaces_and_appends(ftp, model, name):
     for append in (False, False, True):
-        model.wv.save_word2vec_format(f"{ftp.url}/words", write_header=False, append=append)
-    assert len((ftp.folder / "words").read_text().splitlines()) == 2 * len(model.wv)
-    assert os.listdir(ftp.folder) == ["words"]
+        model.wv.save_word2vec_format(f"{ftp.url}/{name}", write_header=False, append=append)
+    assert len((ftp.folder / name).read_text().splitlines()) == 2 * len(model.wv)
+    assert os.listdir(ftp.folder) == [name]
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from gensim.models import KeyedVectors
 from helpers import assert_same_model, small_model, write_lines
 from numpy.testing import assert_array_equal
 
-from gensim_jose import EncodedCorpus, JoSE
+from gensim_jose import Collection, EncodedCorpus, JoSE
 from gensim_jose.storage import files, windows
 
 IN_USE = "in use"
@@ -69,9 +69,17 @@ def test_a_mapped_model_is_kept_whole_until_it_is_free(model, documents, tmp_pat
         other.save(path)
     assert_same_model(JoSE.load(path), model)
     del mapped
-    gc.collect()
     other.save(path)
     assert os.listdir(tmp_path) == ["model"]
+
+
+def test_a_mapped_collection_can_be_changed_after_a_search(documents, tmp_path):
+    texts = [" ".join(document.words) for document in documents]
+    Collection.create(tmp_path / "model", texts, vector_size=16, min_count=1, epochs=1)
+    collection = Collection.open(tmp_path / "model", mmap="r")
+    (hit,) = collection.search(texts[0], topn=1)
+    collection.remove(hit["id"])
+    assert len(collection) == len(texts) - 1
 
 
 @pytest.mark.parametrize("name", ["model", "model.gz"])

@@ -151,9 +151,9 @@ class DocumentRows(Vectors):
         hashes must also agree wherever both are known.
         """
         if not len(self.serials):
-            return np.full(len(serials), -1)
+            return np.full(len(serials), -1, np.int64)
         if np.array_equal(serials, self.serials) and np.array_equal(hashes, self.hashes):
-            return np.where(serials > PADDING, np.arange(len(serials)), -1)
+            return np.where(serials > PADDING, np.arange(len(serials), dtype=np.int64), -1)
         order = np.argsort(self.serials, kind="stable")
         rows = order[np.searchsorted(self.serials, serials, sorter=order) % len(order)]
         stored_hashes = self.hashes[rows]

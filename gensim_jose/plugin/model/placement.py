@@ -73,7 +73,9 @@ def plan(store: DocumentRows, tags: Sequence[Any], are_ids: bool, may_move: bool
         # This fast path for consecutive new numbers avoids the large temporary arrays below.
         size = len(store) + len(tags)
         next_number = max(store.next_number, size)
-        return Plan(np.arange(len(store), size), size, {}, {}, {"next_number": next_number})
+        return Plan(
+            np.arange(len(store), size, dtype=np.int64), size, {}, {}, {"next_number": next_number}
+        )
     if isinstance(tags, range):
         int_indices, numbers = np.arange(len(tags)), np.arange(tags.start, tags.stop, dtype=object)
     else:

@@ -67,7 +67,7 @@ def _rows_by_lengths(store: Documents, lengths: Indices) -> Indices:
     of rows: by tag number, with gaps for removed documents, and in row order, without gaps. The run
     that matches the most rows is chosen.
     """
-    best_rows = np.full(len(lengths), -1)
+    best_rows = np.full(len(lengths), -1, np.int64)
     rows_by_number = store.rows_of(np.arange(min(store.next_number, 2 * len(store) + len(lengths))))
     has_no_hash = np.append(store.is_document & (store.hashes == 0), False)
     row_lengths = np.append(store.word_counts // np.maximum(store.doc_counts, 1), 0)
