@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import logging
 import re
@@ -74,8 +76,19 @@ class _MessageHandler(logging.Handler):
             print(prefix + _rewrite_for_command_line(message), file=sys.stderr)
 
 
+def _reduce_garbage_collection() -> None:
+    """Collect reference cycles seldom, and not at exit.
+
+    Importing SciPy creates so many objects that scanning them takes a tenth of a short command.
+    """
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(argv: list[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
+    """Run a command, and return its exit status. By default, it is this process's command line."""
+    if argv is None:
+        _reduce_garbage_collection()
     streams.configure_encoding()
     options = parse(argv)
     logger, handler = logging.getLogger("gensim_jose"), _MessageHandler()

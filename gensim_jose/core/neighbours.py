@@ -8,7 +8,7 @@ import numpy as np
 
 from gensim_jose.core.batch import Floats, Indices
 
-_CHUNK_ROWS = 256
+_CHUNK_ROWS = 128
 
 
 def _top_columns(values: Floats, count: int) -> Indices:

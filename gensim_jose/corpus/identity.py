@@ -91,6 +91,8 @@ def repeated_rows(stored: Hashes, hashes: Hashes, lengths: Indices, removed: Has
     count as stored, in rows that follow those of `stored`.
     """
     known = np.concatenate([stored, removed])
+    if not len(known):
+        return np.full(len(hashes), -1, np.int64)
     rows = match_hashes(known, hashes)
     is_matched, is_long = rows >= 0, lengths >= MIN_LONG_TEXT_TOKENS
     has_all = 0 < np.count_nonzero(stored) == np.count_nonzero(is_matched & (rows < len(stored)))

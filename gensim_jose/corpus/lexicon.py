@@ -65,9 +65,11 @@ class Lexicon:
         return names + self._ids
 
     def number_words(self, words: Sequence[Hashable]) -> Tokens:
-        """Return the words' ids, without counting the words."""
+        """Return the ids of distinct words, without counting them."""
+        if self._known is not None:
+            return look_up(self._known, words)
         self._check_capacity(len(words))
-        return self._numbering.number(_as_list(words))
+        return number(self._index, _as_list(words), adds=True)
 
     def _check_capacity(self, more_words: int) -> None:
         if len(self._index) + more_words > MAX_WORDS:
@@ -83,7 +85,7 @@ class Lexicon:
             np.add.at(self._counts, tokens, times)
 
     def encode_words(self, words: Sequence[Hashable], times: Indices | int = 1) -> Tokens:
-        """Return the words' ids, and add `times` to their counts."""
+        """Return the ids of distinct words, and add `times` to their counts."""
         tokens = self.number_words(words)
         self.count(tokens, times)
         return tokens

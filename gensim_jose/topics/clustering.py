@@ -17,6 +17,7 @@ with extras.needs("sklearn"):
     from sklearn.metrics import adjusted_rand_score
 
 N_STARTS = 10  # of k-means
+FEW_ITERATIONS = 20  # the limit for k-means on large collections
 
 # These constants define the cost that n_topics="auto" minimises. See docs/how-it-works/topics.md.
 CANDIDATE_N_TOPICS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 64, 80, 100, 128)
@@ -40,16 +41,14 @@ def find_centroids(
 ) -> Floats:
     """Cluster a sample of `rows` into `count` clusters, then refine the centroids on all `rows`."""
     sample_size = max(LARGE_SAMPLE, 20 * count)
-    sample = (
-        rows
-        if len(rows) <= sample_size
-        else np.sort(random.choice(rows, sample_size, replace=False))
-    )
-    seed = int(random.integers(2**31))
-    centroids = fit_k_means(
-        vectors[sample], SphericalKMeans(count, n_init=N_STARTS, random_state=seed)
-    )
-    return centroids if len(sample) == len(rows) else refine_centroids(vectors, rows, centroids)
+    is_sampled = len(rows) > sample_size
+    sample = np.sort(random.choice(rows, sample_size, replace=False)) if is_sampled else rows
+    estimator = SphericalKMeans(count, n_init=N_STARTS, random_state=int(random.integers(2**31)))
+    if not is_sampled:
+        return fit_k_means(vectors[sample], estimator)
+    # The starts need not converge, because the best of them is refined.
+    estimator.max_iter = FEW_ITERATIONS
+    return refine_centroids(vectors, rows, fit_k_means(vectors[sample], estimator))
 
 
 def refine_centroids(vectors: Floats, rows: Indices, centroids: Floats) -> Floats:
@@ -58,7 +57,7 @@ def refine_centroids(vectors: Floats, rows: Indices, centroids: Floats) -> Float
     weights = np.zeros(len(vectors), bool)
     weights[rows] = True
     return fit_k_means(
-        vectors, SphericalKMeans(len(centroids), init=centroids, max_iter=20), weights
+        vectors, SphericalKMeans(len(centroids), init=centroids, max_iter=FEW_ITERATIONS), weights
     )
 
 

@@ -413,9 +413,9 @@ class BaseModel(Doc2Vec):
             report = self._select_frequent_words(keep_raw_vocab) if can_use_fast_path else None
             if report is None:
                 report = super().prepare_vocab(update, keep_raw_vocab, dry_run=dry_run, **options)
-            self.embedding.rare_words = self.embedding.rare_words.updated(
-                counts, self.wv.key_to_index
-            )
+                self.embedding.rare_words = self.embedding.rare_words.updated(
+                    counts, self.wv.key_to_index
+                )
             if is_automatic:  # assigning a number to self.sample has cleared this flag
                 self._sample_is_automatic = True
         if not report["num_retained_words"] and report["drop_unique"] and not (update or dry_run):
@@ -440,7 +440,11 @@ class BaseModel(Doc2Vec):
     def _select_frequent_words(self, keep_raw_vocab: bool) -> dict[str, int] | None:
         """Run the fast path of ``prepare_vocab``. Return its report, or None if it cannot run."""
         report = word_choice.select_frequent_words(
-            self.wv, self.raw_vocab, self.min_count, self.sample or 0, bool(self.sorted_vocab)
+            self.embedding,
+            self.raw_vocab,
+            self.min_count,
+            self.sample or 0,
+            bool(self.sorted_vocab),
         )
         if report:
             self.effective_min_count = self.min_count

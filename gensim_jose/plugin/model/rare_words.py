@@ -34,15 +34,15 @@ class RareWords(NamedTuple):
         return np.append(self.counts, 0)[positions].astype(np.int64) * is_found  # type: ignore[no-any-return]
 
     def updated(self, totals: Mapping[Any, int], vocabulary: Mapping[Any, int]) -> RareWords:
-        """Return a copy that records the counts in `totals` of words that are not in `vocabulary`.
-
-        The new counts replace any earlier counts of the same words. A count of 0 deletes the entry.
-        """
+        """Return a copy with the counts in `totals` of the words that are not in `vocabulary`."""
         words = list(totals)
         is_dropped = look_up(vocabulary, words) < 0
-        dropped = list(itertools.compress(words, is_dropped.tolist()))
         counts = np.fromiter(totals.values(), np.float64, len(words))[is_dropped]
-        hashes = hash_words(dropped).astype(np.uint32)
+        return self.with_counts(list(itertools.compress(words, is_dropped.tolist())), counts)
+
+    def with_counts(self, words: list[Any], counts: NDArray[Any]) -> RareWords:
+        """Return a copy in which `words` have these counts. A count of 0 deletes the entry."""
+        hashes = hash_words(words).astype(np.uint32)
         is_unchanged = ~np.isin(self.hashes, hashes) if len(self.hashes) else slice(None)
         hashes = np.append(hashes, self.hashes[is_unchanged]).astype(np.int64)
         counts = np.append(np.clip(counts, 0, 2**16 - 1), self.counts[is_unchanged])

@@ -12,22 +12,24 @@ from typing import Any
 
 import numpy as np
 
-from gensim_jose.plugin.model.keyed_vectors import Vectors
+from gensim_jose.plugin.model.embedding import Embedding
 from gensim_jose.plugin.model.weights import keep_probabilities
 
 
 def select_frequent_words(
-    wv: Vectors, raw_vocab: Mapping[Any, int], min_count: float, sample: float, sort: bool
+    embedding: Embedding, raw_vocab: Mapping[Any, int], min_count: float, sample: float, sort: bool
 ) -> dict[str, int] | None:
-    """Put the words that reach `min_count` into `wv`, and return ``prepare_vocab``'s report.
+    """Put the words that reach `min_count` into ``wv``, and the others into ``rare_words``.
 
-    If the counts are not positive ints, or no word reaches `min_count`, leave `wv` unchanged and
-    return None. The caller then falls back on gensim.
+    Return ``prepare_vocab``'s report. If the counts are not positive ints, or no word reaches
+    `min_count`, change nothing and return None. The caller then falls back on gensim.
     """
     counts = np.array(list(raw_vocab.values()))
     if counts.dtype.kind != "i" or counts.min() < 1 or counts.max() < min_count:
         return None
-    is_kept = counts >= min_count
+    wv, is_kept = embedding.wv, counts >= min_count
+    rare = list(itertools.compress(raw_vocab, (~is_kept).tolist()))
+    embedding.rare_words = embedding.rare_words.with_counts(rare, counts[~is_kept])
     wv.index_to_key = list(itertools.compress(raw_vocab, is_kept.tolist()))
     wv.expandos["count"] = counts = counts[is_kept].astype(np.int64)
     if sort:

@@ -100,7 +100,8 @@ def tolerating_damage() -> Iterator[None]:
     try:
         yield
     except (DamagedDatabaseError, PermissionError) as error:
-        logger.warning("continuing without the stored texts: %s", error)
+        # A log record that held the error would keep the model, and its mapped file, open.
+        logger.warning("continuing without the stored texts: %s", str(error))
 
 
 def previews(model: BaseModel, store: DocumentRows, rows: Indices) -> list[str]:

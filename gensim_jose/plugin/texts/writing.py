@@ -216,4 +216,4 @@ def syncing_database(
         try:
             _prune_database(model, store, path)
         except DamagedDatabaseError as error:
-            logger.warning("the model was saved, but its database was not updated: %s", error)
+            logger.warning("the model was saved, but its database was not updated: %s", str(error))

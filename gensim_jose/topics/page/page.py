@@ -74,7 +74,7 @@ def _time_data(
     except ValueError as error:
         if date_options.column:
             raise
-        logger.warning("the page shows no topics over time: %s", error)
+        logger.warning("the page shows no topics over time: %s", str(error))
         return None
     return {
         "column": display.plain(name),
