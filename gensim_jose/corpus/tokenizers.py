@@ -38,6 +38,7 @@ _CONTRACTION_ENDING = (
 )
 _CONTRACTION = re.compile(f"['\u2019]{_CONTRACTION_ENDING}")
 _OTHER_APOSTROPHE = re.compile(f"'(?!{_CONTRACTION_ENDING})")
+_POSSESSIVE = re.compile("'[sS]")
 # Soft hyphens, joiners, direction marks and variation selectors neither split nor change a word.
 INVISIBLE = "[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]"
 _INVISIBLE = re.compile(INVISIBLE)
@@ -99,9 +100,9 @@ def split_words_and_characters(text: str) -> list[str]:
     return _split(text, True)
 
 
-def _clean_apostrophes(ascii_text: str) -> str:
+def _clean_apostrophes(text: str) -> str:
     """Remove "'s", and replace apostrophes outside contractions with spaces."""
-    return _OTHER_APOSTROPHE.sub(" ", ascii_text).replace("'s", "").replace("'S", "")
+    return _POSSESSIVE.sub("", _OTHER_APOSTROPHE.sub(" ", text))
 
 
 def split_text(text: str) -> list[str]:
@@ -126,29 +127,22 @@ def split_web_text(text: str) -> list[str]:
     return split_text(without_markup(text) if "<" in text or "&" in text else text)
 
 
-def _spaced_line(text: str, split: Tokenizer) -> str:
-    """Return a text as one line for ``spaced_lines``.
-
-    ASCII text only has its apostrophes and line breaks handled here, because the caller folds case
-    and punctuation for all lines at once.
-    """
-    if not text.isascii():
-        return " ".join(split(text))
-    text = _clean_apostrophes(text) if split is split_text else text.replace("'", " ")
-    return text.replace("\n", " ")
-
-
 def spaced_lines(texts: Iterable[str], split: Tokenizer) -> bytes:
     """Tokenize the texts, and return them as LF-separated lines of space-separated UTF-8 tokens."""
     if split is str.split:
         return "\n".join([text.replace("\n", " ") for text in texts]).encode(errors="replace")
     if split is split_web_text:
-        texts, split = (without_markup(t) if "<" in t or "&" in t else t for t in texts), split_text
-    lines = [
-        t.replace("\n", " ") if t.isascii() and "'" not in t else _spaced_line(t, split)
-        for t in texts
-    ]
-    return "\n".join(lines).encode().translate(_LINE_FOLDING)
+        texts, split = [without_markup(t) if "<" in t or "&" in t else t for t in texts], split_text
+    # The ASCII texts are tokenized together, which is faster. The others are split one by one, and
+    # their apostrophes are hidden meanwhile as a control character that no token contains.
+    lines = "\n".join(
+        [
+            t.replace("\n", " ") if t.isascii() else " ".join(split(t)).replace("'", "\x80")
+            for t in texts
+        ]
+    )
+    lines = _clean_apostrophes(lines) if split is split_text else lines.replace("'", " ")
+    return lines.replace("\x80", "'").encode().translate(_LINE_FOLDING)
 
 
 _ASCII_WORD = re.compile("[A-Za-z0-9]+")

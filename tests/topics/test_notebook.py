@@ -13,7 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gensim_jose import JoSE, TableCorpus
-from gensim_jose.corpus.tokenizers import spaced_lines, split_text, split_words_and_characters
+from gensim_jose.corpus.tokenizers import (
+    spaced_lines,
+    split_text,
+    split_web_text,
+    split_words_and_characters,
+)
 from gensim_jose.search import SearchIndex
 from gensim_jose.search.filters import Conditions
 from gensim_jose.topics import TopicModel
@@ -161,9 +166,12 @@ def test_contractions_stay_whole_but_a_stored_model_keeps_its_tokens():
     assert JoSE.load(RELEASE_2 / "table.model").tokenize("didn't") == ["didn", "t"]
 
 
-@given(st.lists(st.text("nNtsdmve'’ é日_\n", max_size=12), max_size=4))
+PIECES = st.sampled_from([*"nNtsdmve'’ éȺ日_\n\x80", "<b>", "&#39;"])
+
+
+@given(st.lists(st.lists(PIECES, max_size=12).map("".join), max_size=4))
 def test_tables_and_strings_are_split_alike(texts):
-    for split in (split_text, split_words_and_characters):
+    for split in (split_web_text, split_text, split_words_and_characters):
         lines = spaced_lines([*texts, ""], split).decode().split("\n")[:-1]
         assert [line.split() for line in lines] == list(map(split, texts))
 

@@ -14,7 +14,7 @@ from gensim_jose.core import arguments
 from gensim_jose.corpus.tables import frames
 from gensim_jose.corpus.tables.layout import Column, Layout
 from gensim_jose.corpus.tables.table import Table
-from gensim_jose.corpus.tokenizers import DEFAULT_TOKENIZER, get_tokenizer
+from gensim_jose.corpus.tokenizers import DEFAULT_TOKENIZER, get_tokenizer, spaced_lines
 from gensim_jose.storage.formats import TABLE_FORMATS
 from gensim_jose.storage.locations import TransportParams
 
@@ -132,4 +132,5 @@ class TableCorpus:
         split, numbers = get_tokenizer(DEFAULT_TOKENIZER), itertools.count()
         for run in self.reader.records():
             tags = map(list, zip(run.ids or numbers))
-            yield from map(_as_document, zip(map(split, run.texts), tags))
+            lines = spaced_lines([*run.texts, ""], split).decode().split("\n")[:-1]
+            yield from map(_as_document, zip(map(str.split, lines), tags))

@@ -214,7 +214,7 @@ def refuse_reused_ids(store: DocumentRows, tags: Tags, lookup: Found) -> None:
     """
     for index in np.flatnonzero(has_different_text(store, tags, lookup.rows))[:1]:
         raise reused_id_error(*tags.at([index]))
-    for tag in tags.at(np.flatnonzero(lookup.is_new)):
+    for tag in tags.at(np.flatnonzero(lookup.is_new)) if len(store) else ():
         is_digits = isinstance(tag, str) and tag.isdecimal() and len(tag) < 20
         other_form = int(tag) if is_digits else str(tag)
         if other_form != tag and str(other_form) == str(tag) and other_form in store.key_to_index:
