@@ -10,7 +10,7 @@ from argparse import Namespace
 from typing import Any
 
 from gensim_jose.cli import inputs, models, output
-from gensim_jose.cli.parser import MODEL_OPTIONS
+from gensim_jose.cli.arguments.commands import MODEL_OPTIONS
 from gensim_jose.collection import creating
 from gensim_jose.corpus.tables.table import format_of
 from gensim_jose.plugin.interface import JoSE

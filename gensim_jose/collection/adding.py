@@ -242,8 +242,11 @@ def _plan_text_storage(
     lacks_text = has_same_text & (np.append(levels, 0)[rows] < level)
     positions = np.flatnonzero(is_new | lacks_text)
     is_storable = np.array([len(text) <= MAX_CHARACTERS for text in table.texts(positions)], bool)
-    levels[rows[positions]] = np.where(is_storable, level, min(level, Level.PREVIEW))
-    return positions, levels == Level.WHOLE
+    new_levels = np.where(is_storable, level, min(level, Level.PREVIEW))
+    # A text that is too long to store whole may already have the level that it can reach.
+    is_needed = is_new[positions] | (levels[rows[positions]] < new_levels)
+    levels[rows[positions]] = new_levels
+    return positions[is_needed], levels == Level.WHOLE
 
 
 def _is_retraining_due(model: JoSE, n_documents: int) -> bool:

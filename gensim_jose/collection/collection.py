@@ -98,9 +98,8 @@ class Collection:
         self._mmap, self._progress, self._params = mmap, progress, transport_params
         # The ``_file_version`` at the last load, and the model that was loaded.
         self._cached_model: tuple[object, JoSE] | None = None
-        # The model and the language that the search index was built for, and that index.
-        self._cached_index: tuple[JoSE, str | None, SearchIndex] | None = None
-        self._checked_indexes: set[Location] = set()
+        # The file or the language of the last search's index, and that index.
+        self._cached_index: tuple[object, SearchIndex] | None = None
         self._lock = threading.RLock()
 
     def __repr__(self) -> str:
@@ -471,23 +470,23 @@ class Collection:
             model = self.model
             if not index and self._cached_index is None and not model.dv.is_document.any():
                 return []
-            if index:
-                search_index = SearchIndex.load(index, model, transport_params=self._params)
-                if index not in self._checked_indexes:  # Warn once, and not for every query.
-                    self._checked_indexes.add(index)
-                    indexing.warn_if_incomplete(search_index, model)
-            else:
-                search_index = self._index_of_all_documents(model, language)
+            search_index = self._search_index(model, index, language)
             return search_index.hits_in_collection(query, arguments.integer("topn", topn, 0), where)
 
-    def _index_of_all_documents(self, model: JoSE, language: str | None) -> SearchIndex:
-        """Return an index of the whole collection, built once for each model and language."""
+    def _search_index(
+        self, model: JoSE, file: Location | None, language: str | None
+    ) -> SearchIndex:
+        """Return the index in `file`, or else one of all documents. The last one is cached."""
         language = language or (info.language if (info := get_collection_info(model)) else None)
-        cached = self._cached_index
-        if cached is None or cached[0] is not model or cached[1] != language:
-            index = SearchIndex.from_entries(model, views.make_full_view(model, language))
-            self._cached_index = cached = model, language, index
-        return cached[2]
+        source = (file, _file_version(file)) if file else language
+        if self._cached_index is None or self._cached_index[0] != source:
+            if file:
+                index = SearchIndex.load(file, model, transport_params=self._params)
+                indexing.warn_if_incomplete(index, model)
+            else:
+                index = SearchIndex.from_entries(model, views.make_full_view(model, language))
+            self._cached_index = source, index
+        return self._cached_index[1]
 
     def to_frame(self) -> Any:
         """Return the documents as a data frame. This needs pandas.

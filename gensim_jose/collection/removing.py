@@ -71,7 +71,7 @@ def remove(change: Change, document_ids: list[Any], index: Location | None) -> d
         logger.warning("%s", message)
     return {
         "removed": len(rows) + len(index_only),
-        "documents": int(dv.is_in_use.sum()),
+        "documents": int(dv.is_document.sum()),
         "remains": remains,
     }
 

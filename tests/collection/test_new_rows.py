@@ -160,6 +160,7 @@ def test_a_text_past_the_limit_keeps_a_preview(run, monkeypatch):
     assert run("search", "model", "lastword", "--json")[0]["id"] == 20
     assert run("search", "model", "code20x", "--json")[0]["preview"] == text(20)
     assert "1 documents are not stored" in run("retrain", "model", status=1)
+    assert run("add", "model", "lines.txt", "--json")["texts_supplied"] == 0
 
 
 def test_a_grown_export_of_short_texts_is_never_doubled(trained, add):

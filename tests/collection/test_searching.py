@@ -262,3 +262,16 @@ def test_a_day_or_a_month_means_the_same_in_python_and_in_the_shell(run):
         )
     with pytest.raises(ValueError, match="06/15/2024"):
         collection.search("s0w1", where={"date": lambda day: day >= "06/15/2024"})
+
+
+def test_an_index_is_loaded_again_only_when_it_changes(run, named, monkeypatch):
+    def found():
+        return {hit["id"] for hit in collection.search("s0w1", topn=99, index="index")}
+
+    collection = Collection.open("model")
+    for rows in (named[:10], named[10:30]):
+        rows.to_csv("part.csv", index=False)
+        run("index", "model", "part.csv", "-o", "index")
+        assert found() == set(rows["id"])
+    monkeypatch.setattr(SearchIndex, "load", pytest.fail)
+    assert found() == set(rows["id"])
