@@ -14,7 +14,7 @@ from scale import model_megabytes, peak_megabytes
 
 from gensim_jose import JoSE, TableCorpus
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.readers import Reading, TableReader
+from gensim_jose.corpus.readers import ReadOptions, TableReader
 
 
 def write_tables(data: Path, folder: Path, rows: int) -> list[Path]:
@@ -54,7 +54,7 @@ def by_iterating(path: Path) -> None:
 
 def as_training_does(path: Path) -> None:
     """This also numbers and counts the words, and stores the ids and the kept column."""
-    for _ in TableReader(table(path), Reading.checked(None)).read(Lexicon()):
+    for _ in TableReader(table(path), ReadOptions.checked(None)).read(Lexicon()):
         pass
 
 

@@ -28,7 +28,7 @@ def _format_result(result: dict[str, Any]) -> Iterator[str]:
     if result["repeats"]:
         yield f"{result['repeats']:,} rows repeat the text of a stored document"
     if result["retrained"]:
-        yield "the collection has doubled, so the model was retrained, and every vector has changed"
+        yield "retrained the model on all documents, so every vector has changed"
     if words := result["new_words"]:
         yield f"learned {len(words):,} new words: " + " ".join(map(str, words[:_MAX_NEW_WORDS]))
     if rising := result["rising_words"][:_MAX_RISING_WORDS]:

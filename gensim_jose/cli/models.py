@@ -31,10 +31,10 @@ def open_collection(options: Namespace) -> Collection:
 
 
 def keep_texts_choice(options: Namespace) -> bool | None:
-    """Return True for --keep-texts, False for --no-previews, and None for neither."""
-    if options.keep_texts and options.no_previews:
-        raise ValueError("give --keep-texts or --no-previews, not both")
-    return False if options.no_previews else options.keep_texts or None
+    """Return True for --keep-texts, False for --no-texts, and None for neither."""
+    if options.keep_texts and options.no_texts:
+        raise ValueError("give --keep-texts or --no-texts, not both")
+    return False if options.no_texts else options.keep_texts or None
 
 
 def warn_of_unknown_words(model: JoSE, words: list[str]) -> None:

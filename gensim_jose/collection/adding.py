@@ -35,7 +35,7 @@ from gensim_jose.plugin.interface import (
     Inferrer,
     JoSE,
     encode_texts,
-    reading_of,
+    read_options_of,
     tagging,
 )
 from gensim_jose.plugin.texts import finding, reading
@@ -67,7 +67,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
     model = change.model
     if options.index:
         indexing.check_index_belongs_to(options.index, model)
-    with load_table(reader, reading_of(model)) as table:
+    with load_table(reader, read_options_of(model)) as table:
         # 1. Compare. A model from version 0.1 or 0.2 first gets its missing hashes from the table.
         _normalize_dates_and_ids(model.dv, table, options.date_format)
         tagging.backfill_hashes(model.dv, table.tags, is_adding=True)
@@ -77,10 +77,11 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
 
         n_documents = int(model.dv.is_document.sum()) + len(new_positions)
         is_due = bool(len(new_positions)) and _is_retraining_due(model, n_documents)
-        # Stored documents without a topic get one now, before retraining changes their vectors.
+        # Place any stored document that the saved topics have not seen, before retraining changes
+        # its vector.
         old_placements = []
         if is_due and options.retrain and change.database:
-            old_placements = topics.place_new_documents(model, change.database)
+            old_placements = topics.place_unplaced_documents(model, change.database)
 
         # 2. Change the documents in memory. `rows` has the model's row for each position, or -1.
         corpus, old_vocabulary = table.load_corpus(), dict(model.wv.key_to_index)
@@ -93,8 +94,8 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         )
 
         # 3. Train.
-        retrains = is_due and _decide_whether_to_retrain(model, has_whole_text, options.retrain)
-        if retrains:
+        will_retrain = is_due and _decide_whether_to_retrain(model, has_whole_text, options.retrain)
+        if will_retrain:
             _retrain(change, table, text_positions, rows[text_positions])
         elif len(new_rows) and training.can_update(model):
             training.update(model, corpus, new_positions, new_rows)
@@ -109,7 +110,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
                 # Search prefers an index's own copy of a column, so drop the outdated copy.
                 database.drop_index_values(column, store.serials[changed_rows])
             topics.put_placements(database, old_placements)
-            placements = topics.place_new_documents(model, database)
+            placements = topics.place_unplaced_documents(model, database)
             topics.put_placements(database, placements)
             topic_states.extend(state for state, _ in placements)
 
@@ -122,7 +123,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         # 5. Report.
         result: dict[str, Any] = _count_outcomes(comparison, updated_rows)
         result["texts_supplied"] = len(text_positions) - len(new_positions)
-        result["retrained"] = retrains
+        result["retrained"] = will_retrain
         result["documents"] = int(model.dv.is_document.sum())
         tagging.warn_about_removed(result["left_out"])
         if wordless := int(model.dv.is_wordless[new_rows].sum()):
@@ -243,7 +244,7 @@ def _plan_text_storage(
     positions = np.flatnonzero(is_new | lacks_text)
     is_storable = np.array([len(text) <= MAX_CHARACTERS for text in table.texts(positions)], bool)
     new_levels = np.where(is_storable, level, min(level, Level.PREVIEW))
-    # A text that is too long to store whole may already have the level that it can reach.
+    # Skip an over-long text whose preview is already stored.
     is_needed = is_new[positions] | (levels[rows[positions]] < new_levels)
     levels[rows[positions]] = new_levels
     return positions[is_needed], levels == Level.WHOLE
@@ -256,9 +257,9 @@ def _is_retraining_due(model: JoSE, n_documents: int) -> bool:
 
 
 def _decide_whether_to_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bool) -> bool:
-    """Return whether a retraining that is due can be done.
+    """Return whether to retrain now, and warn if something prevents it.
 
-    If it is allowed but impossible, warn. With an empty vocabulary, raise an error instead.
+    Raises an error if the vocabulary is empty, and retraining is prevented or switched off.
     """
     has_words = bool(len(model.wv))
     if has_words and not is_allowed:

@@ -170,7 +170,7 @@ class Change:
             write(target)
 
         if self.path and not self.path.exists():
-            finding.give_to_renamed_model(self.path)
+            finding.move_database_to_renamed_model(self.path)
         can_have_database = self.path or self.is_remote  # A pipe or a device cannot.
         if not (database or needs_database) or not can_have_database:
             self._commit_without_database()
@@ -216,7 +216,7 @@ def begin_change(
                 writing.recover_database(source_path, model)
             change.open_database()
 
-            # Store only previews when uploading a copy, or if the model is from an older version.
+            # An uploaded copy gets the level PREVIEW, and so does an older model that has previews.
             is_upload = change.is_remote and not change.is_in_place and info.level == Level.WHOLE
             has_old_previews = change.database and not get_collection_info(model)
             if is_upload or has_old_previews:

@@ -247,9 +247,10 @@ class Collection:
             The rows to add. It may also contain rows that the collection already has.
         repeats : {"add", "skip"}, optional
             What to do with possible duplicates, which are rows that have a stored document's text
-            and dates, but no matching id. By default they are added, unless they show that the
-            table overlaps the collection, as rows with equal dates or many long texts do. That
-            raises a ``ValueError``, which asks you to choose.
+            and dates, but no matching id. By default they are added. But if a duplicate has a date
+            and no id, or many duplicates are long, the table probably overlaps the collection,
+            and a ``ValueError`` asks you to choose. This does not apply to a table without ids
+            that has all of the stored rows, or no others. Its stored rows are always skipped.
         retrain : bool
             Whether to :meth:`retrain` if the collection has doubled since its last full training.
             Retraining changes every vector.
@@ -370,14 +371,14 @@ class Collection:
             if workers is not None:
                 model.workers = arguments.checked(workers=workers)["workers"]
             # Documents that have no topic yet get one before their vectors change.
-            placements = topics.place_new_documents(model, change.database)
+            placements = topics.place_unplaced_documents(model, change.database)
             rows = np.flatnonzero(store.is_in_use)
             with encode_stored_texts(model, change.database, rows) as corpus:
                 training.retrain(model, corpus, change.info.is_pretrained)
 
             def write(database: Database) -> None:
                 topics.put_placements(database, placements)
-                topics.put_placements(database, topics.place_new_documents(model, database))
+                topics.put_placements(database, topics.place_unplaced_documents(model, database))
 
             change.commit(write)
         return {"documents": len(rows), "words": len(model.wv)}

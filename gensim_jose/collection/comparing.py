@@ -61,7 +61,7 @@ class _Keys(NamedTuple):
 
     text: Hashes
     dates: Hashes  # of the kept dates; 0 if there are none
-    values: Hashes  # of the other kept values; 0 if there are none
+    other_values: Hashes  # of the other kept values; 0 if there are none
 
     @property
     def text_and_dates(self) -> Hashes:
@@ -69,7 +69,7 @@ class _Keys(NamedTuple):
 
     @property
     def combined(self) -> Hashes:
-        return self.text ^ self.dates ^ self.values
+        return self.text ^ self.dates ^ self.other_values
 
 
 def date_column_names(store: DocumentRows) -> list[str]:
@@ -190,7 +190,9 @@ def _match_removed_exactly(
     _, texts, dates, values, _ = store.removed.T
     records = np.full(len(table), -1, np.int64)
     removed_hashes = np.where(texts, texts ^ dates ^ values, 0)
-    _fill_matches(records, positions, table.tags.hashes ^ keys.dates ^ keys.values, removed_hashes)
+    _fill_matches(
+        records, positions, table.tags.hashes ^ keys.dates ^ keys.other_values, removed_hashes
+    )
     return records
 
 
@@ -230,10 +232,11 @@ def _match_removed_by_id(store: DocumentRows, table: LoadedTable, positions: Ind
 
 
 def find_removal_records(store: DocumentRows, table: LoadedTable) -> Indices:
-    """Return each table row's index in ``store.removed``, or -1, when the table replaces the store.
+    """Return each table row's index in ``store.removed``, or -1 if it was not removed.
 
-    Without ids, a text may belong to both a remaining and a removed document. So rows are matched
-    to remaining documents before removed ones, first exactly and then by their text and dates.
+    This is for ``train`` over an existing model. Without ids, a text may belong to both a remaining
+    and a removed document. So rows are matched to remaining documents before removed ones, first
+    exactly and then by their text and dates.
     """
     if not len(store.removed):
         return np.full(len(table), -1, np.int64)
@@ -293,7 +296,7 @@ def _match_ids(
 def _is_superset_or_subset(
     store: DocumentRows, keys: _Keys, matches: Indices, records: Indices
 ) -> bool:
-    """Return whether the table has every stored document, or only copies of stored or removed ones.
+    """Return True if the table contains every stored document, or contains nothing new.
 
     For a table without ids, this is the evidence that its matching rows are the stored documents
     themselves, and not new documents that happen to have the same text.
@@ -389,12 +392,11 @@ def compare(
             f"{cause}. Nothing was added. If these are the same rows, pass repeats='skip'; if they "
             "are new ones, pass repeats='add'."
         )
+    # A table that consists only of removed documents restores them.
+    restores_all = (records >= 0).all()
     if repeats == "skip":
         is_new &= repeated_rows < 0
         if table.ids:  # A row may also repeat a removed document under another id.
             _match_removed_by_text(store, table, keys, order[is_new[order]], records)
             is_new &= records < 0
-
-    # A table that consists only of removed documents restores them.
-    restores_all = (records >= 0).all()
     return Comparison(stored_rows, repeated_rows, is_new | restores_all, records)

@@ -30,7 +30,7 @@ from gensim_jose.core.display import described
 from gensim_jose.corpus import identity
 from gensim_jose.corpus.tables.table import Table
 from gensim_jose.corpus.tokenizers import DEFAULT_TOKENIZER
-from gensim_jose.plugin.interface import Documents, JoSE, Removal, reading_of, tagging, teacher
+from gensim_jose.plugin.interface import Documents, JoSE, Removal, read_options_of, tagging, teacher
 from gensim_jose.plugin.texts import writing
 from gensim_jose.plugin.texts.database import Database
 from gensim_jose.plugin.texts.info import CollectionInfo, Level, get_collection_info
@@ -79,8 +79,8 @@ def create(
     """
     if not model.document_vectors:
         raise ValueError("a collection needs document_vectors; for words alone, use JoSE itself")
-    reading, is_pretrained = reading_of(model), model.embedding.pretrained is not None
-    with _lock_previous_model(options) as previous, load_table(reader, reading) as table:
+    read_options, is_pretrained = read_options_of(model), model.embedding.pretrained is not None
+    with _lock_previous_model(options) as previous, load_table(reader, read_options) as table:
         n_tokens = table.corpus.total_words
         logger.info("read %s documents, %s tokens", f"{len(table):,}", f"{n_tokens:,}")
         if not n_tokens:
@@ -93,10 +93,10 @@ def create(
         if teacher.is_array(model.teacher):  # Such a teacher has a vector for each table row.
             teacher.check_rows(model.teacher, len(table))
             model.teacher = model.teacher[positions] if n_left_out else model.teacher
-        # Without ids, each document's tag is its position, even if earlier rows are left out.
+        # Without ids, the tag is the row's position in the full table, so left-out rows leave gaps.
         numbers = positions.tolist() if n_left_out else range(len(table))
         tags = [table.ids[position] for position in numbers] if table.ids else numbers
-        with table.encoded_subset(positions, reading) as corpus:
+        with table.encoded_subset(positions, read_options) as corpus:
             corpus.read_originals = lambda: table.texts(positions)  # A teacher reads raw texts.
             rows = training.train_new_model(model, corpus, tags, bool(table.ids), callbacks)
 
@@ -137,7 +137,10 @@ def create_without_texts(model: JoSE, train: Callable[[], object], options: Opti
                 "To avoid that, delete them from the files.", n_left_out,
             )  # fmt: skip
         model.encoding = None
-        info = _make_info(options._replace(keep_texts=None), None, Level.NOTHING, is_pretrained)
+        model.dv.linked_files = previous.documents.linked_files if previous else None
+        info = _make_info(options, previous, Level.NOTHING, is_pretrained)
+        if info.level:  # An earlier choice to store texts cannot be followed.
+            info = info._replace(level=Level.NOTHING.value, is_level_chosen=False)
         _save(model, info, options, None)
     return n_left_out
 
@@ -157,7 +160,7 @@ def _lock_previous_model(options: Options) -> Iterator[_PreviousModel | None]:
 
 
 def _read_previous_model(options: Options) -> _PreviousModel | None:
-    """Read the model at the target, and convert its old topic files while it still exists."""
+    """Read the model that will be replaced, and convert any topic files from version 0.3."""
     if kinds.kind_of(options.target, options.params) != kinds.MODEL:
         return None
     try:
@@ -189,11 +192,13 @@ def _exclude_removed(
         return all_positions, Documents.removed
     removed = previous.documents.removed.copy()
     removed[:, Removal.WORDS_SUBTRACTED] = 1  # The new vocabulary has not counted these documents.
-    # The records have hashes of the previous tokenizer's tokens. Match them in those terms, and
-    # then give the matched records the new tokenizer's hashes.
+    # The records' hashes depend on the tokenizer. So hash the table with the previous tokenizer to
+    # find the matches, and then store the new tokenizer's hashes in the matched records.
     comparable = table
     if len(removed) and previous.tokenizer not in (None, model.tokenizer):
-        comparable = table.rehashed(replace(reading_of(model), raw_tokenizer=previous.tokenizer))
+        comparable = table.rehashed(
+            replace(read_options_of(model), raw_tokenizer=previous.tokenizer)
+        )
     records = comparing.find_removal_records(previous.documents, comparable)
     was_removed = records >= 0
     removed[records[was_removed], Removal.TEXT] = table.tags.hashes[was_removed]

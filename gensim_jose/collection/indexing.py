@@ -22,7 +22,7 @@ from gensim_jose.plugin.interface import (
     JoSE,
     Matched,
     match_loaded,
-    reading_of,
+    read_options_of,
     refuse_raw_text,
 )
 from gensim_jose.plugin.texts.database import Database
@@ -90,7 +90,7 @@ def _build_standalone_index(
     # space, which is an error if the texts look raw, and the model is left without a tokenizer.
     saved_tokenizer = model.embedding.tokenizer
     model.tokenizer = saved_tokenizer or "spaces"
-    with load_table(reader, reading_of(model)) as table:
+    with load_table(reader, read_options_of(model)) as table:
         model.embedding.tokenizer = saved_tokenizer
         if saved_tokenizer is None:
             refuse_raw_text(model, table.texts(np.arange(len(table))[:TOKENIZER_CHECK_TEXTS]))

@@ -21,7 +21,7 @@ from gensim_jose.corpus.metadata import CorpusMetadata
 from gensim_jose.corpus.readers import (
     FileReader,
     Reader,
-    Reading,
+    ReadOptions,
     TextReader,
     TextRun,
     group_into_runs,
@@ -112,17 +112,17 @@ class LoadedTable:
         return replace(LoadedCorpus.of(self.corpus, by_position), tags=self.tags)
 
     def encoded_subset(
-        self, positions: Indices, reading: Reading
+        self, positions: Indices, read_options: ReadOptions
     ) -> contextlib.AbstractContextManager[EncodedCorpus]:
         """Return a context manager for an untagged corpus of the rows at these positions."""
         if len(positions) == len(self):
             return contextlib.nullcontext(self.corpus)
-        return TemporaryCorpus(_SubsetReader(self.corpus, positions), reading.temp_dir)
+        return TemporaryCorpus(_SubsetReader(self.corpus, positions), read_options.temp_dir)
 
-    def rehashed(self, reading: Reading) -> LoadedTable:
-        """Return a copy whose token hashes are those that the tokenizer of `reading` gives."""
-        reader = TextReader(group_into_runs(self.spool, self.name), reading)
-        with TemporaryCorpus(reader, reading.temp_dir) as corpus:
+    def rehashed(self, read_options: ReadOptions) -> LoadedTable:
+        """Return a copy whose token hashes come from the tokenizer of `read_options`."""
+        reader = TextReader(group_into_runs(self.spool, self.name), read_options)
+        with TemporaryCorpus(reader, read_options.temp_dir) as corpus:
             return replace(self, tags=replace(self.tags, hashes=corpus.contents.tags().hashes))
 
     def word_counts(self, positions: Indices) -> Iterator[tuple[slice, WordCounts]]:
@@ -175,32 +175,35 @@ class _SubsetReader:
 
 
 @contextlib.contextmanager
-def load_table(reader: Table, reading: Reading) -> Iterator[LoadedTable]:
+def load_table(reader: Table, read_options: ReadOptions) -> Iterator[LoadedTable]:
     """Read and tokenize a table in one pass. Its temporary files last until the block ends."""
     metadata, layout = CorpusMetadata(), reader.layout
     column_names: list[str] = []
     ids: list[Any] = []
-    reading = replace(
-        reading, keeps_tags=True, encoding=layout.encoding, transport_params=layout.transport_params
+    read_options = replace(
+        read_options,
+        keeps_tags=True,
+        encoding=layout.encoding,
+        transport_params=layout.transport_params,
     )
 
     def read_texts(spool: Spool) -> Iterator[TextRun]:
         """Yield the texts to tokenize, while collecting the ids, and kept values in `metadata`."""
-        for records in reader.records_with_metadata(metadata, reading.temp_dir):
+        for records in reader.records_with_metadata(metadata, read_options.temp_dir):
             column_names[:] = column_names or records.cells.names
             ids.extend(records.ids or ())
             spool.write_texts(records.texts)
             yield TextRun(records.part.name, records.cells.numbers, records.texts)
 
-    with contextlib.closing(Spool(reading.temp_dir)) as spool:
+    with contextlib.closing(Spool(read_options.temp_dir)) as spool:
         token_reader: Reader
         if line_files := reader.files_of_lines():  # Plain lines have a faster reader.
             token_reader = FileReader(
-                line_files, reading, warns_of_tables=not layout.format, copy=spool.write_lines
+                line_files, read_options, warns_of_tables=not layout.format, copy=spool.write_lines
             )
         else:
-            token_reader = TextReader(read_texts(spool), reading)
-        with TemporaryCorpus(token_reader, reading.temp_dir) as corpus:
+            token_reader = TextReader(read_texts(spool), read_options)
+        with TemporaryCorpus(token_reader, read_options.temp_dir) as corpus:
             tags = replace(
                 corpus.contents.tags(), columns=metadata.columns, table_options=reader.options()
             )

@@ -75,13 +75,14 @@ def _find_new_subjects(
 ) -> list[Indices]:
     """Return the rows of each new subject that includes any of `new_rows`.
 
-    If the collection has saved topics, a subject is new relative to the last saved ones, so it may
-    include documents that were added earlier. Otherwise it is new relative to all other documents.
+    If the collection has saved topics, a subject is new if the most recently saved topics do not
+    cover it, so it may include documents that were added earlier. Otherwise a subject is new if no
+    earlier documents resemble it.
     """
     documents = DocumentSnapshot.of(model)
     new_rows = np.intersect1d(new_rows, documents.rows)
     if topic_states:
-        candidates = subjects.find_since_clustering(topic_states[-1], documents, new_rows)
+        candidates = subjects.find_new_since_clustering(topic_states[-1], documents, new_rows)
         return [rows for rows in candidates if np.isin(rows, new_rows).any()]
     if documents.store.is_inferred[new_rows].any():
         return []

@@ -21,7 +21,7 @@ from gensim_jose.corpus.hashing import EMPTY_HASH, hash_documents, hash_words
 from gensim_jose.corpus.lexicon import Lexicon
 from gensim_jose.corpus.metadata import CorpusMetadata
 from gensim_jose.corpus.originals import Original
-from gensim_jose.corpus.readers import Reader, Reading, reader_for
+from gensim_jose.corpus.readers import Reader, ReadOptions, reader_for
 from gensim_jose.corpus.store import Block, BlockStore, write_blocks
 from gensim_jose.storage import atomic, files, kinds, plain, windows
 from gensim_jose.storage.locations import (
@@ -240,10 +240,10 @@ class EncodedCorpus:
             The new corpus, open for reading.
         """
         target = cls._require_local_path(path)
-        reading = Reading.checked(
+        read_options = ReadOptions.checked(
             tokenizer, encoding=encoding, transport_params=transport_params, workers=None
         )
-        reader = reader_for(documents, corpus_file, replace(reading, temp_dir=target.parent))
+        reader = reader_for(documents, corpus_file, replace(read_options, temp_dir=target.parent))
         if not files.is_replaceable(target):
             raise ValueError(f"{target} is not a regular file; name a file to write")
         kinds.refuse_other_kind(target, kinds.ENCODED_CORPUS)

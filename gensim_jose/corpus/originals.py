@@ -45,8 +45,10 @@ def read_original_documents(reader: Reader) -> Iterator[Original]:
             yield from run.texts
     elif isinstance(reader, FileReader):
         for location in reader.locations:
-            reading = reader.reading
-            for line in text.text_lines(location, reading.encoding, reading.transport_params):
+            read_options = reader.read_options
+            for line in text.text_lines(
+                location, read_options.encoding, read_options.transport_params
+            ):
                 yield line.rstrip("\r\n")
 
 

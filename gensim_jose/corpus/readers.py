@@ -48,7 +48,7 @@ class Reader(Protocol):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The options for reading a corpus."""
 
     encoding: str | None = None
@@ -60,7 +60,7 @@ class Reading:
     keeps_tags: bool = True  # whether the tags are counted and the documents are hashed
 
     @classmethod
-    def checked(cls, tokenizer: str | None, **options: object) -> Reading:
+    def checked(cls, tokenizer: str | None, **options: object) -> ReadOptions:
         """Validate the user's options, and choose the tokenizers.
 
         If `tokenizer` is None, files are split at white space, and strings and tables are split
@@ -84,7 +84,7 @@ class DocumentReader:
     """A reader of a Python iterable of documents."""
 
     documents: Iterable[Any]
-    reading: Reading = field(default_factory=Reading)
+    read_options: ReadOptions = field(default_factory=ReadOptions)
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
         tags: list[Hashable] = []
@@ -92,7 +92,7 @@ class DocumentReader:
 
         def take_batch() -> Batch:
             """Return the documents that were appended since the last batch."""
-            tokens, hashes = lexicon.take_appended(self.reading.keeps_tags)
+            tokens, hashes = lexicon.take_appended(self.read_options.keeps_tags)
             bounds = np.array([offsets, tag_offsets], np.int64)
             if hashes is not None:
                 lexicon.metadata.hashes.append(hash_documents(hashes, None, bounds[0]))
@@ -103,7 +103,10 @@ class DocumentReader:
             return Batch(tokens, bounds[0], codes, bounds[1]).split_into_pieces()
 
         documents = DocumentPass(
-            self.documents, self.reading.raw_tokenizer, lexicon.metadata, self.reading.temp_dir
+            self.documents,
+            self.read_options.raw_tokenizer,
+            lexicon.metadata,
+            self.read_options.temp_dir,
         )
         for words, document_tags in documents.tagged():
             if observe:
@@ -153,7 +156,7 @@ class FileReader:
     """A reader of text files. Each line is a document, tagged with its index across all files."""
 
     locations: Sequence[Location]
-    reading: Reading = field(default_factory=Reading)
+    read_options: ReadOptions = field(default_factory=ReadOptions)
     may_be_empty: bool = False
     # The bytes to read from each file; line numbers count from there.
     span: files.Span = files.WHOLE
@@ -161,11 +164,11 @@ class FileReader:
     copy: Callable[[bytes], object] | None = None  # called with the text as UTF-8, chunk by chunk
 
     def _chunks(self) -> Iterator[Chunk]:
-        reading, split = self.reading, get_tokenizer(self.reading.tokenizer)
+        read_options, split = self.read_options, get_tokenizer(self.read_options.tokenizer)
         for location in self.locations:
             name = display_name(location)
             chunks = text.utf8_chunks(
-                location, reading.encoding, reading.transport_params, self.span
+                location, read_options.encoding, read_options.transport_params, self.span
             )
             if first := next(chunks, b""):
                 if self.warns_of_tables and not self.span.start:
@@ -179,12 +182,12 @@ class FileReader:
                 logger.warning("%s is empty", name)
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        metadata, reading, has_words = lexicon.metadata, self.reading, self.may_be_empty
+        metadata, read_options, has_words = lexicon.metadata, self.read_options, self.may_be_empty
         files.check_present(self.locations)
-        metadata.tokenizer, metadata.is_untagged = reading.tokenizer, True
+        metadata.tokenizer, metadata.is_untagged = read_options.tokenizer, True
         chunks = self._chunks()
         with contextlib.closing(
-            scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
+            scan_lines(chunks, lexicon, read_options.workers, read_options.keeps_tags, observe)
         ) as batches:
             for batch in batches:
                 has_words |= len(batch.tokens) > 0
@@ -219,7 +222,7 @@ class TextReader:
     """
 
     runs: Iterable[TextRun]
-    reading: Reading
+    read_options: ReadOptions
 
     def _chunks(self, split: Tokenizer) -> Iterator[Chunk]:
         """Yield the texts as lines of tokens. Short texts share a chunk, and long ones are cut."""
@@ -241,12 +244,14 @@ class TextReader:
         yield Chunk("", 1, b"".join(pending))
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        reading, metadata = self.reading, lexicon.metadata
-        if (tokenizer := reading.raw_tokenizer) is None:
+        read_options, metadata = self.read_options, lexicon.metadata
+        if (tokenizer := read_options.raw_tokenizer) is None:
             raise TypeError(TOKENS_REQUIRED_MESSAGE)
         metadata.tokenizer, metadata.is_untagged = tokenizer, True
         chunks = self._chunks(get_tokenizer(tokenizer))
-        yield from scan_lines(chunks, lexicon, reading.workers, reading.keeps_tags, observe)
+        yield from scan_lines(
+            chunks, lexicon, read_options.workers, read_options.keeps_tags, observe
+        )
 
 
 @dataclass(frozen=True)
@@ -254,25 +259,25 @@ class TableReader:
     """A reader of a table's texts, ids and kept columns."""
 
     corpus: TableCorpus
-    reading: Reading
+    read_options: ReadOptions
 
     def _runs(self, lexicon: Lexicon) -> Iterator[TextRun]:
         for run in self.corpus.reader.records_with_metadata(
-            lexicon.metadata, self.reading.temp_dir
+            lexicon.metadata, self.read_options.temp_dir
         ):
             if run.ids:
                 lexicon.encode_tags(run.ids)
             yield TextRun(run.part.name, run.cells.numbers, run.texts)
 
     def read(self, lexicon: Lexicon, observe: Observer | None = None) -> Batches:
-        metadata, reader = lexicon.metadata, TextReader(self._runs(lexicon), self.reading)
+        metadata, reader = lexicon.metadata, TextReader(self._runs(lexicon), self.read_options)
         with contextlib.closing(reader.read(lexicon, observe)) as batches:
             for batch in batches:  # replace row positions with the ids' codes: -1, -2 and so on
                 yield replace(batch, tags=-1 - batch.tags) if metadata.has_ids else batch
         metadata.is_untagged = not metadata.has_ids
 
 
-def reader_for(documents: object, corpus_file: Any, reading: Reading) -> Reader:
+def reader_for(documents: object, corpus_file: Any, read_options: ReadOptions) -> Reader:
     """Return a reader of `documents` or of `corpus_file`. Exactly one of them must be given."""
     if (documents is None) == (corpus_file is None):
         raise TypeError("give either the documents or a corpus_file, not both or neither")
@@ -285,8 +290,8 @@ def reader_for(documents: object, corpus_file: Any, reading: Reading) -> Reader:
                 f"corpus_file must be a path, a URL or a list of them, "
                 f"not {type(corpus_file).__name__}"
             )
-        return FileReader(locations, reading)
+        return FileReader(locations, read_options)
     if isinstance(documents, TableCorpus):
-        return TableReader(documents, reading)
+        return TableReader(documents, read_options)
     refuse_non_corpus(documents)
-    return DocumentReader(cast("Iterable[Any]", documents), reading)
+    return DocumentReader(cast("Iterable[Any]", documents), read_options)

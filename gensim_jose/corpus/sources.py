@@ -11,7 +11,7 @@ from typing import Any, Optional, Protocol
 from gensim_jose.corpus.counts import CorpusCounts, Tags, TrimRule, count_corpus
 from gensim_jose.corpus.encoded import EncodedCorpus, TemporaryCorpus
 from gensim_jose.corpus.originals import Original, read_original_documents
-from gensim_jose.corpus.readers import Reader, Reading, reader_for
+from gensim_jose.corpus.readers import Reader, ReadOptions, reader_for
 from gensim_jose.corpus.tables.corpus import TableCorpus
 
 KnownWords = Optional[Mapping[Hashable, int]]
@@ -49,17 +49,17 @@ class ReadSource:
     """A source that needs a reader: a Python iterable, text files or a table."""
 
     reader: Reader
-    reading: Reading
+    read_options: ReadOptions
     needs_totals: bool
     stream: Reader | None
 
     def corpus_counts(
         self, max_vocab_size: int | None = None, trim_rule: TrimRule = None
     ) -> CorpusCounts:
-        return count_corpus(self.reader, max_vocab_size, trim_rule, self.reading.keeps_tags)
+        return count_corpus(self.reader, max_vocab_size, trim_rule, self.read_options.keeps_tags)
 
     def encoded(self, known: KnownWords = None) -> EncodedCorpus:
-        corpus = TemporaryCorpus(self.reader, self.reading.temp_dir, known)
+        corpus = TemporaryCorpus(self.reader, self.read_options.temp_dir, known)
         corpus.read_originals = self.originals
         return corpus
 
@@ -109,30 +109,34 @@ def has_other_index(documents: Any) -> bool:
     return hasattr(documents, "iloc") and list(documents.index) != list(range(len(documents)))
 
 
-def resolve(documents: object, corpus_file: object, reading: Reading, passes: int = 1) -> Source:
+def resolve(
+    documents: object, corpus_file: object, read_options: ReadOptions, passes: int = 1
+) -> Source:
     """Check a corpus argument without reading it. `passes` is how often it will be read."""
     for argument, other in ((documents, corpus_file), (corpus_file, documents)):
         if isinstance(argument, EncodedCorpus) and other is None:
             tokenizer = argument.contents.metadata.tokenizer
-            # The two tokenizers differ only if the user chose none. See ``Reading.checked``.
-            uses_defaults = reading.raw_tokenizer not in (None, reading.tokenizer)
-            if tokenizer not in (None, reading.tokenizer) and not uses_defaults:
+            # The two tokenizers differ only if the user chose none. See ``ReadOptions.checked``.
+            uses_defaults = read_options.raw_tokenizer not in (None, read_options.tokenizer)
+            if tokenizer not in (None, read_options.tokenizer) and not uses_defaults:
                 raise ValueError(
                     f"this corpus was encoded with tokenizer={tokenizer!r}; give the model "
                     "the same tokenizer, so that it splits new text in the same way"
                 )
-            return EncodedSource(argument, reading.keeps_tags)
-    reader = reader_for(documents, corpus_file, reading)
+            return EncodedSource(argument, read_options.keeps_tags)
+    reader = reader_for(documents, corpus_file, read_options)
     if corpus_file is not None:
         # Files are always encoded. That preserves their order too, and a remote file is not
         # downloaded again in every epoch.
-        return ReadSource(reader, reading, needs_totals=False, stream=None)
+        return ReadSource(reader, read_options, needs_totals=False, stream=None)
     if isinstance(documents, TableCorpus):
-        return ReadSource(reader, reading, needs_totals=False, stream=None)
+        return ReadSource(reader, read_options, needs_totals=False, stream=None)
     is_one_shot = isinstance(documents, Iterator)
     if is_one_shot and passes > 1:
         raise TypeError(
             f"Using a generator as corpus_iterable can't support {passes} passes. Try a "
             "re-iterable sequence: a list, or a class whose __iter__ starts afresh."
         )
-    return ReadSource(reader, reading, needs_totals=True, stream=None if is_one_shot else reader)
+    return ReadSource(
+        reader, read_options, needs_totals=True, stream=None if is_one_shot else reader
+    )

@@ -20,7 +20,7 @@ from typing import Any
 import ray
 from ray._private import ray_constants
 
-from gensim_jose.corpus.readers import Reading
+from gensim_jose.corpus.readers import ReadOptions
 from gensim_jose.distributed.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -151,7 +151,7 @@ def _plan_actors(count: int | None, threads: int | None) -> tuple[int, int, int]
 
 @contextlib.contextmanager
 def actors(
-    count: int | None, threads: int | None, reading: Reading, environment: dict[str, str]
+    count: int | None, threads: int | None, read_options: ReadOptions, environment: dict[str, str]
 ) -> Iterator[list[Any]]:
     """Start the ``Worker`` actors of a job, yield their handles, and kill the actors on exit.
 
@@ -165,7 +165,7 @@ def actors(
     handles: list[Any] = []
     try:
         handles.extend(
-            actor_class.remote(number, count, threads, reading, environment)
+            actor_class.remote(number, count, threads, read_options, environment)
             for number in range(count)
         )
         yield handles

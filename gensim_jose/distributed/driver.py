@@ -49,7 +49,7 @@ from gensim_jose.plugin.jose import JoSE
 from gensim_jose.plugin.migration import DEFAULTS_BY_FORMAT
 from gensim_jose.plugin.model import vocabulary
 from gensim_jose.plugin.model.documents import NewRows
-from gensim_jose.plugin.model.reading import reading_of
+from gensim_jose.plugin.model.reading import read_options_of
 from gensim_jose.plugin.model.settings import Settings, TrainingSettings
 from gensim_jose.plugin.training import final_pooling
 from gensim_jose.plugin.training.schedule import OnProgress, Schedule, progress_bar
@@ -354,7 +354,7 @@ def _run(
     counts = job.run_with_retries(lambda: job.count(locations, may_split, keeps_documents))
     lines = sum(part.lines for part in job.counted)
     model.build_vocab_from_freq(counts, corpus_count=lines)
-    model.tokenizer = reading_of(model).tokenizer
+    model.tokenizer = read_options_of(model).tokenizer
     model.corpus_total_words = sum(part.tokens for part in job.counted)
     vocabulary.require_words(model)
     if resumed:
@@ -455,9 +455,9 @@ def train(
         str(path.absolute()) if (path := local_path(shard)) else os.fspath(shard)
         for shard in shards
     ]
-    reading = reading_of(model)
+    read_options = read_options_of(model)
     try:
-        ray.cloudpickle.dumps(reading)
+        ray.cloudpickle.dumps(read_options)
     except Exception as error:
         raise TypeError(
             "transport_params cannot be pickled; for S3, give client_kwargs, not a client"
@@ -468,7 +468,7 @@ def train(
     ]
     with (
         cluster.connected(address) as environment,
-        cluster.actors(num_workers, threads_per_worker, reading, environment) as actors,
+        cluster.actors(num_workers, threads_per_worker, read_options, environment) as actors,
         vocabulary.rollback_on_failure(model, update=False),
     ):
         _run(_Job(model, actors), locations, *folders)

@@ -27,7 +27,7 @@ from gensim_jose.core.parallel import Pool
 from gensim_jose.corpus.counts import count_corpus
 from gensim_jose.corpus.encoded import TemporaryCorpus
 from gensim_jose.corpus.lexicon import Lexicon, look_up
-from gensim_jose.corpus.readers import DocumentReader, FileReader, Reading
+from gensim_jose.corpus.readers import DocumentReader, FileReader, ReadOptions
 from gensim_jose.corpus.scanning import Observer
 from gensim_jose.distributed import merging, partitioning, splitting
 from gensim_jose.distributed.checkpoints import State, read_state, write_state
@@ -108,28 +108,28 @@ class Worker:
         number: int,
         count: int,
         threads: int,
-        reading: Reading,
+        read_options: ReadOptions,
         environment: Mapping[str, str],
     ) -> None:
         # Restore the user's home folder, which has the credentials. See ``cluster.connected``.
         os.environ.update(environment)
         self.number, self.count = number, count
-        self.reading = replace(reading, workers=threads)
+        self.read_options = replace(read_options, workers=threads)
         self.counted: dict[Part, TemporaryCorpus] = {}
         # A round is trained in the background, so that this actor can merge the previous round
         # meanwhile.
         self.pool, self.background = Pool(threads), Pool(1)
 
     def _reader(self, part: Part, wants_hashes: bool = False) -> FileReader:
-        reading = replace(self.reading, keeps_tags=wants_hashes)
-        return FileReader([part.location], reading, may_be_empty=True, span=part.span)
+        read_options = replace(self.read_options, keeps_tags=wants_hashes)
+        return FileReader([part.location], read_options, may_be_empty=True, span=part.span)
 
     def ready(self) -> None:
         """Do nothing. The driver calls this to wait until Ray has (re)started the actor."""
 
     def split(self, locations: list[str]) -> list[Part]:
         """Divide the shards into parts here, because the driver may not have the files."""
-        return splitting.split(locations, self.count, self.reading.encoding)
+        return splitting.split(locations, self.count, self.read_options.encoding)
 
     def count_part(
         self, part: Part, max_vocab_size: int | None, wants_hashes: bool
@@ -156,7 +156,7 @@ class Worker:
             result = count_corpus(reader, max_vocab_size, keeps_tags=False)
             words, counts, tokens = result.words, result.counts, result.tokens
         else:
-            corpus = self.counted[part] = TemporaryCorpus(reader, self.reading.temp_dir)
+            corpus = self.counted[part] = TemporaryCorpus(reader, self.read_options.temp_dir)
             words, counts = corpus.contents.words, corpus.contents.counts
             tokens, corpus.contents.metadata.hashes = corpus.total_words, []
         hashes, checksum = reader.hashes, reader.tokens_crc ^ reader.lengths_crc
@@ -171,7 +171,7 @@ class Worker:
         """
         self.background.close()  # a round may be under way, if another worker was lost
         self.model = model = copy.copy(model)
-        model.workers, model.dv = self.reading.workers, Documents(model.vector_size)
+        model.workers, model.dv = self.read_options.workers, Documents(model.vector_size)
         self.embedding = embedding = model.embedding
         self.settings = TrainingSettings.read(vars(model))
         # The driver reports the progress, because a worker sees only a share of each epoch.
@@ -188,7 +188,7 @@ class Worker:
         model.dv.index_to_key = tags  # unlike a range, a list would take 36 bytes per document
         # Whether each word occurs in this worker's lines. The last entry is for unknown words.
         self.has_word = np.zeros(len(embedding.wv) + 1, bool)
-        self.corpus = TemporaryCorpus(DocumentReader([]), self.reading.temp_dir, known={})
+        self.corpus = TemporaryCorpus(DocumentReader([]), self.read_options.temp_dir, known={})
         self.unsent_batches = regroup(
             itertools.chain.from_iterable(map(self._encode, parts)), _EXCHANGE_TOKENS
         )
@@ -243,7 +243,7 @@ class Worker:
         # With a single worker, this is a view of `rows` and not a copy.
         self.base = np.ascontiguousarray(self.rows[self.number :: self.count])
         if isinstance(state, str):
-            state = read_state(state, self.reading.transport_params)
+            state = read_state(state, self.read_options.transport_params)
         if state is not None:
             self.base[:], self.model.dv.vectors[:] = state
         feed = Feed(self.model, self.corpus, tags_are_rows=True)
@@ -270,7 +270,7 @@ class Worker:
         state = State(self.base, self.model.dv.vectors)
         if location is None:
             return state, True
-        write_state(location, state, self.reading.transport_params)
+        write_state(location, state, self.read_options.transport_params)
         return None, True
 
     def begin_epoch(self, schedule: Schedule, rounds: int) -> None:
@@ -398,5 +398,7 @@ class Worker:
         """
         array, kind = (self.model.dv.vectors, "vectors") if trained else (self.lines, "lines")
         name = extended(folder, f"/documents-{self.number:05}-of-{self.count:05}.{kind}.npy")
-        with files.writing(name, self.reading.transport_params, self.reading.temp_dir) as stream:
+        with files.writing(
+            name, self.read_options.transport_params, self.read_options.temp_dir
+        ) as stream:
             arrays.write(stream, array)

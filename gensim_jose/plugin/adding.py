@@ -18,7 +18,7 @@ from gensim_jose.plugin.inference import Inferrer
 from gensim_jose.plugin.model import novelty, tagging
 from gensim_jose.plugin.model.base import BaseModel
 from gensim_jose.plugin.model.keyed_vectors import CHANGE_LOCK
-from gensim_jose.plugin.model.reading import reading_of
+from gensim_jose.plugin.model.reading import read_options_of
 
 logger = logging.getLogger(__name__)
 
@@ -48,8 +48,8 @@ def _require_new_tags(corpus: LoadedCorpus, lookup: tagging.Found) -> None:
 
 def add_documents(model: BaseModel, documents: Iterable[Any]) -> list[Hashable]:
     """Implement ``JoSE.add_documents``. Return the new tags in order of first appearance."""
-    reading = replace(reading_of(model), keeps_tags=True)
-    corpus = LoadedCorpus.read(sources.resolve(documents, None, reading))
+    read_options = replace(read_options_of(model), keeps_tags=True)
+    corpus = LoadedCorpus.read(sources.resolve(documents, None, read_options))
     tags, dv, batch = corpus.tags, model.dv, corpus.batch
     vectors = _mean_by_tag(corpus, Inferrer(model).infer_loaded(corpus, np.arange(len(corpus))))
     familiarity = novelty.familiarity(corpus.with_vocabulary_ids(model.wv.key_to_index))

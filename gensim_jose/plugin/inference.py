@@ -30,7 +30,7 @@ from gensim_jose.corpus.tokenizers import Tokenizer, get_tokenizer, spaced_lines
 from gensim_jose.plugin.kernel.jose_inner import Kernel
 from gensim_jose.plugin.model.base import BaseModel
 from gensim_jose.plugin.model.documents import Documents
-from gensim_jose.plugin.model.reading import reading_of
+from gensim_jose.plugin.model.reading import read_options_of
 from gensim_jose.plugin.model.settings import Settings
 
 # Gradient descent starts from the pooled vector, which is already close, so few epochs are needed.
@@ -215,14 +215,14 @@ class Inferrer:
     def infer_many(self, documents: Iterable[Any]) -> Floats:
         """Infer a vector for each document of any corpus that ``JoSE.infer_vectors`` accepts."""
         refuse_non_corpus(documents)
-        reading = reading_of(self._model)
-        if reading.raw_tokenizer and _is_list_of_texts(documents):
-            jobs = self._jobs_from_texts(documents, get_tokenizer(reading.raw_tokenizer))
-            return self._run_jobs(jobs, reading.workers)
+        read_options = read_options_of(self._model)
+        if read_options.raw_tokenizer and _is_list_of_texts(documents):
+            jobs = self._jobs_from_texts(documents, get_tokenizer(read_options.raw_tokenizer))
+            return self._run_jobs(jobs, read_options.workers)
         corpus_pass = DocumentPass(
-            documents, reading.raw_tokenizer, CorpusMetadata(), reading.temp_dir
+            documents, read_options.raw_tokenizer, CorpusMetadata(), read_options.temp_dir
         )
-        return self.infer_tokens(corpus_pass.words(), reading.workers)
+        return self.infer_tokens(corpus_pass.words(), read_options.workers)
 
     def infer_tokens(self, documents: Iterable[Iterable[Any]], workers: int | None) -> Floats:
         """Infer a vector for each sequence of tokens."""

@@ -22,7 +22,7 @@ from gensim_jose.plugin.model.documents import Documents, NewRows, hash_tags
 from gensim_jose.plugin.model.reading import (
     NEEDS_TOKENIZER,
     TOKENIZER_CHECK_TEXTS,
-    reading_of,
+    read_options_of,
     refuse_raw_text,
 )
 from gensim_jose.plugin.model.settings import Settings
@@ -50,7 +50,7 @@ __all__ = [
     "migration",
     "model2vec",
     "novelty",
-    "reading_of",
+    "read_options_of",
     "refuse_raw_text",
     "stored_documents",
     "tagging",

@@ -21,7 +21,7 @@ from gensim_jose.plugin.inference import Inferrer
 from gensim_jose.plugin.model import novelty, tagging
 from gensim_jose.plugin.model.base import BaseModel
 from gensim_jose.plugin.model.document_rows import DocumentRows
-from gensim_jose.plugin.model.reading import reading_of
+from gensim_jose.plugin.model.reading import read_options_of
 from gensim_jose.plugin.texts import reading as stored
 from gensim_jose.plugin.texts.database import Database
 from gensim_jose.plugin.texts.info import Level
@@ -68,7 +68,7 @@ def _identifying_tags(corpus: LoadedCorpus, is_label: Any) -> Indices:
 
 def match(model: BaseModel, documents: Iterable[Any]) -> Matched:
     """Read documents into memory, and find the model's row for each."""
-    reading = reading_of(model)
+    reading = read_options_of(model)
     reading = replace(
         reading, raw_tokenizer=reading.raw_tokenizer or FALLBACK_TOKENIZER, keeps_tags=True
     )
@@ -97,7 +97,7 @@ def match_loaded(model: BaseModel, corpus: LoadedCorpus) -> Matched:
 
 def encode_texts(model: BaseModel, read: Callable[[], Iterable[str]], name: str) -> EncodedCorpus:
     """Tokenize the texts that `read` returns into an untagged corpus. `name` is for messages."""
-    reading = reading_of(model)
+    reading = read_options_of(model)
     corpus = TemporaryCorpus(TextReader(group_into_runs(read(), name), reading), reading.temp_dir)
     corpus.read_originals = read
     return corpus

@@ -18,7 +18,7 @@ from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.display import suppress_warnings
 from gensim_jose.corpus import sources
 from gensim_jose.corpus.originals import ReadOnceError, text_of
-from gensim_jose.corpus.readers import Reading
+from gensim_jose.corpus.readers import ReadOptions
 from gensim_jose.plugin.interface import Inferrer, JoSE, Removal, as_records, match
 from gensim_jose.search import filters, searcher, stored, views
 from gensim_jose.search.entries import Entries
@@ -41,7 +41,7 @@ def _texts_at(documents: Iterable[Any], positions: Indices) -> Iterator[str]:
     texts: list[str] = []
     # A pipe cannot be read again, so only its tokens are indexed.
     with suppress_warnings(), contextlib.suppress(ReadOnceError):
-        originals = sources.resolve(documents, None, Reading.checked(None)).originals()
+        originals = sources.resolve(documents, None, ReadOptions.checked(None)).originals()
         texts = list(map(text_of, itertools.compress(originals, is_wanted.tolist())))
     return itertools.chain(texts, [""] * (len(positions) - len(texts)))
 

@@ -11,7 +11,7 @@ import numpy as np
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.display import plain, suppress_warnings
 from gensim_jose.corpus.originals import read_original_documents, text_of
-from gensim_jose.corpus.readers import Reading, reader_for
+from gensim_jose.corpus.readers import ReadOptions, reader_for
 from gensim_jose.corpus.tables import values
 from gensim_jose.plugin.interface import DocumentRows, JoSE, match
 from gensim_jose.topics.predicting import TopicAssignments
@@ -32,7 +32,7 @@ def texts_by_row(model: JoSE, documents: Iterable[Any]) -> Iterator[tuple[int, s
     documents = list(documents) if isinstance(documents, Iterator) else documents
     with suppress_warnings():
         rows = match(model, documents).rows.tolist()
-        originals = read_original_documents(reader_for(documents, None, Reading()))
+        originals = read_original_documents(reader_for(documents, None, ReadOptions()))
         yield from strict_zip(rows, map(text_of, originals))
 
 

@@ -152,8 +152,8 @@ class Editor:
         """
         state, rows, n_rows = self.state, self.documents.rows, len(self.documents.store)
         state.leaves = scatter(leaves, rows, n_rows, NONE)
-        state.was_fitted = scatter(np.ones(len(rows), np.int64), rows, n_rows, 0)
-        state.was_examined = self.documents.is_blank
+        state.is_pinned = scatter(np.ones(len(rows), bool), rows, n_rows, False)
+        state.was_examined = self.documents.has_no_known_word
         state.confidences = scatter(confidences, rows, n_rows, np.nan)
         state.is_example = scatter(np.broadcast_to(is_example, len(rows)), rows, n_rows, False)
         self.finish_fit()

@@ -46,12 +46,12 @@ class DocumentSnapshot:
         return identity.first_occurrences(tagging.text_hashes(self.store)[self.rows])
 
     @property
-    def is_blank(self) -> Mask:
+    def has_no_known_word(self) -> Mask:
         """A mask of the store's rows whose texts have no known word, and so can have no topic."""
-        is_blank = self.store.is_document & self.store.is_wordless
+        has_no_known_word = self.store.is_document & self.store.is_wordless
         # A document that awaits training is marked as wordless too, but its vector is not zero.
-        is_blank[is_blank] = zero_rows(self.vectors[is_blank])
-        return is_blank
+        has_no_known_word[has_no_known_word] = zero_rows(self.vectors[has_no_known_word])
+        return has_no_known_word
 
     @property
     def is_original(self) -> Mask:

@@ -42,7 +42,7 @@ def _find_decided_rows(state: State, row_hashes: Hashes, hashes: Hashes) -> Indi
     """
     if len(row_hashes) != len(state.leaves):
         return np.full(len(hashes), -1, np.int64)
-    rows = np.flatnonzero(state.is_decided & (row_hashes != 0))
+    rows = np.flatnonzero(state.is_placed & (row_hashes != 0))
     if not len(rows):
         return np.full(len(hashes), -1, np.int64)
     rows = rows[np.argsort(row_hashes[rows], kind="stable")]

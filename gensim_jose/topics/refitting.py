@@ -12,7 +12,7 @@ It works on a copy of the state, in two stages.
 ``update_topics`` then changes the topics themselves:
 
 4. Each new subject (see ``subjects``) becomes a new topic, and its documents move there. Only
-   documents that were added after the original clustering can move.
+   documents that were added after the fit that created the topics can move.
 5. Each centroid is recomputed, topics without documents end, and the typical documents are
    updated. So are the topics' words, if the texts are available.
 6. If ``n_topics`` has changed since the last fit, topics are merged or split to match it.
@@ -20,8 +20,9 @@ It works on a copy of the state, in two stages.
 A document can move between existing topics in three cases:
 
 - in step 6;
-- if the model's documents cannot be matched reliably, so that the topics are rebuilt from words;
-- if ``fit`` is given examples, when ``fitting.fit_by_examples`` replaces the second stage.
+- if the model was trained separately, and its documents cannot be matched with the earlier ones.
+  k-means then starts again from each topic's words;
+- if ``fit`` is given examples. ``fitting.fit_by_examples`` then replaces steps 4 to 6.
 """
 
 from __future__ import annotations
@@ -41,11 +42,13 @@ from gensim_jose.topics.tree import NONE, Node
 def carry_over(editor: Editor) -> None:
     """Place all the model's documents in the existing topics.
 
-    If no topic can be carried over to the model, ``state.roots`` is left empty.
+    If no document can be given a topic, ``state.roots`` is left empty.
     """
     state, model = editor.state, editor.model
     if state.belongs_to(model) or _carry_over_by_documents(state, model, editor.documents):
         editor.sync_with_model()
+        if (state.leaves == NONE).all():
+            state.roots = []
     else:
         _carry_over_by_words(editor)
 
@@ -72,12 +75,12 @@ def _add_new_subjects(state: State, documents: DocumentSnapshot) -> None:
     The new leaves have no centroids or topic numbers yet.
     """
     rows_since_last_fit = np.flatnonzero(documents.store.serials >= state.next_serial)
-    for rows in subjects.find_since_clustering(state, documents, rows_since_last_fit):
+    for rows in subjects.find_new_since_clustering(state, documents, rows_since_last_fit):
         new_leaf = len(tree.leaves_of(state.roots))
         state.roots.append(Node(np.zeros_like(state.roots[0].centre), is_subject=True))
         state.leaves[rows] = new_leaf
         state.confidences[rows] = np.nan  # no neighbours voted on these documents
-        state.was_fitted[rows] = 1  # so that no later refit moves them again
+        state.is_pinned[rows] = True
 
 
 def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnapshot) -> bool:
@@ -112,7 +115,8 @@ def _vectors_predict_leaves(vectors: Floats, rows: Indices, leaves: Indices) -> 
     """
     if len(rows) < 2:
         return False
-    order = np.random.default_rng(0).permutation(len(rows))  # a corpus may alternate two topics
+    # Shuffle, or the split into even and odd rows below could put a whole topic in one half.
+    order = np.random.default_rng(0).permutation(len(rows))
     rows, leaves = rows[order], leaves[order]
     sums = tree.sums_by_group(vectors, rows[::2], leaves[::2], leaves.max() + 1)
     nodes = [Node(np.zeros(vectors.shape[1], np.float32)) for _ in sums]
@@ -142,7 +146,10 @@ def _carry_over_by_words(editor: Editor) -> None:
 
 
 def _nodes_from_words(topics: list[Topic], model: JoSE) -> list[Node]:
-    """Return a node for each topic if the model knows the topic's top word and half its words."""
+    """Return a node for each topic that the model can represent, and leave out the others.
+
+    The model must know the topic's top word, and at least half of its words.
+    """
     nodes = []
     for topic in topics:
         words = [word for word, _ in topic.words]

@@ -62,9 +62,9 @@ class State:
     serials: Indices = field(default_factory=_empty_ints)  # empty in format 1
     hashes: Hashes = field(default_factory=_empty_ints)  # of the texts, or 0 if unknown
     leaves: Indices = field(default_factory=_empty_ints)  # a leaf index, or NONE
-    # 1 for a document that the topics were made from, or that a refit put into a new subject. 0 for
-    # one that was only placed in an existing topic, and that a refit may still move.
-    was_fitted: Indices = field(default_factory=_empty_ints)
+    # True for a document that no refit may move: one that the topics were made from, or that a
+    # refit put into a new subject.
+    is_pinned: Mask = field(default_factory=lambda: np.empty(0, bool))
     # True for a document that was placed after the fit, or that has no known word. This tells an
     # outlier from a document that has not been looked at, since both have the leaf NONE.
     was_examined: Mask = field(default_factory=lambda: np.empty(0, bool))
@@ -147,7 +147,7 @@ class State:
         Documents whose row is -1 are dropped. The other rows of `store` start with no leaf.
         """
         fill_values = {"leaves": NONE, "confidences": np.nan}
-        for name in ("leaves", "confidences", "was_fitted", "was_examined", "is_example"):
+        for name in ("leaves", "confidences", "is_pinned", "was_examined", "is_example"):
             values = scatter(getattr(self, name), rows, len(store), fill_values.get(name, 0))
             setattr(self, name, values)
         self.reference = self.reference and self.reference.reindexed(rows)
@@ -170,9 +170,9 @@ class State:
         return np.array([root.is_subject for root in self.roots for _ in leaves_of([root])])
 
     @property
-    def is_decided(self) -> Mask:
+    def is_placed(self) -> Mask:
         """A mask of the rows that have a topic, or that were found to have none."""
-        return np.asarray((self.leaves != NONE) | (self.was_fitted == 1) | self.was_examined)
+        return np.asarray((self.leaves != NONE) | self.is_pinned | self.was_examined)
 
     @contextlib.contextmanager
     def changing_tree(self) -> Iterator[None]:
@@ -207,15 +207,17 @@ def _node_as_plain(node: Node) -> dict[str, Any]:
 def as_plain(state: State) -> dict[str, Any]:
     """Return the state as dicts, lists and arrays.
 
-    To keep the file small, confidences become thousandths (negative for NaN), and the two masks
-    become lists of rows.
+    To keep the file small, confidences become thousandths (negative for NaN), and the two sparse
+    masks become lists of rows.
     """
     topics = [
         {name: value for name, value in vars(topic).items() if name != "rows"}
         for topic in state.topics.values()
     ]
     roots = [_node_as_plain(node) for node in state.roots]
-    return vars(state) | {
+    fields = {name: value for name, value in vars(state).items() if name != "is_pinned"}
+    return fields | {
+        "was_fitted": state.is_pinned.astype(np.int64),  # its name in the file format
         "topics": topics,
         "roots": roots,
         "confidences": np.rint(1000 * np.nan_to_num(state.confidences, nan=-1)).astype(int),
@@ -279,7 +281,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         is_from_examples=plain.get("is_from_examples", False),
         allows_none=plain.get("allows_none", False),
         leaves=np.array(plain["leaves"], np.int64),
-        was_fitted=np.array(plain["was_fitted"], np.int64),
+        is_pinned=np.array(plain["was_fitted"], bool),
     )
     numbers = state.topic_numbers()
     thousandths = np.array(
@@ -297,7 +299,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         rows = np.flatnonzero(numbers == topic["number"])
         state.topics[topic["number"]] = Topic(**topic, rows=rows)
     lengths_agree = (
-        len(state.tag_hashes) == len(numbers) == len(state.was_fitted) == len(thousandths)
+        len(state.tag_hashes) == len(numbers) == len(state.is_pinned) == len(thousandths)
     )
     if not lengths_agree or state.topics.keys() != {leaf.number for leaf in leaves_of(state.roots)}:
         raise ValueError(

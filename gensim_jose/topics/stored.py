@@ -72,8 +72,8 @@ def write(
 ) -> str | None:
     """Write the file, and record the topics if `model` is a collection's. Returns the revision.
 
-    The record of the topics that the file had before is dropped last, so that the file has its
-    record even if the save is interrupted.
+    The steps are to add the new record to the database, write the file, and drop the old record.
+    After an interruption, whichever file is on disk still has its record.
     """
     if local_path(location):
         kinds.refuse_other_kind(location, kinds.TOPICS)
@@ -100,7 +100,7 @@ def recorded_placements(state: State, model: JoSE) -> list[Placements]:
     return []
 
 
-def place_new_documents(model: JoSE, database: Database) -> list[tuple[State, Placements]]:
+def place_unplaced_documents(model: JoSE, database: Database) -> list[tuple[State, Placements]]:
     """Place the model's new documents in each set of topics that the database records.
 
     Returns each set's updated state, with its new placements. Nothing is written.
@@ -115,7 +115,7 @@ def place_new_documents(model: JoSE, database: Database) -> list[tuple[State, Pl
 
 
 def put_placements(database: Database, placed: list[tuple[State, Placements]]) -> None:
-    """Store the placements that ``place_new_documents`` has returned."""
+    """Store the placements that ``place_unplaced_documents`` has returned."""
     for state, placements in placed:
         if len(placements["serials"]):
             database.put_placements(str(state.revision), placements)

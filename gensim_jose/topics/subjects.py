@@ -11,7 +11,7 @@ would allow. ``find`` looks for subjects in these steps:
    significant. The new documents above the cut become the members. Repeat this a few times.
 4. If the best candidate has enough evidence, accept it, set its members aside and search again.
 
-``find_since_clustering`` runs that search for a refit, and decides which subjects need a topic.
+``find_new_since_clustering`` runs that search for a refit, and decides which subjects need a topic.
 """
 
 from __future__ import annotations
@@ -35,9 +35,8 @@ from gensim_jose.topics.tree import NONE
 MIN_TOPIC_SIZE = 5
 # To regularise the whitening, this share of the mean variance is added to every variance.
 SHRINKAGE = 0.5
-# The search tries this many candidates. A candidate starts from a document and its N_CANDIDATES
-# nearest neighbours.
-N_CANDIDATES = 30
+N_CANDIDATES = 30  # that the search tries
+N_SEED_NEIGHBOURS = 30  # A candidate starts from a document and this many of its neighbours.
 ROUNDS = 4  # of refining a subject's members
 # Evidence is a log-likelihood ratio against chance. A subject needs this much, plus the logarithm
 # of the number of possible starting documents, which corrects for multiple testing.
@@ -79,7 +78,8 @@ def _best_cutoff(scores: Floats, is_new: Mask) -> tuple[float, int]:
     # The next arrays have an element for each possible cutoff.
     n_new = np.cumsum(is_new[top[np.argsort(-scores[top])]])
     sizes = np.arange(1, len(n_new) + 1)
-    # If new documents are rare, the share that MAX_ODDS implies is too low, so allow at least 60%.
+    # MAX_ODDS caps the share of new documents. If they are rare, that cap is too low, so it is
+    # never set below 60%.
     max_share = max(MAX_ODDS * base_share / (MAX_ODDS * base_share + 1 - base_share), 0.6)
     shares = np.clip(n_new / sizes, base_share, max_share)
     # This is the binomial log-likelihood ratio of the observed share against the base share.
@@ -130,7 +130,7 @@ def _strongest_candidate(documents: _Documents) -> _Candidate:
     vectors, _, n_new = documents
     step = -(-n_new // SMALL_SAMPLE)  # rounded up
     seeds = np.arange(0, n_new, step)
-    n_neighbours = min(N_CANDIDATES, len(vectors) // 8 + 1)
+    n_neighbours = min(N_SEED_NEIGHBOURS, len(vectors) // 8 + 1)
     nearest, _ = neighbours.nearest(vectors[seeds], vectors, n_neighbours + 1)
     is_new_neighbour = nearest < n_new
     is_used = np.zeros(n_new, bool)
@@ -201,7 +201,7 @@ def _centroids_of_fitted_documents(state: State, documents: DocumentSnapshot) ->
     centroids towards the subject, which would then seem to have a topic already.
     """
     nodes = [tree.Node(leaf.centre) for leaf in tree.leaves_of(state.roots)]
-    rows = documents.rows[((state.was_fitted == 1) & (state.leaves != NONE))[documents.rows]]
+    rows = documents.rows[(state.is_pinned & (state.leaves != NONE))[documents.rows]]
     sums = tree.sums_by_group(documents.vectors, rows, state.leaves[rows], len(nodes))
     tree.set_centroids(nodes, sums)
     return nodes
@@ -248,24 +248,27 @@ def _choose_members(
     return no_rows if nearest_topic_cosine > SAME_TOPIC_COSINE else movable_rows[is_member]
 
 
-def find_since_clustering(
+def find_new_since_clustering(
     state: State, documents: DocumentSnapshot, recent_rows: Indices
 ) -> list[Indices]:
     """Return the rows of each subject that has appeared since the topics were made.
 
     Subjects that an existing topic covers are left out. The state is not changed.
 
-    A subject that grows slowly shows only among many documents, while a sudden one shows best among
-    few. So the search runs on up to three windows, from the widest to the narrowest: all documents
-    that came after the topics were made, those in the newer half of the collection, and
-    `recent_rows`, which are those added since the last fit or by the current ``add``.
+    A slowly growing subject can be detected only over a long period, and a sudden one is clearest
+    over a short period. So the search runs on up to three windows, from the longest to the
+    shortest:
+
+    1. all documents that came after the topics were made;
+    2. those of them that are in the newer half of the collection;
+    3. `recent_rows`, which were added since the last fit or by the current ``add``.
     """
     store = documents.store
     distinct_rows = documents.rows[documents.is_original]
     # A document may move only if the topics were not made from it, and if it is not already in the
     # topic of a new subject.
     is_in_subject_topic = np.append(state.subject_leaves(), False)[state.leaves]
-    is_movable = (state.was_fitted == 0) & ~is_in_subject_topic
+    is_movable = ~state.is_pinned & ~is_in_subject_topic
     oldest_first = distinct_rows[np.argsort(store.serials[distinct_rows], kind="stable")]
     newer_half = oldest_first[len(oldest_first) // 2 :]
     subjects = []

@@ -107,8 +107,8 @@ class TopicModel(BaseEstimator):
     ended_topics_ : list of int
         The numbers of the earlier topics that the last fit did not keep.
     moved_ : list of (tag, int, int)
-        The documents that the last fit moved, each with its earlier and its current topic. This
-        list is not saved.
+        The documents that the last fit moved, each with its earlier and its current topic. It is
+        empty if the model's documents could not be matched with the earlier ones, and is not saved.
 
     Examples
     --------
@@ -251,7 +251,7 @@ class TopicModel(BaseEstimator):
         in the existing topics, and adds a topic for each new subject, which is a group of similar
         new documents that no earlier documents resemble.
 
-        In a refit, the documents that were originally clustered keep their topics, even after a
+        In a refit, the documents of the fit that created the topics keep their topics, even after a
         retraining. Documents that were added since then may move, but only into a topic that this
         refit creates. However, any document may move if you give `examples`, change ``n_topics``,
         or pass a separately trained model whose documents cannot be matched with the earlier ones.
@@ -289,8 +289,8 @@ class TopicModel(BaseEstimator):
         source, model = model, _model_of(model)
         snapshot = DocumentSnapshot.of(model)
         earlier = self.state_ if self.warm_start else None
-        is_new_number = earlier is None or earlier.asked_for != n_topics
-        uses_n_topics = examples is None and is_new_number
+        n_topics_changed = earlier is None or earlier.asked_for != n_topics
+        uses_n_topics = examples is None and n_topics_changed
         _check_documents(snapshot, n_topics if uses_n_topics else "auto")
 
         state = earlier.copy() if earlier else State([], model.space, self._first_number, n_topics)

@@ -35,8 +35,8 @@ def sample_reference(
     """Draw a new ``state.reference``, the sample of documents that votes on new documents."""
     # Duplicates are left out, because they would be each other's nearest neighbours.
     rows = documents.rows[documents.is_original]
-    # Fitted outliers, which come from ``allow_none``, vote for "outlier". Others do not vote.
-    can_vote = (state.leaves != NONE) | (state.was_fitted == 1)
+    # Outliers from a fit with ``allow_none`` vote for "outlier". Outliers found later do not vote.
+    can_vote = (state.leaves != NONE) | state.is_pinned
     if can_vote[rows].any():
         groups = np.where(can_vote, state.leaves + 1, NONE)  # the voting outliers are group 0
         familiarity = documents.store.familiarity
@@ -47,7 +47,7 @@ def _apply_placements(state: State, documents: DocumentSnapshot, placements: Pla
     """Copy recorded placements into the state, for the documents that it has not placed."""
     rows = documents.store.rows_of_serials(placements["serials"], placements["hashes"])
     # A removed document has the row -1, and needs no placement.
-    needs_placement = ~np.append(state.is_decided, True)[rows]
+    needs_placement = ~np.append(state.is_placed, True)[rows]
     for name in ("leaves", "confidences"):
         getattr(state, name)[rows[needs_placement]] = placements[name][needs_placement]
     state.was_examined[rows[needs_placement]] = True
@@ -88,10 +88,10 @@ def sync_with_model(
         sample_reference(state, documents, np.random.default_rng(0))
     elif not state.reference.has_vectors:
         state.reference = state.reference.with_vectors(documents.vectors)
-    new_rows = documents.rows[~state.is_decided[documents.rows]]
+    new_rows = documents.rows[~state.is_placed[documents.rows]]
     state.leaves[new_rows], state.confidences[new_rows] = placing.place(
         state, documents.vectors, new_rows, state.hashes, documents.store.familiarity
     )
-    wordless_rows = np.flatnonzero(documents.is_blank & ~state.is_decided)
+    wordless_rows = np.flatnonzero(documents.has_no_known_word & ~state.is_placed)
     state.was_examined[new_rows] = state.was_examined[wordless_rows] = True
     return np.append(new_rows, wordless_rows)

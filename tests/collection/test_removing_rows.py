@@ -201,3 +201,9 @@ def test_words_that_an_earlier_removal_left_are_reported(run, named):
     assert "stay in the vocabulary" in run("remove", "model", "T7-secret", "--json")["remains"][0]
     run("retrain", "model")
     assert (run("remove", "model", "T7-secret", "--json")["remains"], secrets_in()) == ([], [])
+
+
+def test_skipping_repeats_does_not_restore_a_removed_text_under_another_id(run, named, add):
+    run("remove", "model", "T7-secret")
+    assert add(named[7:8].assign(id="other"), "--repeats", "skip")["added"] == 0
+    assert secrets_in() == []

@@ -10,6 +10,8 @@ from helpers import assert_same_model
 from tickets import FAST, SETTINGS, stored_files, text, tickets
 
 from gensim_jose import Collection, JoSE
+from gensim_jose.collection import creating
+from gensim_jose.plugin.texts.info import get_collection_info
 from gensim_jose.search import SearchIndex
 from gensim_jose.topics import TopicModel
 
@@ -173,3 +175,18 @@ def test_an_update_in_python_does_not_make_a_retraining_due(run):
 def write_rows(numbers):
     tickets(numbers).to_csv("rows.csv", index=False)
     return "rows.csv"
+
+
+def test_training_on_ray_keeps_the_settings_of_the_model_that_it_replaces(run):
+    texts = [text(number) for number in range(60)]
+    Collection.create("model", texts, language="english", keep_texts=False, **SETTINGS)
+    model = JoSE(**SETTINGS)
+
+    def train():
+        model.build_vocab(texts)
+        model.train(texts, total_examples=len(texts), epochs=1)
+
+    creating.create_without_texts(model, train, creating.Options("model"))
+    Collection.create("model", texts, **SETTINGS)
+    assert not Path("model.texts").exists()
+    assert get_collection_info(JoSE.load("model")).language == "english"

@@ -348,7 +348,7 @@ def test_the_scanner_reads_a_table_as_its_tokens_would_be_read(monkeypatch, toke
     frame = pd.DataFrame({"text": texts, "key": range(len(texts), 0, -1)}, dtype=object)
     found = []
     for reader in (readers.TableReader, readers.DocumentReader):
-        lexicon, reading = Lexicon(), readers.Reading.checked(tokenizer)
+        lexicon, reading = Lexicon(), readers.ReadOptions.checked(tokenizer)
         batch = Batch.join(list(reader(TableCorpus(frame, id=ids), reading).read(lexicon)))
         arrays = [array.tolist() for array in (*vars(batch).values(), lexicon.counts)]
         lexicon.metadata.hashes = np.concatenate(lexicon.metadata.hashes).tolist()

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gensim_jose.corpus.lexicon import Lexicon
-from gensim_jose.corpus.readers import FileReader, Reading
+from gensim_jose.corpus.readers import FileReader, ReadOptions
 from gensim_jose.distributed import splitting
 
 # A byte-order mark within a file is part of a word, and a CR is a space.
@@ -31,7 +31,7 @@ def small_parts(monkeypatch):
 def lines_of(parts, encoding=None):
     lexicon, lines = Lexicon(), []
     for part in parts:
-        reader = FileReader([part.location], Reading(encoding), True, span=part.span)
+        reader = FileReader([part.location], ReadOptions(encoding), True, span=part.span)
         for batch in reader.read(lexicon):
             lines += [each.tolist() for each in np.split(batch.tokens, batch.offsets[1:])[:-1]]
     return lexicon.words, lines

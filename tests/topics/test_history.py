@@ -154,3 +154,13 @@ def test_arbitrary_topics_keep_their_rows_in_another_model_of_the_same_texts():
     topics = TopicModel(8).fit(JoSE(rows, epochs=1, vector_size=4, workers=1))
     before = topics.labels_
     assert_array_equal(topics.fit(JoSE(rows, seed=5, **SETTINGS)).labels_, before)
+
+
+def test_a_refit_clusters_afresh_when_no_document_has_a_topic(tickets):
+    topics = TopicModel(5).fit(tickets)
+    tickets.add([f"{a} {b}" for a, b in zip(texts(100, KNOWN, 2), texts(100, KNOWN, 3))])
+    labels = topics.assign(tickets).labels_
+    tickets.remove(np.flatnonzero(labels >= 0).tolist())
+    assert len(tickets) >= 5
+    topics.fit(tickets).save("refitted.json")
+    assert (TopicModel.load("refitted.json", tickets).labels_ >= 0).any()

@@ -63,7 +63,7 @@ def define_train(parser: argparse.ArgumentParser) -> None:
         "it; may be repeated",
     )  # fmt: skip
     add(
-        "--no-previews", action="store_true",
+        "--no-texts", "--no-previews", action="store_true",
         help="store no text at all, not even the start of each; search and retrain need the texts",
     )  # fmt: skip
     add(
@@ -271,7 +271,7 @@ def define_add(parser: argparse.ArgumentParser) -> None:
         "model already keeps)",
     )  # fmt: skip
     add(
-        "--no-previews", action="store_true",
+        "--no-texts", "--no-previews", action="store_true",
         help="store none of this input's texts, not even the start of each",
     )  # fmt: skip
     add(

@@ -31,7 +31,7 @@ from gensim_jose.plugin.model import vocabulary, word_choice
 from gensim_jose.plugin.model.documents import Documents
 from gensim_jose.plugin.model.embedding import Embedding
 from gensim_jose.plugin.model.keyed_vectors import Vectors
-from gensim_jose.plugin.model.reading import reading_of
+from gensim_jose.plugin.model.reading import read_options_of
 from gensim_jose.plugin.model.settings import Settings
 from gensim_jose.plugin.model.weights import negative_weights
 from gensim_jose.storage.locations import Location, TransportParams, display_name
@@ -228,8 +228,8 @@ class BaseModel(Doc2Vec):
                 return source
         if sources.has_other_index(documents):
             self.has_other_index = True
-        reading = reading_of(self, encoding, transport_params)
-        return sources.resolve(documents, corpus_file, reading, passes)
+        read_options = read_options_of(self, encoding, transport_params)
+        return sources.resolve(documents, corpus_file, read_options, passes)
 
     # Vocabulary
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gensim.models.doc2vec import Doc2Vec
 
-from gensim_jose.corpus.readers import Reading
+from gensim_jose.corpus.readers import ReadOptions
 from gensim_jose.corpus.tokenizers import FALLBACK_TOKENIZER, get_tokenizer
 from gensim_jose.storage.locations import TransportParams
 
@@ -20,12 +20,12 @@ TOKENIZER_CHECK_TEXTS = 200
 _MAX_MISSED_WORD_RATIO = 0.05
 
 
-def reading_of(
+def read_options_of(
     model: Doc2Vec, encoding: str | None = None, transport_params: TransportParams = None
-) -> Reading:
+) -> ReadOptions:
     """Return the model's options for reading. `encoding` and `transport_params` override them."""
     tokenizer = model.embedding.tokenizer
-    reading = Reading.checked(
+    read_options = ReadOptions.checked(
         tokenizer,
         encoding=encoding or model.encoding,
         transport_params=model.transport_params if transport_params is None else transport_params,
@@ -34,8 +34,8 @@ def reading_of(
     )
     # The model was trained on lists of tokens, so it does not know how to split raw text.
     if len(model.wv) and tokenizer is None:
-        reading = replace(reading, raw_tokenizer=None)
-    return replace(reading, keeps_tags=model.document_vectors)
+        read_options = replace(read_options, raw_tokenizer=None)
+    return replace(read_options, keeps_tags=model.document_vectors)
 
 
 def refuse_raw_text(model: Doc2Vec, texts: Iterable[str]) -> None:

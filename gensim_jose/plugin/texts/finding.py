@@ -120,7 +120,7 @@ def move_database(file: Path, target: Path) -> None:
         atomic.flush_to_disk(target.parent, os.O_RDONLY)
 
 
-def give_to_renamed_model(path: Path) -> bool:
+def move_database_to_renamed_model(path: Path) -> bool:
     """Move the database beside `path` to the model that was renamed from `path`.
 
     This keeps a new model at `path` from overwriting that database. Returns False, and moves
@@ -150,7 +150,9 @@ def move_to_standard_path(path: Path, model: BaseModel) -> None:
     """
     standard, staged, current = Path(file_of(path)), staged_path(path), find_database(path, model)
     if current and current != standard:
-        is_occupied = current != staged and standard.exists() and not give_to_renamed_model(path)
+        is_occupied = (
+            current != staged and standard.exists() and not move_database_to_renamed_model(path)
+        )
         # Never overwrite the database of another collection.
         if is_occupied and _collection_id(standard) not in (None, _collection_id(current)):
             raise FileExistsError(

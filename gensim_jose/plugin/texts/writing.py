@@ -203,7 +203,7 @@ def syncing_database(
     """
     path = regular_path(target)
     if path and not path.exists():
-        finding.give_to_renamed_model(path)
+        finding.move_database_to_renamed_model(path)
     if model.origin and model.origin.previews and (path or not local_path(target)):
         # An old model's file has the only copy of its previews, and the current format has no
         # place for them. Move them to a database before that file may be overwritten.

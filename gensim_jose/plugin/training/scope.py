@@ -8,8 +8,8 @@ There are three cases, which docs/guides/updating.md describes for users:
 1. The corpus contains all trained documents. The live vectors are used.
 2. The corpus is one part of the first training, and a ``KeptCorpus`` has the earlier parts. The
    live vectors are used, and all parts are pooled again when the vectors are next read.
-3. The corpus leaves out trained documents, as in an update. The table is used, and only new words
-   get new rows in it.
+3. The corpus leaves out trained documents, as in an update. Documents are pooled from the frozen
+   copy, to which only new words are added.
 """
 
 from __future__ import annotations
