@@ -40,12 +40,12 @@ class CorpusMetadata:
     def new_column(self, name: str) -> Callable[[Sequence[Any]], None]:
         """Add an empty kept column, and return a function that appends values to it."""
         column = self.columns[name] = []
-        interned: dict[str, str] = {}
+        interned: dict[Any, Any] = {}
 
         def extend(values: Sequence[Any]) -> None:
             intern = interned.setdefault if len(interned) < _MAX_INTERNED_STRINGS else interned.get
-            column.extend(
-                [intern(value, value) if type(value) is str else value for value in values]
-            )
+            # Only strings are interned, because a dict takes 1, 1.0 and True for the same key.
+            is_text = set(map(type, values)) <= {str, type(None)}
+            column.extend(map(intern, values, values) if is_text else values)
 
         return extend

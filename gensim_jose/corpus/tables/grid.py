@@ -50,8 +50,9 @@ class Grid:
         if set(map(len, rows.values())) != {len(self.names)}:
             return False
         place = self.column_indices[0] or 0
-        cells = [str(row[place] or "") for row in rows.values()]
-        return all(map(str.strip, cells)) and self.names[place] not in cells
+        cells = list(map(operator.itemgetter(place), rows.values()))
+        has_no_blank = all(cells) and all(map(str.strip, map(str, cells)))
+        return has_no_blank and self.names[place] not in cells
 
     def _select_documents(self, rows: Rows) -> Iterator[tuple[int, list[Any]]]:
         """Yield (line, cells) pairs, without empty rows and repeated headers. Pad short rows."""
