@@ -142,7 +142,7 @@ def _refit(topics: TopicModel, model: JoSE, texts: Any, n_topics: Any) -> None:
     n_loaded = len(topics.topics_)
     if n_topics and topics.state_:
         # A fit resizes the topics only if n_topics differs from the number last asked for.
-        topics.n_topics, topics.state_.asked_for = n_topics, 0
+        topics.n_topics, topics.state_.last_n_topics = n_topics, 0
     if len(topics.fit(model, texts).ended_topics_) == n_loaded:
         raise ValueError(
             "none of the loaded topics matches this model, so nothing was written. Check that it "

@@ -100,6 +100,7 @@ def run(options: Namespace) -> None:
     }
     summary = "saved {model}: {documents:,} documents and {words:,} words, in {seconds} s"
     if (info := get_collection_info(model)) and info.level:
+        # This key names the database, even if it has whole texts.
         result["previews"] = display_name(database_file)
         stored = (
             "the documents' whole texts" if info.level == Level.WHOLE else "the start of each text"

@@ -17,6 +17,8 @@ store
 row, rows
     As a variable, an index into the store. -1 means that there is no such document. The idiom
     ``np.append(values, default)[rows]`` looks up rows and gives `default` for -1.
+table row
+    A row of the user's input.
 removal record
     A row of ``store.removed``. It has hashes of a removed document, so that the document can be
     left out if its old table is read again.

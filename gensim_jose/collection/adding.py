@@ -47,7 +47,7 @@ from gensim_jose.topics.state import State
 
 logger = logging.getLogger(__name__)
 
-# The model is retrained once it has this many times as many documents as at its last full training.
+# Retrain when the number of documents has grown by this factor since the last full training.
 GROWTH_FOR_RETRAINING = 2
 
 
@@ -68,20 +68,21 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
     if options.index:
         indexing.check_index_belongs_to(options.index, model)
     with load_table(reader, read_options_of(model)) as table:
-        # 1. Compare. A model from version 0.1 or 0.2 first gets its missing hashes from the table.
+        # 1. Compare.
         _normalize_dates_and_ids(model.dv, table, options.date_format)
+        # A model from version 0.1 or 0.2 has no hashes of its texts, so take them from the table.
         tagging.backfill_hashes(model.dv, table.tags, is_adding=True)
         comparison = comparing.compare(model.dv.snapshot(), change.database, table, options.repeats)
         new_positions = np.flatnonzero(comparison.is_new)
         converting.convert_old_files(change)
 
         n_documents = int(model.dv.is_document.sum()) + len(new_positions)
-        is_due = bool(len(new_positions)) and _is_retraining_due(model, n_documents)
+        needs_retraining = bool(len(new_positions)) and _is_retraining_due(model, n_documents)
         # Place any stored document that the saved topics have not seen, before retraining changes
         # its vector.
-        old_placements = []
-        if is_due and options.retrain and change.database:
-            old_placements = topics.place_unplaced_documents(model, change.database)
+        placements_before_retraining = []
+        if needs_retraining and options.retrain and change.database:
+            placements_before_retraining = topics.place_unplaced_documents(model, change.database)
 
         # 2. Change the documents in memory. `rows` has the model's row for each position, or -1.
         corpus, old_vocabulary = table.load_corpus(), dict(model.wv.key_to_index)
@@ -94,7 +95,9 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         )
 
         # 3. Train.
-        will_retrain = is_due and _decide_whether_to_retrain(model, has_whole_text, options.retrain)
+        will_retrain = needs_retraining and _decide_whether_to_retrain(
+            model, has_whole_text, options.retrain
+        )
         if will_retrain:
             _retrain(change, table, text_positions, rows[text_positions])
         elif len(new_rows) and training.can_update(model):
@@ -109,7 +112,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
             for column, changed_rows in updated_rows.items():
                 # Search prefers an index's own copy of a column, so drop the outdated copy.
                 database.drop_index_values(column, store.serials[changed_rows])
-            topics.put_placements(database, old_placements)
+            topics.put_placements(database, placements_before_retraining)
             placements = topics.place_unplaced_documents(model, database)
             topics.put_placements(database, placements)
             topic_states.extend(state for state, _ in placements)
@@ -163,7 +166,8 @@ def _normalize_dates_and_ids(store: Documents, table: LoadedTable, date_format: 
             has_ambiguous_stored_dates = date_columns.needs_parsing(store.column(name))
             if not has_ambiguous_stored_dates:
                 raise
-    table.tags = replace(table.tags, columns=columns, names=ids.to_stored_type(store, table.ids))
+    table_ids = ids.to_stored_type(store, table.ids)
+    table.tags = replace(table.tags, columns=columns, names=table_ids)
 
 
 def _choose_text_level(change: Change, keep_texts: bool | None) -> int:
@@ -176,7 +180,7 @@ def _choose_text_level(change: Change, keep_texts: bool | None) -> int:
         change.info = info._replace(level=Level.WHOLE.value, is_level_chosen=True)
         return Level.WHOLE
     if keep_texts is None and info.level and not change.database:
-        logger.info(
+        logger.warning(
             "%s is not beside the model, so no text is stored. %s",
             finding.file_of(info.name), reading.HOW_TO_STORE_TEXTS,
         )  # fmt: skip
@@ -211,7 +215,7 @@ def _update_kept_columns(
 
 
 def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Comparison) -> Indices:
-    """Insert the table's new rows into ``model.dv``, and return the row for every position.
+    """Insert the new documents into ``model.dv``, and return its row for each table position.
 
     A skipped repeat gets the row of the document that it repeats. A removed document gets -1.
     """
@@ -224,8 +228,8 @@ def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Compari
     else:
         vectors = Inferrer(model).infer_loaded(corpus, positions)
     is_stored = comparison.stored_rows >= 0
-    known_rows = np.where(is_stored, comparison.stored_rows, comparison.repeated_rows)
-    matches = tagging.Found(known_rows, comparison.is_new)
+    known_rows = np.where(is_stored, comparison.stored_rows, comparison.rows_of_originals)
+    matches = tagging.TagLookup(known_rows, comparison.is_new)
     return tagging.insert(dv, corpus.tags, matches, vectors, zero_rows(vectors))
 
 
@@ -308,7 +312,7 @@ def _count_outcomes(comparison: Comparison, updated_rows: dict[str, Indices]) ->
         "added": int(is_new.sum()),
         "skipped": int((~is_new & ~was_removed).sum()),
         "updated": len({row for rows in updated_rows.values() for row in rows.tolist()}),
-        "repeats": int((comparison.repeated_rows >= 0).sum()),
+        "repeats": int((comparison.rows_of_originals >= 0).sum()),
         "left_out": int((was_removed & ~is_new).sum()),
         "restored": int((was_removed & is_new).sum()),
     }

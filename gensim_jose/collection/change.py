@@ -216,7 +216,8 @@ def begin_change(
                 writing.recover_database(source_path, model)
             change.open_database()
 
-            # An uploaded copy gets the level PREVIEW, and so does an older model that has previews.
+            # Upload only previews, and not whole texts. A model from before version 0.4 has no
+            # ``CollectionInfo``, and its database has only previews too.
             is_upload = change.is_remote and not change.is_in_place and info.level == Level.WHOLE
             has_old_previews = change.database and not get_collection_info(model)
             if is_upload or has_old_previews:

@@ -66,8 +66,8 @@ class Collection:
     atomic, and a lock makes programs wait for each other's changes.
 
     A *table* is a ``TableCorpus``, a list of texts, or a data frame, path or URL that has a column
-    ``text`` and optionally a column ``id``. After the first table, data frames and files are read
-    with the first table's columns.
+    ``text`` and optionally a column ``id``. Later data frames and files must use the same
+    names for their text, id and kept columns as the first table.
 
     Parameters
     ----------
@@ -247,10 +247,10 @@ class Collection:
             The rows to add. It may also contain rows that the collection already has.
         repeats : {"add", "skip"}, optional
             What to do with possible duplicates, which are rows that have a stored document's text
-            and dates, but no matching id. By default they are added. But if a duplicate has a date
-            and no id, or many duplicates are long, the table probably overlaps the collection,
-            and a ``ValueError`` asks you to choose. This does not apply to a table without ids
-            that has all of the stored rows, or no others. Its stored rows are always skipped.
+            and dates, but no matching id. By default they are added, unless they look like stored
+            documents that are being submitted again. Then a ``ValueError`` asks you to choose.
+            `repeats` is ignored for a table without ids that contains the whole collection, or
+            contains nothing new: its matching rows are skipped.
         retrain : bool
             Whether to :meth:`retrain` if the collection has doubled since its last full training.
             Retraining changes every vector.

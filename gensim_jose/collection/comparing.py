@@ -6,8 +6,8 @@
    row without one is matched by its text and kept values.
 2. *Removed* rows match a removal record, and are left out.
 3. *Suspected repeats* are other rows that have a stored document's text and dates. They are added
-   or skipped as the user says. If `repeats` is None, and these rows show that the table overlaps
-   the collection, that is an error.
+   or skipped as the user says. If `repeats` is None they are added, unless they look like
+   stored documents that are being submitted again, which is an error.
 4. All other rows are new.
 
 Rows are compared by 64-bit hashes, which are combined with XOR, and in which 0 means "unknown".
@@ -51,7 +51,7 @@ class Comparison(NamedTuple):
     """The result of ``compare``. Each array has an element for each position in the table."""
 
     stored_rows: Indices  # the store's row for this same document, or -1
-    repeated_rows: Indices  # for a suspected repeat, the row that it repeats; otherwise -1
+    rows_of_originals: Indices  # for a suspected repeat, the row that it repeats; otherwise -1
     is_new: Mask  # whether to add it
     removal_records: Indices  # the index of its record in ``store.removed``, or -1
 
@@ -171,7 +171,8 @@ def _fill_matches(
 
     `matches` has an index into `known_hashes`, or -1, for each position in the table. Only the
     `positions` that are still at -1 are matched, and earlier ones have priority. A hash of 0 never
-    matches. An entry of `known_hashes` cannot be matched if it is in `taken` (default: `matches`).
+    matches. `taken` lists the indices into `known_hashes` that are already used; by default, those
+    in `matches`.
     """
     taken = matches if taken is None else taken
     available = known_hashes.copy()
@@ -235,8 +236,8 @@ def find_removal_records(store: DocumentRows, table: LoadedTable) -> Indices:
     """Return each table row's index in ``store.removed``, or -1 if it was not removed.
 
     This is for ``train`` over an existing model. Without ids, a text may belong to both a remaining
-    and a removed document. So rows are matched to remaining documents before removed ones, first
-    exactly and then by their text and dates.
+    and a removed document. So the table rows are matched in this order: to remaining documents
+    exactly, to removed ones exactly, to remaining ones by text and dates, to removed ones by text.
     """
     if not len(store.removed):
         return np.full(len(table), -1, np.int64)
@@ -309,20 +310,21 @@ def _is_superset_or_subset(
 
 
 def _describe_overlap(
-    store: DocumentRows, table: LoadedTable, repeated_rows: Indices, date_hashes: Hashes
+    store: DocumentRows, table: LoadedTable, rows_of_originals: Indices, date_hashes: Hashes
 ) -> str | None:
     """Say why the table seems to overlap the collection, or return None if it does not."""
-    is_repeat = repeated_rows >= 0
+    is_repeat = rows_of_originals >= 0
     has_date = is_repeat & (date_hashes != 0)
     is_suggestive = has_date | (
         is_repeat & (table.tags.word_counts >= identity.MIN_LONG_TEXT_TOKENS)
     )
-    # One conclusive repeat is enough.
+    # A single repeat proves an overlap if it has a date and the table has no ids, or if its id
+    # differs from the stored one only in format, as 1001.0 does from 1001.
     if not table.ids:
         is_conclusive = has_date
-    else:  # A repeat is conclusive if its id differs only in format, as 1001.0 does from 1001.
+    else:
         is_conclusive = np.zeros_like(is_repeat)
-        stored_ids = store.tags_at(repeated_rows[is_repeat])
+        stored_ids = store.tags_at(rows_of_originals[is_repeat])
         is_conclusive[is_repeat] = [
             normalize_value(stored_id).lstrip("0") == normalize_value(table_id).lstrip("0")
             for stored_id, table_id in zip(stored_ids, itertools.compress(table.ids, is_repeat))
@@ -333,12 +335,12 @@ def _describe_overlap(
         return None
 
     example = int((is_conclusive if is_conclusive.any() else is_suggestive).argmax())
-    tag = store.index_to_key[repeated_rows[example]]
+    tag = store.index_to_key[rows_of_originals[example]]
     shared = "text and dates" if date_hashes[example] else "text"
     cause = f"{table.name}: {is_repeat.sum():,} of {len(table):,} rows have a stored row's {shared}"
     if table.ids:
         return f"{cause} under other ids, such as {table.ids[example]!r} for the stored {tag!r}"
-    stored_values = store.kept_values(repeated_rows[example])
+    stored_values = store.kept_values(rows_of_originals[example])
     differing = [
         name
         for name, values in table.tags.columns.items()
@@ -386,8 +388,10 @@ def compare(
     if may_have_repeats:
         others = order[is_new[order]]
         _fill_matches(suspects, others, keys.text_and_dates, stored_keys.text_and_dates, matches)
-    repeated_rows = row_of_candidate[suspects]
-    if repeats is None and (cause := _describe_overlap(store, table, repeated_rows, keys.dates)):
+    rows_of_originals = row_of_candidate[suspects]
+    if repeats is None and (
+        cause := _describe_overlap(store, table, rows_of_originals, keys.dates)
+    ):
         raise ValueError(
             f"{cause}. Nothing was added. If these are the same rows, pass repeats='skip'; if they "
             "are new ones, pass repeats='add'."
@@ -395,8 +399,8 @@ def compare(
     # A table that consists only of removed documents restores them.
     restores_all = (records >= 0).all()
     if repeats == "skip":
-        is_new &= repeated_rows < 0
+        is_new &= rows_of_originals < 0
         if table.ids:  # A row may also repeat a removed document under another id.
             _match_removed_by_text(store, table, keys, order[is_new[order]], records)
             is_new &= records < 0
-    return Comparison(stored_rows, repeated_rows, is_new | restores_all, records)
+    return Comparison(stored_rows, rows_of_originals, is_new | restores_all, records)

@@ -36,7 +36,13 @@ from gensim_jose.plugin.texts.database import Database
 from gensim_jose.plugin.texts.info import CollectionInfo, Level, get_collection_info
 from gensim_jose.search.vocabulary import stop_words_of
 from gensim_jose.storage import files, kinds, locking
-from gensim_jose.storage.locations import Location, TransportParams, local_path, regular_path
+from gensim_jose.storage.locations import (
+    Location,
+    TransportParams,
+    display_name,
+    local_path,
+    regular_path,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -126,11 +132,16 @@ def create_without_texts(model: JoSE, train: Callable[[], object], options: Opti
     """
     is_pretrained, n_left_out = model.embedding.pretrained is not None, 0
     with _lock_previous_model(options) as previous:
+        has_removals = previous and len(previous.documents.removed)
+        if previous and has_removals and previous.tokenizer not in (None, model.tokenizer):
+            raise ValueError(
+                f"documents were removed from {display_name(options.target)}, and on Ray they can "
+                f"be left out only with its tokenizer. Pass tokenizer={previous.tokenizer!r}, or "
+                "save the new model under another name."
+            )
         train()
-        if previous and len(removed := previous.documents.removed):
-            rows = identity.match_hashes(tagging.text_hashes(model.dv), removed[:, Removal.TEXT])
-            model.dv.remove(model.dv.tags_at(rows[rows >= 0]))
-            model.dv.removed, n_left_out = removed, int(np.count_nonzero(rows >= 0))
+        if previous and has_removals:
+            n_left_out = _drop_removed(model.dv, previous.documents)
         if n_left_out:
             logger.warning(
                 "left out %i documents that were removed from the model, but learned their words. "
@@ -139,10 +150,24 @@ def create_without_texts(model: JoSE, train: Callable[[], object], options: Opti
         model.encoding = None
         model.dv.linked_files = previous.documents.linked_files if previous else None
         info = _make_info(options, previous, Level.NOTHING, is_pretrained)
-        if info.level:  # An earlier choice to store texts cannot be followed.
+        if info.level:  # The replaced model stored texts, but training on Ray cannot.
             info = info._replace(level=Level.NOTHING.value, is_level_chosen=False)
         _save(model, info, options, None)
     return n_left_out
+
+
+def _drop_removed(documents: Documents, previous: Documents) -> int:
+    """Drop the documents that had been removed from `previous`, and return their number."""
+    # A remaining document may have the same text as a removed one, so it is matched first.
+    known = np.append(tagging.text_hashes(previous), previous.removed[:, Removal.TEXT])
+    records = identity.match_hashes(known, tagging.text_hashes(documents)) - len(previous)
+    rows = np.flatnonzero(records >= 0)
+    documents.remove(documents.tags_at(rows))
+    documents.removed = previous.removed.copy()
+    # The new vocabulary has counted the words of these documents, and of no other removed ones.
+    documents.removed[:, Removal.WORDS_SUBTRACTED] = 1
+    documents.removed[records[rows], Removal.WORDS_SUBTRACTED] = 0
+    return len(rows)
 
 
 @contextlib.contextmanager
@@ -189,7 +214,7 @@ def _exclude_removed(
     """
     all_positions = np.arange(len(table))
     if not previous:
-        return all_positions, Documents.removed
+        return all_positions, model.dv.removed  # which is empty
     removed = previous.documents.removed.copy()
     removed[:, Removal.WORDS_SUBTRACTED] = 1  # The new vocabulary has not counted these documents.
     # The records' hashes depend on the tokenizer. So hash the table with the previous tokenizer to

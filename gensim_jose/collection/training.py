@@ -139,8 +139,8 @@ def update(model: JoSE, corpus: LoadedCorpus, positions: Indices, rows: Indices)
     documents = [
         TaggedDocument(words.tolist(), [tag]) for words, tag in zip(word_arrays, dv.tags_at(rows))
     ]
-    # These are restored afterwards. In a model from before version 0.4, ``corpus_count`` is the
-    # only record of the size of the last full training.
+    # The update overwrites these, so they are restored below. A model from before version 0.4 needs
+    # ``corpus_count`` to tell when the collection has doubled.
     saved_attributes = {name: getattr(model, name) for name in ("workers", "corpus_count")}
     model.build_vocab_from_freq(word_counts, update=True)
     if len(batch.tokens) < _MIN_TOKENS_FOR_THREADS:

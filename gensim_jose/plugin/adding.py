@@ -33,7 +33,7 @@ def _mean_by_tag(corpus: LoadedCorpus, inferred: Floats) -> Floats:
     return sums
 
 
-def _require_new_tags(corpus: LoadedCorpus, lookup: tagging.Found) -> None:
+def _require_new_tags(corpus: LoadedCorpus, lookup: tagging.TagLookup) -> None:
     """Raise ValueError if any document has only tags that are not going to be added."""
     batch = corpus.batch
     document_of_tag = np.repeat(np.arange(len(batch)), batch.tag_counts)

@@ -110,8 +110,8 @@ class Editor:
     ) -> Words:
         """Return a topic's words, reusing those of its `earlier` version where possible.
 
-        Words that were counted in texts are better than any that the vectors alone could give. So
-        `recount_words` has no effect without texts. The words are always found again if
+        Without texts, the earlier words are kept even if `recount_words` is set, since words that
+        are chosen from the vectors alone would be worse. The words are always found again if
         ``n_words`` has changed, or if the model no longer knows one of them.
         """
         if earlier and self.state.n_words == self.n_words:
@@ -171,7 +171,10 @@ class Editor:
             if nodes[index].number == NONE:
                 nodes[index].number = state.allocate_number()
         self._record_documents()
-        state.space, state.next_serial = self.model.space, self.documents.store.next_serial
+        state.space, state.first_serial_after_fit = (
+            self.model.space,
+            self.documents.store.next_serial,
+        )
         tracking.sample_reference(state, self.documents, self.random)
         self._describe_topics(recount_words=True)
 

@@ -3,7 +3,7 @@
 ``place`` decides on each document in this order:
 
 1. A text or a vector that has been placed before gets the same leaf again.
-2. A document that is close to the centroid of a new subject joins that subject.
+2. A document joins a topic that a refit made for a new subject, if it is close to that centroid.
 3. Any other document gets the commonest leaf among its nearest neighbours in the ``Reference``, or
    becomes an outlier if those neighbours are too far away.
 """
@@ -58,7 +58,7 @@ def _majority_votes(votes: Indices, nearest_leaves: Indices) -> Indices:
 
 
 def _belongs_to_subject(state: State, leaves: Indices, similarities: Floats) -> Mask:
-    """Mark the documents whose nearest leaf is a new subject, and that are close enough to it.
+    """Mark the documents that are close to their nearest leaf, if a refit made it for a subject.
 
     These documents skip the vote and the outlier test. A new subject may have too few documents to
     win a vote, or to provide near neighbours.

@@ -19,7 +19,7 @@ It works on a copy of the state, in two stages.
 
 A document can move between existing topics in three cases:
 
-- in step 6;
+- if ``n_topics`` has changed (step 6);
 - if the model was trained separately, and its documents cannot be matched with the earlier ones.
   k-means then starts again from each topic's words;
 - if ``fit`` is given examples. ``fitting.fit_by_examples`` then replaces steps 4 to 6.
@@ -63,7 +63,7 @@ def update_topics(editor: Editor, n_topics: int | str) -> None:
     tracking.recompute_centroids(state, editor.documents)
     editor.finish_fit()
     # "auto" does not override the topics that the user's examples define.
-    if n_topics != state.asked_for and not (n_topics == "auto" and state.is_from_examples):
+    if n_topics != state.last_n_topics and not (n_topics == "auto" and state.is_from_examples):
         count = fitting.resolve_n_topics(editor, n_topics)
         editing.merge_down_to(state, count)
         editor.split_up_to(count)
@@ -74,7 +74,7 @@ def _add_new_subjects(state: State, documents: DocumentSnapshot) -> None:
 
     The new leaves have no centroids or topic numbers yet.
     """
-    rows_since_last_fit = np.flatnonzero(documents.store.serials >= state.next_serial)
+    rows_since_last_fit = np.flatnonzero(documents.store.serials >= state.first_serial_after_fit)
     for rows in subjects.find_new_since_clustering(state, documents, rows_since_last_fit):
         new_leaf = len(tree.leaves_of(state.roots))
         state.roots.append(Node(np.zeros_like(state.roots[0].centre), is_subject=True))
@@ -103,7 +103,7 @@ def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnaps
     state.reindex(documents.store, rows)
     state.drop_empty_leaves()
     tracking.move_to_new_space(state, model, documents)
-    state.next_serial = 0  # the serial numbers of two models are not comparable
+    state.first_serial_after_fit = 0  # the serial numbers of two models are not comparable
     return True
 
 

@@ -50,8 +50,8 @@ class State:
     # The name of the model's space. A file in format 1 identifies the space by sample words and
     # their vectors, which ``is_in_space_of`` replaces with the name.
     space: str | list[Any]
-    next_number: int  # for the next new topic, so that no number is used twice
-    asked_for: int | str  # ``n_topics`` at the last fit
+    next_topic_number: int  # for the next new topic, so that no number is used twice
+    last_n_topics: int | str  # ``n_topics`` at the last fit
     topics: dict[int, Topic] = field(default_factory=dict)  # by number, in ascending order
     new: list[int] = field(default_factory=list)  # the topics that the last fit added
     ended: list[int] = field(default_factory=list)  # the topics that the last fit dropped
@@ -65,8 +65,8 @@ class State:
     # True for a document that no refit may move: one that the topics were made from, or that a
     # refit put into a new subject.
     is_pinned: Mask = field(default_factory=lambda: np.empty(0, bool))
-    # True for a document that was placed after the fit, or that has no known word. This tells an
-    # outlier from a document that has not been looked at, since both have the leaf NONE.
+    # The leaf NONE can mean "outlier" or "not placed yet". This is True for the first meaning: the
+    # document has been through ``placing``, or it has no known word.
     was_examined: Mask = field(default_factory=lambda: np.empty(0, bool))
     fingerprints: Hashes = field(default_factory=_empty_ints)  # hashes of the vectors
     confidences: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # NaN if unknown
@@ -80,7 +80,7 @@ class State:
     # recognises its own result and does not edit or refit it a second time.
     command: str | None = None
     # The model's next serial number at the last fit. Documents from this number on came later.
-    next_serial: int = 0
+    first_serial_after_fit: int = 0
     n_words: int = 0  # the number of words that was asked for; a topic may have fewer
     collection_id: str | None = None  # of the collection that the topics were fitted to, if any
     # The key under which the collection's database records these topics and their placements.
@@ -125,7 +125,7 @@ class State:
         """Return the row of each placed document in an unrelated model, or -1 if it is absent.
 
         Documents are matched by the hashes of their texts. Those hashes depend on the tokenizer, so
-        if they match fewer than half as many documents as the tags do, the tags are used.
+        the tags are used instead if they match more than twice as many documents.
         """
         rows_by_tag = identity.match_hashes(_tag_hashes(store), self.tag_hashes)
         if len(self.hashes) != len(self.leaves):  # format 1 has no hashes of texts
@@ -196,8 +196,17 @@ class State:
 
     def allocate_number(self) -> int:
         """Return a topic number that has never been used."""
-        self.next_number += 1
-        return self.next_number - 1
+        self.next_topic_number += 1
+        return self.next_topic_number - 1
+
+
+# The fields that have other names in the file format.
+_FILE_KEYS = {
+    "first_serial_after_fit": "next_serial",
+    "is_pinned": "was_fitted",
+    "last_n_topics": "asked_for",
+    "next_topic_number": "next_number",
+}
 
 
 def _node_as_plain(node: Node) -> dict[str, Any]:
@@ -215,9 +224,9 @@ def as_plain(state: State) -> dict[str, Any]:
         for topic in state.topics.values()
     ]
     roots = [_node_as_plain(node) for node in state.roots]
-    fields = {name: value for name, value in vars(state).items() if name != "is_pinned"}
+    fields = {_FILE_KEYS.get(name, name): value for name, value in vars(state).items()}
     return fields | {
-        "was_fitted": state.is_pinned.astype(np.int64),  # its name in the file format
+        "was_fitted": state.is_pinned.astype(np.int64),
         "topics": topics,
         "roots": roots,
         "confidences": np.rint(1000 * np.nan_to_num(state.confidences, nan=-1)).astype(int),
@@ -262,8 +271,8 @@ def from_plain(plain: dict[str, Any]) -> State:
     state = State(
         roots=[_node_from_plain(node, vector_size) for node in plain["roots"]],
         space=plain["space"] if isinstance(plain["space"], str) else list(plain["space"]),
-        next_number=int(plain["next_number"]),
-        asked_for=plain["asked_for"],
+        next_topic_number=int(plain["next_number"]),
+        last_n_topics=plain["asked_for"],
         new=plain["new"],
         ended=plain["ended"],
         tag_hashes=np.array(plain["tag_hashes"], np.int64)
@@ -272,7 +281,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         n_words=plain.get("n_words", max(len(topic["words"]) for topic in plain["topics"])),
         collection_id=plain.get("collection_id"),
         revision=plain.get("revision"),
-        next_serial=plain.get("next_serial", 0),
+        first_serial_after_fit=plain.get("next_serial", 0),
         serials=np.array(plain.get("serials", ()), np.int64),
         hashes=np.array(plain.get("hashes", ()), np.int64),
         fingerprints=np.array(plain.get("fingerprints", ()), np.int64),

@@ -1,7 +1,7 @@
 """Detecting new subjects: groups of similar new documents that no earlier documents resemble.
 
-A subject is a direction along which new documents outnumber old documents far more than chance
-would allow. ``find`` looks for subjects in these steps:
+A subject shows up as a direction along which new documents are far more common than chance would
+allow. ``find`` looks for subjects in these steps:
 
 1. Whiten the vectors with the old documents' covariance. This stresses the directions that the old
    documents hardly use.
@@ -78,8 +78,7 @@ def _best_cutoff(scores: Floats, is_new: Mask) -> tuple[float, int]:
     # The next arrays have an element for each possible cutoff.
     n_new = np.cumsum(is_new[top[np.argsort(-scores[top])]])
     sizes = np.arange(1, len(n_new) + 1)
-    # MAX_ODDS caps the share of new documents. If they are rare, that cap is too low, so it is
-    # never set below 60%.
+    # Cap the share of new documents at the value that MAX_ODDS implies, or at 60% if that is more.
     max_share = max(MAX_ODDS * base_share / (MAX_ODDS * base_share + 1 - base_share), 0.6)
     shares = np.clip(n_new / sizes, base_share, max_share)
     # This is the binomial log-likelihood ratio of the observed share against the base share.
@@ -197,8 +196,8 @@ def _centroid(vectors: Floats, rows: Indices) -> Floats:
 def _centroids_of_fitted_documents(state: State, documents: DocumentSnapshot) -> list[tree.Node]:
     """Return each leaf's centroid, computed only from the documents that it was made from.
 
-    A new subject's documents are first placed in existing topics. They draw those topics' current
-    centroids towards the subject, which would then seem to have a topic already.
+    The current centroids are not used. A new subject's documents are at first placed in existing
+    topics, and pull those centroids towards the subject, so it would seem to be covered already.
     """
     nodes = [tree.Node(leaf.centre) for leaf in tree.leaves_of(state.roots)]
     rows = documents.rows[(state.is_pinned & (state.leaves != NONE))[documents.rows]]
@@ -261,7 +260,7 @@ def find_new_since_clustering(
 
     1. all documents that came after the topics were made;
     2. those of them that are in the newer half of the collection;
-    3. `recent_rows`, which were added since the last fit or by the current ``add``.
+    3. `recent_rows`. A refit passes the rows since the last fit, and ``add`` the rows that it adds.
     """
     store = documents.store
     distinct_rows = documents.rows[documents.is_original]
@@ -272,11 +271,12 @@ def find_new_since_clustering(
     oldest_first = distinct_rows[np.argsort(store.serials[distinct_rows], kind="stable")]
     newer_half = oldest_first[len(oldest_first) // 2 :]
     subjects = []
-    previous_window_size = len(distinct_rows) + 1
+    searched: list[Indices] = []
     for window in (distinct_rows, newer_half, recent_rows):
         new_rows = np.intersect1d(window[is_movable[window]], distinct_rows)
-        if len(new_rows) >= previous_window_size:  # the search would only be repeated
+        if any(np.array_equal(new_rows, rows[is_movable[rows]]) for rows in searched):
             continue
+        searched.append(new_rows)
         for rows in find(store, np.setdiff1d(distinct_rows, new_rows), new_rows):
             movable_rows = distinct_rows[is_movable[distinct_rows]]
             members = _choose_members(state, documents, rows[is_movable[rows]], movable_rows)
@@ -286,5 +286,4 @@ def find_new_since_clustering(
                 duplicates = documents.rows[has_member_text & ~documents.is_original]
                 subjects.append(np.append(members, duplicates))
                 is_movable[members] = False
-        previous_window_size = int(is_movable[new_rows].sum())  # without the subjects just found
     return subjects

@@ -107,8 +107,9 @@ class TopicModel(BaseEstimator):
     ended_topics_ : list of int
         The numbers of the earlier topics that the last fit did not keep.
     moved_ : list of (tag, int, int)
-        The documents that the last fit moved, each with its earlier and its current topic. It is
-        empty if the model's documents could not be matched with the earlier ones, and is not saved.
+        The documents that the last fit moved, each with its earlier and its current topic. For a
+        document that had not been placed yet, the earlier topic is the old topic that suited it
+        best. :meth:`save` does not store this list.
 
     Examples
     --------
@@ -251,8 +252,8 @@ class TopicModel(BaseEstimator):
         in the existing topics, and adds a topic for each new subject, which is a group of similar
         new documents that no earlier documents resemble.
 
-        In a refit, the documents of the fit that created the topics keep their topics, even after a
-        retraining. Documents that were added since then may move, but only into a topic that this
+        Documents that were present when the topics were first made stay in their topics, even after
+        a retraining. Documents that were added since then may move, but only into a topic that this
         refit creates. However, any document may move if you give `examples`, change ``n_topics``,
         or pass a separately trained model whose documents cannot be matched with the earlier ones.
 
@@ -289,7 +290,7 @@ class TopicModel(BaseEstimator):
         source, model = model, _model_of(model)
         snapshot = DocumentSnapshot.of(model)
         earlier = self.state_ if self.warm_start else None
-        n_topics_changed = earlier is None or earlier.asked_for != n_topics
+        n_topics_changed = earlier is None or earlier.last_n_topics != n_topics
         uses_n_topics = examples is None and n_topics_changed
         _check_documents(snapshot, n_topics if uses_n_topics else "auto")
 
@@ -307,7 +308,7 @@ class TopicModel(BaseEstimator):
         else:
             fitting.fit_by_clustering(editor, n_topics)
 
-        state.asked_for = n_topics
+        state.last_n_topics = n_topics
         state.collection_id = info.id if (info := get_collection_info(model)) else None
         if earlier:
             _record_new_and_ended(state, earlier)
@@ -515,7 +516,7 @@ class TopicModel(BaseEstimator):
             editor.split_up_to(count)
             result.state_ = editor.state
         editing.merge_down_to(result.state_, count)
-        result.n_topics = result.state_.asked_for = count
+        result.n_topics = result.state_.last_n_topics = count
         return result
 
     # Tables, pages and reports

@@ -77,7 +77,7 @@ def sync_with_model(
     """Update the state for the model's current documents, and place the new documents.
 
     A new document that has a placement in `recorded`, from the collection's database, keeps that
-    placement. Returns the rows of the other new documents, which this call has placed.
+    placement. Returns the rows of the new documents that had no recorded placement.
     """
     state.reindex(documents.store, state.find_rows(documents.store))
     for placements in recorded:

@@ -190,3 +190,20 @@ def test_training_on_ray_keeps_the_settings_of_the_model_that_it_replaces(run):
     Collection.create("model", texts, **SETTINGS)
     assert not Path("model.texts").exists()
     assert get_collection_info(JoSE.load("model")).language == "english"
+
+
+def test_training_on_ray_drops_only_the_removed_documents(run):
+    def train_without_texts(texts, **settings):
+        def train():
+            model.build_vocab(texts)
+            model.train(texts, total_examples=len(texts), epochs=1)
+
+        model, _ = creating.make_untrained_model(False, SETTINGS | settings)
+        return creating.create_without_texts(model, train, creating.Options("model"))
+
+    texts = [text(number) for number in range(60)]
+    Collection.create("model", [*texts, texts[0]], **SETTINGS).remove([5, 60])
+    with pytest.raises(ValueError, match="tokenizer"):
+        train_without_texts(texts, tokenizer="words")
+    assert train_without_texts(texts) == 1
+    assert list(Collection.open("model").to_frame().index) == [n for n in range(60) if n != 5]

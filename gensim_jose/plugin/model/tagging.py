@@ -150,7 +150,7 @@ def was_removed(store: DocumentRows, tags: Tags, indices: Indices) -> Mask:
     return is_same | np.isin(tag_hashes, removed_tags[removed_texts == 0])
 
 
-class Found(NamedTuple):
+class TagLookup(NamedTuple):
     """The result of looking up each of a corpus's tags in the store."""
 
     rows: Indices  # the tag's row, or -1 for a new or a removed document
@@ -173,7 +173,7 @@ def stored_rows(store: Documents, tags: Tags) -> Indices:
     return _find_stored_and_removed(store, tags)[0]
 
 
-def find_new(store: Documents, tags: Tags) -> Found:
+def find_new(store: Documents, tags: Tags) -> TagLookup:
     """Find the documents to add.
 
     A removed document is skipped if the corpus also contains stored documents, because the corpus
@@ -181,12 +181,12 @@ def find_new(store: Documents, tags: Tags) -> Found:
     """
     rows, is_removed = _find_stored_and_removed(store, tags)
     if rows.max(initial=-1) < 0:  # all tags are new, and a broadcast -1 takes no memory
-        return Found(np.broadcast_to(np.int64(-1), len(rows)), rows < 0)
+        return TagLookup(np.broadcast_to(np.int64(-1), len(rows)), rows < 0)
     is_stored = (rows >= 0) & ~np.append(store.is_label, False)[rows]
     if not (is_removed.any() and is_stored.any()):
-        return Found(rows, rows < 0)
+        return TagLookup(rows, rows < 0)
     warn_about_removed(int(is_removed.sum()))
-    return Found(rows, (rows < 0) & ~is_removed)
+    return TagLookup(rows, (rows < 0) & ~is_removed)
 
 
 def warn_about_removed(count: int) -> None:
@@ -206,7 +206,7 @@ def reused_id_error(tag: Hashable) -> ValueError:
     )
 
 
-def refuse_reused_ids(store: DocumentRows, tags: Tags, lookup: Found) -> None:
+def refuse_reused_ids(store: DocumentRows, tags: Tags, lookup: TagLookup) -> None:
     """Raise ValueError if a table's id is already stored with another text or another type.
 
     A monthly table may number its rows from 1 again, and must not overwrite the earlier rows. The
@@ -225,7 +225,7 @@ def refuse_reused_ids(store: DocumentRows, tags: Tags, lookup: Found) -> None:
 
 
 def insert(
-    store: Documents, tags: Tags, lookup: Found, vectors: Floats, is_wordless: Mask
+    store: Documents, tags: Tags, lookup: TagLookup, vectors: Floats, is_wordless: Mask
 ) -> Indices:
     """Add the new documents to the store. Return the row of each of the corpus's tags, or -1.
 

@@ -29,7 +29,7 @@ from gensim_jose.plugin.training import rounds
 from gensim_jose.plugin.training.feed import BatchSource
 from gensim_jose.plugin.training.jobs import Job, Trainer, make_epoch_jobs
 from gensim_jose.plugin.training.schedule import Epoch
-from gensim_jose.plugin.training.scope import Scope
+from gensim_jose.plugin.training.scope import RunScope
 from gensim_jose.plugin.training.slices import Slices
 
 Result = TypeVar("Result")
@@ -92,9 +92,9 @@ class CpuBackend:
         feed: BatchSource,
         threads: Threading,
         pool: Pool,
-        scope: Scope | None = None,
+        scope: RunScope | None = None,
     ) -> None:
-        self._scope = scope or Scope(np.empty(0, np.int64))
+        self._scope = scope or RunScope(np.empty(0, np.int64))
         self._model, self._embedding = model, model.embedding
         self._feed, self._threads = feed, threads
         self._pool, self._reporter_pool = pool, Pool(1)

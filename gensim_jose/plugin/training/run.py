@@ -2,9 +2,9 @@
 
 1. ``train`` checks the model, and opens a feed on the corpus (``feed.py``).
 2. It starts a new learning-rate schedule, or resumes an interrupted one (``schedule.py``).
-3. It decides which word vectors the documents will be pooled from (``scope.py``). To *pool* a
-   document is to blend its vector with the weighted mean of its words' vectors. An update uses a
-   frozen copy of the earlier word vectors for this, so that old and new documents stay comparable.
+3. At the end of the run, each document will be *pooled*: its vector is blended with the weighted
+   mean of its words' vectors. ``scope.py`` chooses the word vectors for that mean. An update uses a
+   frozen copy of the earlier ones, so that old and new documents stay comparable.
 4. ``Run.train`` trains the epochs (``cpu.py``), and calls the callbacks around each epoch.
 5. It then pools the documents (``final_pooling.py``), and learns from the teacher if there is one
    (``distillation.py``).
@@ -33,7 +33,7 @@ from gensim_jose.plugin.training.feed import BaseFeed, open_feed
 from gensim_jose.plugin.training.kept_corpus import KeptCorpus
 from gensim_jose.plugin.training.schedule import EPOCH_STREAM, Epoch, Schedule, plan, progress_bar
 from gensim_jose.plugin.training.scope import (
-    Scope,
+    RunScope,
     choose_scope,
     record_trained_words,
     with_part_rates,
@@ -104,7 +104,7 @@ def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
         _learn_from_teacher(model, backend, settings)
 
 
-def _apply_scope(model: BaseModel, scope: Scope, feed: BaseFeed, settings: Settings) -> Scope:
+def _apply_scope(model: BaseModel, scope: RunScope, feed: BaseFeed, settings: Settings) -> RunScope:
     """Prepare the model and the feed for `scope`, and return the scope with its final rates."""
     if scope.freezes_table:
         model.embedding.freeze_table(settings)
@@ -136,10 +136,11 @@ def train(
     vocabulary.require_words(model)
     embedding, dv = model.embedding, model.dv
     with contextlib.ExitStack() as stack:
-        # Suspend any deferred pooling, because reading ``dv.vectors`` below would trigger it.
-        suspended, dv.pending_pooling = dv.pending_pooling, None
+        # An earlier run may have left its pooling pending. Set it aside, because reading
+        # ``dv.vectors`` below would trigger it, and put it back only if the setup fails.
+        previous_pooling, dv.pending_pooling = dv.pending_pooling, None
         on_exit = stack.enter_context(contextlib.ExitStack())
-        on_exit.callback(setattr, dv, "pending_pooling", suspended)
+        on_exit.callback(setattr, dv, "pending_pooling", previous_pooling)
         thread_pool = stack.enter_context(contextlib.closing(Pool(settings.workers)))
         # Check only the words here, because the documents' rows are not known yet.
         embedding.prepare_for_training(settings, dv, slice(0, 0), thread_pool.map)
@@ -157,14 +158,14 @@ def train(
             model.teacher_sample = teacher.read_sample(model, source, None)
         embedding.prepare_for_training(settings, dv, feed.span, thread_pool.map)
         scope = _apply_scope(model, scope, feed, settings)
-        # The setup has succeeded, so the suspended pooling is not restored. This run either pools
-        # the documents itself, or defers that again.
+        # The setup has succeeded, so discard the earlier run's pending pooling. This run either
+        # pools the documents itself, or leaves a new pooling pending.
         on_exit.pop_all()
-        deferred = None
+        new_pooling = None
         if scope.pools_later:
             pool_all = functools.partial(_pool_kept_corpus, model, model.kept_corpus)
-            deferred = (None, pool_all)  # None means that a read from any thread triggers it.
-        on_exit.callback(setattr, dv, "pending_pooling", deferred)
+            new_pooling = (None, pool_all)  # None means that a read from any thread triggers it.
+        on_exit.callback(setattr, dv, "pending_pooling", new_pooling)
         backend = stack.enter_context(
             contextlib.closing(CpuBackend(model, feed, threads, thread_pool, scope))
         )
@@ -183,7 +184,7 @@ class Run:
 
     model: BaseModel
     backend: CpuBackend
-    scope: Scope
+    scope: RunScope
     feed: BaseFeed
     callbacks: Sequence[CallbackAny2Vec]
     trained_tokens: int = 0  # tokens trained on, after subsampling

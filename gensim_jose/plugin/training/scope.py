@@ -31,11 +31,11 @@ logger = logging.getLogger(__name__)
 PART_POWER = 0.7
 # Two values of a word's ``FIRST_SERIAL``.
 _UNTRAINED = 0  # No document has used the word.
-_FIRST_DOCUMENT = 1  # Assume that every document has used it.
+_FIRST_DOCUMENT = 1  # The lowest serial number, so any document may have used the word.
 
 
-class Scope(NamedTuple):
-    """What a run changes in the pooling table, and how fast its words learn."""
+class RunScope(NamedTuple):
+    """How much of the model a run covers, and so how it pools and how fast its words learn."""
 
     # The corpus's rows of ``dv``, for a run on only some documents. Other runs do not need them.
     rows: Indices
@@ -66,7 +66,7 @@ def _update_rates(model: BaseModel, word_counts: Numbers, new_words: Mask) -> Fl
     return np.where(new_words, 1, shares).astype(np.float32)
 
 
-def with_part_rates(scope: Scope, kept_counts: Numbers) -> Scope:
+def with_part_rates(scope: RunScope, kept_counts: Numbers) -> RunScope:
     """Set the word rates for one part of a corpus. `kept_counts` covers all parts so far."""
     assert scope.word_counts is not None
     shares = scope.word_counts / np.maximum(kept_counts[: len(scope.word_counts)], 1)
@@ -75,7 +75,7 @@ def with_part_rates(scope: Scope, kept_counts: Numbers) -> Scope:
 
 def choose_scope(
     model: BaseModel, rows: Indices, word_counts: Numbers | None, is_resuming: bool
-) -> Scope:
+) -> RunScope:
     """Choose the scope of a run. `rows` and `word_counts` come from the feed's ``survey``."""
     embedding, dv = model.embedding, model.dv
     is_left_out = dv.is_document.copy()
@@ -91,13 +91,13 @@ def choose_scope(
             is_untrained = (embedding.first_serials() == _UNTRAINED) & (word_counts > 0)
             rates = _update_rates(model, word_counts, is_untrained)
         if has_untrained_documents and len(rows):
-            return Scope(rows, word_counts, rates, stores_corpus=True)
-        return Scope(np.empty(0, np.int64), word_counts, rates)
+            return RunScope(rows, word_counts, rates, stores_corpus=True)
+        return RunScope(np.empty(0, np.int64), word_counts, rates)
     if model.kept_corpus and model.kept_corpus.contains(model, is_left_out):
-        return Scope(rows, word_counts, stores_corpus=True, pools_later=True)
+        return RunScope(rows, word_counts, stores_corpus=True, pools_later=True)
     # If the interrupted run was already using the live word vectors, continue with them.
     if is_resuming and not embedding.table:
-        return Scope(rows, word_counts)
+        return RunScope(rows, word_counts)
     logger.info(
         "this corpus leaves out %i of the model's documents, so model.space stays the same. To "
         "recompute the document vectors from the updated words, train on all documents.",
@@ -108,10 +108,10 @@ def choose_scope(
     first_serials = embedding.first_serials()
     is_unused = (first_serials == _UNTRAINED) | (first_serials > dv.serials[is_left_out].max())
     new_words = is_unused & (word_counts > 0)
-    return Scope(rows, word_counts, _update_rates(model, word_counts, new_words), new_words)
+    return RunScope(rows, word_counts, _update_rates(model, word_counts, new_words), new_words)
 
 
-def record_trained_words(model: BaseModel, scope: Scope) -> None:
+def record_trained_words(model: BaseModel, scope: RunScope) -> None:
     """Update the words' ``FIRST_SERIAL`` attribute. Call this before the run's first epoch."""
     embedding, dv, attributes = model.embedding, model.dv, model.wv.expandos
     serials = embedding.first_serials(is_trained=bool(model.epoch_losses))
