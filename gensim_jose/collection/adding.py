@@ -69,6 +69,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         indexing.check_index_belongs_to(options.index, model)
     with load_table(reader, read_options_of(model)) as table:
         # 1. Compare.
+        old_date_orders = model.dv.is_day_first
         _normalize_dates_and_ids(model.dv, table, options.date_format)
         # A model from version 0.1 or 0.2 has no hashes of its texts, so take them from the table.
         tagging.backfill_hashes(model.dv, table.tags, is_adding=True)
@@ -117,9 +118,12 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
             topics.put_placements(database, placements)
             topic_states.extend(state for state, _ in placements)
 
-        is_changed = (
-            len(new_positions) or len(text_positions) or updated_rows or change.has_new_info()
+        # Learning whether the day or the month comes first converts the ambiguous stored dates.
+        has_new_dates = any(
+            order != old_date_orders.get(name) for name, order in model.dv.is_day_first.items()
         )
+        has_new_rows = len(new_positions) or len(text_positions)
+        is_changed = has_new_rows or updated_rows or has_new_dates or change.has_new_info()
         if is_changed or change.has_stale_documents() or not change.is_in_place:
             change.commit(write, needs_database=bool(text_level))
 

@@ -147,6 +147,7 @@ def update(model: JoSE, corpus: LoadedCorpus, positions: Indices, rows: Indices)
         model.workers = 1
     # The new documents must be trained even if the user has frozen the document vectors.
     saved_locks, dv.vectors_lockf = dv.vectors_lockf, np.ones(1, np.float32)
-    model.train(documents, total_examples=len(documents), epochs=model.epochs)
+    if any(word in model.wv.key_to_index for word in word_counts):
+        model.train(documents, total_examples=len(documents), epochs=model.epochs)
     dv.vectors_lockf = saved_locks
     model.__dict__.update(saved_attributes)

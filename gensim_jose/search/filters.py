@@ -5,19 +5,18 @@ Each filter is tested on a column's distinct values, and the results are then ma
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import logging
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gensim_jose.core import arguments
-from gensim_jose.corpus.tables import dates
-from gensim_jose.corpus.tables.cells import as_text
+from gensim_jose.corpus.tables import date_columns, dates
+from gensim_jose.corpus.tables.cells import as_text, without_zero_fraction
 from gensim_jose.search.documents import Searchable
 
 logger = logging.getLogger(__name__)
@@ -34,13 +33,14 @@ _OPERATORS = {
 class _Column:
     """A kept column as its distinct values, so that each value is parsed and tested only once."""
 
-    def __init__(self, name: str, cells: Iterable[Any]) -> None:
+    def __init__(self, name: str, cells: NDArray[Any]) -> None:
         codes: dict[Any, int] = {}
         # For each entry, the index of its value in `values`.
         self.value_indices = np.array(
             [codes.setdefault(cell, len(codes)) for cell in cells], np.int64
         )
         self.name, self.values = name, list(codes)
+        self.has_dates = date_columns.is_date_column(cells)
 
     @functools.cached_property
     def as_dates(self) -> list[Any]:
@@ -51,15 +51,19 @@ class _Column:
         except ValueError as error:
             # The error's advice to pass date_format= does not apply to a search.
             cause = str(error).partition(". Pass")[0]
-            raise ValueError(f"{cause}. To compare them, write the dates as 2025-07-01.") from None
+            advice = "To compare them, write the dates as 2025-07-01."
+            if isinstance(error, dates.AmbiguousDateError):
+                advice += " For a collection, you can instead add its table again with date_format="
+            raise ValueError(f"{cause}. {advice}") from None
 
     @functools.cached_property
     def predicate_arguments(self) -> list[Any]:
         """The values as they are passed to a user's function: as dates, if they are dates."""
         try:
             return dates.comparable(self.name, self.values)
-        except ValueError:  # the column does not contain dates
-            return self.values
+        except ValueError:
+            # Comparing unreadable dates as text would give wrong results, so `as_dates` raises.
+            return self.as_dates if self.has_dates else self.values
 
 
 class Conditions(list[tuple[str, str]]):
@@ -114,15 +118,14 @@ def _compare_with_bound(column: _Column, sign: str, bound: str) -> list[bool]:
 
 
 def _equals_any(column: _Column, wanted: list[Any]) -> list[bool]:
-    """Test whether each value is among `wanted`. A day or a month matches any time within it.
+    """Test whether each value is among `wanted`. A day, month or year matches any time within it.
 
-    Values are compared as text, because a CSV file has "5" where a data frame has 5.
+    Values are compared as text, because a CSV file has "5" or "5.0" where a data frame has 5.
     """
-    texts = {as_text(value) for value in wanted}
-    tests = [[as_text(value) in texts for value in column.values]]
-    if days := [text for text in texts if "-" in text and dates.ISO_PERIOD.fullmatch(text)]:
-        with contextlib.suppress(ValueError):
-            tests += [_compare_dates(column.as_dates, "=", dates.date_parts(day)) for day in days]
+    texts = {without_zero_fraction(as_text(value)) for value in wanted}
+    tests = [[without_zero_fraction(as_text(value)) in texts for value in column.values]]
+    for period in filter(dates.ISO_PERIOD.fullmatch, texts) if column.has_dates else ():
+        tests.append(_compare_dates(column.as_dates, "=", dates.date_parts(period)))
     return list(map(any, zip(*tests)))
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gensim_jose.core import arguments, extras
 from gensim_jose.core.batch import Indices
 from gensim_jose.corpus.tables import date_columns, dates
-from gensim_jose.corpus.tables.cells import as_text
+from gensim_jose.corpus.tables.cells import as_text, without_zero_fraction
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE
 
@@ -38,6 +38,10 @@ def categorise(name: str, values: NDArray[Any], period: str | None, date_format:
         texts = [as_text(value).strip() or None for value in values]
         # pandas may store strings with Arrow, which rejects lone surrogates.
         texts = [text and text.encode(errors="replace").decode() for text in texts]
+        # If one table has 7 and another has 7.0, they are the same category.
+        spellings = set(filter(None, texts))
+        same = {text: n for text in spellings if (n := without_zero_fraction(text)) in spellings}
+        texts = [text and same.get(text, text) for text in texts]
         distinct = sorted(set(texts) - {None}, key=lambda text: _natural_sort_key(str(text)))
         return pandas.Categorical(texts, distinct)
     frequency = PERIODS[arguments.choice("period", period, tuple(PERIODS))]

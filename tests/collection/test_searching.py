@@ -275,3 +275,52 @@ def test_an_index_is_loaded_again_only_when_it_changes(run, named, monkeypatch):
         assert found() == set(rows["id"])
     monkeypatch.setattr(SearchIndex, "load", pytest.fail)
     assert found() == set(rows["id"])
+
+
+def with_column(tmp_path, values):
+    frame = pd.DataFrame({"id": range(40), "text": FILLER[:40], "kept": values})
+    table = TableCorpus(frame, id="id", keep="kept")
+    return Collection.create(tmp_path / "model", table, **SETTINGS), frame
+
+
+def passing(collection, wanted):
+    return len(collection.search(FILLER[0], 99, where={"kept": wanted}))
+
+
+@pytest.mark.parametrize("days", [("25/01/2024", "15/03/2024"), ("2024-01-25", "2024-03-15")])
+def test_a_cell_that_is_no_date_is_named(tmp_path, days):
+    collection, _ = with_column(tmp_path, [*days * 19, days[0], "unknown"])
+    for wanted in ("2024-03", lambda day: day >= "2024-03"):
+        with pytest.raises(ValueError, match="'unknown'"):
+            passing(collection, wanted)
+    with pytest.raises(ValueError, match="'unknown'"):
+        TopicModel(2).fit(collection).report()
+
+
+@pytest.mark.parametrize(("date_format", "in_march"), [("%d/%m/%Y", 20), ("%m/%d/%Y", 0)])
+def test_ambiguous_dates_are_filtered_once_their_format_is_given(tmp_path, date_format, in_march):
+    collection, frame = with_column(tmp_path, ["01/02/2024", "01/03/2024"] * 20)
+    with pytest.raises(ValueError, match="date_format"):
+        passing(collection, lambda day: day <= "1999-01")
+    collection.add(frame, date_format=date_format)
+    assert passing(collection, lambda day: day >= "2024-03") == in_march
+
+
+def test_a_date_equals_its_month_and_its_year(tmp_path):
+    collection, _ = with_column(tmp_path, ["2023-01-25", "2024-03-15", "2024-04-01", None] * 10)
+    assert passing(collection, lambda day: day == "2024-03") == 10
+    assert passing(collection, lambda day: day != "2024-03") == 20
+    assert passing(collection, "2024") == 20
+
+
+def test_a_whole_number_is_one_value_with_or_without_a_decimal_point(tmp_path):
+    collection, _ = with_column(tmp_path, ["1.0", 1, "2.0", "2.10"] * 10)
+    assert [passing(collection, wanted) for wanted in (1, "1.0", 2, "2.1")] == [20, 20, 10, 0]
+    counts = TopicModel(2).fit(collection).counts("kept").sum(axis=1)
+    assert counts.to_dict() == {"1": 20, "2.0": 10, "2.10": 10}
+
+
+def test_a_row_of_unknown_words_is_added_and_found(run, named, add):
+    add(named[:1].assign(id="new", text="quokka habitat"))
+    assert not any("sample" in warning for warning in run.warnings)
+    assert run("search", "model", "quokka", "--json")[0]["id"] == "new"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import re
 import uuid
 from typing import Union
 
@@ -59,6 +60,11 @@ def as_text(cell: object) -> str:
     if isinstance(cell, (list, tuple, np.ndarray)) and all(isinstance(w, str) for w in cell):
         return " ".join(cell)
     return "" if (value := _as_value_or_int(cell)) is None else str(value)
+
+
+def without_zero_fraction(text: str) -> str:
+    """Turn "7.0" into "7", because pandas writes ints that way if a column has a missing value."""
+    return match[1] if (match := re.fullmatch(r"(-?\d+)\.0+", text)) else text
 
 
 def as_id(cell: object) -> str | int:

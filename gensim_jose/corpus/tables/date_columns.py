@@ -41,9 +41,12 @@ def _is_date(text: str) -> bool:
 
 
 def is_date_column(values: Values) -> bool:
-    """Return whether a sample of a column can be parsed as dates without a ``date_format``."""
+    """Return whether most of a column's values look like dates, judging by a sample.
+
+    The other values are then mistakes, which the code that needs the dates reports.
+    """
     texts = _sample(values)
-    return bool(texts) and all(map(dates.looks_like_date, texts))
+    return 2 * sum(map(dates.looks_like_date, texts)) > len(texts)
 
 
 def needs_parsing(values: Values, stored: Values = ()) -> bool:

@@ -173,7 +173,8 @@ def days(
         except (ValueError, OverflowError) as error:
             raise ValueError(
                 f"in the column {name!r}, {text[:40]!r} is not a date that can be read ({error}). "
-                "Pass date_format= with a pattern such as '%d/%m/%y', or 'unix' or 'excel'."
+                "Pass date_format= with a pattern such as '%d/%m/%y', or 'unix' or 'excel'. If it "
+                "is no date, empty that cell."
             ) from None
     return [parsed.get(text) for text in texts]
 
@@ -197,8 +198,8 @@ def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText,
             return bool(compare(moment, other))
         if isinstance(other, Day):
             return compare(text.moment.date(), other)
-        if type(other) is str and is_ordering and ISO_PERIOD.fullmatch(other):
-            # As on the command line, `<= "2024-03"` includes all of March.
+        if type(other) is str and ISO_PERIOD.fullmatch(other):
+            # As on the command line, `== "2024-03"` and `<= "2024-03"` include all of March.
             return compare(text.moment.isoformat()[: len(other)], other)
         if type(other) is str and is_ordering and _is_other_date_format(other):
             raise ValueError(f"cannot compare dates with {other!r}; write it as in '2024-06-15'")

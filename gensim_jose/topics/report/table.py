@@ -163,6 +163,9 @@ def make_report(
     date_options: DateOptions,
 ) -> Report:
     """Compute the report. ``TopicModel.report`` describes `by`, `mean` and the date options."""
+    for argument, name in (("by", by), ("mean", mean)):
+        if name is not None and not isinstance(name, str):
+            raise TypeError(f"{argument} must be the name of one kept column, not {name!r}")
     store, state = editor.documents.store, editor.state
     topics = sorted(state.topics.values(), key=lambda topic: -topic.size)
     rows = np.flatnonzero(store.is_document)
@@ -213,8 +216,6 @@ def make_report(
         columns[report.mean_column] = means.to_numpy()
 
     if by is not None:
-        if not isinstance(by, str):
-            raise TypeError(f"by must be the name of one kept column, not {by!r}")
         groups = counting.categorise(by, store.column(by)[rows], None, None)
         if len(groups.categories) > MAX_SEGMENTS:
             raise ValueError(
