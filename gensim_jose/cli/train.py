@@ -99,8 +99,8 @@ def run(options: Namespace) -> None:
         "seconds": round(time.perf_counter() - started, 1),
     }
     summary = "saved {model}: {documents:,} documents and {words:,} words, in {seconds} s"
-    if (info := get_collection_info(model)) and info.level:
-        # This key names the database, even if it has whole texts.
+    if (info := get_collection_info(model)) and info.level != Level.NOTHING:
+        # The key is called "previews" even when the database has whole texts.
         result["previews"] = display_name(database_file)
         stored = (
             "the documents' whole texts" if info.level == Level.WHOLE else "the start of each text"

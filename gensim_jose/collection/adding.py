@@ -78,11 +78,11 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         converting.convert_old_files(change)
 
         n_documents = int(model.dv.is_document.sum()) + len(new_positions)
-        needs_retraining = bool(len(new_positions)) and _is_retraining_due(model, n_documents)
-        # Place any stored document that the saved topics have not seen, before retraining changes
-        # its vector.
+        is_retraining_due = bool(len(new_positions)) and _is_retraining_due(model, n_documents)
+        # Give a topic to each stored document that has none yet, while its vector is still
+        # comparable with the saved centroids.
         placements_before_retraining = []
-        if needs_retraining and options.retrain and change.database:
+        if is_retraining_due and options.retrain and change.database:
             placements_before_retraining = topics.place_unplaced_documents(model, change.database)
 
         # 2. Change the documents in memory. `rows` has the model's row for each position, or -1.
@@ -96,7 +96,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
         )
 
         # 3. Train.
-        will_retrain = needs_retraining and _decide_whether_to_retrain(
+        will_retrain = is_retraining_due and _decide_whether_to_retrain(
             model, has_whole_text, options.retrain
         )
         if will_retrain:
@@ -118,12 +118,15 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
             topics.put_placements(database, placements)
             topic_states.extend(state for state, _ in placements)
 
-        # Learning whether the day or the month comes first converts the ambiguous stored dates.
-        has_new_dates = any(
+        # If this table settled whether the day or the month comes first, the stored dates were
+        # rewritten, so the model must be saved.
+        date_order_changed = any(
             order != old_date_orders.get(name) for name, order in model.dv.is_day_first.items()
         )
-        has_new_rows = len(new_positions) or len(text_positions)
-        is_changed = has_new_rows or updated_rows or has_new_dates or change.has_new_info()
+        has_rows_to_write = len(new_positions) or len(text_positions)
+        is_changed = (
+            has_rows_to_write or updated_rows or date_order_changed or change.has_new_info()
+        )
         if is_changed or change.has_stale_documents() or not change.is_in_place:
             change.commit(write, needs_database=bool(text_level))
 
@@ -323,15 +326,19 @@ def _count_outcomes(comparison: Comparison, updated_rows: dict[str, Indices]) ->
 
 
 def _read_texts(
-    model: JoSE, store: DocumentRows, table: LoadedTable, table_rows: Indices, wanted_rows: Indices
+    model: JoSE,
+    store: DocumentRows,
+    table: LoadedTable,
+    row_of_position: Indices,
+    wanted_rows: Indices,
 ) -> list[str]:
     """Return the texts of `wanted_rows`, from the table or else the database, or "" if in neither.
 
-    `table_rows` has the model's row for each position in the table.
+    `row_of_position` has the model's row for each position in the table.
     """
-    positions = np.flatnonzero(np.isin(table_rows, wanted_rows))
-    texts = dict(zip(table_rows[positions].tolist(), table.texts(positions)))
-    other_rows = np.setdiff1d(wanted_rows, table_rows)
+    positions = np.flatnonzero(np.isin(row_of_position, wanted_rows))
+    texts = dict(zip(row_of_position[positions].tolist(), table.texts(positions)))
+    other_rows = np.setdiff1d(wanted_rows, row_of_position)
     with reading.tolerating_damage(), reading.opened(model) as database:
         if database:
             texts.update(zip(other_rows.tolist(), database.texts(store, other_rows)))

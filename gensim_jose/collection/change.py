@@ -223,8 +223,8 @@ def begin_change(
             if is_upload or has_old_previews:
                 change.info = info._replace(level=Level.PREVIEW.value, is_level_chosen=False)
 
-            # If a renamed model does not match the database beside it, then its real database was
-            # left behind, and may still hold texts.
+            # A renamed model may lie beside an older copy of its database. Its current database is
+            # then still under the old name, and may hold texts.
             was_renamed = in_place_path and info.name not in ("", in_place_path.name)
             database = change.database
             if was_renamed and database and not database.matches_exactly(model.dv.snapshot()):

@@ -246,11 +246,11 @@ class Collection:
         table : TableCorpus, data frame, path or list of str
             The rows to add. It may also contain rows that the collection already has.
         repeats : {"add", "skip"}, optional
-            What to do with possible duplicates, which are rows that have a stored document's text
+            What to do with suspected repeats, which are rows that have a stored document's text
             and dates, but no matching id. By default they are added, unless they look like stored
             documents that are being submitted again. Then a ``ValueError`` asks you to choose.
-            `repeats` is ignored for a table without ids that contains the whole collection, or
-            contains nothing new: its matching rows are skipped.
+            If a table has no ids, and either contains every stored document or contains nothing
+            new, its matching rows are skipped whatever `repeats` says.
         retrain : bool
             Whether to :meth:`retrain` if the collection has doubled since its last full training.
             Retraining changes every vector.
@@ -278,7 +278,7 @@ class Collection:
             - ``added``: the number of rows that were added.
             - ``skipped``: the number of rows that were already present, or were skipped as repeats.
             - ``updated``: the number of documents whose kept values changed.
-            - ``repeats``: the number of possible duplicates, as defined under `repeats`,
+            - ``repeats``: the number of suspected repeats, as defined under `repeats`,
               whether they were added or skipped.
             - ``left_out``: the number of rows that were not added because they had been removed.
             - ``restored``: the number of added rows that had been removed.

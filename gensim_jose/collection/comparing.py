@@ -34,14 +34,14 @@ from gensim_jose.corpus.hashing import hash_words
 from gensim_jose.corpus.tables import date_columns
 from gensim_jose.corpus.tables.cells import as_text
 from gensim_jose.corpus.tables.layout import listed
-from gensim_jose.plugin.interface import DocumentRows, hash_tags, tagging
+from gensim_jose.plugin.interface import DocumentRows, Removal, hash_tags, tagging
 from gensim_jose.plugin.texts.database import Database
 from gensim_jose.plugin.texts.info import Level
 
 logger = logging.getLogger(__name__)
 
-# A table seems to overlap the collection if over this share of its rows are suspected repeats that
-# have a date or a long text. Short texts without dates are often equal by chance.
+# A table seems to overlap the collection if more than this share of its rows are suspected repeats
+# with a date or a long text. Short texts without dates are often equal by chance.
 OVERLAP_SHARE = 1 / 20
 _HASH_BATCH_SIZE = 1024
 _DECIMAL = re.compile(r"-?\d+\.\d+")
@@ -110,7 +110,7 @@ def hash_kept_values(store: DocumentRows, rows: Indices) -> tuple[Hashes, Hashes
     return _hash_columns(columns, date_column_names(store), len(rows))
 
 
-def _hash_texts(texts: Iterable[str]) -> Hashes:
+def hash_texts(texts: Iterable[str]) -> Hashes:
     """Hash whole texts, ignoring differences in white space and in Unicode normalisation."""
     normalized = (" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts)
     hashes = [np.empty(0, np.int64)]
@@ -131,16 +131,16 @@ def _text_keys(
 ) -> tuple[Hashes, Hashes]:
     """Return text hashes for the candidates and for the table's rows.
 
-    For each group of texts with the same tokens, the whole texts are compared, so that case and
-    punctuation count. If a stored document of the group lacks its whole text, tokens are compared.
+    A hash is that of the whole text, so that case and punctuation count. But it is the hash of the
+    tokens if any stored document with those tokens lacks its whole text.
     """
     stored_hashes, table_hashes = store.hashes[candidates], table.tags.hashes.copy()
     if database:
         hashes_without_text = stored_hashes[database.levels(store)[candidates] < Level.WHOLE]
         has_text = ~np.isin(stored_hashes, hashes_without_text)
         positions = np.flatnonzero(np.isin(table_hashes, stored_hashes[has_text]))
-        stored_hashes[has_text] = _hash_texts(database.texts(store, candidates[has_text]))
-        table_hashes[positions] = _hash_texts(table.texts(positions))
+        stored_hashes[has_text] = hash_texts(database.texts(store, candidates[has_text]))
+        table_hashes[positions] = hash_texts(table.texts(positions))
     return stored_hashes, table_hashes
 
 
@@ -188,7 +188,7 @@ def _match_removed_exactly(
 
     Returns a record's index, or -1, for every position in the table.
     """
-    _, texts, dates, values, _ = store.removed.T
+    _, texts, dates, values, *_ = store.removed.T
     records = np.full(len(table), -1, np.int64)
     removed_hashes = np.where(texts, texts ^ dates ^ values, 0)
     _fill_matches(
@@ -203,27 +203,37 @@ def _match_removed_by_text(
     """Add to `records` the matches by tokens alone. Dates count only if both sides have some."""
     _, texts, dates, *_ = store.removed.T
     hashes = table.tags.hashes
-    # First equal dates, then records without dates, and then table rows without dates.
+    # Match in three passes: the same text and dates; the same text where the record has no date;
+    # and the same text where the table row has no date.
     _fill_matches(records, positions, hashes ^ keys.dates, np.where(texts, texts ^ dates, 0))
     _fill_matches(records, positions, hashes, texts * (dates == 0))
     _fill_matches(records, positions[keys.dates[positions] == 0], hashes, texts)
 
 
 def _match_removed_by_id(store: DocumentRows, table: LoadedTable, positions: Indices) -> Indices:
-    """Match `positions` to removal records by id and tokens, or by id if a record has no tokens.
+    """Match `positions` to removal records by id and text.
 
     Returns a record's index, or -1, for every position in the table. A removed id with another
-    text does not match, since that is how a user replaces a document.
+    text does not match, since that is how a user replaces a document. A record whose text hash is
+    unknown matches by its id alone.
     """
-    removed_ids, removed_texts, *_ = store.removed.T
+    removed_ids, removed_tokens, *_ = store.removed.T
     records = np.full(len(table), -1, np.int64)
     if not len(removed_ids):
         return records
-    id_hashes = hash_tags(table.ids)
+    removed_texts = store.removed[:, Removal.WHOLE_TEXT]
+    # Tokens are compared only for a record that has no hash of the whole text.
+    by_text = np.where(removed_texts, removed_ids ^ removed_texts, 0)
+    by_tokens = np.where(removed_texts, 0, removed_ids ^ removed_tokens)
+    id_hashes, texts = hash_tags(table.ids), np.zeros(len(table), np.int64)
     for hashes in (id_hashes, hash_tags(list(map(normalize_value, table.ids)))):
-        _fill_matches(records, positions, hashes ^ table.tags.hashes, removed_ids ^ removed_texts)
-        _fill_matches(records, positions, hashes, removed_ids * (removed_texts == 0))
+        with_removed_id = np.flatnonzero(np.isin(hashes, removed_ids))
+        texts[with_removed_id] = hash_texts(table.texts(with_removed_id))
+        _fill_matches(records, positions, hashes ^ texts, by_text)
+        _fill_matches(records, positions, hashes ^ table.tags.hashes, by_tokens)
+        _fill_matches(records, positions, hashes, removed_ids * (removed_tokens == 0))
     is_reused = np.isin(id_hashes[positions], removed_ids) & (records[positions] < 0)
+    is_reused &= tagging.rows_by_tag(store, table.tags)[positions] < 0  # not already replaced
     if is_reused.any():
         logger.warning(
             "%i rows, such as %r, have the id of a removed document but another text, so they are "
@@ -236,8 +246,12 @@ def find_removal_records(store: DocumentRows, table: LoadedTable) -> Indices:
     """Return each table row's index in ``store.removed``, or -1 if it was not removed.
 
     This is for ``train`` over an existing model. Without ids, a text may belong to both a remaining
-    and a removed document. So the table rows are matched in this order: to remaining documents
-    exactly, to removed ones exactly, to remaining ones by text and dates, to removed ones by text.
+    and a removed document. So the table rows are matched in this order:
+
+    1. to remaining documents, by text and all kept values;
+    2. to removed documents, in the same way;
+    3. to remaining documents, by text and dates;
+    4. to removed documents, by text.
     """
     if not len(store.removed):
         return np.full(len(table), -1, np.int64)
@@ -280,8 +294,9 @@ def _match_ids(
     stored_keys: _Keys,
     keys: _Keys,
 ) -> Indices:
-    """Convert `rows`, the store's row for each of the table's ids, to indices into `candidates`.
+    """For each table row, return the index in `candidates` of the document with its id, or -1.
 
+    `rows` has that document's row in the store.
     Raises an error if a table row has a stored document's id but another text.
     """
     candidate_of_row = np.full(len(store) + 1, -1, np.int64)

@@ -119,7 +119,7 @@ def create(
         def write(database: Database) -> None:
             store_texts(database, model.dv.snapshot(), table, positions, rows, info.level)
 
-        _save(model, info, options, write if info.level else None)
+        _save(model, info, options, None if info.level == Level.NOTHING else write)
     return n_left_out
 
 
@@ -150,7 +150,7 @@ def create_without_texts(model: JoSE, train: Callable[[], object], options: Opti
         model.encoding = None
         model.dv.linked_files = previous.documents.linked_files if previous else None
         info = _make_info(options, previous, Level.NOTHING, is_pretrained)
-        if info.level:  # The replaced model stored texts, but training on Ray cannot.
+        if info.level != Level.NOTHING:  # The replaced model stored texts, but Ray cannot.
             info = info._replace(level=Level.NOTHING.value, is_level_chosen=False)
         _save(model, info, options, None)
     return n_left_out
@@ -164,9 +164,10 @@ def _drop_removed(documents: Documents, previous: Documents) -> int:
     rows = np.flatnonzero(records >= 0)
     documents.remove(documents.tags_at(rows))
     documents.removed = previous.removed.copy()
-    # The new vocabulary has counted the words of these documents, and of no other removed ones.
-    documents.removed[:, Removal.WORDS_SUBTRACTED] = 1
-    documents.removed[records[rows], Removal.WORDS_SUBTRACTED] = 0
+    # Ray trained on the documents that were just dropped, so their words are still counted. The
+    # other removed documents were never counted.
+    documents.removed[:, Removal.WORDS_NOT_COUNTED] = 1
+    documents.removed[records[rows], Removal.WORDS_NOT_COUNTED] = 0
     return len(rows)
 
 
@@ -216,7 +217,7 @@ def _exclude_removed(
     if not previous:
         return all_positions, model.dv.removed  # which is empty
     removed = previous.documents.removed.copy()
-    removed[:, Removal.WORDS_SUBTRACTED] = 1  # The new vocabulary has not counted these documents.
+    removed[:, Removal.WORDS_NOT_COUNTED] = 1  # The new vocabulary has not counted these documents.
     # The records' hashes depend on the tokenizer. So hash the table with the previous tokenizer to
     # find the matches, and then store the new tokenizer's hashes in the matched records.
     comparable = table

@@ -52,15 +52,19 @@ def remove(change: Change, document_ids: list[Any], index: Location | None) -> d
     has_text = change.text_levels()[rows] == Level.WHOLE
     counts = _count_words(model, store, database, rows[has_text]) if database else Counter()
 
-    # These are the columns DATES, VALUES and WORDS_SUBTRACTED of the removal records.
-    record_details = np.column_stack([*comparing.hash_kept_values(store, rows), has_text])
+    whole_texts = np.zeros(len(rows), np.int64)
+    if database:
+        whole_texts[has_text] = comparing.hash_texts(database.texts(store, rows[has_text]))
+    # These are the columns of the removal records, from DATES on.
+    kept_values = comparing.hash_kept_values(store, rows)
+    record_details = np.column_stack([*kept_values, has_text, whole_texts])
     dv.remove(store.tags_at(rows), record_details)
     is_requested = np.isin(dv.removed[:, Removal.TAG], hash_tags(document_ids))
-    is_in_vocabulary = dv.removed[:, Removal.WORDS_SUBTRACTED] == 0
+    is_in_vocabulary = dv.removed[:, Removal.WORDS_NOT_COUNTED] == 0
     n_in_vocabulary = int(np.count_nonzero(is_requested & is_in_vocabulary))
     # A document that only an index has gets a record too. The vocabulary never counted its words.
     dv.record_removed(list(index_only), np.array(list(index_only.values()), np.int64))
-    dv.removed[len(dv.removed) - len(index_only) :, Removal.WORDS_SUBTRACTED] = 1
+    dv.removed[len(dv.removed) - len(index_only) :, Removal.WORDS_NOT_COUNTED] = 1
 
     dropped_words = _subtract_words(model, database, counts) if database and counts else []
     remains = _describe_remains(change, n_in_vocabulary, dropped_words, bool(index))

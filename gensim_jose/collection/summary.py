@@ -82,7 +82,7 @@ def _find_new_subjects(
     documents = DocumentSnapshot.of(model)
     new_rows = np.intersect1d(new_rows, documents.rows)
     if topic_states:
-        candidates = subjects.find_new_since_clustering(topic_states[-1], documents, new_rows)
+        candidates = subjects.find_subjects_needing_topics(topic_states[-1], documents, new_rows)
         return [rows for rows in candidates if np.isin(rows, new_rows).any()]
     if documents.store.is_inferred[new_rows].any():
         return []

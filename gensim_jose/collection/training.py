@@ -115,7 +115,7 @@ def retrain(model: JoSE, corpus: EncodedCorpus, is_pretrained: bool) -> None:
     _train(model, corpus)
     documents.copy_trained_vectors(np.flatnonzero(documents.is_in_use), model.dv)
     # The new vocabulary does not include the removed documents' words.
-    documents.removed[:, Removal.WORDS_SUBTRACTED] = 1
+    documents.removed[:, Removal.WORDS_NOT_COUNTED] = 1
     model.dv = documents
 
 
@@ -139,8 +139,8 @@ def update(model: JoSE, corpus: LoadedCorpus, positions: Indices, rows: Indices)
     documents = [
         TaggedDocument(words.tolist(), [tag]) for words, tag in zip(word_arrays, dv.tags_at(rows))
     ]
-    # The update overwrites these, so they are restored below. A model from before version 0.4 needs
-    # ``corpus_count`` to tell when the collection has doubled.
+    # Restore these afterwards. ``workers`` may be lowered below. ``build_vocab_from_freq`` resets
+    # ``corpus_count``, which a model from before version 0.4 needs to tell when it has doubled.
     saved_attributes = {name: getattr(model, name) for name in ("workers", "corpus_count")}
     model.build_vocab_from_freq(word_counts, update=True)
     if len(batch.tokens) < _MIN_TOKENS_FOR_THREADS:

@@ -588,7 +588,7 @@ compute_loss, null_word
         if self.embedding.tokenizer is None and len(self.wv):
             raise ValueError(
                 "this model was trained on lists of tokens, so it does not know how to split a "
-                "text. Set model.tokenizer to 'text', 'words' or 'spaces', whichever is closest "
+                "text. Set model.tokenizer to 'web', 'words' or 'spaces', whichever is closest "
                 "to how the training texts were split."
             )
         is_single_text = isinstance(sentences, str)

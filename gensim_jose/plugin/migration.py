@@ -274,8 +274,8 @@ def upgrade_format_3(state: dict[str, Any]) -> None:
     (state["attributes"].get("_scanned_tags") or {}).pop("previews", None)
     state["attributes"].setdefault("repeatable", False)
     documents = state["dv"] or {}
-    if "removed" in documents and documents["removed"].shape[1] == 2:
-        documents["removed"] = np.pad(documents["removed"], ((0, 0), (0, len(Removal) - 2)))
+    if (removed := documents.get("removed")) is not None:  # Older records have fewer columns.
+        documents["removed"] = np.pad(removed, ((0, 0), (0, len(Removal) - removed.shape[1])))
     if "table" in (embedding := state["embedding"]):  # only format 4 and later have this key
         return
     for name in ("chunks_in_pass", "chunk_size", "last_chunk"):

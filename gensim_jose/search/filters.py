@@ -51,7 +51,7 @@ class _Column:
         except ValueError as error:
             # The error's advice to pass date_format= does not apply to a search.
             cause = str(error).partition(". Pass")[0]
-            advice = "To compare them, write the dates as 2025-07-01."
+            advice = "Correct the column, and write its dates as 2025-07-01."
             if isinstance(error, dates.AmbiguousDateError):
                 advice += " For a collection, you can instead add its table again with date_format="
             raise ValueError(f"{cause}. {advice}") from None

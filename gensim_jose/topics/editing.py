@@ -171,7 +171,7 @@ class Editor:
             if nodes[index].number == NONE:
                 nodes[index].number = state.allocate_number()
         self._record_documents()
-        state.space, state.first_serial_after_fit = (
+        state.space, state.first_serial_after_last_fit = (
             self.model.space,
             self.documents.store.next_serial,
         )
@@ -184,7 +184,7 @@ class Editor:
         tracking.sync_with_model(self.state, self.model, self.documents, recorded)
         self._record_documents()
 
-    def assign(self) -> None:
+    def sync_and_describe(self) -> None:
         """Place the model's new documents, and describe the topics. No placed document moves."""
         recount_words = self.texts is not None or not self.state.is_in_space_of(self.model)
         self.sync_with_model()

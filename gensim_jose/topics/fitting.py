@@ -26,6 +26,11 @@ def resolve_n_topics(editor: Editor, n_topics: int | str) -> int:
     """Return `n_topics` as a number, choosing one from the documents if it is "auto"."""
     documents = editor.documents
     if n_topics != "auto":
+        if int(n_topics) > len(documents.rows):
+            raise ValueError(
+                f"cannot find {n_topics} topics in {len(documents.rows)} documents; ask for fewer "
+                "topics"
+            )
         return int(n_topics)
     rows = documents.rows[documents.is_original]
     return clustering.choose_n_topics(documents.vectors, rows, editor.random)
@@ -39,7 +44,7 @@ def fit_by_clustering(editor: Editor, n_topics: int | str) -> None:
     state, documents = editor.state, editor.documents
     count = resolve_n_topics(editor, n_topics)
     centroids = clustering.find_centroids(documents.vectors, documents.rows, count, editor.random)
-    state.roots = [Node(centroid) for centroid in centroids]
+    state.roots, state.is_from_examples = [Node(centroid) for centroid in centroids], False
     while True:
         leaves, confidences = voting.assign_by_vote(state.roots, documents)
         sizes = np.bincount(leaves, minlength=len(state.roots))

@@ -3,7 +3,7 @@
 ``place`` decides on each document in this order:
 
 1. A text or a vector that has been placed before gets the same leaf again.
-2. A document joins a topic that a refit made for a new subject, if it is close to that centroid.
+2. If a document is close to the centroid of a new subject's topic, it joins without a vote.
 3. Any other document gets the commonest leaf among its nearest neighbours in the ``Reference``, or
    becomes an outlier if those neighbours are too far away.
 """

@@ -48,11 +48,12 @@ class Reference:
 
     rows: Indices  # indices into the per-row arrays of the ``State``
     codes: NDArray[np.int8]  # the quantised vectors of `rows`; empty in a saved file
-    # A bare vector is an outlier if its mean cosine similarity to its neighbours is below this.
+    # The minimum cosine. A vector that is given without its text is an outlier if its mean cosine
+    # similarity to its neighbours is below this.
     least_cosine: float = -1.0
     # A text's score is that similarity plus this weight times the text's familiarity.
     weight: float = 0.0
-    # A text is an outlier if its score is below this.
+    # The minimum score. A text is an outlier if its score is below this.
     least_sum: float = -1.0
 
     @classmethod

@@ -11,8 +11,8 @@ It works on a copy of the state, in two stages.
 
 ``update_topics`` then changes the topics themselves:
 
-4. Each new subject (see ``subjects``) becomes a new topic, and its documents move there. Only
-   documents that were added after the fit that created the topics can move.
+4. Each new subject (see ``subjects``) becomes a new topic, and its documents move there. The
+   documents that the topics were first made from never move.
 5. Each centroid is recomputed, topics without documents end, and the typical documents are
    updated. So are the topics' words, if the texts are available.
 6. If ``n_topics`` has changed since the last fit, topics are merged or split to match it.
@@ -21,7 +21,8 @@ A document can move between existing topics in three cases:
 
 - if ``n_topics`` has changed (step 6);
 - if the model was trained separately, and its documents cannot be matched with the earlier ones.
-  k-means then starts again from each topic's words;
+  All documents are then clustered again, and each centroid starts at the vector of its topic's
+  top words;
 - if ``fit`` is given examples. ``fitting.fit_by_examples`` then replaces steps 4 to 6.
 """
 
@@ -74,8 +75,10 @@ def _add_new_subjects(state: State, documents: DocumentSnapshot) -> None:
 
     The new leaves have no centroids or topic numbers yet.
     """
-    rows_since_last_fit = np.flatnonzero(documents.store.serials >= state.first_serial_after_fit)
-    for rows in subjects.find_new_since_clustering(state, documents, rows_since_last_fit):
+    rows_since_last_fit = np.flatnonzero(
+        documents.store.serials >= state.first_serial_after_last_fit
+    )
+    for rows in subjects.find_subjects_needing_topics(state, documents, rows_since_last_fit):
         new_leaf = len(tree.leaves_of(state.roots))
         state.roots.append(Node(np.zeros_like(state.roots[0].centre), is_subject=True))
         state.leaves[rows] = new_leaf
@@ -103,7 +106,7 @@ def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnaps
     state.reindex(documents.store, rows)
     state.drop_empty_leaves()
     tracking.move_to_new_space(state, model, documents)
-    state.first_serial_after_fit = 0  # the serial numbers of two models are not comparable
+    state.first_serial_after_last_fit = 0  # the serial numbers of two models are not comparable
     return True
 
 

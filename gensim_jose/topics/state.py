@@ -62,11 +62,11 @@ class State:
     serials: Indices = field(default_factory=_empty_ints)  # empty in format 1
     hashes: Hashes = field(default_factory=_empty_ints)  # of the texts, or 0 if unknown
     leaves: Indices = field(default_factory=_empty_ints)  # a leaf index, or NONE
-    # True for a document that no refit may move: one that the topics were made from, or that a
-    # refit put into a new subject.
+    # True for a document that may not move into a new subject: one that the topics were made from,
+    # or that a refit has already moved.
     is_pinned: Mask = field(default_factory=lambda: np.empty(0, bool))
-    # The leaf NONE can mean "outlier" or "not placed yet". This is True for the first meaning: the
-    # document has been through ``placing``, or it has no known word.
+    # True once placement was attempted, or if the document has no known word. With the leaf NONE,
+    # True means an outlier, and False means not placed yet.
     was_examined: Mask = field(default_factory=lambda: np.empty(0, bool))
     fingerprints: Hashes = field(default_factory=_empty_ints)  # hashes of the vectors
     confidences: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # NaN if unknown
@@ -80,7 +80,7 @@ class State:
     # recognises its own result and does not edit or refit it a second time.
     command: str | None = None
     # The model's next serial number at the last fit. Documents from this number on came later.
-    first_serial_after_fit: int = 0
+    first_serial_after_last_fit: int = 0
     n_words: int = 0  # the number of words that was asked for; a topic may have fewer
     collection_id: str | None = None  # of the collection that the topics were fitted to, if any
     # The key under which the collection's database records these topics and their placements.
@@ -202,7 +202,7 @@ class State:
 
 # The fields that have other names in the file format.
 _FILE_KEYS = {
-    "first_serial_after_fit": "next_serial",
+    "first_serial_after_last_fit": "next_serial",
     "is_pinned": "was_fitted",
     "last_n_topics": "asked_for",
     "next_topic_number": "next_number",
@@ -281,7 +281,7 @@ def from_plain(plain: dict[str, Any]) -> State:
         n_words=plain.get("n_words", max(len(topic["words"]) for topic in plain["topics"])),
         collection_id=plain.get("collection_id"),
         revision=plain.get("revision"),
-        first_serial_after_fit=plain.get("next_serial", 0),
+        first_serial_after_last_fit=plain.get("next_serial", 0),
         serials=np.array(plain.get("serials", ()), np.int64),
         hashes=np.array(plain.get("hashes", ()), np.int64),
         fingerprints=np.array(plain.get("fingerprints", ()), np.int64),

@@ -7,11 +7,11 @@ allow. ``find`` looks for subjects in these steps:
    documents hardly use.
 2. Start each of several candidates from a new document that has many new neighbours.
 3. Rank all documents along the mean direction of the candidate's members, with a bonus for being
-   far from all old documents. Cut the ranking where the surplus of new documents is the most
-   significant. The new documents above the cut become the members. Repeat this a few times.
+   far from all old documents. Cut the ranking where new documents are most significantly
+   over-represented above the cut. Those new documents become the members. Repeat this a few times.
 4. If the best candidate has enough evidence, accept it, set its members aside and search again.
 
-``find_new_since_clustering`` runs that search for a refit, and decides which subjects need a topic.
+``find_subjects_needing_topics`` runs that search for a refit, and drops subjects that have a topic.
 """
 
 from __future__ import annotations
@@ -89,14 +89,14 @@ def _best_cutoff(scores: Floats, is_new: Mask) -> tuple[float, int]:
     return float(evidence[best]), int(n_new[best])
 
 
-def _isolation(vectors: Floats, old: Floats, are_old: bool) -> Floats:
+def _isolation(vectors: Floats, old: Floats, skips_self: bool) -> Floats:
     """Return how far each vector is from its nearest `old` vectors, as the z-score of its rank.
 
     New and old documents are ranked separately, because training has made the old documents more
-    similar to each other. If `are_old`, each vector's match with itself is skipped.
+    similar to each other. `skips_self` is for when `vectors` is `old` itself.
     """
-    _, cosines = neighbours.nearest(vectors, old, N_NEIGHBORS + are_old)
-    ranks = np.argsort(np.argsort(-cosines[:, int(are_old) :].sum(axis=1)))
+    _, cosines = neighbours.nearest(vectors, old, N_NEIGHBORS + skips_self)
+    ranks = np.argsort(np.argsort(-cosines[:, int(skips_self) :].sum(axis=1)))
     return np.asarray(special.ndtri((ranks + 0.5) / len(ranks)), np.float32)
 
 
@@ -164,8 +164,8 @@ def find(store: DocumentRows, old_rows: Indices, new_rows: Indices) -> list[Indi
     mean, whitening = old.mean(axis=0), (axes / deviations).astype(np.float32)
     old = normalised((old - mean) @ whitening)
     new = normalised((normalised(store.vectors_as_if_new(new_rows)) - mean) @ whitening)
-    new_isolation = _isolation(new, old, are_old=False)
-    old_isolation = _isolation(old, old, are_old=True)
+    new_isolation = _isolation(new, old, skips_self=False)
+    old_isolation = _isolation(old, old, skips_self=True)
 
     is_available = np.ones(len(new_rows), bool)  # not yet in a subject
     sample = np.searchsorted(new_rows, _sample_distinct(store, new_rows, random))
@@ -231,7 +231,8 @@ def _choose_members(
     for _ in range(ROUNDS):
         centroid = _centroid(vectors, movable_rows[is_member])
         _, subject_cosines = tree.nearest_leaves([tree.Node(centroid)], vectors, movable_rows)
-        # A document of the subject stays unless an existing topic is twice as similar to it.
+        # A document stays in the subject unless its cosine to an existing topic is at least twice
+        # its cosine to the subject.
         stays = 2 * subject_cosines > topic_cosines
         # Another document joins if the subject is twice as similar to it as the existing topics
         # are. An outlier joins if it is more similar to the subject than to any topic, and reaches
@@ -247,7 +248,7 @@ def _choose_members(
     return no_rows if nearest_topic_cosine > SAME_TOPIC_COSINE else movable_rows[is_member]
 
 
-def find_new_since_clustering(
+def find_subjects_needing_topics(
     state: State, documents: DocumentSnapshot, recent_rows: Indices
 ) -> list[Indices]:
     """Return the rows of each subject that has appeared since the topics were made.

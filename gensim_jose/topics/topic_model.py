@@ -44,13 +44,12 @@ def _model_of(source: JoSE | CollectionLike) -> JoSE:
     return cast("JoSE", getattr(source, "model", source))
 
 
-def _check_documents(documents: DocumentSnapshot, n_topics: int | str) -> None:
-    """Raise an error if there are too few documents to fit, and warn about wordless ones."""
-    n_documents = len(documents.rows)
-    if not n_documents or (n_topics != "auto" and int(n_topics) > n_documents):
-        remedy = "ask for fewer topics" if n_documents else "train a model with document vectors"
-        count = "any" if n_topics == "auto" else n_topics
-        raise ValueError(f"cannot find {count} topics in {n_documents} documents; {remedy}")
+def _check_documents(documents: DocumentSnapshot) -> None:
+    """Raise an error if there are no documents to fit, and warn about wordless ones."""
+    if not (n_documents := len(documents.rows)):
+        raise ValueError(
+            "cannot find any topics in 0 documents; train a model with document vectors"
+        )
     if n_wordless := np.count_nonzero(documents.store.is_document) - n_documents:
         logger.warning("%i documents have no known word, and belong to no topic", n_wordless)
 
@@ -107,9 +106,9 @@ class TopicModel(BaseEstimator):
     ended_topics_ : list of int
         The numbers of the earlier topics that the last fit did not keep.
     moved_ : list of (tag, int, int)
-        The documents that the last fit moved, each with its earlier and its current topic. For a
-        document that had not been placed yet, the earlier topic is the old topic that suited it
-        best. :meth:`save` does not store this list.
+        The documents that the last fit moved, each with its earlier and its current topic. A new
+        document is first given an existing topic, or -1, and is listed if it then moves.
+        :meth:`save` does not store this list.
 
     Examples
     --------
@@ -233,7 +232,7 @@ class TopicModel(BaseEstimator):
     def _synced_editor(self, documents: Iterable[Any] | None = None) -> editing.Editor:
         """Return an editor for a copy of the state, with the model's current documents placed."""
         editor = self._make_editor(self._fitted_state().copy(), self._checked_model(), documents)
-        editor.assign()
+        editor.sync_and_describe()
         return editor
 
     # Fitting and placing
@@ -290,9 +289,7 @@ class TopicModel(BaseEstimator):
         source, model = model, _model_of(model)
         snapshot = DocumentSnapshot.of(model)
         earlier = self.state_ if self.warm_start else None
-        n_topics_changed = earlier is None or earlier.last_n_topics != n_topics
-        uses_n_topics = examples is None and n_topics_changed
-        _check_documents(snapshot, n_topics if uses_n_topics else "auto")
+        _check_documents(snapshot)
 
         state = earlier.copy() if earlier else State([], model.space, self._first_number, n_topics)
         editor = self._make_editor(state, model, documents)
@@ -350,7 +347,7 @@ class TopicModel(BaseEstimator):
         source, model = model, _model_of(model)
         self._check_model(model)
         editor = self._make_editor(self._fitted_state().copy(), model, documents)
-        editor.assign()
+        editor.sync_and_describe()
         self._set_state(editor.state, source, documents)
         return self
 

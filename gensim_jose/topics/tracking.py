@@ -35,7 +35,8 @@ def sample_reference(
     """Draw a new ``state.reference``, the sample of documents that votes on new documents."""
     # Duplicates are left out, because they would be each other's nearest neighbours.
     rows = documents.rows[documents.is_original]
-    # Outliers from a fit with ``allow_none`` vote for "outlier". Outliers found later do not vote.
+    # Pinned outliers, which only a fit with ``allow_none`` makes, vote for "outlier". Other
+    # outliers do not vote.
     can_vote = (state.leaves != NONE) | state.is_pinned
     if can_vote[rows].any():
         groups = np.where(can_vote, state.leaves + 1, NONE)  # the voting outliers are group 0

@@ -207,3 +207,12 @@ def test_skipping_repeats_does_not_restore_a_removed_text_under_another_id(run, 
     run("remove", "model", "T7-secret")
     assert add(named[7:8].assign(id="other"), "--repeats", "skip")["added"] == 0
     assert secrets_in() == []
+
+
+def test_a_text_that_differs_only_in_symbols_can_replace_a_removed_one(run, trained, add):
+    trained(frame := tickets(range(40), "id"))
+    run("remove", "model", "1007")
+    frame.loc[7, "text"] += "++"
+    assert add(frame).items() >= {"added": 1, "left_out": 0}.items()
+    assert trained(frame)["documents"] == 40
+    assert not run.warnings

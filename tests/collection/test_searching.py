@@ -311,6 +311,9 @@ def test_a_date_equals_its_month_and_its_year(tmp_path):
     assert passing(collection, lambda day: day == "2024-03") == 10
     assert passing(collection, lambda day: day != "2024-03") == 20
     assert passing(collection, "2024") == 20
+    for bound in ("2024-2", "Feb 2024", "20240203"):
+        with pytest.raises(ValueError, match=bound):
+            passing(collection, lambda day, bound=bound: day <= bound)
 
 
 def test_a_whole_number_is_one_value_with_or_without_a_decimal_point(tmp_path):

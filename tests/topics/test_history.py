@@ -1,11 +1,12 @@
 """A row that has been reported keeps its topic."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from themes import KNOWN, texts
 
-from gensim_jose import Collection, JoSE
+from gensim_jose import Collection, JoSE, TableCorpus
 from gensim_jose.topics import TopicModel
 
 SETTINGS = {"vector_size": 24, "workers": 1}
@@ -164,3 +165,17 @@ def test_a_refit_clusters_afresh_when_no_document_has_a_topic(tickets):
     assert len(tickets) >= 5
     topics.fit(tickets).save("refitted.json")
     assert (TopicModel.load("refitted.json", tickets).labels_ >= 0).any()
+
+
+def test_a_later_wave_is_not_marked_for_having_outliers(tmp_path):
+    def wave(name, answers):
+        return TableCorpus(pd.DataFrame({"text": answers, "wave": name}), keep="wave")
+
+    answers = Collection.create(tmp_path / "model", wave("first", texts(600, KNOWN, 0)), **SETTINGS)
+    topics = TopicModel(5).fit(answers)
+    answers.add(
+        wave("second", [f"{a} {b}" for a, b in zip(*(texts(200, KNOWN, n) for n in (2, 3)))])
+    )
+    outliers = topics.assign(answers).report(by="wave").set_index("name").loc["(outliers)"]
+    assert outliers["share among second"] > 0.05
+    assert pd.isna(outliers["second differs from the rest"])

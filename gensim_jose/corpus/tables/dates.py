@@ -180,8 +180,8 @@ def days(
 
 
 def _is_other_date_format(text: str) -> bool:
-    """Return whether a string is a date whose order as text is not its order in time."""
-    return bool(LIKE_A_DATE.match(text)) and not ISO_DAY.match(text)
+    """Return whether a string may be a date whose order as text is not its order in time."""
+    return bool(re.search(r"\d", text)) and not ISO_DAY.match(text)
 
 
 def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText, object], bool]:

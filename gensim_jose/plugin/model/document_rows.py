@@ -41,13 +41,14 @@ _RESERVED_ATTRIBUTES = (
 
 
 class Removal(enum.IntEnum):
-    """The columns of ``DocumentRows.removed``: four hashes, each 0 if unknown, and a flag."""
+    """The columns of ``DocumentRows.removed``: hashes that are 0 if unknown, and one flag."""
 
     TAG = 0
-    TEXT = 1
+    TEXT = 1  # the tokens
     DATES = 2  # the kept dates
     VALUES = 3  # the other kept values
-    WORDS_SUBTRACTED = 4  # 1 if the vocabulary's counts no longer include the document's words
+    WORDS_NOT_COUNTED = 4  # 1 if the vocabulary's counts no longer include the document's words
+    WHOLE_TEXT = 5  # the text with its case and punctuation
 
 
 class DocumentRows(Vectors):

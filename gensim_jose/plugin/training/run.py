@@ -81,7 +81,7 @@ def _measure_corpus(feed: BaseFeed, requested: Schedule, model: BaseModel) -> No
 
 
 def _learn_from_teacher(model: BaseModel, backend: CpuBackend, settings: TrainingSettings) -> None:
-    """Fit the pooling table to the teacher's sample, if any, and infer the documents again."""
+    """Adjust the word vectors for pooling to agree with any teacher, and pool again."""
     model.dv.pooled_vectors = None
     sample = model.teacher_sample if teacher.has_sample(model) else None
     if sample and (targets := distillation.fit_table(model.embedding, sample, settings)):

@@ -103,8 +103,8 @@ def choose_scope(
         "recompute the document vectors from the updated words, train on all documents.",
         np.count_nonzero(is_left_out),
     )
-    # A word's row in the table may change only if no omitted document can have used that word. For
-    # each word, the model records the serial number of the first document that was trained with it.
+    # Keep a word's frozen vector if any document outside this corpus may contain the word. For each
+    # word, the model records the serial number of the first document that was trained with it.
     first_serials = embedding.first_serials()
     is_unused = (first_serials == _UNTRAINED) | (first_serials > dv.serials[is_left_out].max())
     new_words = is_unused & (word_counts > 0)

@@ -228,7 +228,11 @@ def make_report(
             segments.append(counting.MISSING)
         counts = counts[:, : len(segments)]
         titles = [f"share among {segment}" for segment in segments]
-        for title, segment, marks in zip(titles, segments, _mark_differences(counts).T):
+        # Only documents that were added after the first fit can be outliers, so later segments
+        # have more of them for that reason alone. They are left out of the test.
+        compared = counts.copy()
+        compared[outliers_row] = 0
+        for title, segment, marks in zip(titles, segments, _mark_differences(compared).T):
             report.mark_columns[title] = f"{segment} differs from the rest"
             columns[title] = None  # reserves the position before the marks, for ``add_shares``
             columns[report.mark_columns[title]] = marks
