@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ftplib
 import importlib
+import logging
 import os
 import posixpath
 import secrets
@@ -16,6 +17,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from gensim_jose.storage.locations import Location, TransportParams, extended
+
+logger = logging.getLogger(__name__)
 
 _FTP, _SSH, _HDFS = ("ftp", "ftps"), ("sftp", "scp", "ssh"), ("hdfs", "viewfs")
 _COPY_BYTES = 1 << 22
@@ -86,35 +89,48 @@ def _ftp_connection(url: Location, params: TransportParams) -> Iterator[ftplib.F
         yield ftp
 
 
-def _replace_by_ftp(ftp: ftplib.FTP, new: str, old: str) -> None:
-    """Rename `new` to `old`, which may exist."""
+def _replace_by_ftp(ftp: ftplib.FTP, new: str, target: str, backup: str) -> None:
+    """Rename `new` to `target`, which may exist. On failure, the old file may be at `backup`."""
     try:
-        ftp.rename(new, old)
-    except ftplib.error_perm:
-        # Servers on Windows do not rename over a file, so the old one is moved aside first.
-        # SIZE raises unless that is a file.
-        ftp.size(old)
-        ftp.rename(old, aside := f"{new}.old")
+        ftp.rename(new, target)
+        return
+    except ftplib.error_perm as refusal:
         try:
-            ftp.rename(new, old)
-        except ftplib.error_perm:
-            ftp.rename(aside, old)
-            raise
-        ftp.delete(aside)
+            ftp.size(target)
+        except ftplib.error_perm:  # The target is not a file, so the refusal has another cause.
+            raise refusal from None
+    # Servers on Windows do not rename over a file, so the old one is moved aside first.
+    ftp.rename(target, backup)
+    try:
+        ftp.rename(new, target)
+    except ftplib.all_errors as error:
+        cause = str(error) or "the connection was closed"
+        raise OSError(f"{cause} (if the file is now missing, rename {backup} to it)") from error
+    try:
+        ftp.delete(backup)
+    except ftplib.all_errors as error:
+        logger.warning(
+            "%s was written, but %s could not be deleted: %s", target, backup, str(error)
+        )
 
 
 def _upload_by_ftp(source: IO[bytes], url: Location, ending: str, params: TransportParams) -> None:
     """Upload under a temporary name with this `ending`, and rename. If `ending` is "", append."""
+    target = _path(url)
+    new, backup = target + ending, f"{target}{ending}.old"
     with _ftp_connection(url, params) as ftp:
         if not ending:
-            ftp.storbinary(f"APPE {_path(url)}", source)
+            ftp.storbinary(f"APPE {target}", source)
             return
         try:
-            ftp.storbinary(f"STOR {_path(url)}{ending}", source)
-            _replace_by_ftp(ftp, _path(url) + ending, _path(url))
-        except ftplib.all_errors:
+            ftp.storbinary(f"STOR {new}", source)
+            _replace_by_ftp(ftp, new, target, backup)
+        except BaseException:
+            # The first connection may be broken, so clean up on a new one.
             with contextlib.suppress(*ftplib.all_errors), _ftp_connection(url, params) as cleanup:
-                cleanup.delete(_path(url) + ending)
+                with contextlib.suppress(ftplib.error_perm):  # There may be no backup.
+                    cleanup.rename(backup, target)
+                cleanup.delete(new)
             raise
 
 

@@ -6,6 +6,7 @@ open briefly, so an operation that is denied is retried for a few seconds.
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import gc
 import os
@@ -35,6 +36,9 @@ def _retry(action: Callable[[], Result], path: Path, problem: str) -> Result:
         return action()
     if path.is_dir():  # Windows would say "Permission denied"
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
+    with contextlib.suppress(PermissionError):
+        return action()
+    gc.collect()  # A model that is no longer referenced maps its file until it is collected.
     deadline = time.monotonic() + RETRY_SECONDS
     while True:
         try:
@@ -42,7 +46,6 @@ def _retry(action: Callable[[], Result], path: Path, problem: str) -> Result:
         except PermissionError:
             if time.monotonic() >= deadline:
                 raise PermissionError(errno.EACCES, problem, str(path)) from None
-        gc.collect()  # A model that is no longer referenced maps its file until it is collected.
         time.sleep(0.005)
 
 

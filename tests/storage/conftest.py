@@ -112,6 +112,11 @@ def ftp(tmp_path):
                 raise FileExistsError(17, "the file exists")
             super().rename(source, target)
 
+        def remove(self, path):
+            if os.path.basename(path).startswith("windows-undeletable"):
+                raise PermissionError(13, "the file may not be deleted")
+            super().remove(path)
+
         def chdir(self, path):
             """The inherited one changes the process's folder, under the running test."""
             os.listdir(path)
@@ -120,6 +125,13 @@ def ftp(tmp_path):
     class Handler(FTPHandler):
         authorizer, abstracted_fs = DummyAuthorizer(), Files
         use_sendfile, auth_failed_timeout = False, 0.001
+
+        def ftp_RNTO(self, path):
+            """Hangs up once the file windows-cut has been moved aside for its replacement."""
+            is_aside = path.endswith("windows-cut") and not os.path.exists(path)
+            if is_aside and self._rnfr.endswith(".partial"):
+                return self.close()
+            return super().ftp_RNTO(path)
 
     (folder := tmp_path / "ftp").mkdir()
     Handler.authorizer.add_user("user", "hunter2", str(folder), perm="elradfmw")

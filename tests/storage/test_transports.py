@@ -170,12 +170,20 @@ def test_vectors_and_their_keys_go_to_ftp(run, model, ftp):
     assert json.loads((ftp.folder / "words.keys.json").read_text()) == model.wv.index_to_key
 
 
-def test_an_upload_that_ftp_breaks_off_leaves_the_old_file(ftp, model, documents):
-    model.save(ftp.folder / "cut.model")
+@pytest.mark.parametrize("name", ["cut.model", "windows-cut"])
+def test_an_upload_that_ftp_breaks_off_leaves_the_old_file(ftp, model, documents, name):
+    model.save(ftp.folder / name)
     with pytest.raises(OSError, match="cannot write"):
-        small_model(documents, seed=2).save(f"{ftp.url}/cut.model")
-    assert_same_model(JoSE.load(ftp.folder / "cut.model"), model)
-    assert os.listdir(ftp.folder) == ["cut.model"]
+        small_model(documents, seed=2).save(f"{ftp.url}/{name}")
+    assert_same_model(JoSE.load(ftp.folder / name), model)
+    assert os.listdir(ftp.folder) == [name]
+
+
+def test_a_save_succeeds_if_ftp_cannot_delete_the_old_file(ftp, model, caplog):
+    (ftp.folder / "windows-undeletable").write_text("old")
+    model.save(f"{ftp.url}/windows-undeletable")
+    assert_same_model(JoSE.load(ftp.folder / "windows-undeletable"), model)
+    assert next(ftp.folder.glob("*.old")).name in caplog.text
 
 
 @pytest.mark.parametrize("name", ["words", "windows"])
