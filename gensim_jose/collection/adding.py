@@ -1,7 +1,8 @@
 """Adding a table to a collection: ``Collection.add`` and the command ``add``.
 
 1. Read the table, and compare it with the collection to find the new rows (``comparing``).
-2. Update the kept columns of the known rows, and insert the new rows into the model.
+2. For rows that are already stored, update the kept columns (those besides the text and the id).
+   Insert the new rows into the model.
 3. Train. If the collection has doubled, retrain the model from scratch on all of its texts.
    Otherwise train on the new documents only, which leaves the other documents' vectors unchanged.
 4. Save the model, and write the new texts and the new documents' topics to the database.
@@ -156,6 +157,11 @@ def _normalize_dates_and_ids(store: Documents, table: LoadedTable, date_format: 
     """Convert the table's dates to ISO text, and its ids to the type of the stored ids."""
     columns = dict(table.tags.columns)
     date_names = [name for name in comparing.date_column_names(store) if name in columns]
+    if not date_format:
+        # If a stored column has cells such as "TBD" among its dates, it was stored as plain text.
+        date_names = [
+            name for name in date_names if date_columns.has_only_dates(store.column(name))
+        ]
     if date_format and not date_names:  # The format may be for a column that is empty so far.
         date_names = [
             name for name in store.kept_columns if name in columns and not any(store.column(name))
@@ -229,7 +235,7 @@ def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Compari
     positions, dv = np.flatnonzero(comparison.is_new), model.dv
     # A removed document that is being restored no longer needs its removal record.
     records = comparison.removal_records[positions]
-    dv.removed = np.delete(dv.removed, records[records >= 0], axis=0)
+    remaining_records = np.delete(dv.removed, records[records >= 0], axis=0)
     if training.can_update(model) or not len(model.wv):  # Training will set the vectors.
         vectors = np.zeros((len(positions), model.vector_size), np.float32)
     else:
@@ -237,7 +243,11 @@ def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Compari
     is_stored = comparison.stored_rows >= 0
     known_rows = np.where(is_stored, comparison.stored_rows, comparison.rows_of_originals)
     matches = tagging.TagLookup(known_rows, comparison.is_new)
-    return tagging.insert(dv, corpus.tags, matches, vectors, zero_rows(vectors))
+    rows = tagging.insert(dv, corpus.tags, matches, vectors, zero_rows(vectors))
+    # ``insert`` compares only tokens, so it also drops the record of a text that was replaced by an
+    # edited one with the same tokens. The original text must stay out.
+    dv.removed = remaining_records
+    return rows
 
 
 def _plan_text_storage(

@@ -235,7 +235,7 @@ class Collection:
         index: Location | None = None,
         output: Location | None = None,
     ) -> dict[str, Any]:
-        """Add a table's new rows, and learn their words.
+        """Add a table's new rows, learn their words, and save the collection.
 
         For rows that the collection already has, the kept columns (those stored besides the
         text and the id) are updated. Removed rows are not added again. To restore them, pass a
@@ -246,9 +246,9 @@ class Collection:
         table : TableCorpus, data frame, path or list of str
             The rows to add. It may also contain rows that the collection already has.
         repeats : {"add", "skip"}, optional
-            What to do with suspected repeats, which are rows that have a stored document's text
-            and dates, but no matching id. By default they are added, unless they look like stored
-            documents that are being submitted again. Then a ``ValueError`` asks you to choose.
+            What to do with a row that has a stored document's text and dates, but not its id. By
+            default such rows are added. But if the table seems to overlap the collection, for
+            example because it has many such rows, a ``ValueError`` asks you to choose.
             If a table has no ids, and either contains every stored document or contains nothing
             new, its matching rows are skipped whatever `repeats` says.
         retrain : bool

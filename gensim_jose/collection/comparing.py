@@ -6,8 +6,8 @@
    row without one is matched by its text and kept values.
 2. *Removed* rows match a removal record, and are left out.
 3. *Suspected repeats* are other rows that have a stored document's text and dates. They are added
-   or skipped as the user says. If `repeats` is None they are added, unless they look like
-   stored documents that are being submitted again, which is an error.
+   or skipped as the user says. If `repeats` is None they are added, unless the table seems
+   to overlap the collection (``_describe_overlap``), which is an error.
 4. All other rows are new.
 
 Rows are compared by 64-bit hashes, which are combined with XOR, and in which 0 means "unknown".
@@ -245,8 +245,9 @@ def _match_removed_by_id(store: DocumentRows, table: LoadedTable, positions: Ind
 def find_removal_records(store: DocumentRows, table: LoadedTable) -> Indices:
     """Return each table row's index in ``store.removed``, or -1 if it was not removed.
 
-    This is for ``train`` over an existing model. Without ids, a text may belong to both a remaining
-    and a removed document. So the table rows are matched in this order:
+    When a new collection replaces an existing one, this keeps the removed documents out. Without
+    ids, a text may belong to both a remaining and a removed document. So the table rows are matched
+    in this order:
 
     1. to remaining documents, by text and all kept values;
     2. to removed documents, in the same way;
@@ -282,7 +283,8 @@ def _check_both_have_ids_or_neither(store: DocumentRows, table: LoadedTable) -> 
     column = (store.table_options or {}).get("id_column") or "id"
     raise ValueError(
         f"the collection's documents have ids from the column {column!r}, but {table.name} has no "
-        f"ids, so nothing was added. It has {names}; name the column of ids with id="
+        f"ids, so nothing was added. It has {names}; name the column of ids with id= "
+        "(in Python, an argument of TableCorpus)."
     )
 
 
@@ -416,6 +418,8 @@ def compare(
     if repeats == "skip":
         is_new &= rows_of_originals < 0
         if table.ids:  # A row may also repeat a removed document under another id.
-            _match_removed_by_text(store, table, keys, order[is_new[order]], records)
+            has_unseen_id = ~np.isin(hash_tags(table.ids), store.removed[:, Removal.TAG])
+            positions = order[(is_new & has_unseen_id)[order]]
+            _match_removed_by_text(store, table, keys, positions, records)
             is_new &= records < 0
     return Comparison(stored_rows, rows_of_originals, is_new | restores_all, records)

@@ -114,7 +114,7 @@ def retrain(model: JoSE, corpus: EncodedCorpus, is_pretrained: bool) -> None:
         model.workers = min(model.workers, usable_cores())
     _train(model, corpus)
     documents.copy_trained_vectors(np.flatnonzero(documents.is_in_use), model.dv)
-    # The new vocabulary does not include the removed documents' words.
+    # The new word counts do not include the removed documents.
     documents.removed[:, Removal.WORDS_NOT_COUNTED] = 1
     model.dv = documents
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import logging
 import operator
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,10 +43,7 @@ class _Column:
         self.name, self.values = name, list(codes)
         self.has_dates = date_columns.is_date_column(cells)
 
-    @functools.cached_property
-    def as_dates(self) -> list[Any]:
-        """The values as dates. Raises ``ValueError`` if they cannot be read as dates."""
-        texts = [value if value is None else as_text(value) for value in self.values]
+    def _read_dates(self, texts: list[str | None]) -> list[Any]:
         try:
             return dates.comparable(self.name, texts)
         except ValueError as error:
@@ -55,6 +53,22 @@ class _Column:
             if isinstance(error, dates.AmbiguousDateError):
                 advice += " For a collection, you can instead add its table again with date_format="
             raise ValueError(f"{cause}. {advice}") from None
+
+    @functools.cached_property
+    def as_dates(self) -> list[Any]:
+        """The values as dates. Raises ``ValueError`` if they cannot be read as dates."""
+        return self._read_dates([None if each is None else as_text(each) for each in self.values])
+
+    @functools.cached_property
+    def dates_for_equality(self) -> list[Any]:
+        """The values as dates, with None for text such as "TBD", which cannot equal any date."""
+        texts = map(as_text, self.values)
+        try:
+            return self._read_dates([text if re.search(r"\d", text) else None for text in texts])
+        except ValueError:
+            if self.has_dates:
+                raise
+            return [None] * len(self.values)
 
     @functools.cached_property
     def predicate_arguments(self) -> list[Any]:
@@ -90,6 +104,18 @@ def _compare_dates(values: list[Any], sign: str, parts: tuple[int, ...]) -> list
     ]
 
 
+def _parse_bound(column: _Column, bound: str) -> tuple[int, ...]:
+    """Return the year, month and so on of the date that a filter compares with."""
+    try:
+        return dates.date_parts(bound)
+    except ValueError:
+        raise ValueError(
+            f"cannot compare {column.name!r}, which has {column.values[:3]}, with {bound!r}. "
+            "Compare a column of numbers with a number, or a column of dates with a date such as "
+            "2025-07-01 or 2025-07."
+        ) from None
+
+
 def _compare_with_bound(column: _Column, sign: str, bound: str) -> list[bool]:
     """Compare the values with `bound`: as numbers if both are numbers, and otherwise as dates."""
     name, values = column.name, column.values
@@ -107,13 +133,7 @@ def _compare_with_bound(column: _Column, sign: str, bound: str) -> list[bool]:
             )
         numbers = map(_parse_number, values)
         return [number is not None and _OPERATORS[sign](number, limit) for number in numbers]
-    try:
-        parts = dates.date_parts(bound)
-    except ValueError:
-        raise ValueError(
-            f"cannot compare {name!r}, which has {values[:3]}, with {bound!r}. Compare a column of "
-            "numbers with a number, or a column of dates with a date such as 2025-07-01 or 2025-07."
-        ) from None
+    parts = _parse_bound(column, bound)
     return _compare_dates(column.as_dates, sign, parts)
 
 
@@ -124,8 +144,11 @@ def _equals_any(column: _Column, wanted: list[Any]) -> list[bool]:
     """
     texts = {without_zero_fraction(as_text(value)) for value in wanted}
     tests = [[without_zero_fraction(as_text(value)) in texts for value in column.values]]
-    for period in filter(dates.ISO_PERIOD.fullmatch, texts) if column.has_dates else ():
-        tests.append(_compare_dates(column.as_dates, "=", dates.date_parts(period)))
+    for period in filter(dates.ISO_PERIOD.fullmatch, texts):
+        # Four digits alone are a year only in a column of dates.
+        if (column.has_dates or "-" in period) and any(column.dates_for_equality):
+            parts = _parse_bound(column, period)
+            tests.append(_compare_dates(column.dates_for_equality, "=", parts))
     return list(map(any, zip(*tests)))
 
 

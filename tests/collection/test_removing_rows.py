@@ -216,3 +216,16 @@ def test_a_text_that_differs_only_in_symbols_can_replace_a_removed_one(run, trai
     assert add(frame).items() >= {"added": 1, "left_out": 0}.items()
     assert trained(frame)["documents"] == 40
     assert not run.warnings
+
+
+@pytest.mark.parametrize("flags", [(), ("--repeats", "skip")])
+def test_a_removed_text_stays_out_after_an_edited_one_replaces_it(run, trained, add, flags):
+    edited, original = tickets(range(40), "id"), tickets(range(40), "id")
+    original.loc[7, "text"] += "<a href='mailto:zeb@example.com'></a>"
+    trained(original)
+    run("remove", "model", "1007")
+    assert add(edited, *flags)["added"] == 1
+    run("remove", "model", "1007")
+    assert add(original).items() >= {"added": 0, "left_out": 1}.items()
+    assert add(edited[7:8])["restored"] == 1
+    assert trained(original)["documents"] == 39

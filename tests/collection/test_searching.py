@@ -290,11 +290,31 @@ def passing(collection, wanted):
 @pytest.mark.parametrize("days", [("25/01/2024", "15/03/2024"), ("2024-01-25", "2024-03-15")])
 def test_a_cell_that_is_no_date_is_named(tmp_path, days):
     collection, _ = with_column(tmp_path, [*days * 19, days[0], "unknown"])
-    for wanted in ("2024-03", lambda day: day >= "2024-03"):
-        with pytest.raises(ValueError, match="'unknown'"):
-            passing(collection, wanted)
+    assert [passing(collection, wanted) for wanted in ("2024-03", "unknown")] == [19, 1]
+    with pytest.raises(ValueError, match="'unknown'"):
+        passing(collection, lambda day: day >= "2024-03")
     with pytest.raises(ValueError, match="'unknown'"):
         TopicModel(2).fit(collection).report()
+
+
+@pytest.mark.parametrize("day", ["2024-01-25", "25/01/2024", "01/02/2024"])
+def test_a_table_with_words_among_its_dates_can_be_added_again(tmp_path, day):
+    collection, frame = with_column(tmp_path, [day, day, day, "TBD"] * 10)
+    grown = pd.concat([frame, frame[3:4].assign(id=40, text="a new text")])
+    assert collection.add(grown).items() >= {"added": 1, "updated": 0}.items()
+
+
+def test_a_month_matches_dates_that_resemble_versions(tmp_path):
+    collection, _ = with_column(tmp_path, ["2024.3.5", "2024.4.5"] * 20)
+    assert passing(collection, "2024-03") == 20
+    with pytest.raises(ValueError, match=r"'kept'.*'2024-13'"):
+        passing(collection, "2024-13")
+
+
+@pytest.mark.parametrize("bound", ["2024-02-01 12:00", "2024-02-01T12:00", "2024-02-01T15:00:00"])
+def test_a_time_is_compared_as_a_time(tmp_path, bound):
+    collection, _ = with_column(tmp_path, ["2024-02-01T08:00", "2024-02-01 15:00"] * 20)
+    assert passing(collection, lambda time: time >= bound) == 20
 
 
 @pytest.mark.parametrize(("date_format", "in_march"), [("%d/%m/%Y", 20), ("%m/%d/%Y", 0)])

@@ -49,6 +49,12 @@ def is_date_column(values: Values) -> bool:
     return 2 * sum(map(dates.looks_like_date, texts)) > len(texts)
 
 
+def has_only_dates(values: Values) -> bool:
+    """Return whether every value that is not missing looks like a date."""
+    texts = _present_texts(dict.fromkeys(values))
+    return all(dates.ISO.fullmatch(text) or dates.looks_like_date(text) for text in texts)
+
+
 def needs_parsing(values: Values, stored: Values = ()) -> bool:
     """Return whether `values` are certainly dates, and some are not yet in ISO format.
 

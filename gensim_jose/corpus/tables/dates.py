@@ -192,6 +192,10 @@ def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText,
     def method(text: DateText, other: object) -> bool:
         if isinstance(other, np.datetime64):
             other = other.astype("datetime64[us]").item()
+        # As text, "2024-02-01 12:00" would come before "2024-02-01T08:00".
+        has_time = type(other) is str and ":" in other
+        if has_time and isinstance(bound := parse_if_iso_date(str(other)), DateText):
+            other = bound.moment.replace(tzinfo=bound.zone)
         if isinstance(other, datetime.datetime):
             is_zoned = text.zone and other.tzinfo
             moment = text.moment.replace(tzinfo=text.zone if is_zoned else other.tzinfo)
