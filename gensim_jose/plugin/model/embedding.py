@@ -29,7 +29,7 @@ from gensim_jose.plugin.model.keyed_vectors import Vectors
 from gensim_jose.plugin.model.pooling_table import PoolingTable
 from gensim_jose.plugin.model.rare_words import RareWords
 from gensim_jose.plugin.model.settings import Settings
-from gensim_jose.plugin.model.weights import Tables, make_tables
+from gensim_jose.plugin.model.weights import LookupTables, make_lookup_tables
 
 # The attributes that are saved without conversion.
 _PLAIN_STATE_FIELDS = (
@@ -79,7 +79,7 @@ class Embedding:
         self.unfinished_run: dict[str, Any] | None = None
         self.rare_words = RareWords()
         self.is_updated = False  # whether the vocabulary was updated after training
-        self.lookup_tables: Tables | None = None
+        self.lookup_tables: LookupTables | None = None
         self._table_subwords = subwords.Subwords()
         self._space: str | None = None
 
@@ -246,10 +246,10 @@ class Embedding:
             raise ValueError("the counts of wv's words are missing or damaged; call build_vocab")
         return np.maximum(counts, 1)
 
-    def rebuild_lookup_tables(self, settings: Settings) -> Tables:
+    def rebuild_lookup_tables(self, settings: Settings) -> LookupTables:
         """Rebuild, cache and return the kernel's lookup tables."""
         learned_weights = self.wv.expandos.get("pool_weight")
-        tables = make_tables(self.word_counts(), self._compute_pooling(), settings)
+        tables = make_lookup_tables(self.word_counts(), self._compute_pooling(), settings)
         self.lookup_tables = tables = tables._replace(learned_weights=learned_weights)
         return tables
 
@@ -295,7 +295,7 @@ class Embedding:
             self.wv.expandos.pop("concentration", None)
             self.refresh_derived_data(settings)
 
-    def current_lookup_tables(self, settings: Settings) -> Tables:
+    def current_lookup_tables(self, settings: Settings) -> LookupTables:
         """Return the cached lookup tables, first rebuilding them if they are out of date."""
         tables = self.lookup_tables
         is_current = tables and tables.learned_weights is self.wv.expandos.get("pool_weight")

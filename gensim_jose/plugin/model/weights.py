@@ -38,7 +38,7 @@ WORD_SCALE = Scale(100, 0.4)
 DOCUMENT_SCALE = Scale(200, 0.5)
 
 
-class Tables(NamedTuple):
+class LookupTables(NamedTuple):
     """The kernel's per-word lookup tables. They are derived data, and are never saved."""
 
     keep: NDArray[np.uint32]  # subsampling keeps a token if a random uint32 is at most this
@@ -95,10 +95,10 @@ def keep_probabilities(counts: Numbers, sample: float) -> Numbers:
     return keep
 
 
-def make_tables(counts: Numbers, pooling: Pooling, settings: Settings) -> Tables:
+def make_lookup_tables(counts: Numbers, pooling: Pooling, settings: Settings) -> LookupTables:
     keep = keep_probabilities(counts, settings.sample)
     kept = counts * keep
-    return Tables(
+    return LookupTables(
         keep=(keep * (2**32 - 1)).astype(np.uint32),
         alias=alias_table(negative_weights(counts, settings.ns_exponent)),
         rates=WORD_SCALE.rates(kept) if settings.refine else np.ones(len(counts), np.float32),

@@ -1,7 +1,8 @@
 """Training on one machine. Start with ``run.py``, which outlines the steps of a run.
 
 A *run* is one call of ``JoSE.train``. It may resume the learning-rate schedule of an earlier run
-that was interrupted. Each epoch divides the corpus as follows:
+that was interrupted. An *update* is a run whose corpus leaves out some documents that the model
+has already been trained on. Each epoch divides the corpus as follows:
 
 - ``feed`` yields *batches* of document *pieces* (see ``core.batch``).
 - ``slices`` cuts each batch into *slices*. One call of the kernel trains one slice.

@@ -101,7 +101,7 @@ class CpuBackend:
         self.map_parts = pool.map  # for callers that process parts of a matrix in parallel
         self._sample: list[_Slice] | None = None  # reused by all sampled pooling rounds
         self._trainer: Trainer | None = None
-        self._tables: object = None  # the ``Tables`` from which `_trainer` was built
+        self._lookup_tables: object = None  # those from which `_trainer` was built
 
     def close(self) -> None:
         self._reporter_pool.close()
@@ -141,12 +141,12 @@ class CpuBackend:
         """
         # Any change to the arrays or the settings between epochs also replaces the tables, so new
         # tables mean that the kernel is out of date.
-        if not self._trainer or self._tables is not self._embedding.lookup_tables:
+        if not self._trainer or self._lookup_tables is not self._embedding.lookup_tables:
             self._trainer = None  # free the old kernel's memory first
             weights = self._prepare_weights(settings)
             kernel = Kernel(settings.rule(), weights, True, self._count_private_rows(settings))
             self._trainer = Trainer(kernel, len(weights.documents))
-            self._tables = self._embedding.current_lookup_tables(settings)
+            self._lookup_tables = self._embedding.current_lookup_tables(settings)
         random = epoch.random if settings.shuffle else None
         # An update uses every anchor, because its new words have few occurrences to learn from.
         is_update = self._scope.word_rates is not None and not self._scope.pools_later

@@ -4,7 +4,8 @@
 2. It starts a new learning-rate schedule, or resumes an interrupted one (``schedule.py``).
 3. At the end of the run, each document will be *pooled*: its vector is blended with the weighted
    mean of its words' vectors. ``scope.py`` chooses the word vectors for that mean. An update uses a
-   frozen copy of the earlier ones, so that old and new documents stay comparable.
+   frozen copy of the word vectors from before the run, so that old and new documents stay
+   comparable.
 4. ``Run.train`` trains the epochs (``cpu.py``), and calls the callbacks around each epoch.
 5. It then pools the documents (``final_pooling.py``), and learns from the teacher if there is one
    (``distillation.py``).
@@ -81,7 +82,7 @@ def _measure_corpus(feed: BaseFeed, requested: Schedule, model: BaseModel) -> No
 
 
 def _learn_from_teacher(model: BaseModel, backend: CpuBackend, settings: TrainingSettings) -> None:
-    """Adjust the word vectors for pooling to agree with any teacher, and pool again."""
+    """If there is a teacher, fit the pooling table to it, and pool the documents again."""
     model.dv.pooled_vectors = None
     sample = model.teacher_sample if teacher.has_sample(model) else None
     if sample and (targets := distillation.fit_table(model.embedding, sample, settings)):
@@ -172,7 +173,7 @@ def train(
         run = Run(model, backend, scope, feed, callbacks)
         model.add_lifecycle_event("train", msg=f"training {model} on {len(model.wv)} words")
         interim.resume(model, feed.span, is_resuming)
-        run.train(schedule, stop)
+        run.train(schedule, stop, starts_unpooled=bool(schedule.done or previous_pooling))
         if not scope.freezes_table:
             model.documents_at_last_full_training = int(dv.is_document.sum())
     return run
@@ -199,7 +200,7 @@ class Run:
     def _notify_with_pooling(self, event: str, tokens: int) -> None:
         """Call the callbacks, and pool the documents temporarily if a callback reads them.
 
-        `tokens` is the number of tokens whose documents still need pooling.
+        `tokens` is the corpus's size in tokens, or 0 if the documents need no pooling.
         """
         if not (self.callbacks and (tokens or self.scope.pools_later)):
             self.notify(event)
@@ -252,14 +253,16 @@ class Run:
         if schedule.done == schedule.epochs:
             embedding.unfinished_run = None
 
-    def train(self, schedule: Schedule, stop: int) -> None:
-        """Train until `stop` epochs of the schedule are done, or a callback or Ctrl-C stops it."""
+    def train(self, schedule: Schedule, stop: int, starts_unpooled: bool) -> None:
+        """Train until `stop` epochs of the schedule are done, or a callback or Ctrl-C stops it.
+
+        With `starts_unpooled`, the documents are pooled even if no epoch is completed.
+        """
         model, settings = self.model, _refresh_settings(self.model)
         self._begin(schedule, settings)
         self._notify_with_pooling("on_train_begin", 0)
-        # The number of tokens whose documents still need pooling. The documents of a resumed run
-        # need it from the start.
-        unpooled_tokens = max(schedule.total_words or 0, 1) if schedule.done else 0
+        # The corpus's size in tokens while the documents need pooling, and otherwise 0.
+        unpooled_tokens = max(schedule.total_words or 0, 1) if starts_unpooled else 0
         try:
             with progress_bar(_refresh_settings(model).progress, schedule, stop) as on_progress:
                 while schedule.done < stop and not model.stop_training:

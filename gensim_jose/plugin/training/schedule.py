@@ -89,7 +89,7 @@ def plan(
     earlier = Schedule(**unfinished) if unfinished else None
     if restarts_schedule or not earlier or not requested.continues(earlier):
         return requested, requested.epochs, False
-    logger.info("resuming the unfinished run at epoch %i of %i", earlier.done + 1, earlier.epochs)
+    logger.info("resuming the unfinished run after epoch %i of %i", earlier.done, earlier.epochs)
     earlier.total_examples, earlier.total_words = requested.total_examples, requested.total_words
     return earlier, min(earlier.done + requested.epochs, earlier.epochs), True
 

@@ -37,7 +37,7 @@ _FIRST_DOCUMENT = 1  # The lowest serial number, so any document may have used t
 class RunScope(NamedTuple):
     """How much of the model a run covers, and so how it pools and how fast its words learn."""
 
-    # The corpus's rows of ``dv``, for a run on only some documents. Other runs do not need them.
+    # The rows of ``dv`` that this run trains. It is left empty if the run covers all documents.
     rows: Indices
     word_counts: Numbers | None = None  # each word's count in this corpus, if known
     word_rates: Floats | None = None  # a multiplier of each word's learning rate
@@ -57,10 +57,11 @@ class RunScope(NamedTuple):
         return self.word_counts * self.new_words
 
 
-def _update_rates(model: BaseModel, word_counts: Numbers, new_words: Mask) -> Floats:
-    """Return each old word's share of its total count that is in this corpus, and 1 for new words.
+def _rates_for_update(model: BaseModel, word_counts: Numbers, new_words: Mask) -> Floats:
+    """Return a multiplier of each word's learning rate.
 
-    As multipliers of the learning rate, these keep a small update from distorting common words.
+    For an old word, this is its count in this corpus divided by its total count, so that a small
+    update does not distort common words. For a new word it is 1.
     """
     shares = np.minimum(word_counts / model.embedding.word_counts(), 1)
     return np.where(new_words, 1, shares).astype(np.float32)
@@ -89,7 +90,7 @@ def choose_scope(
         # only words are trained, at the learning rates of an update.
         if embedding.is_updated and not len(rows) and word_counts is not None:
             is_untrained = (embedding.first_serials() == _UNTRAINED) & (word_counts > 0)
-            rates = _update_rates(model, word_counts, is_untrained)
+            rates = _rates_for_update(model, word_counts, is_untrained)
         if has_untrained_documents and len(rows):
             return RunScope(rows, word_counts, rates, stores_corpus=True)
         return RunScope(np.empty(0, np.int64), word_counts, rates)
@@ -108,7 +109,7 @@ def choose_scope(
     first_serials = embedding.first_serials()
     is_unused = (first_serials == _UNTRAINED) | (first_serials > dv.serials[is_left_out].max())
     new_words = is_unused & (word_counts > 0)
-    return RunScope(rows, word_counts, _update_rates(model, word_counts, new_words), new_words)
+    return RunScope(rows, word_counts, _rates_for_update(model, word_counts, new_words), new_words)
 
 
 def record_trained_words(model: BaseModel, scope: RunScope) -> None:

@@ -20,6 +20,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gensim_jose import JoSE
 from gensim_jose.plugin.training import final_pooling
+from gensim_jose.plugin.training.cpu import CpuBackend
 from gensim_jose.search import SearchIndex
 from gensim_jose.topics import TopicModel
 
@@ -265,6 +266,19 @@ def test_ctrl_c_leaves_finished_documents(documents):
     model.build_vocab(documents)
     with pytest.raises(KeyboardInterrupt):
         train(model, documents, callbacks=[EachEpoch(interrupt)])
+    assert fit_to_words(model, documents) > 0.95
+
+
+def test_ctrl_c_in_the_first_epoch_pools_documents_that_were_trained_in_parts(
+    documents, monkeypatch
+):
+    model = small_model()
+    model.build_vocab(documents)
+    for part in (documents[::2], documents[1::2]):
+        train(model, part)
+    monkeypatch.setattr(CpuBackend, "train", mock.Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        train(model, documents)
     assert fit_to_words(model, documents) > 0.95
 
 
