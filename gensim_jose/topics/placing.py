@@ -58,7 +58,7 @@ def _majority_votes(votes: Indices, nearest_leaves: Indices) -> Indices:
 
 
 def _belongs_to_subject(state: State, leaves: Indices, similarities: Floats) -> Mask:
-    """Mark the documents that are close to their nearest leaf, if a refit made it for a subject.
+    """Mark the documents whose nearest leaf is a new subject's, and that are near its centroid.
 
     These documents skip the vote and the outlier test. A new subject may have too few documents to
     win a vote, or to provide near neighbours.

@@ -20,9 +20,9 @@ It works on a copy of the state, in two stages.
 A document can move between existing topics in three cases:
 
 - if ``n_topics`` has changed (step 6);
-- if the model was trained separately, and its documents cannot be matched with the earlier ones.
-  All documents are then clustered again, and each centroid starts at the vector of its topic's
-  top words;
+- if the model is a different one, or a plain ``JoSE`` that was fully trained again, and its
+  documents cannot be matched with the earlier ones. All documents are then clustered again, and
+  each centroid starts at the vector of its topic's top words;
 - if ``fit`` is given examples. ``fitting.fit_by_examples`` then replaces steps 4 to 6.
 """
 
@@ -87,7 +87,7 @@ def _add_new_subjects(state: State, documents: DocumentSnapshot) -> None:
 
 
 def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnapshot) -> bool:
-    """Transfer the topics to a separately trained model, using the documents that both have.
+    """Transfer the topics to a model with other vectors, using the documents that both have.
 
     The shared documents keep their topics, and determine the new centroids. Returns False, and
     changes nothing, if the model does not seem to have the same documents.

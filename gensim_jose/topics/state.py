@@ -65,8 +65,8 @@ class State:
     # True for a document that may not move into a new subject: one that the topics were made from,
     # or that a refit has already moved.
     is_pinned: Mask = field(default_factory=lambda: np.empty(0, bool))
-    # True once placement was attempted, or if the document has no known word. With the leaf NONE,
-    # True means an outlier, and False means not placed yet.
+    # This tells an outlier (True) from a document that has not been placed yet (False), since both
+    # have the leaf NONE. It is also True for a document with no known word.
     was_examined: Mask = field(default_factory=lambda: np.empty(0, bool))
     fingerprints: Hashes = field(default_factory=_empty_ints)  # hashes of the vectors
     confidences: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # NaN if unknown
@@ -79,7 +79,7 @@ class State:
     # A digest of the ``topics`` command that saved this state. If the same command is run again, it
     # recognises its own result and does not edit or refit it a second time.
     command: str | None = None
-    # The model's next serial number at the last fit. Documents from this number on came later.
+    # Documents with this serial number or a higher one were added after the last fit.
     first_serial_after_last_fit: int = 0
     n_words: int = 0  # the number of words that was asked for; a topic may have fewer
     collection_id: str | None = None  # of the collection that the topics were fitted to, if any

@@ -234,9 +234,9 @@ def _choose_members(
         # A document stays in the subject unless its cosine to an existing topic is at least twice
         # its cosine to the subject.
         stays = 2 * subject_cosines > topic_cosines
-        # Another document joins if the subject is twice as similar to it as the existing topics
-        # are. An outlier joins if it is more similar to the subject than to any topic, and reaches
-        # two thirds of the members' median similarity.
+        # Another document joins if its cosine to the subject is more than twice its cosine to the
+        # nearest existing topic. An outlier joins if it is more similar to the subject than to any
+        # topic, and reaches two thirds of the members' median similarity.
         outlier_threshold = np.median(subject_cosines[is_in_subject]) * 2 / 3
         joins = subject_cosines > np.where(
             is_outlier, np.maximum(topic_cosines, outlier_threshold), 2 * topic_cosines
@@ -284,7 +284,8 @@ def find_subjects_needing_topics(
             if len(members):
                 # Duplicates were left out of the search, and follow their originals.
                 has_member_text = np.isin(documents.rows[documents.originals], members)
-                duplicates = documents.rows[has_member_text & ~documents.is_original]
+                is_duplicate = has_member_text & ~documents.is_original
+                duplicates = documents.rows[is_duplicate & ~state.is_pinned[documents.rows]]
                 subjects.append(np.append(members, duplicates))
                 is_movable[members] = False
     return subjects

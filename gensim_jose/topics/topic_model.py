@@ -108,7 +108,8 @@ class TopicModel(BaseEstimator):
     moved_ : list of (tag, int, int)
         The documents that the last fit moved, each with its earlier and its current topic. A new
         document is first given an existing topic, or -1, and is listed if it then moves.
-        :meth:`save` does not store this list.
+        Documents that cannot be matched with earlier ones count as new. :meth:`save` does not store
+        this list.
 
     Examples
     --------
@@ -254,7 +255,7 @@ class TopicModel(BaseEstimator):
         Documents that were present when the topics were first made stay in their topics, even after
         a retraining. Documents that were added since then may move, but only into a topic that this
         refit creates. However, any document may move if you give `examples`, change ``n_topics``,
-        or pass a separately trained model whose documents cannot be matched with the earlier ones.
+        or pass a different model whose documents cannot be matched with the earlier ones.
 
         If the fit fails, the topics are unchanged.
 

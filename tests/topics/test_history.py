@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from gensim.models.doc2vec import TaggedDocument
 from numpy.testing import assert_array_equal
 from themes import KNOWN, texts
 
@@ -179,3 +180,41 @@ def test_a_later_wave_is_not_marked_for_having_outliers(tmp_path):
     outliers = topics.assign(answers).report(by="wave").set_index("name").loc["(outliers)"]
     assert outliers["share among second"] > 0.05
     assert pd.isna(outliers["second differs from the rest"])
+
+
+def test_marks_agree_with_the_shares_when_a_segment_has_many_outliers(tmp_path):
+    parts = [("A", 0, 100), ("A", 1, 100), ("B", 0, 80), ("B", 1, 20), ("B", 5, 150), ("B", 6, 150)]
+    frame = pd.concat(
+        pd.DataFrame({"shop": shop, "theme": theme, "text": texts(count, [theme], seed)})
+        for seed, (shop, theme, count) in enumerate(parts)
+    ).sample(frac=1, random_state=0, ignore_index=True)
+    shops = Collection.create(tmp_path / "model", TableCorpus(frame, keep="shop"), **SETTINGS)
+    examples = {
+        row: f"theme {theme}" for theme in (0, 1) for row in frame.index[frame.theme == theme][:15]
+    }
+    topics = TopicModel(random_state=0).fit(shops, examples=examples, allow_none=True)
+    marks = topics.report(by="shop").set_index("name")["A differs from the rest"]
+    assert marks.to_dict() == {
+        "theme 0": "higher",
+        "theme 1": "higher",
+        "(outliers)": "lower",
+        "(empty)": None,
+    }
+
+
+def test_an_original_document_stays_when_its_duplicate_joins_a_new_topic():
+    later = texts(80, [7], 1)
+    first = [*texts(600, KNOWN, 0), later[0]]
+    # The later documents get the lower rows, so the duplicate comes before its original.
+    old, new = (
+        [TaggedDocument(text.split(), [tag]) for tag, text in enumerate(part, start)]
+        for part, start in ((first, 80), (later, 0))
+    )
+    model = JoSE(old, min_count=1, **SETTINGS)
+    topics = TopicModel(5).fit(model)
+    before = topics.labels_[680]
+    model.build_vocab(new, update=True)
+    model.train(new, total_examples=80, epochs=model.epochs)
+    topics.fit(model)
+    assert topics.labels_[0] in topics.new_topics_
+    assert topics.labels_[680] == before

@@ -199,9 +199,8 @@ def make_report(
             date_options.period,
             date_options.date_format,
         )
-        counts = _cross_tabulate(periods, report_rows, n_report_rows)[
-            :, :-1
-        ]  # without missing dates
+        # The last column, which counts the missing dates, is left out.
+        counts = _cross_tabulate(periods, report_rows, n_report_rows)[:, :-1]
         last_two = np.flatnonzero(counts.any(axis=0))[-2:]  # a survey's waves may be months apart
         if len(last_two) == 2:
             counts = counts[:, last_two]
@@ -228,14 +227,18 @@ def make_report(
             segments.append(counting.MISSING)
         counts = counts[:, : len(segments)]
         titles = [f"share among {segment}" for segment in segments]
-        # Only documents that were added after the first fit can be outliers, so later segments
-        # have more of them for that reason alone. They are left out of the test.
-        compared = counts.copy()
-        compared[outliers_row] = 0
-        for title, segment, marks in zip(titles, segments, _mark_differences(compared).T):
+        # Some of the documents that are added after the first fit become outliers, which lowers
+        # a later wave's shares of all topics. So a difference is marked only if it also holds
+        # without those outliers, which are counted here in an extra row and dropped.
+        is_later_outlier = (report_rows == outliers_row) & ~state.is_pinned[rows]
+        other_rows = np.where(is_later_outlier, n_report_rows, report_rows)
+        without = _cross_tabulate(groups, other_rows, n_report_rows + 1)[:-1, : len(segments)]
+        marks = _mark_differences(counts)
+        marks[marks != _mark_differences(without)] = None
+        for title, segment, column in zip(titles, segments, marks.T):
             report.mark_columns[title] = f"{segment} differs from the rest"
             columns[title] = None  # reserves the position before the marks, for ``add_shares``
-            columns[report.mark_columns[title]] = marks
+            columns[report.mark_columns[title]] = pandas.Series(column, dtype=object)
         add_shares(titles, counts)
 
     words = [", ".join(str(word) for word, _ in topic.words) for topic in topics]
