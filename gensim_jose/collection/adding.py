@@ -3,7 +3,7 @@
 1. Read the table, and compare it with the collection to find the new rows (``comparing``).
 2. For rows that are already stored, update the kept columns (those besides the text and the id).
    Insert the new rows into the model.
-3. Train. If the collection has doubled, retrain the model from scratch on all of its texts.
+3. Train. If the collection has doubled, and has all its texts, retrain the model from scratch.
    Otherwise train on the new documents only, which leaves the other documents' vectors unchanged.
 4. Save the model, and write the new texts and the new documents' topics to the database.
 5. Report the counts, and the new words and subjects (``summary``).
@@ -112,7 +112,7 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
             text_rows = rows[text_positions]
             store_texts(database, model.dv.snapshot(), table, text_positions, text_rows, text_level)
             for column, changed_rows in updated_rows.items():
-                # Search prefers an index's own copy of a column, so drop the outdated copy.
+                # An index may have a copy of the old values, which would hide the new ones.
                 database.drop_index_values(column, store.serials[changed_rows])
             topics.put_placements(database, placements_before_retraining)
             placements = topics.place_unplaced_documents(model, database)
@@ -244,8 +244,8 @@ def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Compari
     known_rows = np.where(is_stored, comparison.stored_rows, comparison.rows_of_originals)
     matches = tagging.TagLookup(known_rows, comparison.is_new)
     rows = tagging.insert(dv, corpus.tags, matches, vectors, zero_rows(vectors))
-    # ``insert`` compares only tokens, so it also drops the record of a text that was replaced by an
-    # edited one with the same tokens. The original text must stay out.
+    # ``insert`` drops any removal record with a new document's id and tokens, even if the texts
+    # differ, say in punctuation. Put those back, so that the removed text cannot be added again.
     dv.removed = remaining_records
     return rows
 
@@ -253,8 +253,9 @@ def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Compari
 def _plan_text_storage(
     change: Change, table: LoadedTable, is_new: Mask, rows: Indices, level: int
 ) -> tuple[Indices, Mask]:
-    """Choose the texts to store: those of new rows, and of known rows stored at a lower `level`.
+    """Choose the texts to store. `level` says how much of each: nothing, a preview or all of it.
 
+    These are the texts of the new rows, and of known rows of which the database has less than that.
     Returns their positions in the table, and a mask of the model's rows that will then have their
     whole text in the database.
     """

@@ -246,9 +246,9 @@ class Collection:
         table : TableCorpus, data frame, path or list of str
             The rows to add. It may also contain rows that the collection already has.
         repeats : {"add", "skip"}, optional
-            What to do with a row that has a stored document's text and dates, but not its id. By
-            default such rows are added. But if the table seems to overlap the collection, for
-            example because it has many such rows, a ``ValueError`` asks you to choose.
+            What to do with a row whose text and dates match a stored document, but whose id is
+            different or missing. By default such rows are added. But if the table seems to overlap
+            the collection, for example because it has many, a ``ValueError`` asks you to choose.
             If a table has no ids, and either contains every stored document or contains nothing
             new, its matching rows are skipped whatever `repeats` says.
         retrain : bool

@@ -88,10 +88,11 @@ def convert_old_topics(model: JoSE, path: Path) -> None:
 
 
 def convert_old_files(change: Change) -> list[Path]:
-    """Convert the model's old indexes and topics, if it has any. Call this before changing it.
+    """Convert the model's old indexes and topics, if it has any.
 
-    The conversion makes its own commits. If it is interrupted, the next change resumes it. Returns
-    the converted indexes that still contain documents, because the model lacks those documents.
+    Call this before adding or removing documents, because the conversion saves the model. If it is
+    interrupted, the next change resumes it. Returns the converted indexes that still contain
+    documents, because the model lacks those documents.
     """
     model, path = change.model, change.path
     if not path or not change.is_in_place:

@@ -40,8 +40,8 @@ def warn_if_incomplete(index: SearchIndex, model: JoSE) -> None:
     """Warn if an index has fewer documents than the model."""
     if (n_missing := int(model.dv.is_document.sum()) - len(index)) > 0:
         logger.warning(
-            "the model has %i more documents than the index. To search them all, search without "
-            "the index, or rebuild it.", n_missing,
+            "the model has %i more documents than the index, and they are not searched. If the "
+            "index is not meant to be a subset, rebuild it or search without it.", n_missing,
         )  # fmt: skip
 
 

@@ -210,8 +210,8 @@ class Entries:
             if name not in self.columns and name not in self.store.kept_columns:
                 kept = ", ".join(map(repr, self.column_names())) or "none"
                 raise ValueError(
-                    f"no column {name!r} is kept; there are {kept}. Name columns to keep as "
-                    "the table is read."
+                    f"no column {name!r} is kept; there are {kept}. Name the columns to keep "
+                    "with keep= when the table is read."
                 )
             values = self.columns.get(name, np.full(len(self), None)).copy()
             if name in self.store.kept_columns:

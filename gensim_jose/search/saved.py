@@ -65,8 +65,8 @@ class SavedCollection:
         if name not in self.column_names():
             kept = ", ".join(map(repr, self.column_names())) or "none"
             raise ValueError(
-                f"the model keeps no column {name!r}; it has {kept}. Name columns to keep as the "
-                "table is read."
+                f"the model keeps no column {name!r}; it has {kept}. Name the columns to keep "
+                "with keep= when the table is read."
             )
         if name not in self.cache:
             # A column whose name the model reserves is stored with a prefix.

@@ -20,9 +20,9 @@ It works on a copy of the state, in two stages.
 A document can move between existing topics in three cases:
 
 - if ``n_topics`` has changed (step 6);
-- if the model is a different one, or a plain ``JoSE`` that was fully trained again, and its
-  documents cannot be matched with the earlier ones. All documents are then clustered again, and
-  each centroid starts at the vector of its topic's top words;
+- if the documents cannot be matched with the earlier ones. This can happen with a different model,
+  or with a retrained model that is not in a collection. All documents are then clustered again,
+  and each centroid starts at the vector of its topic's top words;
 - if ``fit`` is given examples. ``fitting.fit_by_examples`` then replaces steps 4 to 6.
 """
 
@@ -99,9 +99,10 @@ def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnaps
     has_same_texts = len(state.hashes) == len(rows) and bool(
         is_shared.any() and np.isin(state.hashes[is_shared], documents.store.hashes).all()
     )
+    # Each leaf needs at least one shared document, from which to compute its new centroid.
     has_every_leaf = len(np.unique(leaves)) == len(tree.leaves_of(state.roots))
-    is_proven = has_same_texts and has_every_leaf and bool(state.hashes[is_shared].all())
-    if not (is_proven or _vectors_predict_leaves(documents.vectors, rows_shared, leaves)):
+    is_matched_by_text = has_same_texts and has_every_leaf and bool(state.hashes[is_shared].all())
+    if not (is_matched_by_text or _vectors_predict_leaves(documents.vectors, rows_shared, leaves)):
         return False
     state.reindex(documents.store, rows)
     state.drop_empty_leaves()

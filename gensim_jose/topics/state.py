@@ -65,8 +65,8 @@ class State:
     # True for a document that may not move into a new subject: one that the topics were made from,
     # or that a refit has already moved.
     is_pinned: Mask = field(default_factory=lambda: np.empty(0, bool))
-    # This tells an outlier (True) from a document that has not been placed yet (False), since both
-    # have the leaf NONE. It is also True for a document with no known word.
+    # Outliers and documents that await placing both have the leaf NONE. This is True for the former
+    # and False for the latter. A document with no known word counts as an outlier.
     was_examined: Mask = field(default_factory=lambda: np.empty(0, bool))
     fingerprints: Hashes = field(default_factory=_empty_ints)  # hashes of the vectors
     confidences: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # NaN if unknown

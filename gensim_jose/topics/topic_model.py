@@ -44,13 +44,11 @@ def _model_of(source: JoSE | CollectionLike) -> JoSE:
     return cast("JoSE", getattr(source, "model", source))
 
 
-def _check_documents(documents: DocumentSnapshot) -> None:
-    """Raise an error if there are no documents to fit, and warn about wordless ones."""
-    if not (n_documents := len(documents.rows)):
-        raise ValueError(
-            "cannot find any topics in 0 documents; train a model with document vectors"
-        )
-    if n_wordless := np.count_nonzero(documents.store.is_document) - n_documents:
+def _warn_about_wordless(documents: DocumentSnapshot, state: State) -> None:
+    """Warn about the documents that got no topic because they have no known word."""
+    # A document that lost its words in a retraining keeps the topic that it had.
+    is_wordless = documents.store.is_document & documents.store.is_wordless
+    if n_wordless := np.count_nonzero(is_wordless & (state.topic_numbers() < 0)):
         logger.warning("%i documents have no known word, and belong to no topic", n_wordless)
 
 
@@ -290,7 +288,10 @@ class TopicModel(BaseEstimator):
         source, model = model, _model_of(model)
         snapshot = DocumentSnapshot.of(model)
         earlier = self.state_ if self.warm_start else None
-        _check_documents(snapshot)
+        if not len(snapshot.rows):
+            raise ValueError(
+                "cannot find any topics in 0 documents; train a model with document vectors"
+            )
 
         state = earlier.copy() if earlier else State([], model.space, self._first_number, n_topics)
         editor = self._make_editor(state, model, documents)
@@ -306,6 +307,7 @@ class TopicModel(BaseEstimator):
         else:
             fitting.fit_by_clustering(editor, n_topics)
 
+        _warn_about_wordless(snapshot, state)
         state.last_n_topics = n_topics
         state.collection_id = info.id if (info := get_collection_info(model)) else None
         if earlier:

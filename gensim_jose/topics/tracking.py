@@ -35,8 +35,8 @@ def sample_reference(
     """Draw a new ``state.reference``, the sample of documents that votes on new documents."""
     # Duplicates are left out, because they would be each other's nearest neighbours.
     rows = documents.rows[documents.is_original]
-    # Pinned outliers, which only a fit with ``allow_none`` makes, vote for "outlier". Other
-    # outliers do not vote.
+    # The outliers of a fit with ``allow_none`` are pinned, and vote for "outlier". Documents that
+    # became outliers later do not vote.
     can_vote = (state.leaves != NONE) | state.is_pinned
     if can_vote[rows].any():
         groups = np.where(can_vote, state.leaves + 1, NONE)  # the voting outliers are group 0

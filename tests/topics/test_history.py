@@ -218,3 +218,15 @@ def test_an_original_document_stays_when_its_duplicate_joins_a_new_topic():
     topics.fit(model)
     assert topics.labels_[0] in topics.new_topics_
     assert topics.labels_[680] == before
+
+
+def test_a_row_that_loses_its_words_keeps_its_topic_without_a_warning(tmp_path, caplog):
+    rows = [*texts(600, KNOWN, 0), *(f"{text} rare" for text in texts(4, KNOWN, 1)), "rare"]
+    tickets = Collection.create(tmp_path / "model", rows, min_count=5, **SETTINGS)
+    topics = TopicModel(5).fit(tickets)
+    tickets.remove([600, 601])
+    tickets.retrain()
+    assert tickets.model.dv.get_vecattr(604, "is_wordless")
+    caplog.clear()
+    assert topics.fit(tickets).labels_[-1] >= 0
+    assert not caplog.text

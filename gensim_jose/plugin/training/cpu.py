@@ -97,7 +97,7 @@ class CpuBackend:
         self._scope = scope or RunScope(np.empty(0, np.int64))
         self._model, self._embedding = model, model.embedding
         self._feed, self._threads = feed, threads
-        self._pool, self._reporter_pool = pool, Pool(1)
+        self._thread_pool, self._reporter_pool = pool, Pool(1)
         self.map_parts = pool.map  # for callers that process parts of a matrix in parallel
         self._sample: list[_Slice] | None = None  # reused by all sampled pooling rounds
         self._trainer: Trainer | None = None
@@ -109,7 +109,7 @@ class CpuBackend:
     def _prepare_weights(self, settings: TrainingSettings) -> Weights:
         """Return the arrays for a new kernel, and resize the pool to the current settings."""
         release_free_memory()
-        self._pool.size = settings.workers
+        self._thread_pool.size = settings.workers
         return self._embedding.training_weights(
             settings, self._model.dv, self._feed.span, self._scope.word_rates
         )
@@ -168,7 +168,7 @@ class CpuBackend:
         The calling thread fills the queue, so that Ctrl-C and errors from reading the corpus reach
         the caller.
         """
-        threads, self._pool.size = self._threads, worker_count
+        threads, self._thread_pool.size = self._threads, worker_count
         job_queue: queue.Queue[Any] = queue.Queue(threads.queue_factor * worker_count)
         reports: queue.Queue[Any] = queue.Queue()
         progress = epoch.number, epoch.total_examples, epoch.total_words, threads.report_delay
@@ -178,7 +178,7 @@ class CpuBackend:
                 threads.log_epoch_progress, reports, job_queue, *progress, False
             )
             for _ in range(worker_count):
-                workers.append(self._pool.submit(threads.worker_loop, job_queue, reports))
+                workers.append(self._thread_pool.submit(threads.worker_loop, job_queue, reports))
             for job in jobs:
                 if job.trainer.errors:
                     break
@@ -197,12 +197,12 @@ class CpuBackend:
             for _ in range(worker_count):  # None tells a worker, or the reporter, to end its loop
                 job_queue.put(None)
                 reports.put(None)
-            self._pool.close()
+            self._thread_pool.close()
             raise
 
     def _corpus_slices(self) -> Generator[_Slice, None, None]:
         """Yield the whole corpus in order, as slices for a pass of the final pooling."""
-        size = (self._model.corpus_total_words or 0) // (8 * self._pool.size)
+        size = (self._model.corpus_total_words or 0) // (8 * self._thread_pool.size)
         with contextlib.closing(self._feed.batches(None)) as batches:
             for batch in batches:
                 slices = Slices.from_batch(batch, int(np.clip(size, *_POOLING_SLICE_TOKENS)))
@@ -217,7 +217,7 @@ class CpuBackend:
         """
         with contextlib.closing(self._corpus_slices()) as corpus_slices, self._stopping_on_error():
             numbered = enumerate(corpus_slices if slices is None else slices)
-            return list(self._pool.map(lambda item: function(item[0], *item[1]), numbered))
+            return list(self._thread_pool.map(lambda item: function(item[0], *item[1]), numbered))
 
     @contextlib.contextmanager
     def _stopping_on_error(self) -> Iterator[None]:
@@ -225,7 +225,7 @@ class CpuBackend:
             yield
         except BaseException:
             # Wait for the threads, so that none writes after the caller has seen the error.
-            self._pool.close()
+            self._thread_pool.close()
             raise
 
     def _draw_sample(self, stride: int) -> list[_Slice]:
@@ -272,7 +272,7 @@ class CpuBackend:
         return Sums(by_word, sum(totals, np.zeros(width)))
 
     def add_pooled_vectors(self, settings: TrainingSettings) -> None:
-        """Add each document's pooled vector to its trained vector. Call ``sync`` afterwards."""
+        """Add to each document the weighted mean of its words' vectors. Call ``sync`` next."""
         kernel = self._pooling_kernel(settings)
         is_started = np.zeros(len(self._model.dv.vectors[self._feed.span]), bool)
 
@@ -295,7 +295,7 @@ class CpuBackend:
 
         with contextlib.closing(self._corpus_slices()) as slices, self._stopping_on_error():
             split_slices = itertools.starmap(split_slice, slices)
-            for batch, deferred in self._pool.map(pool_in_parallel, split_slices):
+            for batch, deferred in self._thread_pool.map(pool_in_parallel, split_slices):
                 if len(deferred):
                     kernel.finish(batch, deferred)
 

@@ -3,7 +3,7 @@
 1. ``add_contexts`` blends context vectors into the word vectors, if the model has no documents.
 2. ``adjust_words`` corrects the vectors of an update's new words, and of rare words.
 3. ``pool_documents`` learns each word's concentration, which gives the word its pooling weight. It
-   then blends each document's trained vector with its pooled vector.
+   then blends each document's trained vector with the weighted mean of its words' vectors.
 
 docs/how-it-works/training.md has the equations.
 """
@@ -118,7 +118,7 @@ def adjust_words(
 def blend_documents(
     backend: CpuBackend, settings: TrainingSettings, are_stale: bool = False
 ) -> None:
-    """Blend each document with its pooled vector, if `settings.refine` is set.
+    """Blend each document with the weighted mean of its words' vectors, if `refine` is set.
 
     `are_stale` says that the documents were trained with word vectors other than those of the
     pooling table. Without `refine`, such documents are inferred again from the table.

@@ -7,8 +7,8 @@
    frozen copy of the word vectors from before the run, so that old and new documents stay
    comparable.
 4. ``Run.train`` trains the epochs (``cpu.py``), and calls the callbacks around each epoch.
-5. It then pools the documents (``final_pooling.py``), and learns from the teacher if there is one
-   (``distillation.py``).
+5. It then pools the documents (``final_pooling.py``). If the model has a *teacher*, which is a
+   pretrained text encoder, it learns from that too (``distillation.py``).
 """
 
 from __future__ import annotations
@@ -42,8 +42,9 @@ from gensim_jose.plugin.training.scope import (
 
 logger = logging.getLogger(__name__)
 
-# A document with fewer kept tokens than this, over all epochs, stays near its random start.
-_MIN_UPDATES_PER_DOCUMENT = 10
+# A document stays near its random start if it is trained on fewer tokens than this, counted after
+# subsampling and over all epochs.
+_MIN_TRAINED_TOKENS_PER_DOCUMENT = 10
 
 
 def _refresh_settings(model: BaseModel) -> TrainingSettings:
@@ -82,7 +83,7 @@ def _measure_corpus(feed: BaseFeed, requested: Schedule, model: BaseModel) -> No
 
 
 def _learn_from_teacher(model: BaseModel, backend: CpuBackend, settings: TrainingSettings) -> None:
-    """If there is a teacher, fit the pooling table to it, and pool the documents again."""
+    """If there is a teacher, fit word vectors that imitate it, and pool again from those."""
     model.dv.pooled_vectors = None
     sample = model.teacher_sample if teacher.has_sample(model) else None
     if sample and (targets := distillation.fit_table(model.embedding, sample, settings)):
@@ -92,7 +93,7 @@ def _learn_from_teacher(model: BaseModel, backend: CpuBackend, settings: Trainin
 
 
 def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
-    """Rebuild the pooling table, and pool the documents of all the earlier runs from it."""
+    """Learn the words' weights again, and pool the documents of all the parts trained so far."""
     settings, embedding = _refresh_settings(model), model.embedding
     with contextlib.closing(Pool(settings.workers)) as thread_pool:
         embedding.prepare_for_training(settings, model.dv, map_parts=thread_pool.map)
@@ -165,7 +166,8 @@ def train(
         new_pooling = None
         if scope.pools_later:
             pool_all = functools.partial(_pool_kept_corpus, model, model.kept_corpus)
-            new_pooling = (None, pool_all)  # None means that a read from any thread triggers it.
+            # The pair is (thread id, function). With no id, a read from any thread calls it.
+            new_pooling = (None, pool_all)
         on_exit.callback(setattr, dv, "pending_pooling", new_pooling)
         backend = stack.enter_context(
             contextlib.closing(CpuBackend(model, feed, threads, thread_pool, scope))
@@ -211,13 +213,13 @@ class Run:
             if self.scope.pools_later:
                 _pool_kept_corpus(self.model, self.model.kept_corpus)
             else:
-                self._pool(tokens)
+                self._pool_documents(tokens)
 
         span = slice(None) if self.scope.pools_later else self.feed.span
         with interim.pooled_on_demand(self.model, span, pool):
             self.notify(event)
 
-    def _pool(self, tokens: int) -> None:
+    def _pool_documents(self, tokens: int) -> None:
         """Pool the documents of a corpus of `tokens` tokens, unless pooling is deferred."""
         model, scope = self.model, self.scope
         if not scope.pools_later:
@@ -245,7 +247,7 @@ class Run:
         """Adjust the words, pool the documents, and learn from the teacher."""
         embedding = self.model.embedding
         final_pooling.adjust_words(embedding, _refresh_settings(self.model), self.scope.new_counts)
-        self._pool(tokens)
+        self._pool_documents(tokens)
         if not self.scope.freezes_table:
             embedding.unfreeze_table()
             if not self.scope.pools_later:
@@ -261,8 +263,9 @@ class Run:
         model, settings = self.model, _refresh_settings(self.model)
         self._begin(schedule, settings)
         self._notify_with_pooling("on_train_begin", 0)
-        # The corpus's size in tokens while the documents need pooling, and otherwise 0.
-        unpooled_tokens = max(schedule.total_words or 0, 1) if starts_unpooled else 0
+        corpus_tokens = max(schedule.total_words or 0, 1)
+        # This is 0 if the documents need no pooling. Otherwise it is the corpus's size in tokens.
+        unpooled_tokens = corpus_tokens if starts_unpooled else 0
         try:
             with progress_bar(_refresh_settings(model).progress, schedule, stop) as on_progress:
                 while schedule.done < stop and not model.stop_training:
@@ -275,6 +278,8 @@ class Run:
                     epoch = schedule.next_epoch(
                         [settings.seed, EPOCH_STREAM, len(model.epoch_losses)], on_progress
                     )
+                    if model.epoch_losses:  # Even part of an epoch undoes an earlier pooling.
+                        unpooled_tokens = unpooled_tokens or corpus_tokens
                     try:
                         self.backend.train(epoch, settings)
                     except BaseException:
@@ -295,7 +300,7 @@ class Run:
             if unpooled_tokens:
                 self.backend.sync(settings)
                 logger.warning("interrupted; pooling the documents. Press Ctrl-C again to skip.")
-                self._pool(unpooled_tokens)
+                self._pool_documents(unpooled_tokens)
             raise
         if unpooled_tokens:
             self._reload_after_callback()
@@ -324,7 +329,7 @@ class Run:
         mean_length = float(dv.word_counts.sum() / max(dv.doc_counts.astype(bool).sum(), 1))
         kept_fraction = self.model.embedding.current_lookup_tables(settings).kept_fraction
         updates = mean_length * kept_fraction * epochs
-        if updates < _MIN_UPDATES_PER_DOCUMENT:
+        if updates < _MIN_TRAINED_TOKENS_PER_DOCUMENT:
             logger.warning(
                 "with sample=%g and %i epochs a document gets about %.1f updates, too few to learn "
                 "from. Raise epochs, or keep more tokens with a larger sample or sample=0.",

@@ -37,7 +37,7 @@ _FIRST_DOCUMENT = 1  # The lowest serial number, so any document may have used t
 class RunScope(NamedTuple):
     """How much of the model a run covers, and so how it pools and how fast its words learn."""
 
-    # The rows of ``dv`` that this run trains. It is left empty if the run covers all documents.
+    # The rows of ``dv`` that a partial run trains. A run on all documents has no need of this list.
     rows: Indices
     word_counts: Numbers | None = None  # each word's count in this corpus, if known
     word_rates: Floats | None = None  # a multiplier of each word's learning rate
@@ -104,8 +104,9 @@ def choose_scope(
         "recompute the document vectors from the updated words, train on all documents.",
         np.count_nonzero(is_left_out),
     )
-    # Keep a word's frozen vector if any document outside this corpus may contain the word. For each
-    # word, the model records the serial number of the first document that was trained with it.
+    # Keep a word's frozen vector if any document outside this corpus may contain the word.
+    # Documents get serial numbers in the order in which they are added, so a word that was first
+    # used after the newest left-out document is in none of the left-out documents.
     first_serials = embedding.first_serials()
     is_unused = (first_serials == _UNTRAINED) | (first_serials > dv.serials[is_left_out].max())
     new_words = is_unused & (word_counts > 0)

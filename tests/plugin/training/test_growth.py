@@ -282,6 +282,18 @@ def test_ctrl_c_in_the_first_epoch_pools_documents_that_were_trained_in_parts(
     assert fit_to_words(model, documents) > 0.95
 
 
+def test_ctrl_c_in_the_first_epoch_of_a_later_run_leaves_pooled_documents(documents, monkeypatch):
+    def train_and_interrupt(*given):
+        train_epoch(*given)
+        raise KeyboardInterrupt
+
+    model, train_epoch = small_model(documents), CpuBackend.train
+    monkeypatch.setattr(CpuBackend, "train", train_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train(model, documents)
+    assert fit_to_words(model, documents) > 0.95
+
+
 @pytest.mark.parametrize("has_documents", [False, True])
 def test_ctrl_c_in_the_final_pooling_leaves_only_that_to_do(documents, monkeypatch, has_documents):
     model = small_model(document_vectors=has_documents)
