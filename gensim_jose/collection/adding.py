@@ -255,7 +255,7 @@ def _plan_text_storage(
 ) -> tuple[Indices, Mask]:
     """Choose the texts to store. `level` says how much of each: nothing, a preview or all of it.
 
-    These are the texts of the new rows, and of known rows of which the database has less than that.
+    Every new row is chosen, and so is every known row whose stored text is below that level.
     Returns their positions in the table, and a mask of the model's rows that will then have their
     whole text in the database.
     """
@@ -290,9 +290,9 @@ def _decide_whether_to_retrain(model: JoSE, has_whole_text: Mask, is_allowed: bo
     if is_allowed and not obstacle:
         obstacle = training.obstacle_to_teaching(model)
     if not has_words and (obstacle or not is_allowed):
+        reason = obstacle or "retraining is switched off. Leave out retrain=False (--no-retrain)."
         raise ValueError(
-            "the model's vocabulary is empty, so documents cannot be added without retraining it; "
-            "train a new model instead"
+            f"the vocabulary is empty, so documents can be added only by retraining, but {reason}"
         )
     if obstacle:
         logger.warning("the collection has doubled and should be retrained, but %s", obstacle)

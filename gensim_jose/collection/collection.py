@@ -248,7 +248,8 @@ class Collection:
         repeats : {"add", "skip"}, optional
             What to do with a row whose text and dates match a stored document, but whose id is
             different or missing. By default such rows are added. But if the table seems to overlap
-            the collection, for example because it has many, a ``ValueError`` asks you to choose.
+            the collection, for example because many of its rows are such repeats, a ``ValueError``
+            asks you to pass "add" or "skip".
             If a table has no ids, and either contains every stored document or contains nothing
             new, its matching rows are skipped whatever `repeats` says.
         retrain : bool

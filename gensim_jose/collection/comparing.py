@@ -131,8 +131,8 @@ def _text_keys(
 ) -> tuple[Hashes, Hashes]:
     """Return text hashes for the candidates and for the table's rows.
 
-    A hash is that of the whole text, so that case and punctuation count. But it is the hash of the
-    tokens if any stored document with those tokens lacks its whole text.
+    The whole text is hashed, so that case and punctuation count. If a stored document's whole text
+    is not in the database, it and all texts with the same tokens use the hash of the tokens.
     """
     stored_hashes, table_hashes = store.hashes[candidates], table.tags.hashes.copy()
     if database:

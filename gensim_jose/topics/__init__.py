@@ -14,7 +14,8 @@ The modules of this package share these terms:
 - To *place* a document is to assign it to an existing leaf, or to decide that it is an *outlier*,
   which belongs to no topic.
 - A *new subject* is a group of similar new documents that no earlier documents resemble.
-- A *pinned* document may not move into a new subject. The documents of the first fit are pinned.
+- A *pinned* document may not move into a new subject. The documents of the first fit are pinned,
+  and so are those that a refit has moved.
 - The *space* of a model is the coordinate system of its vectors. Retraining changes the space.
 """
 

@@ -20,8 +20,8 @@ from gensim_jose.topics.reference import N_NEIGHBORS, n_voters_for
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
 
-# A document has two topics if each centroid explains at least this share of what it explains, on
-# average, of its own topic's documents.
+# A document has two topics if its strength for each is at least this. ``second_topics`` defines
+# strength, so that an average document of a topic has about 1.
 MIN_SECOND_TOPIC_STRENGTH = 0.6
 
 

@@ -7,7 +7,8 @@ It works on a copy of the state, in two stages.
 
 1. Every document that was placed before keeps its topic, and removed documents are dropped.
 2. If the model was retrained, each centroid is recomputed from its documents' new vectors.
-3. Each new document gets the topic of its nearest neighbours, or becomes an outlier.
+3. Each new document gets the topic of its nearest neighbours, or becomes an outlier. If
+   ``Collection.add`` has already placed it, that placement is used.
 
 ``update_topics`` then changes the topics themselves:
 
@@ -17,7 +18,7 @@ It works on a copy of the state, in two stages.
    updated. So are the topics' words, if the texts are available.
 6. If ``n_topics`` has changed since the last fit, topics are merged or split to match it.
 
-A document can move between existing topics in three cases:
+Apart from step 4, a document can change its topic in three cases:
 
 - if ``n_topics`` has changed (step 6);
 - if the documents cannot be matched with the earlier ones. This can happen with a different model,
@@ -38,6 +39,7 @@ from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.state import State
 from gensim_jose.topics.topic import Topic
 from gensim_jose.topics.tree import NONE, Node
+from gensim_jose.topics.words import is_known, vector_of
 
 
 def carry_over(editor: Editor) -> None:
@@ -87,7 +89,7 @@ def _add_new_subjects(state: State, documents: DocumentSnapshot) -> None:
 
 
 def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnapshot) -> bool:
-    """Transfer the topics to a model with other vectors, using the documents that both have.
+    """Transfer the topics to a different model, using the documents that both models have.
 
     The shared documents keep their topics, and determine the new centroids. Returns False, and
     changes nothing, if the model does not seem to have the same documents.
@@ -157,7 +159,7 @@ def _nodes_from_words(topics: list[Topic], model: JoSE) -> list[Node]:
     nodes = []
     for topic in topics:
         words = [word for word, _ in topic.words]
-        known = [word for word in words if word in model.wv.key_to_index]
+        known = [word for word in words if is_known(word, model)]
         if known and 2 * len(known) >= len(words) and known[0] == words[0]:
-            nodes.append(Node(model.infer_vector(known), topic.number))
+            nodes.append(Node(vector_of(known, model), topic.number))
     return nodes

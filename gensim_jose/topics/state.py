@@ -43,7 +43,7 @@ def _tag_hashes(store: DocumentRows) -> Hashes:
 class State:
     """Everything that a fit learns: the tree, the topics, and the leaf of every document.
 
-    The field names are keys in saved files and in pickles.
+    The field names are keys in pickles, and in saved files unless ``_FILE_KEYS`` gives another.
     """
 
     roots: list[Node]

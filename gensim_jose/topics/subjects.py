@@ -193,8 +193,8 @@ def _centroid(vectors: Floats, rows: Indices) -> Floats:
     return np.ravel(normalised(total))
 
 
-def _centroids_of_fitted_documents(state: State, documents: DocumentSnapshot) -> list[tree.Node]:
-    """Return each leaf's centroid, computed only from the documents that it was made from.
+def _centroids_of_pinned_documents(state: State, documents: DocumentSnapshot) -> list[tree.Node]:
+    """Return each leaf's centroid, computed only from its pinned documents.
 
     The current centroids are not used. A new subject's documents are at first placed in existing
     topics, and pull those centroids towards the subject, so it would seem to be covered already.
@@ -223,7 +223,7 @@ def _choose_members(
     is_mostly_outliers = 2 * is_outlier[is_in_subject].sum() > len(subject_rows)
     if not len(subject_rows) or (is_mostly_inferred and not is_mostly_outliers):
         return no_rows
-    topics = _centroids_of_fitted_documents(state, documents)
+    topics = _centroids_of_pinned_documents(state, documents)
     _, topic_cosines = tree.nearest_leaves(topics, vectors, movable_rows)
     # The search may have mixed a new subject with an existing topic that has grown. So start from
     # the half of the subject that is the least similar to the existing topics.

@@ -18,6 +18,7 @@ from gensim_jose.topics.members import DocumentSnapshot
 from gensim_jose.topics.reference import Reference
 from gensim_jose.topics.state import State
 from gensim_jose.topics.tree import NONE
+from gensim_jose.topics.words import vector_of
 
 # The arrays "serials", "hashes", "leaves" and "confidences" for some documents. A collection's
 # database stores these for the documents that ``add`` has placed.
@@ -68,7 +69,7 @@ def move_to_new_space(state: State, model: JoSE, documents: DocumentSnapshot) ->
     recompute_centroids(state, documents)
     for leaf in tree.leaves_of(state.roots):
         if not leaf.centre.any() and leaf.number in state.topics:  # all its documents were removed
-            leaf.centre = model.infer_vector([word for word, _ in state.topics[leaf.number].words])
+            leaf.centre = vector_of([word for word, _ in state.topics[leaf.number].words], model)
     state.space, state.reference = model.space, None
 
 

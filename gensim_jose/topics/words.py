@@ -36,6 +36,11 @@ def is_known(word: Any, model: JoSE) -> bool:
     return word in known or (bool(pairs) and all(pair in known for pair in pairs))
 
 
+def vector_of(words: list[Any], model: JoSE) -> Floats:
+    """Return the vector of a document that consists of a topic's words."""
+    return model.infer_vector([token for word in words for token in tokens_of(word)])
+
+
 def top_indices(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
     """Return the indices of the `count` highest scores, in descending order of score."""
     return np.argsort(-scores, kind="stable")[:count]

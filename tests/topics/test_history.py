@@ -230,3 +230,18 @@ def test_a_row_that_loses_its_words_keeps_its_topic_without_a_warning(tmp_path, 
     caplog.clear()
     assert topics.fit(tickets).labels_[-1] >= 0
     assert not caplog.text
+
+
+def test_topics_with_long_chinese_words_carry_over_to_other_documents():
+    themes = [["电子邮件", "服务器端", "登录密码"], ["快递包裹", "送货地址", "物流公司"]]
+
+    def corpus(seed):
+        random = np.random.default_rng(seed)
+        return [" ".join(random.choice(themes[k], 8)) for k in random.integers(2, size=200)]
+
+    first, second = corpus(0), corpus(1)
+    topics = TopicModel(2).fit(JoSE(first, **SETTINGS), first).rename({0: "a", 1: "b"})
+    assert all(len(topic.words[0][0]) > 2 for topic in topics.topics_)
+    topics.fit(JoSE(second, **SETTINGS), second)
+    assert not topics.ended_topics_
+    assert {topic.name for topic in topics.topics_} == {"a", "b"}

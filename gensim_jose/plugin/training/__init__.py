@@ -2,7 +2,10 @@
 
 A *run* is one call of ``JoSE.train``. It may resume the learning-rate schedule of an earlier run
 that was interrupted. An *update* is a run whose corpus leaves out some documents that the model
-has already been trained on. Each epoch divides the corpus as follows:
+has already been trained on. The exception is a first training that is spread over several runs,
+each on one *part* of the corpus (see ``scope``).
+
+Each epoch divides the corpus as follows:
 
 - ``feed`` yields *batches* of document *pieces* (see ``core.batch``).
 - ``slices`` cuts each batch into *slices*. One call of the kernel trains one slice.

@@ -4,8 +4,8 @@
 2. It starts a new learning-rate schedule, or resumes an interrupted one (``schedule.py``).
 3. At the end of the run, each document will be *pooled*: its vector is blended with the weighted
    mean of its words' vectors. ``scope.py`` chooses the word vectors for that mean. An update uses a
-   frozen copy of the word vectors from before the run, so that old and new documents stay
-   comparable.
+   frozen copy of the word vectors from before the run, called the *pooling table*, so that old and
+   new documents stay comparable.
 4. ``Run.train`` trains the epochs (``cpu.py``), and calls the callbacks around each epoch.
 5. It then pools the documents (``final_pooling.py``). If the model has a *teacher*, which is a
    pretrained text encoder, it learns from that too (``distillation.py``).
@@ -93,7 +93,7 @@ def _learn_from_teacher(model: BaseModel, backend: CpuBackend, settings: Trainin
 
 
 def _pool_kept_corpus(model: BaseModel, kept: KeptCorpus) -> None:
-    """Learn the words' weights again, and pool the documents of all the parts trained so far."""
+    """For a first training in parts, learn the words' weights and pool every part so far."""
     settings, embedding = _refresh_settings(model), model.embedding
     with contextlib.closing(Pool(settings.workers)) as thread_pool:
         embedding.prepare_for_training(settings, model.dv, map_parts=thread_pool.map)
@@ -166,7 +166,8 @@ def train(
         new_pooling = None
         if scope.pools_later:
             pool_all = functools.partial(_pool_kept_corpus, model, model.kept_corpus)
-            # The pair is (thread id, function). With no id, a read from any thread calls it.
+            # The pair is (thread id, function). With None as the id, any thread that reads
+            # ``dv.vectors`` calls the function.
             new_pooling = (None, pool_all)
         on_exit.callback(setattr, dv, "pending_pooling", new_pooling)
         backend = stack.enter_context(
@@ -322,20 +323,21 @@ class Run:
         if is_fresh and schedule.alpha_after(0) > model.min_alpha_yet_reached:
             logger.warning("Effective 'alpha' higher than previous training cycles")
         if len(model.dv) and not model.train_count:
-            self._warn_of_few_updates(schedule.epochs, settings)
+            self._warn_of_too_little_training(schedule.epochs, settings)
 
-    def _warn_of_few_updates(self, epochs: int, settings: Settings) -> None:
+    def _warn_of_too_little_training(self, epochs: int, settings: Settings) -> None:
         dv = self.model.dv
         mean_length = float(dv.word_counts.sum() / max(dv.doc_counts.astype(bool).sum(), 1))
         kept_fraction = self.model.embedding.current_lookup_tables(settings).kept_fraction
-        updates = mean_length * kept_fraction * epochs
-        if updates < _MIN_TRAINED_TOKENS_PER_DOCUMENT:
+        n_tokens = mean_length * kept_fraction * epochs
+        if n_tokens < _MIN_TRAINED_TOKENS_PER_DOCUMENT:
             logger.warning(
-                "with sample=%g and %i epochs a document gets about %.1f updates, too few to learn "
-                "from. Raise epochs, or keep more tokens with a larger sample or sample=0.",
+                "with sample=%g and %i epochs a document is trained on about %.1f tokens in total, "
+                "too few to learn from. Raise epochs, or keep more tokens with a larger sample or "
+                "sample=0.",
                 settings.sample,
                 epochs,
-                updates,
+                n_tokens,
             )
 
     def _reload_after_callback(self) -> TrainingSettings:

@@ -37,7 +37,7 @@ _FIRST_DOCUMENT = 1  # The lowest serial number, so any document may have used t
 class RunScope(NamedTuple):
     """How much of the model a run covers, and so how it pools and how fast its words learn."""
 
-    # The rows of ``dv`` that a partial run trains. A run on all documents has no need of this list.
+    # The rows of ``dv`` that an update or a part trains. For any other run, this may be empty.
     rows: Indices
     word_counts: Numbers | None = None  # each word's count in this corpus, if known
     word_rates: Floats | None = None  # a multiplier of each word's learning rate
