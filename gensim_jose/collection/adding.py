@@ -245,7 +245,7 @@ def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Compari
     matches = tagging.TagLookup(known_rows, comparison.is_new)
     rows = tagging.insert(dv, corpus.tags, matches, vectors, zero_rows(vectors))
     # ``insert`` drops any removal record with a new document's id and tokens, even if the texts
-    # differ, say in punctuation. Put those back, so that the removed text cannot be added again.
+    # differ, say in punctuation. Restore those records, so that the removed text stays out.
     dv.removed = remaining_records
     return rows
 
@@ -255,7 +255,7 @@ def _plan_text_storage(
 ) -> tuple[Indices, Mask]:
     """Choose the texts to store. `level` says how much of each: nothing, a preview or all of it.
 
-    Every new row is chosen, and so is every known row whose stored text is below that level.
+    Choose all new rows, and known rows for which the database has less than `level` asks for.
     Returns their positions in the table, and a mask of the model's rows that will then have their
     whole text in the database.
     """

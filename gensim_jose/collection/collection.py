@@ -238,8 +238,8 @@ class Collection:
         """Add a table's new rows, learn their words, and save the collection.
 
         For rows that the collection already has, the kept columns (those stored besides the
-        text and the id) are updated. Removed rows are not added again. To restore them, pass a
-        table that has only removed rows.
+        text and the id) are updated. Rows that you removed earlier are left out, unless the table
+        has only such rows, in which case they are restored.
 
         Parameters
         ----------

@@ -14,8 +14,8 @@ It works on a copy of the state, in two stages.
 
 4. Each new subject (see ``subjects``) becomes a new topic, and its documents move there. The
    documents that the topics were first made from never move.
-5. Each centroid is recomputed, topics without documents end, and the typical documents are
-   updated. So are the topics' words, if the texts are available.
+5. Empty topics are dropped. The centroids and the typical documents are recomputed, as are the
+   topics' words if the texts are available.
 6. If ``n_topics`` has changed since the last fit, topics are merged or split to match it.
 
 Apart from step 4, a document can change its topic in three cases:
@@ -92,17 +92,20 @@ def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnaps
     """Transfer the topics to a different model, using the documents that both models have.
 
     The shared documents keep their topics, and determine the new centroids. Returns False, and
-    changes nothing, if the model does not seem to have the same documents.
+    changes nothing, if they are too few, or do not seem to be the same documents.
     """
     rows = state.find_rows_in_other_model(documents.store)
     is_shared = np.isin(rows, documents.rows) & (state.leaves != NONE)
     rows_shared, leaves = rows[is_shared], state.leaves[is_shared]
+    # A leaf with no shared document will be dropped. That is justified only if most of the model's
+    # documents are shared, because otherwise the leaf's subject may well be among the others.
+    has_every_leaf = len(np.unique(leaves)) == len(tree.leaves_of(state.roots))
+    if not has_every_leaf and 2 * len(rows_shared) <= len(documents.rows):
+        return False
     # Equal texts prove that these are the same documents. Equal tags alone do not.
     has_same_texts = len(state.hashes) == len(rows) and bool(
         is_shared.any() and np.isin(state.hashes[is_shared], documents.store.hashes).all()
     )
-    # Each leaf needs at least one shared document, from which to compute its new centroid.
-    has_every_leaf = len(np.unique(leaves)) == len(tree.leaves_of(state.roots))
     is_matched_by_text = has_same_texts and has_every_leaf and bool(state.hashes[is_shared].all())
     if not (is_matched_by_text or _vectors_predict_leaves(documents.vectors, rows_shared, leaves)):
         return False

@@ -65,8 +65,8 @@ class State:
     # True for a document that may not move into a new subject: one that the topics were made from,
     # or that a refit has already moved.
     is_pinned: Mask = field(default_factory=lambda: np.empty(0, bool))
-    # Outliers and documents that await placing both have the leaf NONE. This is True for the former
-    # and False for the latter. A document with no known word counts as an outlier.
+    # Among the rows whose leaf is NONE: True for an outlier or a document with no known word, and
+    # False for a document that has not been placed yet.
     was_examined: Mask = field(default_factory=lambda: np.empty(0, bool))
     fingerprints: Hashes = field(default_factory=_empty_ints)  # hashes of the vectors
     confidences: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # NaN if unknown

@@ -11,7 +11,8 @@ allow. ``find`` looks for subjects in these steps:
    over-represented above the cut. Those new documents become the members. Repeat this a few times.
 4. If the best candidate has enough evidence, accept it, set its members aside and search again.
 
-``find_subjects_needing_topics`` runs that search for a refit, and drops subjects that have a topic.
+``find_subjects_needing_topics`` runs that search for a refit, and drops the subjects that an
+existing topic already covers.
 """
 
 from __future__ import annotations

@@ -245,3 +245,16 @@ def test_topics_with_long_chinese_words_carry_over_to_other_documents():
     topics.fit(JoSE(second, **SETTINGS), second)
     assert not topics.ended_topics_
     assert {topic.name for topic in topics.topics_} == {"a", "b"}
+
+
+@pytest.mark.parametrize("n_shared_themes", [2, 4])
+def test_a_few_shared_documents_do_not_end_the_other_topics(n_shared_themes):
+    def tagged(rows, prefix):
+        return [TaggedDocument(text.split(), [f"{prefix}{i}"]) for i, text in enumerate(rows)]
+
+    shared = tagged(texts(40, list(KNOWN)[:n_shared_themes], 5), "shared")
+    first, second = (tagged(texts(600, KNOWN, seed), seed) + shared for seed in (0, 1))
+    topics = TopicModel(5).fit(JoSE(first, **SETTINGS))
+    topics.fit(JoSE(second, **SETTINGS))
+    assert (topics.ended_topics_, topics.new_topics_) == ([], [])
+    assert (topics.labels_ >= 0).all()

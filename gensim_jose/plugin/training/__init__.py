@@ -2,8 +2,8 @@
 
 A *run* is one call of ``JoSE.train``. It may resume the learning-rate schedule of an earlier run
 that was interrupted. An *update* is a run whose corpus leaves out some documents that the model
-has already been trained on. The exception is a first training that is spread over several runs,
-each on one *part* of the corpus (see ``scope``).
+has already been trained on. A first training may be spread over several runs, each on one *part* of
+the corpus. Those runs leave out trained documents too, but are not updates (see ``scope``).
 
 Each epoch divides the corpus as follows:
 

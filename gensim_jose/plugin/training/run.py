@@ -2,13 +2,13 @@
 
 1. ``train`` checks the model, and opens a feed on the corpus (``feed.py``).
 2. It starts a new learning-rate schedule, or resumes an interrupted one (``schedule.py``).
-3. At the end of the run, each document will be *pooled*: its vector is blended with the weighted
-   mean of its words' vectors. ``scope.py`` chooses the word vectors for that mean. An update uses a
-   frozen copy of the word vectors from before the run, called the *pooling table*, so that old and
-   new documents stay comparable.
+3. It chooses the *pooling table*, which is the word vectors that step 5 will use (``scope.py``).
+   Normally these are the live vectors. An update uses a frozen copy from before the run, so that
+   old and new documents stay comparable.
 4. ``Run.train`` trains the epochs (``cpu.py``), and calls the callbacks around each epoch.
-5. It then pools the documents (``final_pooling.py``). If the model has a *teacher*, which is a
-   pretrained text encoder, it learns from that too (``distillation.py``).
+5. It then *pools* the documents: it blends each one's vector with the weighted mean of its words'
+   vectors (``final_pooling.py``). If the model has a *teacher*, which is a pretrained text encoder,
+   it learns from that too (``distillation.py``).
 """
 
 from __future__ import annotations
@@ -194,18 +194,16 @@ class Run:
     trained_tokens: int = 0  # tokens trained on, after subsampling
     read_tokens: int = 0  # tokens read, before subsampling
     jobs: int = 0  # jobs completed
+    corpus_tokens: int = 0  # the corpus's size; an estimate until an epoch has counted it
 
     def notify(self, event: str) -> None:
         """Call the method named `event` on every callback."""
         for callback in self.callbacks:
             getattr(callback, event)(self.model)
 
-    def _notify_with_pooling(self, event: str, tokens: int) -> None:
-        """Call the callbacks, and pool the documents temporarily if a callback reads them.
-
-        `tokens` is the corpus's size in tokens, or 0 if the documents need no pooling.
-        """
-        if not (self.callbacks and (tokens or self.scope.pools_later)):
+    def _notify_with_pooling(self, event: str, needs_pooling: bool) -> None:
+        """Call the callbacks, and pool the documents temporarily if a callback reads them."""
+        if not (self.callbacks and (needs_pooling or self.scope.pools_later)):
             self.notify(event)
             return
 
@@ -214,21 +212,21 @@ class Run:
             if self.scope.pools_later:
                 _pool_kept_corpus(self.model, self.model.kept_corpus)
             else:
-                self._pool_documents(tokens)
+                self._pool_documents()
 
         span = slice(None) if self.scope.pools_later else self.feed.span
         with interim.pooled_on_demand(self.model, span, pool):
             self.notify(event)
 
-    def _pool_documents(self, tokens: int) -> None:
-        """Pool the documents of a corpus of `tokens` tokens, unless pooling is deferred."""
+    def _pool_documents(self) -> None:
+        """Pool the corpus's documents, unless pooling is deferred."""
         model, scope = self.model, self.scope
         if not scope.pools_later:
             final_pooling.pool_documents(
                 self.backend,
                 model.embedding,
                 _refresh_settings(model),
-                tokens,
+                self.corpus_tokens,
                 scope.new_counts,
                 scope.freezes_table,
             )
@@ -244,11 +242,11 @@ class Run:
                 self.backend.map_parts,
             )
 
-    def _run_final_steps(self, tokens: int, schedule: Schedule) -> None:
+    def _run_final_steps(self, schedule: Schedule) -> None:
         """Adjust the words, pool the documents, and learn from the teacher."""
         embedding = self.model.embedding
         final_pooling.adjust_words(embedding, _refresh_settings(self.model), self.scope.new_counts)
-        self._pool_documents(tokens)
+        self._pool_documents()
         if not self.scope.freezes_table:
             embedding.unfreeze_table()
             if not self.scope.pools_later:
@@ -263,15 +261,13 @@ class Run:
         """
         model, settings = self.model, _refresh_settings(self.model)
         self._begin(schedule, settings)
-        self._notify_with_pooling("on_train_begin", 0)
-        corpus_tokens = max(schedule.total_words or 0, 1)
-        # This is 0 if the documents need no pooling. Otherwise it is the corpus's size in tokens.
-        unpooled_tokens = corpus_tokens if starts_unpooled else 0
+        self._notify_with_pooling("on_train_begin", needs_pooling=False)
+        self.corpus_tokens, needs_pooling = max(schedule.total_words or 0, 1), starts_unpooled
         try:
             with progress_bar(_refresh_settings(model).progress, schedule, stop) as on_progress:
                 while schedule.done < stop and not model.stop_training:
                     model.embedding.unfinished_run = asdict(schedule)
-                    self._notify_with_pooling("on_epoch_begin", unpooled_tokens)
+                    self._notify_with_pooling("on_epoch_begin", needs_pooling)
                     if self.callbacks:
                         settings = self._reload_after_callback()
                         rates = arguments.checked(alpha=model.alpha, min_alpha=model.min_alpha)
@@ -280,7 +276,7 @@ class Run:
                         [settings.seed, EPOCH_STREAM, len(model.epoch_losses)], on_progress
                     )
                     if model.epoch_losses:  # Even part of an epoch undoes an earlier pooling.
-                        unpooled_tokens = unpooled_tokens or corpus_tokens
+                        needs_pooling = True
                     try:
                         self.backend.train(epoch, settings)
                     except BaseException:
@@ -288,24 +284,24 @@ class Run:
                         raise
                     needs_centre = bool(self.callbacks) or schedule.done + 1 == stop
                     self.backend.sync(settings, needs_centre)
-                    unpooled_tokens = epoch.tokens
+                    self.corpus_tokens, needs_pooling = epoch.tokens, epoch.tokens > 0
                     if schedule.done + 1 == schedule.epochs:
                         self._add_contexts(epoch.tokens * schedule.epochs)
                     self._record_epoch(epoch, schedule)
                     # Pool before the last callback, so that a checkpoint saved there is complete.
                     if schedule.done == stop:
-                        unpooled_tokens = 0
-                        self._run_final_steps(epoch.tokens, schedule)
-                    self._notify_with_pooling("on_epoch_end", unpooled_tokens)
+                        needs_pooling = False
+                        self._run_final_steps(schedule)
+                    self._notify_with_pooling("on_epoch_end", needs_pooling)
         except KeyboardInterrupt:
-            if unpooled_tokens:
+            if needs_pooling:
                 self.backend.sync(settings)
                 logger.warning("interrupted; pooling the documents. Press Ctrl-C again to skip.")
-                self._pool_documents(unpooled_tokens)
+                self._pool_documents()
             raise
-        if unpooled_tokens:
+        if needs_pooling:
             self._reload_after_callback()
-            self._run_final_steps(unpooled_tokens, schedule)
+            self._run_final_steps(schedule)
         if self.read_tokens and not self.trained_tokens:
             logger.warning(
                 "nothing was trained: either no word of the corpus is in the vocabulary, or "

@@ -2,7 +2,8 @@
 
 Every run trains the word vectors. All document vectors must stay comparable, so the live word
 vectors can be used only if every trained document can be pooled again from them. Otherwise the
-documents are pooled from the frozen copy, which is called the pooling table.
+documents are pooled from the frozen copy. The *pooling table* is whichever of the two is in use.
+
 There are three cases, which docs/guides/updating.md describes for users:
 
 1. The corpus contains all trained documents. The live vectors are used.
@@ -29,7 +30,8 @@ logger = logging.getLogger(__name__)
 # word's count, raised to this power. With 1, words learn too little from repeated passes over the
 # parts. With 0, each part distorts what was learned from the earlier parts.
 PART_POWER = 0.7
-# Two values of a word's ``FIRST_SERIAL``.
+# A word's ``FIRST_SERIAL`` is the lowest serial number of a document that may contain it. Two
+# values are special.
 _UNTRAINED = 0  # No document has used the word.
 _FIRST_DOCUMENT = 1  # The lowest serial number, so any document may have used the word.
 
