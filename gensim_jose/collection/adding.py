@@ -5,7 +5,8 @@
    Insert the new rows into the model.
 3. Train. If the collection has doubled, and has all its texts, retrain the model from scratch.
    Otherwise train on the new documents only, which leaves the other documents' vectors unchanged.
-4. Save the model, and write the new texts and the new documents' topics to the database.
+4. Save the model, and write the new texts to the database. If topics have been saved for this
+   collection, record each new document's topic there too.
 5. Report the counts, and the new words and subjects (``summary``).
 6. If the user named an index, add the rows to it too.
 """
@@ -80,8 +81,8 @@ def add(change: Change, reader: Table, options: Options) -> dict[str, Any]:
 
         n_documents = int(model.dv.is_document.sum()) + len(new_positions)
         is_retraining_due = bool(len(new_positions)) and _is_retraining_due(model, n_documents)
-        # Give a topic to each stored document that has none yet, while its vector is still
-        # comparable with the saved centroids.
+        # Retraining will make the vectors incomparable with the saved centroids, so first give a
+        # topic to each stored document that has none.
         placements_before_retraining = []
         if is_retraining_due and options.retrain and change.database:
             placements_before_retraining = topics.place_unplaced_documents(model, change.database)
@@ -158,7 +159,7 @@ def _normalize_dates_and_ids(store: Documents, table: LoadedTable, date_format: 
     columns = dict(table.tags.columns)
     date_names = [name for name in comparing.date_column_names(store) if name in columns]
     if not date_format:
-        # If a stored column has cells such as "TBD" among its dates, it was stored as plain text.
+        # Skip a column that mixes dates with cells such as "TBD": it was stored unconverted too.
         date_names = [
             name for name in date_names if date_columns.has_only_dates(store.column(name))
         ]
@@ -245,7 +246,7 @@ def _insert_new_documents(model: JoSE, corpus: LoadedCorpus, comparison: Compari
     matches = tagging.TagLookup(known_rows, comparison.is_new)
     rows = tagging.insert(dv, corpus.tags, matches, vectors, zero_rows(vectors))
     # ``insert`` drops any removal record with a new document's id and tokens, even if the texts
-    # differ, say in punctuation. Restore those records, so that the removed text stays out.
+    # differ, say in punctuation. Put such records back, so that the removed text stays out.
     dv.removed = remaining_records
     return rows
 
@@ -255,7 +256,7 @@ def _plan_text_storage(
 ) -> tuple[Indices, Mask]:
     """Choose the texts to store. `level` says how much of each: nothing, a preview or all of it.
 
-    Choose all new rows, and known rows for which the database has less than `level` asks for.
+    Every new text is chosen, and so is every known text that is stored at a lower level.
     Returns their positions in the table, and a mask of the model's rows that will then have their
     whole text in the database.
     """

@@ -245,9 +245,9 @@ def _match_removed_by_id(store: DocumentRows, table: LoadedTable, positions: Ind
 def find_removal_records(store: DocumentRows, table: LoadedTable) -> Indices:
     """Return each table row's index in ``store.removed``, or -1 if it was not removed.
 
-    When a new collection replaces an existing one, this keeps the removed documents out. Without
-    ids, a text may belong to both a remaining and a removed document. So the table rows are matched
-    in this order:
+    ``creating`` uses this when it replaces an existing collection, to keep the removed documents
+    out. Without ids, a text may belong to both a remaining and a removed document. So the table
+    rows are matched in this order:
 
     1. to remaining documents, by text and all kept values;
     2. to removed documents, in the same way;

@@ -14,8 +14,8 @@ The modules of this package share these terms:
 - To *place* a document is to assign it to an existing leaf, or to decide that it is an *outlier*,
   which belongs to no topic.
 - A *new subject* is a group of similar new documents that no earlier documents resemble.
-- A *pinned* document may not move into a new subject. The documents of the first fit are pinned,
-  and so are those that a refit has moved.
+- A *pinned* document may not move into a new subject. A fit that assigns all documents afresh
+  pins them all, and a refit pins those that it moves.
 - The *space* of a model is the coordinate system of its vectors. Retraining changes the space.
 """
 

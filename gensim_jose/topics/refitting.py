@@ -12,8 +12,8 @@ It works on a copy of the state, in two stages.
 
 ``update_topics`` then changes the topics themselves:
 
-4. Each new subject (see ``subjects``) becomes a new topic, and its documents move there. The
-   documents that the topics were first made from never move.
+4. Each new subject (see ``subjects``) that no topic covers becomes a new topic, and its documents
+   move there. This step never moves the documents that the topics were made from.
 5. Empty topics are dropped. The centroids and the typical documents are recomputed, as are the
    topics' words if the texts are available.
 6. If ``n_topics`` has changed since the last fit, topics are merged or split to match it.
@@ -23,7 +23,7 @@ Apart from step 4, a document can change its topic in three cases:
 - if ``n_topics`` has changed (step 6);
 - if the documents cannot be matched with the earlier ones. This can happen with a different model,
   or with a retrained model that is not in a collection. All documents are then clustered again,
-  and each centroid starts at the vector of its topic's top words;
+  and each centroid starts at the vector of its topic's top words. Step 4 then finds nothing;
 - if ``fit`` is given examples. ``fitting.fit_by_examples`` then replaces steps 4 to 6.
 """
 
@@ -97,8 +97,8 @@ def _carry_over_by_documents(state: State, model: JoSE, documents: DocumentSnaps
     rows = state.find_rows_in_other_model(documents.store)
     is_shared = np.isin(rows, documents.rows) & (state.leaves != NONE)
     rows_shared, leaves = rows[is_shared], state.leaves[is_shared]
-    # A leaf with no shared document will be dropped. That is justified only if most of the model's
-    # documents are shared, because otherwise the leaf's subject may well be among the others.
+    # A leaf with no shared document will be dropped. Allow that only if most of the model's
+    # documents are shared. Otherwise many of its unshared documents may belong in that leaf.
     has_every_leaf = len(np.unique(leaves)) == len(tree.leaves_of(state.roots))
     if not has_every_leaf and 2 * len(rows_shared) <= len(documents.rows):
         return False
@@ -139,7 +139,7 @@ def _vectors_predict_leaves(vectors: Floats, rows: Indices, leaves: Indices) -> 
 def _carry_over_by_words(editor: Editor) -> None:
     """Cluster all the documents with k-means, starting each topic from the vector of its words.
 
-    The topics keep their numbers and names. A topic whose words the model does not know ends.
+    The topics keep their numbers and names. A topic is dropped if the model lacks its words.
     """
     state, documents = editor.state, editor.documents
     state.roots = _nodes_from_words(list(state.topics.values()), editor.model)

@@ -119,7 +119,7 @@ class TopicModel(BaseEstimator):
 
     state_: State | None = None
     _source: JoSE | CollectionLike | None = None  # the last argument of ``fit`` or ``assign``
-    _documents: Iterable[Any] | None = None  # the last ones given, which pages and reports quote
+    _documents: Iterable[Any] | None = None  # the last `documents` argument, kept for quotations
     _first_number = 0  # the command line numbers topics from 1
     moved_: Sequence[tuple[Hashable, int, int]] = ()
 
@@ -248,7 +248,8 @@ class TopicModel(BaseEstimator):
 
         The first fit clusters the documents. A later fit is a *refit*: it places the new documents
         in the existing topics, and adds a topic for each new subject, which is a group of similar
-        new documents that no earlier documents resemble.
+        new documents that no earlier documents resemble. New subjects are found only if the model
+        still has the earlier documents to compare with.
 
         Documents that were present when the topics were first made stay in their topics, even after
         a retraining. Documents that were added since then may move, but only into a topic that this

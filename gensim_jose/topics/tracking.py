@@ -36,8 +36,8 @@ def sample_reference(
     """Draw a new ``state.reference``, the sample of documents that votes on new documents."""
     # Duplicates are left out, because they would be each other's nearest neighbours.
     rows = documents.rows[documents.is_original]
-    # The outliers of a fit with ``allow_none`` are pinned, and vote for "outlier". Documents that
-    # became outliers later do not vote.
+    # The outliers of a fit with ``allow_none`` vote for "outlier", and later outliers do not vote.
+    # Only the former are pinned, so that tells them apart.
     can_vote = (state.leaves != NONE) | state.is_pinned
     if can_vote[rows].any():
         groups = np.where(can_vote, state.leaves + 1, NONE)  # the voting outliers are group 0
@@ -94,6 +94,8 @@ def sync_with_model(
     state.leaves[new_rows], state.confidences[new_rows] = placing.place(
         state, documents.vectors, new_rows, state.hashes, documents.store.familiarity
     )
+    # A document with no known word becomes an outlier. Like any other, it remains one after a
+    # retraining, so that counts that have been reported do not change.
     wordless_rows = np.flatnonzero(documents.has_no_known_word & ~state.is_placed)
     state.was_examined[new_rows] = state.was_examined[wordless_rows] = True
     return np.append(new_rows, wordless_rows)

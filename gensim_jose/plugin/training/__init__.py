@@ -1,9 +1,8 @@
 """Training on one machine. Start with ``run.py``, which outlines the steps of a run.
 
 A *run* is one call of ``JoSE.train``. It may resume the learning-rate schedule of an earlier run
-that was interrupted. An *update* is a run whose corpus leaves out some documents that the model
-has already been trained on. A first training may be spread over several runs, each on one *part* of
-the corpus. Those runs leave out trained documents too, but are not updates (see ``scope``).
+that was interrupted. A first training may be spread over several runs, each on one *part* of the
+corpus. Any other run that leaves out documents that have been trained is an *update*.
 
 Each epoch divides the corpus as follows:
 

@@ -115,7 +115,7 @@ class CpuBackend:
         )
 
     def _pooling_kernel(self, settings: TrainingSettings) -> Kernel:
-        """Return a kernel that reads its word vectors from the pooling table."""
+        """Return a kernel that reads the pooling table, or the live words if there is none."""
         weights = self._embedding.from_table(self._prepare_weights(settings))
         return Kernel(settings.rule(), weights, trainable=True)
 

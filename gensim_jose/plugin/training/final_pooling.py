@@ -105,7 +105,7 @@ def adjust_words(
 ) -> None:
     """Recentre an update's new words, and blend rare words with their subword estimates.
 
-    `new_counts` is ``RunScope.new_counts``, which is None unless the pooling table is frozen.
+    `new_counts` is ``RunScope.new_counts``, which is None unless the run is an update.
     """
     if new_counts is not None and new_counts.any():
         _recentre_new_words(embedding, new_counts > 0)

@@ -2,9 +2,9 @@
 
 1. ``train`` checks the model, and opens a feed on the corpus (``feed.py``).
 2. It starts a new learning-rate schedule, or resumes an interrupted one (``schedule.py``).
-3. It chooses the *pooling table*, which is the word vectors that step 5 will use (``scope.py``).
-   Normally these are the live vectors. An update uses a frozen copy from before the run, so that
-   old and new documents stay comparable.
+3. It chooses the word vectors that step 5 will average into the documents (``scope.py``). Normally
+   these are the live vectors. An update uses a frozen copy from before the run, called the *pooling
+   table*, so that old and new documents stay comparable.
 4. ``Run.train`` trains the epochs (``cpu.py``), and calls the callbacks around each epoch.
 5. It then *pools* the documents: it blends each one's vector with the weighted mean of its words'
    vectors (``final_pooling.py``). If the model has a *teacher*, which is a pretrained text encoder,
@@ -138,8 +138,8 @@ def train(
     vocabulary.require_words(model)
     embedding, dv = model.embedding, model.dv
     with contextlib.ExitStack() as stack:
-        # An earlier run may have left its pooling pending. Set it aside, because reading
-        # ``dv.vectors`` below would trigger it, and put it back only if the setup fails.
+        # A run on one part of a corpus defers its pooling until ``dv.vectors`` is next read. The
+        # setup below reads it, so set that pooling aside, and put it back if the setup fails.
         previous_pooling, dv.pending_pooling = dv.pending_pooling, None
         on_exit = stack.enter_context(contextlib.ExitStack())
         on_exit.callback(setattr, dv, "pending_pooling", previous_pooling)
@@ -275,15 +275,17 @@ class Run:
                     epoch = schedule.next_epoch(
                         [settings.seed, EPOCH_STREAM, len(model.epoch_losses)], on_progress
                     )
-                    if model.epoch_losses:  # Even part of an epoch undoes an earlier pooling.
+                    # A model that was trained before has pooled vectors. This epoch overwrites
+                    # them, so they must be pooled again even if it is interrupted.
+                    if model.epoch_losses:
                         needs_pooling = True
                     try:
                         self.backend.train(epoch, settings)
                     except BaseException:
                         self.backend.sync(settings)
                         raise
-                    needs_centre = bool(self.callbacks) or schedule.done + 1 == stop
-                    self.backend.sync(settings, needs_centre)
+                    needs_mean_word_vector = bool(self.callbacks) or schedule.done + 1 == stop
+                    self.backend.sync(settings, needs_mean_word_vector)
                     self.corpus_tokens, needs_pooling = epoch.tokens, epoch.tokens > 0
                     if schedule.done + 1 == schedule.epochs:
                         self._add_contexts(epoch.tokens * schedule.epochs)

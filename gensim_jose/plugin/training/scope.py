@@ -2,15 +2,15 @@
 
 Every run trains the word vectors. All document vectors must stay comparable, so the live word
 vectors can be used only if every trained document can be pooled again from them. Otherwise the
-documents are pooled from the frozen copy. The *pooling table* is whichever of the two is in use.
+documents are pooled from the frozen copy. That copy is called the *pooling table*.
 
 There are three cases, which docs/guides/updating.md describes for users:
 
 1. The corpus contains all trained documents. The live vectors are used.
 2. The corpus is one part of the first training, and a ``KeptCorpus`` has the earlier parts. The
    live vectors are used, and all parts are pooled again when the vectors are next read.
-3. The corpus leaves out trained documents, as in an update. Documents are pooled from the frozen
-   copy, to which only new words are added.
+3. The corpus leaves out trained documents, as in an update. Only this corpus's documents are
+   pooled, from the frozen copy. That copy gains the new words, and its old words do not change.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ _FIRST_DOCUMENT = 1  # The lowest serial number, so any document may have used t
 class RunScope(NamedTuple):
     """How much of the model a run covers, and so how it pools and how fast its words learn."""
 
-    # The rows of ``dv`` that an update or a part trains. For any other run, this may be empty.
+    # The rows of ``dv`` that this run trains. It may be empty if the run covers all documents.
     rows: Indices
     word_counts: Numbers | None = None  # each word's count in this corpus, if known
     word_rates: Floats | None = None  # a multiplier of each word's learning rate
