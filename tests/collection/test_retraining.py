@@ -62,6 +62,8 @@ def test_rows_keep_their_topics_and_indexes_their_documents(run, trained, add):
     random = np.random.default_rng(0)
     frame = tickets(range(400), "id")
     frame["text"] = [" ".join(f"w{n}" for n in random.integers(150, size=12)) for _ in range(400)]
+    # A text of mostly unknown words is an outlier on every platform. The others are only by chance.
+    frame.loc[200, "text"] = "w1 " + " ".join(f"unknown{n}" for n in range(11))
     trained(frame[:150])
     run("topics", "model", "-k", 6, "--name", "2=Kept", "--save", "topics.json")
     frame[:150].to_csv("both.csv", index=False)
@@ -69,7 +71,7 @@ def test_rows_keep_their_topics_and_indexes_their_documents(run, trained, add):
     run("index", "model", "both.csv", "other.csv", "-o", "index")
     add(frame[150:250])
     before = topics_by_id(run)
-    assert "" in before.values()
+    assert before["1200"] == ""
     shutil.move("topics.json", "away.json")
     assert add(frame[250:380])["retrained"]
     shutil.move("away.json", "topics.json")
