@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -23,5 +24,8 @@ def in_browser(page, probe, folder):
     probed.write_text(page.replace("Content-Security-Policy", "x", 1) + probe, "utf-8")
     command = [BROWSER, *FLAGS, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
     command += ["--virtual-time-budget=9000", probed.as_uri()]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
+    # scripts/sanitize preloads a sanitizer, under which the browser hangs.
+    env = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+    result = subprocess.run(command, capture_output=True, check=True, timeout=120, env=env)
+    dom = result.stdout.decode()
     return json.loads(html.unescape(re.findall(r"FOUND(\{.*\})", dom)[-1]))

@@ -381,7 +381,8 @@ def compare(
     row_of_candidate = np.append(candidates, -1)
     stored_keys, keys = _make_keys(store, candidates, table, database)
     # Matching in the order of the hashes makes the result independent of the order of the rows.
-    order = np.argsort(hash_tags(table.ids) if table.ids else keys.combined, kind="stable")
+    row_hashes = hash_tags(table.ids) if table.ids else keys.combined
+    order = np.argsort(row_hashes, kind="stable")
 
     # Find the stored and the removed rows. `matches` and `suspects` are indices into `candidates`.
     suspects, may_have_repeats = np.full(len(table), -1, np.int64), True
@@ -418,7 +419,7 @@ def compare(
     if repeats == "skip":
         is_new &= rows_of_originals < 0
         if table.ids:  # A row may also repeat a removed document under another id.
-            has_unseen_id = ~np.isin(hash_tags(table.ids), store.removed[:, Removal.TAG])
+            has_unseen_id = ~np.isin(row_hashes, store.removed[:, Removal.TAG])
             positions = order[(is_new & has_unseen_id)[order]]
             _match_removed_by_text(store, table, keys, positions, records)
             is_new &= records < 0

@@ -10,7 +10,7 @@ import difflib
 import math
 import numbers
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -212,3 +212,12 @@ def reject_unknown_keywords(
 
 def is_int(key: object) -> bool:
     return isinstance(key, (int, np.integer))
+
+
+def unknown_column_error(name: str, kept_names: Iterable[str]) -> ValueError:
+    """Return the error for the name of a column that is not among the kept ones."""
+    kept = ", ".join(map(repr, kept_names)) or "none"
+    return ValueError(
+        f"no column {name!r} is kept; there are {kept}. Name the columns to keep with keep= when "
+        "the table is read."
+    )

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.display import preview_of
 from gensim_jose.core.sphere import zero_rows
@@ -208,11 +209,7 @@ class Entries:
         """Return each entry's value in a kept column. The index's values override the model's."""
         if ("column", name) not in self.cache:
             if name not in self.columns and name not in self.store.kept_columns:
-                kept = ", ".join(map(repr, self.column_names())) or "none"
-                raise ValueError(
-                    f"no column {name!r} is kept; there are {kept}. Name the columns to keep "
-                    "with keep= when the table is read."
-                )
+                raise arguments.unknown_column_error(name, self.column_names())
             values = self.columns.get(name, np.full(len(self), None)).copy()
             if name in self.store.kept_columns:
                 is_from_model = ~self.is_own & np.equal(values, None)  # type: ignore[call-overload]

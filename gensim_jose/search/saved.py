@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gensim_jose.core import arguments
 from gensim_jose.core.batch import Floats, Indices
 from gensim_jose.core.rule import REPEAT_POWER
 from gensim_jose.plugin.texts.database import Database
@@ -63,11 +64,7 @@ class SavedCollection:
 
     def column(self, name: str) -> NDArray[Any]:
         if name not in self.column_names():
-            kept = ", ".join(map(repr, self.column_names())) or "none"
-            raise ValueError(
-                f"the model keeps no column {name!r}; it has {kept}. Name the columns to keep "
-                "with keep= when the table is read."
-            )
+            raise arguments.unknown_column_error(name, self.column_names())
         if name not in self.cache:
             # A column whose name the model reserves is stored with a prefix.
             attributes = self._dv["expandos"]

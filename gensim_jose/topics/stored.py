@@ -50,9 +50,8 @@ def _database_record(state: State) -> dict[str, Any]:
     it drops from the vocabulary.
     """
     words = [word for topic in state.topics.values() for word, _ in topic.words]
-    tokens = [token for word in words for token in tokens_of(word)]
     topics = {number: replace(topic, words=[], name=None) for number, topic in state.topics.items()}
-    return as_plain(replace(state, topics=topics)) | {"word_hashes": hash_words(tokens)}
+    return as_plain(replace(state, topics=topics)) | {"word_hashes": hash_words(tokens_of(words))}
 
 
 def _revision_in_file(location: Location) -> str | None:

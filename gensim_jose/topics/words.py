@@ -25,20 +25,25 @@ logger = logging.getLogger(__name__)
 Words = list[tuple[Any, float]]
 
 
-def tokens_of(word: Any) -> list[Any]:
-    """Return a topic's word, followed by its letter pairs if it is in a script without spaces."""
-    return [word, *split_words(word)] if isinstance(word, str) and is_unspaced(word) else [word]
+def _letter_pairs(word: Any) -> list[str]:
+    """Return the letter pairs of a word in a script without spaces, and none for another word."""
+    return split_words(word) if isinstance(word, str) and is_unspaced(word) else []
+
+
+def tokens_of(words: list[Any]) -> list[Any]:
+    """Return a topic's words, each followed by its letter pairs if it has any."""
+    return [token for word in words for token in (word, *_letter_pairs(word))]
 
 
 def is_known(word: Any, model: JoSE) -> bool:
     """Return whether the model has the word, or all the letter pairs that it was joined from."""
-    known, pairs = model.wv.key_to_index, tokens_of(word)[1:]
+    known, pairs = model.wv.key_to_index, _letter_pairs(word)
     return word in known or (bool(pairs) and all(pair in known for pair in pairs))
 
 
 def vector_of(words: list[Any], model: JoSE) -> Floats:
     """Return the vector of a document that consists of a topic's words."""
-    return model.infer_vector([token for word in words for token in tokens_of(word)])
+    return model.infer_vector(tokens_of(words))
 
 
 def top_indices(scores: NDArray[Any], count: int) -> NDArray[np.intp]:

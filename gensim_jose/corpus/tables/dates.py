@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import functools
 import math
 import operator
 import re
@@ -184,6 +185,14 @@ def _is_other_date_format(text: str) -> bool:
     return bool(re.search(r"\d", text)) and not ISO_DAY.match(text)
 
 
+@functools.lru_cache  # A filter compares every date of a column with the same few bounds.
+def _parse_if_iso_time(text: str) -> datetime.datetime | str:
+    """Return an ISO date that has a time of day as a ``datetime``, and other text unchanged."""
+    if ":" in text and isinstance(date := parse_if_iso_date(text), DateText):
+        return date.moment.replace(tzinfo=date.zone)
+    return text
+
+
 def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText, object], bool]:
     """Return a comparison method for ``DateText``, which compares with dates or as text."""
 
@@ -192,10 +201,9 @@ def _make_comparison(compare: Callable[[Any, Any], bool]) -> Callable[[DateText,
     def method(text: DateText, other: object) -> bool:
         if isinstance(other, np.datetime64):
             other = other.astype("datetime64[us]").item()
-        # As text, "2024-02-01 12:00" would come before "2024-02-01T08:00".
-        has_time = type(other) is str and ":" in other
-        if has_time and isinstance(bound := parse_if_iso_date(str(other)), DateText):
-            other = bound.moment.replace(tzinfo=bound.zone)
+        if type(other) is str:
+            # As text, "2024-02-01 12:00" would come before "2024-02-01T08:00".
+            other = _parse_if_iso_time(other)
         if isinstance(other, datetime.datetime):
             is_zoned = text.zone and other.tzinfo
             moment = text.moment.replace(tzinfo=text.zone if is_zoned else other.tzinfo)

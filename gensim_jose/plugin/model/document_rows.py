@@ -17,7 +17,7 @@ import numpy as np
 from gensim.models import KeyedVectors
 from numpy.typing import NDArray
 
-from gensim_jose.core.arguments import is_int
+from gensim_jose.core.arguments import is_int, unknown_column_error
 from gensim_jose.core.batch import Floats, Hashes, Indices, Mask
 from gensim_jose.core.compat import strict_zip
 from gensim_jose.core.sphere import zero_rows
@@ -242,11 +242,7 @@ class DocumentRows(Vectors):
     def column(self, name: str) -> NDArray[Any]:
         """Return a kept column's value for each row."""
         if name not in self.kept_columns:
-            kept = ", ".join(map(repr, self.kept_columns)) or "none"
-            raise ValueError(
-                f"the model keeps no column {name!r}; it has {kept}. Specify the columns to keep "
-                "when you read the table."
-            )
+            raise unknown_column_error(name, self.kept_columns)
         return self._attribute(self.attribute_name(name), object)
 
     def kept_values(self, row: int) -> dict[str, Any]:

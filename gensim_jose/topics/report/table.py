@@ -229,12 +229,11 @@ def make_report(
         titles = [f"share among {segment}" for segment in segments]
         # Some of the documents that are added after the first fit become outliers, which lowers
         # a later wave's shares of all topics. So a difference is marked only if it also holds
-        # without those outliers, which are counted here in an extra row and dropped.
-        is_later_outlier = (report_rows == outliers_row) & ~state.is_pinned[rows]
-        other_rows = np.where(is_later_outlier, n_report_rows, report_rows)
-        without = _cross_tabulate(groups, other_rows, n_report_rows + 1)[:-1, : len(segments)]
+        # without those outliers. The outliers of a fit itself are pinned, and are counted.
+        is_counted = (report_rows != outliers_row) | state.is_pinned[rows]
+        without = _cross_tabulate(groups[is_counted], report_rows[is_counted], n_report_rows)
         marks = _mark_differences(counts)
-        marks[marks != _mark_differences(without)] = None
+        marks[marks != _mark_differences(without[:, : len(segments)])] = None
         for title, segment, column in zip(titles, segments, marks.T):
             report.mark_columns[title] = f"{segment} differs from the rest"
             columns[title] = None  # reserves the position before the marks, for ``add_shares``
